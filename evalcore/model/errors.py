@@ -1,0 +1,22 @@
+"""The errors that a user can act on. No message holds text from a document."""
+
+_LONGEST_NAME = 80
+
+
+class InputError(ValueError):
+    """Bad input or usage. The message names the cause and the fix."""
+
+
+class DamagedRunError(InputError):
+    """A stored run no longer matches its manifest."""
+
+
+def printable(value: object) -> str:
+    """Spell out control characters, so that an id or label cannot drive a terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(value))
+
+
+def quoted(name: object) -> str:
+    """An id, label or field name as it appears in a message."""
+    text = str(name)
+    return f"'{printable(text[:_LONGEST_NAME])}{'…' if len(text) > _LONGEST_NAME else ''}'"
