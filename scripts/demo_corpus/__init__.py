@@ -1,0 +1,1 @@
+"""The synthetic demo corpus, and the small detector that is run on it."""

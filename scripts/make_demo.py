@@ -1,0 +1,85 @@
+"""Rebuild the bundled synthetic demo: write the documents, fit two detectors and run them.
+
+Everything is seeded, so on one machine only the measured `processing_ms` changes between builds.
+"""
+
+import argparse
+import json
+import time
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+
+from demo_corpus.detector import VERSIONS, Detector
+from demo_corpus.documents import Document, demo_documents
+
+SEED = 1
+ANNOTATION_VERSION = "synthetic-1"
+BUNDLED_DEMO = Path(__file__).resolve().parents[1] / "evalcore" / "demo"
+
+Record = dict[str, object]
+
+
+def gold_record(document_id: str, document: Document) -> Record:
+    return {
+        "document_id": document_id,
+        "language": document.language,
+        "metadata": {"source": document.source, "patient": document.patient_id, "synthetic": True},
+        "text": document.text,
+        "entities": [
+            {key: value for key, value in asdict(entity).items() if value is not None}
+            for entity in document.entities
+        ],
+    }
+
+
+def prediction_record(document_id: str, text: str, detector: Detector) -> Record:
+    started = time.perf_counter()
+    predictions, token_count = detector.detect(text)
+    elapsed_ms = (time.perf_counter() - started) * 1000
+    return {
+        "document_id": document_id,
+        "entities": [asdict(span) | {"score": round(span.score, 4)} for span in predictions],
+        "token_count": token_count,
+        "processing_ms": round(elapsed_ms, 2),
+    }
+
+
+def write_jsonl(path: Path, records: Iterable[Record]) -> None:
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        for record in records:
+            file.write(json.dumps(record, ensure_ascii=False, separators=(",", ":")) + "\n")
+
+
+def write_predictions(folder: Path, documents: dict[str, Document]) -> None:
+    versions: Record = {"annotation_version": ANNOTATION_VERSION}
+    for name, version in VERSIONS.items():
+        detector = Detector(version, SEED)
+        write_jsonl(
+            folder / f"predictions-{name}.jsonl",
+            (prediction_record(key, doc.text, detector) for key, doc in documents.items()),
+        )
+        versions[name] = {
+            "tokenizer_version": version.tagger.tokenizer_version,
+            "model_digest": detector.digest(),
+        }
+    content = json.dumps(versions, indent=2) + "\n"
+    (folder / "versions.json").write_text(content, encoding="utf-8", newline="\n")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, default=BUNDLED_DEMO, metavar="DIR")
+    parser.add_argument("--gold-only", action="store_true", help="do not fit or run the detectors")
+    arguments = parser.parse_args()
+    folder: Path = arguments.out
+    folder.mkdir(parents=True, exist_ok=True)
+    documents = {f"doc-{number:03}": doc for number, doc in enumerate(demo_documents(SEED), 1)}
+    write_jsonl(folder / "gold.jsonl", (gold_record(key, doc) for key, doc in documents.items()))
+    if not arguments.gold_only:
+        write_predictions(folder, documents)
+    print(f"Wrote {len(documents)} synthetic documents to {folder}")
+
+
+if __name__ == "__main__":
+    main()
