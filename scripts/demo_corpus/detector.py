@@ -28,7 +28,7 @@ class Version:
 VERSIONS = {
     # v1 masks every numeric date as a birth date; v2 learns to tell dates apart, and can err.
     "v1": Version(
-        documents_per_language=70,
+        documents_per_language=100,
         patterns=PATTERNS | {"BIRTH_DATE": r"\b(?:\d\d[./]\d\d[./]\d{4}|\d{4}-\d\d-\d\d)\b"},
         tagger=TaggerSettings(
             tokenizer_version="words-1",
@@ -46,7 +46,7 @@ VERSIONS = {
             entity_types=("PERSON", "ADDRESS", "ORGANIZATION", "BIRTH_DATE", "OTHER_DATE"),
             window=3,
             inverse_regularisation=3.0,
-            entity_floor=0.12,
+            entity_floor=0.1,
         ),
     ),
 }

@@ -17,6 +17,7 @@ SOURCE_WEIGHTS = {
     "lab_report": 16,
     "discharge_letter": 10,
 }
+DAYS_IN_HOSPITAL = (2, 2, 3, 4, 6, 9, 24)
 # What the demo holds and the training documents never do: section -> language of each case.
 RARE_CASES = {
     "thread": ("en", "de", "ru", "ru", "ru"),
@@ -81,15 +82,20 @@ class Writer:
         self.paragraph(("opening", 1), ("history", random.randint(1, 4)))
         if rare_section:
             self.paragraph((rare_section, 1))
-        is_stay = self.document.source == "discharge_letter"
-        for _ in range(random.choice((2, 2, 3, 4, 6, 9, 20)) if is_stay else 1):
+        if self.document.source == "discharge_letter":
+            day_heading = self.inventor.vocabulary.option("day_heading", "{}: ")
+            for day in range(1, random.choice(DAYS_IN_HOSPITAL) + 1):
+                self.paragraph(("course", random.randint(2, 5)), heading=day_heading.format(day))
+        else:
             self.paragraph(("course", random.randint(2, 5)))
         self.paragraph(("plan", random.randint(1, 3)))
         self.paragraph(("signature", 1))
 
-    def paragraph(self, *sections: tuple[str, int], gap: str | None = None) -> None:
+    def paragraph(
+        self, *sections: tuple[str, int], gap: str | None = None, heading: str = ""
+    ) -> None:
         vocabulary = self.inventor.vocabulary
-        separator = "\n\n" if self.document.text else ""
+        separator = ("\n\n" if self.document.text else "") + heading
         for section, sentence_count in sections:
             templates = vocabulary.sentences[section]
             for template in self.inventor.random.sample(
@@ -130,9 +136,8 @@ class Writer:
         }
         if slot in patient_names:
             return patient_names[slot], "PERSON", patient.patient_id
-        if slot in ("doctor", "relative"):
-            person = patient.doctor if slot == "doctor" else patient.relative
-            return person.full_name, "PERSON", f"{patient.patient_id}-{slot}"
+        if slot in patient.contacts:
+            return patient.contacts[slot].full_name, "PERSON", f"{patient.patient_id}-{slot}"
         if slot in DETAIL_TYPES:
             return patient.details[slot], DETAIL_TYPES[slot], None
         if slot in ("date", "notable_date"):

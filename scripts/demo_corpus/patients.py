@@ -14,10 +14,13 @@ SHARED_FORMATS = {
     # Some laboratory codes are shaped like record numbers and postcodes on purpose.
     "code": ["@@-####", "@@-######", "@#######", "#####-#"],
     "lot": ["#####", "######", "########"],
-    "email": ["{handle}##@example.org", "{handle}.{handle}@example.org"],
-    "username": ["{handle}{handle}"],
+    "email": ["{animal}##@example.org", "{mood}.{animal}@example.org"],
+    "username": ["{mood}{animal}"],
 }
-HANDLE_WORDS = ("otter", "maple", "quiet", "heron", "amber", "pixel", "tulip", "north", "comet")
+SHARED_WORDS = {
+    "mood": ["quiet", "sunny", "brisk", "sleepy", "lucky", "misty"],
+    "animal": ["otter", "heron", "badger", "finch", "lynx", "marten"],
+}
 
 
 @dataclass(frozen=True)
@@ -32,8 +35,7 @@ class Patient:
     patient_id: str
     female: bool
     person: Person
-    doctor: Person
-    relative: Person
+    contacts: dict[str, Person]
     postcode: str
     details: dict[str, str]
 
@@ -51,8 +53,9 @@ class Inventor:
             "birth_date": self.date(1935, 2004),
             **{slot: self.value(slot) for slot in ("id", "email", "username")},
         }
-        person, doctor, relative = self.person(female), self.person(True), self.person(True)
-        return Patient(patient_id, female, person, doctor, relative, postcode, details)
+        # Contacts are all women, so that a template needs only one grammatical gender for them.
+        contacts = {role: self.person(female=True) for role in ("doctor", "nurse", "relative")}
+        return Patient(patient_id, female, self.person(female), contacts, postcode, details)
 
     def person(self, female: bool) -> Person:
         given = self.value("female" if female else "male")
@@ -76,10 +79,8 @@ class Inventor:
             return known[slot]
         if slot in NUMBER_RANGES:
             return str(self.random.randint(*NUMBER_RANGES[slot]))
-        if slot in self.vocabulary.words:
-            return self.random.choice(self.vocabulary.words[slot])
-        if slot == "handle":
-            return self.random.choice(HANDLE_WORDS)
+        if words := self.vocabulary.words.get(slot, SHARED_WORDS.get(slot)):
+            return self.random.choice(words)
         if slot == "other_surname":
             return self.value("stem") + self.value("surname_ending")
         if slot == "town":
