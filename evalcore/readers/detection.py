@@ -1,0 +1,169 @@
+"""Which files of an input hold the data, and in what format."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from evalcore.model.corpus import ReadOptions
+from evalcore.model.errors import InputError, printable
+from evalcore.readers import conll, standoff, tables
+from evalcore.readers.dialects import DIALECTS
+from evalcore.readers.files import File, Input
+from evalcore.readers.objects import container_of
+from evalcore.readers.recognition import SPECIAL_FORMATS, object_side
+from evalcore.readers.records import Context, Format, Record
+from evalcore.readers.sides import Side
+from evalcore.readers.tags import detect_scheme
+
+_BRAT = Format("brat", unit_varies=True, quotes="any spacing")
+_I2B2 = Format("i2b2", quotes="any spacing")
+_CONLL = Format("conll", unit=None)
+FORMATS = tuple(sorted({f.name for f in (*DIALECTS, *SPECIAL_FORMATS, _BRAT, _I2B2, _CONLL)}))
+
+# In a folder, the files of the first kind that is present are the data.
+_KINDS = (
+    (".ann",),
+    (".json", ".jsonl", ".ndjson", ".out"),
+    (".parquet",),
+    (".xmi", ".ser", ".spacy"),
+    (".xml",),
+    (".conll", ".conllu", ".iob", ".iob2", ".bio"),
+    (".csv", ".tsv"),
+)
+_COMPANIONS = re.compile(
+    r"(?i)(names|dataset_info|state|exportedproject)\.json|typesystem\.xml|(readme|licen[cs]e)\b.*"
+)
+
+
+def open_gold(source: Input, texts: Input | None, options: ReadOptions) -> Side:
+    side = _open(source, options, None)
+    if texts is not None:
+        side.texts = tables.read_documents(texts, Context(options, True, side.notes))
+    return side
+
+
+def open_predictions(source: Input | None, gold: Side) -> Side:
+    if source is None and not gold.holds_both:
+        raise InputError(
+            f"{gold.shown} holds only one set of spans. Give the predictions as a second input. "
+            "(A CoNLL file with two tag columns, or a Label Studio export, can hold both.)"
+        )
+    if source is None or (source.path is not None and source.path == gold.input.path):
+        format = gold.options.format or gold.options.gold_format
+        gold.warnings = [warning for warning in gold.warnings if "tag columns" not in warning]
+        return _open(gold.input, replace(gold.options, format=format), gold)
+    return _open(source, gold.options, gold)
+
+
+def _open(source: Input, options: ReadOptions, gold: Side | None) -> Side:
+    name = options.format if gold else options.gold_format
+    files, notes = _data_files(source, name)
+    side = Side(source, gold is None, options, _I2B2, files, standoff.read_i2b2, notes=notes)
+    _refuse_known_formats(files[0])
+    container = next((kind for kind in map(container_of, files) if kind != "empty"), "empty")
+    if name == "brat" or (name is None and files[0].suffix == ".ann"):
+        return _brat_side(side)
+    if container == "empty":
+        raise InputError(f"{side.shown}: the {'predictions' if gold else 'gold'} input is empty.")
+    if name == "i2b2" or (name is None and container == "xml"):
+        return side
+    if name == "conll" or (name is None and container == "text"):
+        return _conll_side(side, gold)
+    return object_side(side, name)
+
+
+def _data_files(source: Input, name: str | None) -> tuple[list[File], Counter[str]]:
+    files = source.files
+    if len(files) > 1:
+        project = [
+            f for f in files if re.search(r"(^|/)(annotation|curation)/[^/]+/[^/]+$", f.name)
+        ]
+        files = project or [file for file in files if not _COMPANIONS.fullmatch(file.path.name)]
+    if not files:
+        raise InputError(f"{printable(source.name)}: this folder or archive is empty.")
+    kinds = [found for kind in _KINDS if (found := [f for f in files if f.suffix in kind])]
+    if name in ("brat", "i2b2", "conll", "table"):
+        suffix = {"brat": ".ann", "i2b2": ".xml", "conll": ".conll", "table": ".csv"}[name]
+        kinds.sort(key=lambda found: not any(suffix in k and found[0].suffix in k for k in _KINDS))
+    ignored = sum(len(found) for found in kinds[1:] if found[0].suffix != ".ser")
+    return kinds[0] if kinds else files, Counter(ignored_files=ignored)
+
+
+def _refuse_known_formats(file: File) -> None:
+    head = file.head()
+    if file.suffix in (".xmi", ".ser") or b"<xmi:XMI" in head:
+        raise file.error(f"is CAS XMI or binary CAS, which is not read. {standoff.EXPORT_CAS_JSON}")
+    if file.suffix == ".spacy" or head.startswith(b"\x78\x9c"):
+        raise file.error(
+            "is a spaCy DocBin, which is not read. Export JSON: write json.dumps(doc.to_json()) "
+            "on a line for each doc in DocBin().from_disk(path).get_docs(nlp.vocab)."
+        )
+    if head.startswith(b"PK\x03\x04") or head[257:262] == b"ustar":
+        cas = f" If it holds CAS XMI, that is not read. {standoff.EXPORT_CAS_JSON}"
+        raise file.error(
+            "is an archive in an archive or folder. Unpack it." + cas * (head[:2] == b"PK")
+        )
+
+
+def _brat_side(side: Side) -> Side:
+    texts = {f.path.with_suffix(""): f for f in side.input.files if f.suffix == ".txt"}
+    annotated = {file.path.with_suffix("") for file in side.files}
+
+    def text_of(file: File) -> File | None:
+        found = texts.get(file.path.with_suffix(""))
+        if found is None and len(side.input.files) == 1:
+            return side.input.beside(f"{file.path.stem}.txt") or side.input.beside(
+                f"{file.path.stem}.TXT"
+            )
+        return found
+
+    alone = [
+        f
+        for key, f in texts.items()
+        if key not in annotated and not _COMPANIONS.fullmatch(f.path.name)
+    ]
+    files = side.files + (alone if side.is_gold else [])
+    return replace(side, format=_BRAT, files=files, read_file=partial(standoff.read_brat, text_of))
+
+
+def _conll_side(side: Side, gold: Side | None) -> Side:
+    parsed = {file: conll.Columns(file) for file in side.files}
+    documents = {file: columns.documents() for file, columns in parsed.items()}
+    is_same = gold is not None and gold.input is side.input
+    has_ids = all(name for found in documents.values() for name, _ in found)
+    if len(parsed) > 1 and not has_ids:  # a file is a document, unless it marks its own
+        for file, columns in parsed.items():
+            marked = documents[file] if any(s.opens_document for s in columns.sentences) else []
+            numbered = [(f"{file.path.stem}-{n}", size) for n, (_, size) in enumerate(marked, 1)]
+            documents[file] = [*numbered] if len(marked) > 1 else [(None, len(columns.sentences))]
+    elif (
+        gold
+        and gold.format is _CONLL
+        and len(gold.files) == len(parsed) == 1
+        and not (has_ids and gold.naming == "id")
+    ):
+        (file,) = side.files
+        documents[file] = conll.divide_like(parsed[file], conll.Columns(gold.files[0]))
+        side.naming = "order"
+    # With both columns in one file, --layer chooses the gold's.
+    layer = None if is_same else side.options.layer
+
+    def read(file: File, context: Context) -> Iterator[Record]:
+        column = conll.choose_column(parsed[file], side.is_gold, layer)
+        return conll.read_conll(parsed[file], column, documents[file], context)
+
+    first = parsed[side.files[0]]
+    column = conll.choose_column(first, side.is_gold, layer)
+    side.format, side.read_file, side.holds_both = _CONLL, read, len(first.tag_columns) > 1
+    if side.holds_both and not is_same:
+        side.warnings.append(
+            f"{side.shown} has several tag columns: column {column + 1} was read. "
+            "Choose another with --layer NUMBER."
+        )
+    if side.options.scheme == "auto":
+        side.note_scheme(detect_scheme(first.tags(column)))
+    return side

@@ -1,0 +1,201 @@
+"""JSON that takes more than field names to read: annotation tools, tagged words, model output."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from evalcore.model.errors import quoted
+from evalcore.readers import tags
+from evalcore.readers.dialects import NATIVE, STRINGS, bare_record, read_spans
+from evalcore.readers.objects import Object, parse_embedded
+from evalcore.readers.records import BadValueError, Context, Record, Where, Words, pick, scalar_text
+
+TAG_LISTS = ("ner_tags", "tags", "labels", "ner", "bio_tags", "predictions", "predicted_tags")
+OUTPUTS = ("output", "response", "completion", "llm_output", "answer")
+_TAB = replace(NATIVE, quote=("span_text",))
+
+
+def label_studio(predicted: bool, task: Object, where: Where, context: Context) -> Iterator[Record]:
+    base = bare_record({"id": task.get("id"), **task["data"]}, where)
+    base.id = scalar_text(task.get("document_id")) or base.id
+    if base.text is None:
+        base.text = _only_text(task["data"])
+    versions = pick(task, ("predictions",) if predicted else ("annotations", "completions"))
+    yield replace(base, skipped=True)  # stands for the task, should no version be left
+    for version in versions or ():
+        if version.get("was_cancelled") or version.get("skipped"):
+            context.notes["rejected_annotations"] += 1
+            continue
+        results = [result for result in version["result"] or () if _is_region(result)]
+        spans = [{"score": result.get("score"), **result["value"]} for result in results]
+        author = pick(version, ("completed_by.id", "completed_by", "model_version"))
+        yield replace(
+            base,
+            spans=read_spans(spans, NATIVE, context),
+            annotator=scalar_text(author),
+            curated=bool(version.get("ground_truth")),
+        )
+
+
+def _is_region(result: Object) -> bool:
+    if result.get("type") in ("hypertextlabels", "paragraphlabels"):
+        raise BadValueError("its offsets index HTML or a dialogue. Annotate with the Text tag.")
+    return "start" in result.get("value", ()) and result.get("type", "labels") == "labels"
+
+
+def _only_text(data: Object) -> str | None:
+    """The project names the text's field, so it can be told only by being the one string."""
+    others = (*NATIVE.ids, "language", "lang", "annotator", "created_at", "updated_at")
+    strings = [v for key, v in data.items() if isinstance(v, str) and key not in others]
+    if len(strings) != 1 or re.fullmatch(r"(\w+://|/data/)\S+", strings[0]):
+        return None
+    return strings[0]
+
+
+def label_studio_min(row: Object, where: Where, context: Context) -> Iterator[Record]:
+    record = bare_record(row, where)
+    record.text = _only_text(row) if record.text is None else record.text
+    record.annotator = scalar_text(pick(row, ("annotator.id", "annotator")))
+    record.skipped = row.get("annotation_id") in (None, "")
+    for value in row.values():
+        if isinstance(value, str) and value.startswith('[{"') and value != record.text:
+            value = parse_embedded(value)  # the CSV export
+        if isinstance(value, list):
+            regions = [v for v in value if isinstance(v, dict) and {"start", "labels"} <= v.keys()]
+            record.spans += read_spans(regions, NATIVE, context)
+    yield record
+
+
+def prodigy(row: Object, where: Where, context: Context) -> Iterator[Record]:
+    record = bare_record(row, where)
+    record.annotator = scalar_text(pick(row, ("_annotator_id", "_session_id")))
+    record.curated = row.get("_view_id") == "review"
+    record.skipped = row.get("answer", "accept") != "accept"
+    context.notes["rejected_annotations"] += record.skipped
+    spans = [] if record.skipped else row.get("spans") or []
+    if context.is_gold and (row.get("_view_id") == "ner" or any("answer" in s for s in spans)):
+        raise BadValueError(
+            "it comes from a binary recipe, which leaves the rest of the text unannotated. "
+            "Export gold from ner.manual or ner.correct."
+        )
+    record.spans = read_spans(spans, NATIVE, context)
+    yield record
+
+
+def tab(document: Object, where: Where, context: Context) -> Iterator[Record]:
+    base = bare_record(document, where)
+    yield replace(base, skipped=True)
+    for name, annotation in document["annotations"].items():
+        own = Context(context.options, context.is_gold)  # only the chosen annotator's counts stay
+        spans = read_spans(annotation["entity_mentions"], _TAB, own)
+        yield replace(base, spans=spans, annotator=name, notes=own.notes)
+
+
+def spacy(document: Object, where: Where, context: Context) -> Iterator[Record]:
+    record, layer = bare_record(document, where), context.options.layer
+    groups = document.get("spans") or {}
+    filled = [name for name, spans in groups.items() if spans]
+    if layer in groups:
+        spans = groups[layer]
+    elif document.get("ents") or not filled or layer == "ents":
+        spans = document.get("ents") or []
+    elif len(filled) == 1 and layer is None:
+        spans = groups[filled[0]]
+    else:
+        listed = ", ".join(map(quoted, groups))
+        raise BadValueError(f"it has the span groups {listed}. Choose one with --layer.")
+    record.spans = read_spans(spans, NATIVE, context)
+    record.skipped = "ents" not in document and not groups
+    context.notes["unannotated_documents"] += record.skipped
+    yield record
+
+
+def offset_tags(row: Object, where: Where, context: Context) -> Iterator[Record]:
+    """A tokenizer's `offset_mapping`, with a tag for each entry."""
+    record = bare_record(row, where)
+    ranges = row["offset_mapping"]
+    columns = {
+        "label": pick(row, TAG_LISTS),
+        "score": row.get("scores"),
+        "word_id": row.get("word_ids"),
+    }
+    given = {name: values for name, values in columns.items() if values is not None}
+    special = row.get("special_tokens_mask") or [0] * len(ranges)
+    if any(len(values) != len(ranges) for values in (special, *given.values())):
+        raise BadValueError("the tags and offset_mapping differ in length. Give a tag a token.")
+    tokens = [
+        {"start": start, "end": end} | {name: values[index] for name, values in given.items()}
+        for index, (start, end) in enumerate(ranges)
+        if not special[index]
+    ]
+    tags.add_tokens(record, tokens, context)
+    record.all_tokens = True
+    yield record
+
+
+def word_tags(row: Object, names: list[str] | None) -> list[str]:
+    """The row's tags, with class numbers looked up. A negative one marks an ignored word."""
+    given = parse_embedded(pick(row, TAG_LISTS))
+    if all(isinstance(tag, str) and tag and not tag.isdecimal() for tag in given):
+        return list(given)
+    if names is None:
+        raise BadValueError(
+            "the tags are class numbers, and the file does not name the classes. Save the data "
+            "set as Parquet, or put the list of names in names.json beside it."
+        )
+    if max(map(int, given)) >= len(names):
+        raise BadValueError(f"a tag is not one of the {len(names)} classes that are named.")
+    return [names[int(tag)] if int(tag) >= 0 else "O" for tag in given]
+
+
+def tagged_words(
+    names: list[str] | None, scheme: str, row: Object, where: Where, context: Context
+) -> Iterator[Record]:
+    record = bare_record(row, where)
+    tokens, labels = parse_embedded(pick(row, ("tokens", "words"))), word_tags(row, names)
+    if len(tokens) != len(labels) or not all(isinstance(token, str) for token in tokens):
+        raise BadValueError(
+            f"it has {len(tokens)} tokens and {len(labels)} tags. Give a tag a token."
+        )
+    record.words = Words(list(tokens), labels, scheme)
+    record.spans = tags.decode_words(labels, scheme, context)
+    yield record
+
+
+def model_output(row: Object, where: Where, context: Context) -> Iterator[Record]:
+    """A language model's answer. Offsets in it are ignored, as such models cannot count."""
+    record, answer = bare_record(row, where), pick(row, (*OUTPUTS, "entities"))
+    found = _first_json(answer) if isinstance(answer, str) else answer
+    if isinstance(found, dict):
+        if (listed := pick(found, STRINGS.lists)) is not None:
+            found = listed
+        elif pick(found, STRINGS.label) is not None:
+            found = [found]
+        if isinstance(found, dict) and all(isinstance(v, list) for v in found.values()):
+            found = [
+                {"text": s, "type": label} for label, strings in found.items() for s in strings
+            ]
+    if isinstance(found, list):
+        record.spans = read_spans(found, STRINGS, context)
+    else:
+        context.notes["unreadable_outputs"] += 1
+    yield record
+
+
+def _first_json(answer: str) -> Any:
+    fenced = re.search(r"```\w*(.*?)```", answer, re.DOTALL)
+    answer = fenced[1] if fenced else answer
+    opening = re.search(r"""\[\s*[\]{"']|\{\s*["'}]""", answer)
+    if opening is None:
+        return None
+    try:
+        return json.JSONDecoder().raw_decode(answer, opening.start())[0]
+    except (ValueError, RecursionError):
+        try:
+            return parse_embedded(answer[opening.start() :])
+        except BadValueError:
+            return None

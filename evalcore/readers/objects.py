@@ -1,0 +1,286 @@
+"""JSON, Parquet, CSV and lists in memory, each as a stream of objects: a document or a row."""
+
+from __future__ import annotations
+
+import ast
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any, TypeAlias
+
+import pyarrow as pa
+
+from evalcore.model.errors import InputError
+from evalcore.readers import batches
+from evalcore.readers.files import MAX_PIECE_BYTES, File, encoding_of
+from evalcore.readers.records import BOM, BadValueError, Where
+
+Object: TypeAlias = dict[str, Any]
+Objects: TypeAlias = Iterator[tuple[Where, Object]]
+
+STARTS = ("start", "begin", "start_offset", "start_char", "char_start", "start_position",
+          "begin_offset", "start_index", "start_idx", "start_pos", "span_start")  # fmt: skip
+ENDS = ("end", "stop", "end_offset", "end_char", "char_end", "end_position", "end_index",
+        "end_idx", "end_pos", "span_end")  # fmt: skip
+ROW_IDS = ("document_id", "doc_id", "docid", "note_id", "text_id", "record_id", "document", "doc",
+           "file", "filename", "file_name")  # fmt: skip
+BARE = "(bare list)"  # the field given to a list of spans that stands alone
+
+_WRAPPERS = ("documents", "data", "records", "items", "predictions", "results", "examples", "rows")
+_SPAN_MARKS = (*STARTS, "BeginOffset", "entity_group", "entity_type", "type")
+_DECODER = json.JSONDecoder()
+_SPACE = re.compile(r"[ \t\r\n\ufeff]*")
+
+
+def container_of(file: File) -> str:
+    """How the file is encoded: "rows", "parquet", "json", "xml", "csv", "text" or "empty"."""
+    if file.rows is not None:
+        return "rows"
+    head = file.head()
+    if head.startswith(b"PAR1"):
+        return "parquet"
+    text = head.decode(encoding_of(head), "replace").lstrip(BOM + " \t\r\n")
+    if not text:
+        return "empty" if len(head) < 4096 else "json"
+    if file.suffix in (".json", ".jsonl", ".ndjson") or re.match(
+        r"""\{\s*["'}]|\[\s*([\[{(]|\]\s*(\[|$))""", text
+    ):
+        return "json"
+    if re.match(r"<\?xml|<!|<[\w:]+( [\w:]+=[^>]*)?>\s*<", text):
+        return "xml"
+    return "csv" if file.suffix == ".csv" or _header(text) else "text"
+
+
+def read_objects(file: File) -> Objects:
+    container = container_of(file)
+    if file.rows is not None:
+        for number, (where, value) in enumerate(_unpack(file.rows, Where(file.shown), top=True)):
+            file.share_read = min(number / max(len(file.rows), 1), 1.0)
+            yield where, value
+    elif container == "parquet":
+        for first_row, table in parquet_tables(file):
+            yield from table_objects(file, first_row, table)
+    elif container == "csv":
+        yield from _csv_rows(file)
+    elif container == "json" and is_json_lines(file):
+        for first_line, block in file.blocks(2**16):
+            yield from line_objects(file, first_line, block)
+    elif container == "json":
+        text = file.text()
+        values = list(_json_values(text, file, 1))
+        for line, value in values:
+            where = Where(f"{file.shown}, line", line) if len(values) > 1 else Where(file.shown)
+            yield from _unpack(value, where)
+    elif container != "empty":
+        raise file.error("is not JSON, Parquet or a table with a header. Check its format.")
+
+
+def is_json_lines(file: File) -> bool:
+    """Whether the first line holds a whole value, and more lines follow."""
+    lines = (line for _, block in file.blocks(2**16) for line in block.split(b"\n") if line.strip())
+    first = list(islice(lines, 2))
+    try:
+        return len(first) == 2 and json.loads(first[0]) is not None
+    except (ValueError, RecursionError):
+        return False
+
+
+def line_objects(file: File, first_line: int, block: bytes) -> Objects:
+    source = f"{file.shown}, line"
+    for line, value in _json_values(file.decode(block, first_line), file, first_line):
+        yield from _unpack(value, Where(source, line))
+
+
+def _json_values(text: str, file: File, line: int) -> Iterator[tuple[int, Any]]:
+    start = end = 0
+    first_line = line
+    while (space := _SPACE.match(text, end)) and space.end() < len(text):
+        line += text.count("\n", start, space.end())
+        start = space.end()
+        try:
+            value, end = _DECODER.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            if re.match(r"\[\s*(\(|\{\s*')", text):  # as spaCy's training data is often saved
+                value, end = _python_literal(text), len(text)
+                if value is not None:
+                    yield line, value
+                    return
+            # A line that is cut short is noticed only on the next one.
+            at_line_start = error.colno == 1 and text[start + 1 : start + 2] not in "\r\n"
+            line = line if at_line_start else first_line + error.lineno - 1
+            problem = f"this is not valid JSON ({error.msg.removesuffix(' at')}). Mend the line."
+            raise Where(f"{file.shown}, line", line).error(problem) from None
+        except (RecursionError, ValueError):
+            problem = "this JSON is nested too deeply, or holds a number that is too long."
+            raise Where(f"{file.shown}, line", line).error(problem) from None
+        yield line, value
+
+
+def _python_literal(text: str) -> Any:
+    try:
+        return json.loads(json.dumps(ast.literal_eval(text.strip())))
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return None
+
+
+def parse_embedded(value: Any) -> Any:
+    """A field's value, where a string stands for the JSON or Python literal that it holds."""
+    if not isinstance(value, str):
+        return value
+    try:
+        return json.loads(value.strip() or "null")
+    except (ValueError, RecursionError):
+        parsed = _python_literal(value)
+    if parsed is None:
+        raise BadValueError("a list is given as a string that is not JSON or a Python literal.")
+    return parsed
+
+
+def _unpack(value: Any, where: Where, *, top: bool = False) -> Objects:
+    """The documents in one JSON value, however they are wrapped."""
+    if isinstance(value, dict):
+        yield from ((where, item) for item in _unwrap(value))
+    elif not isinstance(value, list):
+        raise where.error("a record must be a JSON object or a list of spans.")
+    elif len(value) == 2 and isinstance(value[0], str) and isinstance(value[1], dict):
+        yield where, {"text": value[0], **value[1]}
+    elif (value and _is_span(value[0])) or not (value or top):
+        yield where, {BARE: value}
+    else:
+        for number, item in enumerate(value, 1):
+            inner = where if where.number else Where(f"{where.source}, record", number)
+            yield from _unpack(item, inner)
+
+
+def _is_span(value: Any) -> bool:
+    if isinstance(value, list):
+        return len(value) in (2, 3, 4) and isinstance(value[0], int | float)
+    if not isinstance(value, dict) or any(isinstance(v, list) and v for v in value.values()):
+        return False
+    is_row = any(column_name(key) in ROW_IDS for key in value)
+    return not is_row and "entities" not in value and any(key in value for key in _SPAN_MARKS)
+
+
+def _unwrap(value: Object) -> list[Object]:
+    results = value.get("results", value)
+    if isinstance(results, dict) and "documents" in results and "errors" in results:  # Azure
+        failed = [{"is_error": True, **e} for e in _objects_in(results["errors"])]
+        return _objects_in(results["documents"]) + failed
+    if "document_id" in value or "text" in value or not value:
+        return [value]
+    for holder in (results, value):
+        for key in _WRAPPERS if isinstance(holder, dict) else ():
+            items = _objects_in(holder.get(key))
+            if items and not _is_span(items[0]) and not {"id", "data"} <= value.keys():
+                return items
+    is_keyed = all(isinstance(v, list) and (not v or _is_span(v[0])) for v in value.values())
+    if is_keyed and not any(key.lower() in _LIST_FIELDS for key in value):
+        return [{"document_id": key, BARE: spans} for key, spans in value.items()]
+    return [value]
+
+
+_LIST_FIELDS = ("entities", "ents", "spans", "results", "tokens", "findings", "predictions",
+                "annotations", "label", "labels", "extractions")  # fmt: skip
+
+
+def _objects_in(value: Any) -> list[Object]:
+    return value if isinstance(value, list) and all(isinstance(v, dict) for v in value) else []
+
+
+@contextmanager
+def _parquet(file: File) -> Iterator[Any]:
+    import pyarrow.parquet as pq
+
+    with file.open() as stream:
+        try:
+            yield pq.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
+        except InputError:
+            raise
+        except (pa.ArrowException, OSError, ValueError):
+            raise file.error("is not valid Parquet: it is damaged or cut short.") from None
+
+
+def parquet_metadata(file: File) -> dict[bytes, bytes]:
+    with _parquet(file) as parquet:
+        return parquet.schema_arrow.metadata or {}
+
+
+def parquet_tables(file: File) -> Iterator[tuple[int, pa.Table]]:
+    """Consecutive rows, with the number of the first."""
+    with _parquet(file) as parquet:
+        rows, done = parquet.metadata.num_rows, 0
+        groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
+        row_bytes = sum(group.total_byte_size for group in groups) // max(rows, 1) + 1
+        count = min(max(batches.BATCH_BYTES // row_bytes, 1), 8192)
+        for batch in parquet.iter_batches(count, use_threads=False):
+            batch.validate(full=True)
+            file.share_read = min((done + len(batch)) / max(rows, 1), 1.0)
+            yield done + 1, pa.Table.from_batches([batch])
+            done += len(batch)
+
+
+def table_objects(file: File, first_row: int, table: pa.Table) -> Objects:
+    source = f"{file.shown}, row"
+    try:
+        rows = table.to_pylist()
+    except (pa.ArrowException, ValueError, OverflowError):
+        raise file.error("holds a Parquet column that cannot be read.") from None
+    return ((Where(source, number), row) for number, row in enumerate(rows, first_row))
+
+
+def column_name(name: str) -> str:
+    """`Document ID`, `documentId` and `document_id` are one name."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.strip(BOM))
+    return "_".join(re.findall(r"[^\W_]+", spaced.lower()))
+
+
+def _header(text: str) -> tuple[int, str] | None:
+    """The number of lines above a table's header, and its delimiter."""
+    for above, line in enumerate(islice(io.StringIO(text[:65536], newline=""), 30)):
+        for delimiter in ",;\t|":
+            names = {column_name(cell) for cell in line.split(delimiter)}
+            has_offsets = names.intersection(STARTS) and names.intersection((*ENDS, "length"))
+            has_id = names.intersection((*ROW_IDS, "id", "uid"))
+            has_content = names & {"text", "source_text", "full_text", "entities", "spans"}
+            if has_offsets or (has_id and has_content) or {"text", "entities"} <= names:
+                return above, delimiter
+    return None
+
+
+def _csv_rows(file: File) -> Objects:
+    text = file.text()
+    header = _header(text)
+    if header is None:
+        raise file.error(
+            "has no header that names its columns. "
+            "A table of spans needs document_id, start, end and entity_type."
+        )
+    above, delimiter = header
+    csv.field_size_limit(MAX_PIECE_BYTES)
+    lines = islice(io.StringIO(text, newline=""), above, None)
+    reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=False)
+    where = Where(f"{file.shown}, line", above + 1)
+    try:
+        names = [column_name(cell) for cell in next(reader)]
+        if len(set(filter(None, names))) < len(list(filter(None, names))):
+            raise where.error("two columns have the same name. Rename one.")
+        needed = max(index for index, name in enumerate(names, 1) if name)
+        where = Where(where.source, above + reader.line_num + 1)
+        for cells in reader:
+            if (
+                any(cell.strip() for cell in cells)
+                and list(map(column_name, cells[:3])) != names[:3]
+            ):
+                if len(cells) < needed or any(cell.strip() for cell in cells[len(names) :]):
+                    raise where.error(
+                        f"this row has {len(cells)} cells and the header {len(names)}. "
+                        "Put quotation marks around cells that hold the delimiter."
+                    )
+                yield where, dict(zip(names, cells, strict=False))
+            where = Where(where.source, above + reader.line_num + 1)
+    except csv.Error:
+        raise where.error("a quotation mark is not closed, or not doubled in a cell.") from None

@@ -1,0 +1,253 @@
+"""Which format a stream of objects is in."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import chain, islice
+from typing import Any
+
+from evalcore.model.errors import InputError
+from evalcore.readers import columnar, dialects, exports, objects, standoff, tables
+from evalcore.readers.dialects import DIALECTS, Dialect
+from evalcore.readers.files import File
+from evalcore.readers.objects import Object, Objects, read_objects
+from evalcore.readers.records import BadValueError, Context, Format, Record, Where, blaming, pick
+from evalcore.readers.sides import ObjectReader, Side, convert
+from evalcore.readers.tags import detect_scheme
+
+_CAS = Format("cas-json", "utf16", has_annotators=True)
+_WORDS = Format("hf-datasets", unit=None)
+_LABEL_STUDIO = Format("label-studio", unit_varies=True, quotes="any spacing", has_annotators=True)
+_VERSIONS = ("annotations", "completions", "predictions")
+
+
+def _has(value: Object, fields: tuple[str, ...]) -> bool:
+    return any(name in value for name in fields)
+
+
+def _is_tab(value: Object) -> bool:
+    found = value.get("annotations")
+    return isinstance(found, dict) and any(
+        isinstance(v, dict) and "entity_mentions" in v for v in found.values()
+    )
+
+
+def _is_tagged_words(value: Object) -> bool:
+    try:
+        tokens = objects.parse_embedded(pick(value, ("tokens", "words")))
+        tags = objects.parse_embedded(pick(value, exports.TAG_LISTS))
+    except BadValueError:
+        return False
+    if not (tokens and tags and isinstance(tokens, list) and isinstance(tags, list)):
+        return False
+    has_spans = _has(value, ("privacy_mask", "spans", "entities"))
+    return isinstance(tokens[0], str) and isinstance(tags[0], str | int | float) and not has_spans
+
+
+def _is_model_output(value: Object) -> bool:
+    by_type = isinstance(found := value.get("entities"), dict) and found and "start" not in found
+    has_list = _has(value, dialects.NATIVE.lists)
+    return bool(by_type) or (not has_list and pick(value, exports.OUTPUTS) is not None)
+
+
+# Formats with code of their own: how each is recognised, and its reader where that is ready-made.
+_SPECIAL: tuple[tuple[Format, Callable[[Object], bool], ObjectReader | None], ...] = (
+    (_CAS, lambda v: "%FEATURE_STRUCTURES" in v, None),
+    (_LABEL_STUDIO, lambda v: isinstance(v.get("data"), dict) and _has(v, _VERSIONS), None),
+    (replace(_LABEL_STUDIO, name="label-studio-min"),
+     lambda v: "annotation_id" in v and "annotator" in v and "start" not in v,
+     exports.label_studio_min),
+    (Format("prodigy", has_annotators=True),
+     lambda v: "_input_hash" in v or v.get("answer") in ("accept", "reject", "ignore"),
+     exports.prodigy),
+    (Format("tab", has_annotators=True), _is_tab, exports.tab),
+    (Format("spacy"), lambda v: "ents" in v or ("tokens" in v and isinstance(v.get("spans"), dict)),
+     exports.spacy),
+    (Format("transformers"), lambda v: "offset_mapping" in v and _has(v, exports.TAG_LISTS),
+     exports.offset_tags),
+    (_WORDS, _is_tagged_words, None),
+    (Format("llm", unit=None), _is_model_output, exports.model_output),
+    (tables.TABLE, lambda v: tables.is_span_row(v) and "entities" not in v, None),
+)  # fmt: skip
+SPECIAL_FORMATS = tuple(format for format, _, _ in _SPECIAL)
+
+
+def _all_objects(side: Side) -> Objects:
+    return chain.from_iterable(map(read_objects, side.files))
+
+
+def object_side(side: Side, name: str | None) -> Side:
+    """Set the side's format and reader from the first record that shows them."""
+    special = [row for row in _SPECIAL if name in (None, row[0].name)]
+    candidates = [dialect for dialect in DIALECTS if name in (None, dialect.name)]
+    if name and candidates:  # a stated format needs no proof
+        candidates += [replace(d, marks=(), span_marks=()) for d in candidates if not d.tagged]
+    empty: Dialect | None = None
+    first = unknown = None
+    for where, value in _all_objects(side):
+        first = first or where
+        if "_referenced_fss" in value:
+            raise where.error(
+                f"this is the legacy CAS JSON, which is not read. {standoff.EXPORT_CAS_JSON}"
+            )
+        for format, matches, read in special:
+            if matches(value) or (name and not candidates):
+                return _special_side(side, format, read, value)
+        for candidate in candidates:
+            if dialect := dialects.fitting(value, candidate):
+                return _dialect_side(side, dialect, value)
+        for candidate in sorted(candidates, key=lambda dialect: dialect.name != "native"):
+            if dialects.has_list(value, candidate):
+                if pick(value, candidate.lists) in (None, [], "", "[]"):
+                    empty = empty or candidate
+                else:
+                    unknown = unknown or where
+                break
+    if first is None and objects.container_of(side.files[0]) in ("csv", "parquet"):
+        return _special_side(side, tables.TABLE, None, {})
+    if first is None:
+        raise InputError(f"{side.shown}: this input is empty: it has no record.")
+    if empty and not unknown:
+        return _dialect_side(side, empty, {})
+    raise (unknown or first).error(
+        f"no record has a recognised span field{f' for the format {name}' if name else ''}. "
+        "A native record has document_id and entities, each with start, end and entity_type."
+    )
+
+
+def _reading_objects(side: Side, format: Format, read: ObjectReader) -> Side:
+    side.format = format
+    side.read_file = lambda file, context: convert(read_objects(file), read, format.name, context)
+    return side
+
+
+def _dialect_side(side: Side, dialect: Dialect, example: Object) -> Side:
+    if dialect.name == "nemotron" and _repeats_uid(side):
+
+        def read(value: Object, where: Where, context: Context) -> list[Record]:
+            return dialect.read(
+                {**value, "uid": f"{value['uid']}:{value['locale']}"}, where, context
+            )
+
+        side.warnings.append(f"{side.shown} repeats uids, so its ids are uid:locale.")
+        return _reading_objects(side, dialect, read)
+    _reading_objects(side, dialect, dialect.read)
+    if "File" in dialect.id and "Line" in example:  # a batch job returns its lines in any order
+        side.read_file = lambda file, context: convert(
+            _by_line(file), dialect.read, dialect.name, context
+        )
+    side.dialect = dialect if columnar.is_columnar(dialect) else None
+    return side
+
+
+def _by_line(file: File) -> Objects:
+    def position(item: tuple[Where, Object]) -> tuple[str, str]:
+        return str(item[1].get("File")), str(item[1].get("Line")).zfill(20)
+
+    return iter(sorted(read_objects(file), key=position))
+
+
+def _repeats_uid(side: Side) -> bool:
+    seen = set()
+    for count, (_, value) in enumerate(_all_objects(side), 1):
+        seen.add(str(value.get("uid")))
+        if len(seen) < count:
+            return True
+    return False
+
+
+def _special_side(side: Side, format: Format, read: ObjectReader | None, example: Object) -> Side:
+    if read:
+        return _reading_objects(side, format, read)
+    if format is _CAS:
+        return _cas_side(side, standoff.cas_unit(example))
+    if format is _WORDS:
+        return _words_side(side)
+    if format is _LABEL_STUDIO:
+        side.holds_both = any(_has_predictions(task) for _, task in _all_objects(side))
+        predicted = side.holds_both and not side.is_gold
+        return _reading_objects(side, format, partial(exports.label_studio, predicted))
+    has_annotators = "annotator" in map(objects.column_name, example)
+    side.format, side.read_file = replace(format, has_annotators=has_annotators), tables.read_table
+    return side
+
+
+def _has_predictions(task: Object) -> bool:
+    found = task.get("predictions")
+    return isinstance(found, list) and any(isinstance(item, dict) for item in found)
+
+
+def _survey(values: Objects, look: Callable[[Object], Any], side: Side, name: str) -> list[Any]:
+    """What `look` makes of each object, with faults reported as the reader would."""
+    found: list[Any] = []
+
+    def read(value: Object, where: Where, context: Context) -> list[Record]:
+        found.append(look(value))
+        return []
+
+    list(convert(values, read, name, Context(side.options, side.is_gold)))
+    return found
+
+
+def _cas_side(side: Side, unit: str) -> Side:
+    # One layer and feature serve the whole input, so every file is looked at first.
+    found = _survey(
+        _all_objects(side),
+        lambda cas: (standoff.cas_layers(cas), standoff.cas_features(cas)),
+        side,
+        _CAS.name,
+    )
+    with blaming(Where(side.shown)):
+        layers = {layer for layers, _ in found for layer in layers}
+        layer, feature = standoff.choose_layer(layers, side.options.layer)
+        features = {name for _, pairs in found for owner, name in pairs if owner == layer}
+        read = partial(standoff.read_cas, layer, standoff.choose_feature(features, feature), unit)
+    if layer is None:
+        side.warnings.append(f"{side.shown} has no span in any layer but tokens and the like.")
+
+    def read_file(file: File, context: Context) -> Iterator[Record]:
+        own, folder = Context(context.options, context.is_gold), file.path.parent
+        for record in convert(read_objects(file), read, _CAS.name, own):
+            record.id, record.notes = file.path.stem, own.notes
+            if folder.parent.name in ("annotation", "curation") or record.id == "CURATION_USER":
+                record.id, record.annotator = folder.stem or record.id, file.path.stem
+                record.curated = (
+                    folder.parent.name == "curation" or file.path.stem == "CURATION_USER"
+                )
+                record.skipped = file.path.stem == "INITIAL_CAS"
+            yield record
+
+    side.format, side.read_file = replace(_CAS, unit=unit), read_file
+    return side
+
+
+def _words_side(side: Side) -> Side:
+    names, scheme = _class_names(side), side.options.scheme
+    if scheme == "auto":
+        sample = islice(_all_objects(side), 5000)
+        scheme = detect_scheme(
+            _survey(sample, partial(exports.word_tags, names=names), side, _WORDS.name)
+        )
+        side.note_scheme(scheme)
+    return _reading_objects(side, _WORDS, partial(exports.tagged_words, names, scheme))
+
+
+def _class_names(side: Side) -> list[str] | None:
+    try:
+        if objects.container_of(side.files[0]) == "parquet" and (
+            stored := objects.parquet_metadata(side.files[0]).get(b"huggingface")
+        ):
+            found = json.loads(stored)["info"]
+        elif file := side.input.beside("names.json") or side.input.beside("dataset_info.json"):
+            found = json.loads(file.text())
+        else:
+            return None
+        if isinstance(found, dict):
+            feature = pick(found["features"], exports.TAG_LISTS)
+            found = (feature[0] if isinstance(feature, list) else feature["feature"])["names"]
+        return found if all(isinstance(name, str) and name for name in found) else None
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return None  # the reader says what is needed, if the tags turn out to be numbers
