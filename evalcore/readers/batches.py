@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from evalcore.readers.records import Record, Span, Where, Words
+from evalcore.readers.records import Record, Span, Where, Words, valid_text
 
 # About how much of an input is read at a time.
 BATCH_BYTES = 4 * 2**20
@@ -30,7 +29,6 @@ DOCUMENT_TYPES = {
     "processing_ms": pa.float64(), "token_count": pa.float64(), "reach": pa.int64(),
     "all_tokens": pa.bool_(),
 }  # fmt: skip
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(repr=False)
@@ -76,11 +74,6 @@ def bounds_of(counts: Sequence[int] | NDArray[np.int64]) -> NDArray[np.int64]:
 
 def single(column: pa.ChunkedArray) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-
-
-def valid_text(text: str) -> str:
-    """One U+FFFD for each lone surrogate, so that no offset moves."""
-    return _SURROGATE.sub("\ufffd", text)
 
 
 def array(values: Sequence[Any], kind: pa.DataType) -> pa.Array:

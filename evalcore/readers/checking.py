@@ -8,8 +8,9 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -30,6 +31,7 @@ class UnitError(InputError):
     """One side's offsets do not fit in the unit that was tried."""
 
     is_gold = False
+    retry: Callable[[Rules], object]  # checks the same few documents under other rules
 
 
 def _buffers(strings: pa.Array) -> tuple[NDArray[np.int64], NDArray[np.int8]]:
@@ -121,7 +123,11 @@ def place_chunk(chunk: Chunk, gold: Chunk, texts: Texts, rules: Rules) -> Placed
             try:
                 found = _place_document(chunk, gold, row, given, rules, placed)
             except BadValueError as problem:
-                raise _refusal(problem, chunk.where(row), gold.id(row), rules) from None
+                error = _refusal(problem, chunk.where(row), gold.id(row))
+                if isinstance(error, UnitError):
+                    error.is_gold = rules.is_gold
+                    error.retry = partial(place_chunk, chunk, gold, texts)
+                raise error from None
             spans += found
             owners += [row] * len(found)
         redone = span_table(spans).append_column("document", pa.array(owners, pa.int64()))
@@ -131,14 +137,12 @@ def place_chunk(chunk: Chunk, gold: Chunk, texts: Texts, rules: Rules) -> Placed
     return placed
 
 
-def _refusal(problem: BadValueError, where: Where, name: str | None, rules: Rules) -> InputError:
+def _refusal(problem: BadValueError, where: Where, name: str | None) -> InputError:
     if not isinstance(problem, MisfitError):
         return where.error(problem, name)
     if problem.line:
         where = Where(where.source if where.number else f"{where.source}, line", problem.line)
-    error = UnitError(f"{where.describe(name)}: {problem}")
-    error.is_gold = rules.is_gold
-    return error
+    return UnitError(f"{where.describe(name)}: {problem}")
 
 
 def _place_document(

@@ -29,6 +29,7 @@ class UnusualError(Exception):
 
 _DOUBTS = (UnusualError, pa.ArrowException, ValueError, TypeError, OverflowError, RecursionError)
 _EXACT_FLOATS = 2**53
+_DEEPEST = 20
 
 
 def is_columnar(dialect: Dialect) -> bool:
@@ -40,6 +41,13 @@ def is_columnar(dialect: Dialect) -> bool:
 def _require(condition: object) -> None:
     if not condition:
         raise UnusualError
+
+
+def _is_shallow(value: Any, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return True
+    items = value.values() if isinstance(value, dict) else value
+    return levels > 0 and all(_is_shallow(item, levels - 1) for item in items)
 
 
 class LineParser:
@@ -75,6 +83,7 @@ class LineParser:
         return None
 
     def _learn(self, values: list[Any]) -> None:
+        _require(_is_shallow(values, _DEEPEST))
         seen = pa.schema(list(pa.infer_type(values)))
         self._schema = pa.unify_schemas([self._schema, seen], promote_options="permissive")
 

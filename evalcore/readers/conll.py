@@ -51,7 +51,7 @@ class Columns:
                     raise self.where(line).error(f"{problem} Give a token and its tag on each.")
 
     def where(self, line: int) -> Where:
-        return Where(f"{self.file.shown}, line", line)
+        return self.file.line(line)
 
     def tags(self, column: int) -> list[list[str]]:
         found = [[row[column] for row in sentence.rows] for sentence in self.sentences]
@@ -66,9 +66,10 @@ class Columns:
     def documents(self) -> list[tuple[str | None, int]]:
         """The id and the number of sentences of each document."""
         sentences = self.sentences
-        if any("sent_id" in s.comments for s in sentences) or not any(
-            s.opens_document for s in sentences
-        ):
+        marks = sum(sentence.opens_document for sentence in sentences)
+        # Label Studio writes one marker for the whole export, and a task a sentence.
+        is_unmarked = not marks or (marks == 1 and sentences[0].rows[0][1:3] == ["-X-", "_"])
+        if is_unmarked or any("sent_id" in sentence.comments for sentence in sentences):
             return [(s.comments.get("sent_id") or s.comments.get("id"), 1) for s in sentences]
         starts = [0] + [index for index, s in enumerate(sentences) if index and s.opens_document]
         return [

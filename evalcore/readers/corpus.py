@@ -210,7 +210,9 @@ class _Reader:
         rules, flag = self._rules[misfit.is_gold], findings.unit_flag(misfit.is_gold)
         others = (replace(rules, unit=unit) for unit in OFFSET_UNITS if unit != rules.unit)
         fits = {
-            str(other.unit): quotes for other in others if (quotes := self._try(other)) is not None
+            str(other.unit): quotes
+            for other in others
+            if (quotes := self._try(other, misfit)) is not None
         }
         proven = [unit for unit, has_quotes in fits.items() if has_quotes]
         if proven and rules.format.unit_varies and rules.unit_is_assumed:
@@ -231,7 +233,7 @@ class _Reader:
                 fix += " The file has no quotes to confirm that: use it only if the file counts so."
         raise InputError(f"{misfit} Offsets were read as {rules.unit}. {fix}")
 
-    def _try(self, rules: Rules) -> bool | None:
+    def _try(self, rules: Rules, misfit: UnitError) -> bool | None:
         """None if one side does not fit these rules; else whether it has quotes to prove them."""
 
         def check(gold: Chunk, rows: NDArray[np.int64]) -> tuple[bool, Counter[str], Counter[str]]:
@@ -240,6 +242,7 @@ class _Reader:
             return "quote" in chunk.spans.column_names, Counter(), Counter()
 
         try:
+            misfit.retry(rules)
             return any(self._pass(check, "Trying offset units").results)
         except UnitError:
             return None
@@ -305,4 +308,4 @@ def _rules(side: Side) -> Rules:
     options = side.options
     stated = options.gold_offset_unit if side.is_gold else options.offset_unit
     unit = side.format.unit and (stated or side.format.unit)
-    return Rules(side.format, side.is_gold, unit, stated is None, options.unscored)
+    return Rules(side.format, side.is_gold, unit, stated is None, options)

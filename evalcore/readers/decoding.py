@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 from evalcore.model.corpus import ReadOptions
 from evalcore.model.errors import InputError
 from evalcore.readers import dialects, offsets
-from evalcore.readers.files import plain
+from evalcore.readers.files import as_json
 from evalcore.readers.options import check_options
 from evalcore.readers.records import Context, Where, blaming
 from evalcore.readers.sides import convert
@@ -45,9 +46,10 @@ def decode_bio(
     if not isinstance(text, str) or not isinstance(tokens, Iterable):
         raise InputError("decode_bio takes the text, and then a list of tokens.")
     context, where = Context(options, is_gold=False), Where("decode_bio")
-    value = {"tokens": plain(tokens if isinstance(tokens, Mapping) else list(tokens))}
+    listed = tokens if isinstance(tokens, Mapping) else list(tokens)
+    value = {"tokens": json.loads(as_json(listed, where))}
     (record,) = convert(iter([(where, value)]), dialects.TOKENS.read, "native", context)
-    rules = offsets.Rules(dialects.TOKENS, False, "codepoint", True, options.unscored)
+    rules = offsets.Rules(dialects.TOKENS, False, "codepoint", True, options)
     with blaming(where):
         reach = offsets.reach_in_code_points(text, record.reach or 0, rules.unit)
         spans = offsets.place(text, record.spans, rules, context.notes)

@@ -34,8 +34,9 @@ _KINDS = (
     (".conll", ".conllu", ".iob", ".iob2", ".bio"),
     (".csv", ".tsv"),
 )
+_IN_PROJECT = re.compile(r"(^|/)(annotation|curation)(_ser)?/[^/]+/[^/]+\.(json|zip|xmi|ser)$")
 _COMPANIONS = re.compile(
-    r"(?i)(names|dataset_info|state|exportedproject)\.json|typesystem\.xml|(readme|licen[cs]e)\b.*"
+    r"(?i)(names|dataset_info|state|exportedproject)\.json|typesystem\.xml|(readme|license)(\.\w+)?"
 )
 
 
@@ -79,9 +80,7 @@ def _open(source: Input, options: ReadOptions, gold: Side | None) -> Side:
 def _data_files(source: Input, name: str | None) -> tuple[list[File], Counter[str]]:
     files = source.files
     if len(files) > 1:
-        project = [
-            f for f in files if re.search(r"(^|/)(annotation|curation)/[^/]+/[^/]+$", f.name)
-        ]
+        project = [f for f in files if _IN_PROJECT.search(f.name)]
         files = project or [file for file in files if not _COMPANIONS.fullmatch(file.path.name)]
     if not files:
         raise InputError(f"{printable(source.name)}: this folder or archive is empty.")
@@ -136,10 +135,13 @@ def _conll_side(side: Side, gold: Side | None) -> Side:
     is_same = gold is not None and gold.input is side.input
     has_ids = all(name for found in documents.values() for name, _ in found)
     if len(parsed) > 1 and not has_ids:  # a file is a document, unless it marks its own
+        side.naming = "file name"
         for file, columns in parsed.items():
             marked = documents[file] if any(s.opens_document for s in columns.sentences) else []
             numbered = [(f"{file.path.stem}-{n}", size) for n, (_, size) in enumerate(marked, 1)]
-            documents[file] = [*numbered] if len(marked) > 1 else [(None, len(columns.sentences))]
+            documents[file] = (
+                [*numbered] if len(marked) > 1 else [(file.path.stem, len(columns.sentences))]
+            )
     elif (
         gold
         and gold.format is _CONLL

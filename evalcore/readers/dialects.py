@@ -51,6 +51,7 @@ class Dialect(Format):
     triples: bool = False  # spans are lists: start, end, label
     tagged: bool = False  # the list holds tokens
     trims: bool = False  # a tokenizer may have put a space at the start of a span
+    ignores_offsets: bool = False  # strings are located, even if they come with offsets
     omits_defaults: bool = False  # a start of 0 and an empty list are left out
 
     @property
@@ -142,10 +143,14 @@ def _fits(span: Any, dialect: Dialect) -> bool:
     if dialect.tagged:
         return "start" in span and any(key in span for key in ("label", "tag", "entity", "labels"))
     if not dialect.start:  # offsets under an unknown name must not be taken for none
-        has_offsets = any(re.search("(?i)start|begin|offset|from", key) for key in span)
-        return isinstance(pick(span, dialect.quote), str) and not has_offsets
+        return isinstance(pick(span, dialect.quote), str) and not _has_offsets(span, dialect)
     offsets = dialect.start + dialect.end
     return pick(span, offsets) is not None or any(key in span for key in offsets)
+
+
+def _has_offsets(span: Object, dialect: Dialect) -> bool:
+    named = (re.search("(?i)start|begin|offset|from", key) for key in span)
+    return not dialect.ignores_offsets and any(named)
 
 
 def _span_list(value: Any) -> Any:
@@ -239,6 +244,10 @@ def _position(item: Object, dialect: Dialect) -> tuple[int, int, str | None, Any
         interval = item.get("char_interval") or {}
         if interval.get("start_pos") is not None:  # LangExtract has aligned it, perhaps loosely
             return _position(interval, NATIVE)
+        if _has_offsets(item, dialect):
+            raise BadValueError(
+                "only some spans have offsets. Give them for all, or ignore them with --format llm."
+            )
         if (string := scalar_text(quote)) is None:
             raise BadValueError("a span has no offsets and no text.")
         return 0, 0, string, "string"

@@ -16,6 +16,7 @@ from evalcore.readers.records import BadValueError, Context, Record, Where, Word
 
 TAG_LISTS = ("ner_tags", "tags", "labels", "ner", "bio_tags", "predictions", "predicted_tags")
 OUTPUTS = ("output", "response", "completion", "llm_output", "answer")
+_ANSWER = replace(STRINGS, ignores_offsets=True)
 _TAB = replace(NATIVE, quote=("span_text",))
 
 
@@ -180,7 +181,7 @@ def model_output(row: Object, where: Where, context: Context) -> Iterator[Record
                 {"text": s, "type": label} for label, strings in found.items() for s in strings
             ]
     if isinstance(found, list):
-        record.spans = read_spans(found, STRINGS, context)
+        record.spans = read_spans(found, _ANSWER, context)
     else:
         context.notes["unreadable_outputs"] += 1
     yield record

@@ -14,7 +14,7 @@ import sys
 import unicodedata
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -25,7 +25,7 @@ import numpy as np
 
 from evalcore.model.corpus import Source, Upload
 from evalcore.model.errors import InputError, printable
-from evalcore.readers.records import BOM, Where
+from evalcore.readers.records import BOM, Where, valid_text
 
 # The most that is held at once: one line of JSON Lines, or a whole file of another format.
 MAX_PIECE_BYTES = 2**30
@@ -41,9 +41,9 @@ _WIDE_MARKS = {codecs.BOM_UTF32_LE: "utf-32", b"\xff\xfe": "utf-16", b"\xfe\xff"
 class File:
     name: str  # inside its folder or archive, with forward slashes
     shown: str  # as messages name it
-    opener: Callable[[], IO[bytes]] = field(default=io.BytesIO, repr=False)
-    size: int = 0
-    rows: list[Any] | None = field(default=None, repr=False)  # records given in memory
+    opener: Callable[[], IO[bytes]] = field(repr=False)
+    size: int
+    is_records: bool = False  # given in memory, not as a file
     share_read: float = 0.0
 
     @property
@@ -53,6 +53,9 @@ class File:
     @property
     def suffix(self) -> str:
         return self.path.suffix.lower()
+
+    def line(self, number: int) -> Where:
+        return Where(f"{self.shown}, {'record' if self.is_records else 'line'}", number)
 
     def error(self, problem: str) -> InputError:
         return Where(self.shown).error(problem)
@@ -101,7 +104,7 @@ class File:
         except UnicodeDecodeError as error:
             line = first_line + content.count(b"\n", 0, error.start)
         problem = f"this is not valid {encoding.upper()} text. Save the file with encoding UTF-8."
-        raise Where(f"{self.shown}, line", line).error(problem)
+        raise self.line(line).error(problem)
 
     def blocks(self, size: int) -> Iterator[tuple[int, bytes]]:
         """Whole lines in UTF-8, each block with the number of its first line."""
@@ -145,9 +148,7 @@ def open_input(source: Source, role: str) -> Input:
         return _single(File(source.name, printable(source.name), content, len(source.content)))
     if isinstance(source, str | os.PathLike):
         return _from_path(source, role)
-    rows = _rows(source, role)
-    name = f"{role} in memory"
-    return Input(name, None, [File(name, name, rows=rows)], partial(_digest_rows, rows))
+    return _from_memory(source, role)
 
 
 def source_digest(path: str | os.PathLike[str]) -> str:
@@ -250,33 +251,41 @@ def _reading(shown: str) -> Iterator[None]:
         raise InputError(f"{shown}: cannot be read ({cause}).") from None
 
 
-def _rows(source: Any, role: str) -> list[Any]:
+def _from_memory(source: Any, role: str) -> Input:
+    """Records become JSON Lines in memory, so they are read, and digested, as a file would be."""
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(source, pandas.DataFrame):
         if any(name and name not in source.columns for name in source.index.names):
             source = source.reset_index()
         source = source.astype(object).where(source.notna(), None).to_dict("records")
-    if isinstance(source, Mapping):
-        source = [source]
     if isinstance(source, bytes) or not isinstance(source, Iterable):
         raise InputError(f"The {role} must be a path, a list of records or a DataFrame.")
+    name, lines = f"{role} in memory", io.BytesIO()
+    for number, row in enumerate([source] if isinstance(source, Mapping) else source, 1):
+        lines.write(as_json(row, Where(f"{name}, record", number)).encode() + b"\n")
+    content = lines.getvalue()
+    file = File("records.jsonl", name, partial(io.BytesIO, content), len(content), is_records=True)
+    return Input(name, None, [file], partial(_digest_file, file))
+
+
+def as_json(value: Any, where: Where) -> str:
     try:
-        return [plain(row) for row in source]
-    except RecursionError:
-        raise InputError(f"The {role} in memory: a record is nested too deeply.") from None
+        return valid_text(_ENCODER.encode(value))
+    except (TypeError, ValueError, RecursionError):
+        raise where.error("it is nested too deeply, or has a key that is no string.") from None
 
 
-def plain(value: Any) -> Any:
-    """Only the types that JSON gives, so that no reader has to know the others."""
-    if value is None or type(value) in (str, int, float, bool):
-        return value
-    if isinstance(value, dict | Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+def _json_value(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
-        return plain(value.tolist())
-    return plain(value.to_dict()) if hasattr(value, "to_dict") else value
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, Set):
+        return sorted(value)
+    return value.to_dict() if hasattr(value, "to_dict") else str(value)
+
+
+_ENCODER = json.JSONEncoder(ensure_ascii=False, default=_json_value)
 
 
 def _digest_file(file: File) -> str:
@@ -285,11 +294,5 @@ def _digest_file(file: File) -> str:
 
 
 def _digest_folder(files: list[File]) -> str:
-    return _digest_rows([[file.name, _digest_file(file)] for file in files])
-
-
-def _digest_rows(rows: list[Any]) -> str:
-    digest, encoder = hashlib.sha256(), json.JSONEncoder(default=str, sort_keys=True)
-    for row in rows:
-        digest.update(encoder.encode(row).encode() + b"\n")
-    return "sha256:" + digest.hexdigest()
+    listing = json.dumps([[file.name, _digest_file(file)] for file in files])
+    return "sha256:" + hashlib.sha256(listing.encode()).hexdigest()

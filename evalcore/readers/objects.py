@@ -1,4 +1,4 @@
-"""JSON, Parquet, CSV and lists in memory, each as a stream of objects: a document or a row."""
+"""JSON, Parquet and CSV, each as a stream of objects: a document or a row."""
 
 from __future__ import annotations
 
@@ -32,14 +32,16 @@ BARE = "(bare list)"  # the field given to a list of spans that stands alone
 
 _WRAPPERS = ("documents", "data", "records", "items", "predictions", "results", "examples", "rows")
 _SPAN_MARKS = (*STARTS, "BeginOffset", "entity_group", "entity_type", "type")
+_RECORD_FIELDS = ("document_id", "doc_id", "id", "uid", "text", "full_text", "source_text",
+                  "entities", "spans", "privacy_mask", "pii_spans")  # fmt: skip
+_LIST_FIELDS = ("entities", "ents", "spans", "results", "tokens", "findings", "predictions",
+                "annotations", "label", "labels", "extractions")  # fmt: skip
 _DECODER = json.JSONDecoder()
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 
 
 def container_of(file: File) -> str:
-    """How the file is encoded: "rows", "parquet", "json", "xml", "csv", "text" or "empty"."""
-    if file.rows is not None:
-        return "rows"
+    """How the file is encoded: "parquet", "json", "xml", "csv", "text" or "empty"."""
     head = file.head()
     if head.startswith(b"PAR1"):
         return "parquet"
@@ -57,11 +59,7 @@ def container_of(file: File) -> str:
 
 def read_objects(file: File) -> Objects:
     container = container_of(file)
-    if file.rows is not None:
-        for number, (where, value) in enumerate(_unpack(file.rows, Where(file.shown), top=True)):
-            file.share_read = min(number / max(len(file.rows), 1), 1.0)
-            yield where, value
-    elif container == "parquet":
+    if container == "parquet":
         for first_row, table in parquet_tables(file):
             yield from table_objects(file, first_row, table)
     elif container == "csv":
@@ -73,7 +71,8 @@ def read_objects(file: File) -> Objects:
         text = file.text()
         values = list(_json_values(text, file, 1))
         for line, value in values:
-            where = Where(f"{file.shown}, line", line) if len(values) > 1 else Where(file.shown)
+            is_line = isinstance(value, dict) and "\n" not in text.strip()
+            where = file.line(line) if is_line or len(values) > 1 else Where(file.shown)
             yield from _unpack(value, where)
     elif container != "empty":
         raise file.error("is not JSON, Parquet or a table with a header. Check its format.")
@@ -90,9 +89,8 @@ def is_json_lines(file: File) -> bool:
 
 
 def line_objects(file: File, first_line: int, block: bytes) -> Objects:
-    source = f"{file.shown}, line"
     for line, value in _json_values(file.decode(block, first_line), file, first_line):
-        yield from _unpack(value, Where(source, line))
+        yield from _unpack(value, file.line(line))
 
 
 def _json_values(text: str, file: File, line: int) -> Iterator[tuple[int, Any]]:
@@ -113,10 +111,10 @@ def _json_values(text: str, file: File, line: int) -> Iterator[tuple[int, Any]]:
             at_line_start = error.colno == 1 and text[start + 1 : start + 2] not in "\r\n"
             line = line if at_line_start else first_line + error.lineno - 1
             problem = f"this is not valid JSON ({error.msg.removesuffix(' at')}). Mend the line."
-            raise Where(f"{file.shown}, line", line).error(problem) from None
+            raise file.line(line).error(problem) from None
         except (RecursionError, ValueError):
             problem = "this JSON is nested too deeply, or holds a number that is too long."
-            raise Where(f"{file.shown}, line", line).error(problem) from None
+            raise file.line(line).error(problem) from None
         yield line, value
 
 
@@ -140,20 +138,20 @@ def parse_embedded(value: Any) -> Any:
     return parsed
 
 
-def _unpack(value: Any, where: Where, *, top: bool = False) -> Objects:
+def _unpack(value: Any, where: Where, depth: int = 0) -> Objects:
     """The documents in one JSON value, however they are wrapped."""
     if isinstance(value, dict):
         yield from ((where, item) for item in _unwrap(value))
-    elif not isinstance(value, list):
+    elif not isinstance(value, list) or depth > 2:
         raise where.error("a record must be a JSON object or a list of spans.")
     elif len(value) == 2 and isinstance(value[0], str) and isinstance(value[1], dict):
         yield where, {"text": value[0], **value[1]}
-    elif (value and _is_span(value[0])) or not (value or top):
+    elif not value or _is_span(value[0]):
         yield where, {BARE: value}
     else:
         for number, item in enumerate(value, 1):
             inner = where if where.number else Where(f"{where.source}, record", number)
-            yield from _unpack(item, inner)
+            yield from _unpack(item, inner, depth + 1)
 
 
 def _is_span(value: Any) -> bool:
@@ -162,7 +160,8 @@ def _is_span(value: Any) -> bool:
     if not isinstance(value, dict) or any(isinstance(v, list) and v for v in value.values()):
         return False
     is_row = any(column_name(key) in ROW_IDS for key in value)
-    return not is_row and "entities" not in value and any(key in value for key in _SPAN_MARKS)
+    is_record = any(key in value for key in _LIST_FIELDS if key != "label")
+    return not (is_row or is_record) and any(key in value for key in _SPAN_MARKS)
 
 
 def _unwrap(value: Object) -> list[Object]:
@@ -170,21 +169,17 @@ def _unwrap(value: Object) -> list[Object]:
     if isinstance(results, dict) and "documents" in results and "errors" in results:  # Azure
         failed = [{"is_error": True, **e} for e in _objects_in(results["errors"])]
         return _objects_in(results["documents"]) + failed
-    if "document_id" in value or "text" in value or not value:
+    if not value or not value.keys().isdisjoint(_RECORD_FIELDS):
         return [value]
     for holder in (results, value):
         for key in _WRAPPERS if isinstance(holder, dict) else ():
             items = _objects_in(holder.get(key))
-            if items and not _is_span(items[0]) and not {"id", "data"} <= value.keys():
+            if items and not _is_span(items[0]):
                 return items
     is_keyed = all(isinstance(v, list) and (not v or _is_span(v[0])) for v in value.values())
     if is_keyed and not any(key.lower() in _LIST_FIELDS for key in value):
         return [{"document_id": key, BARE: spans} for key, spans in value.items()]
     return [value]
-
-
-_LIST_FIELDS = ("entities", "ents", "spans", "results", "tokens", "findings", "predictions",
-                "annotations", "label", "labels", "extractions")  # fmt: skip
 
 
 def _objects_in(value: Any) -> list[Object]:
@@ -262,8 +257,8 @@ def _csv_rows(file: File) -> Objects:
     above, delimiter = header
     csv.field_size_limit(MAX_PIECE_BYTES)
     lines = islice(io.StringIO(text, newline=""), above, None)
-    reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=False)
-    where = Where(f"{file.shown}, line", above + 1)
+    reader = csv.reader(lines, delimiter=delimiter, strict=True)
+    where = file.line(above + 1)
     try:
         names = [column_name(cell) for cell in next(reader)]
         if len(set(filter(None, names))) < len(list(filter(None, names))):

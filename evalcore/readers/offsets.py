@@ -8,11 +8,13 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from evalcore.model.characters import unscored_characters
-from evalcore.model.corpus import UNLOCATED
-from evalcore.readers.records import BOM, BadValueError, Format, Span
+from evalcore.model.corpus import UNLOCATED, ReadOptions
+from evalcore.readers.records import BOM, BadValueError, Context, Format, Span
 from evalcore.readers.strings import Finder
+from evalcore.readers.tags import decode_sparse
 
 
 class MisfitError(BadValueError):
@@ -31,7 +33,7 @@ class Rules:
     is_gold: bool
     unit: str | None
     unit_is_assumed: bool
-    unscored: str
+    options: ReadOptions
 
 
 class Ruler:
@@ -94,7 +96,10 @@ def place(
         if span.kind == "words":
             start, end = word_ranges[span.start][0], word_ranges[span.end - 1][1]
             placed.append(span._replace(start=start, end=end))
-    counted = [span for span in spans if span.kind not in ("string", "words")]
+    counted = [span for span in spans if span.kind not in ("string", "words", "tag")]
+    if rows := [span for span in spans if span.kind == "tag"]:
+        context = Context(rules.options, rules.is_gold, notes)
+        counted += decode_sparse(rows, partial(_between, text, Ruler(text, rules.unit)), context)
     if not counted:
         return placed
     has_quotes = any(span.quote for span in counted)
@@ -116,6 +121,13 @@ def place(
         )
     notes.update(found)
     return placed
+
+
+def _between(text: str, ruler: Ruler, end: int, start: int) -> str:
+    try:
+        return text[ruler.convert(0, end)[1] : ruler.convert(start, start)[0]]
+    except MisfitError:
+        return ""  # if it matters, the span's own offsets are refused
 
 
 def _convert(
@@ -178,7 +190,9 @@ def reach_in_code_points(text: str, reach: int, unit: str | None) -> int:
 
 def window_end(text: str, reach: int, spans: list[Span], rules: Rules, notes: Counter[str]) -> int:
     """Where the tokens stop, if that is before the last scored character; else -1."""
-    if _is_filler(text[reach:].strip(unscored_characters(rules.unscored)), rules.unscored):
+    if _is_filler(
+        text[reach:].strip(unscored_characters(rules.options.unscored)), rules.options.unscored
+    ):
         return -1
     notes["truncated_documents"] += 1
     notes["truncated_spans"] += sum(span.kind == "open" for span in spans)

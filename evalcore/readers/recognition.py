@@ -70,7 +70,7 @@ _SPECIAL: tuple[tuple[Format, Callable[[Object], bool], ObjectReader | None], ..
      exports.offset_tags),
     (_WORDS, _is_tagged_words, None),
     (Format("llm", unit=None), _is_model_output, exports.model_output),
-    (tables.TABLE, lambda v: tables.is_span_row(v) and "entities" not in v, None),
+    (tables.TABLE, tables.is_span_row, None),
 )  # fmt: skip
 SPECIAL_FORMATS = tuple(format for format, _, _ in _SPECIAL)
 
@@ -84,7 +84,8 @@ def object_side(side: Side, name: str | None) -> Side:
     special = [row for row in _SPECIAL if name in (None, row[0].name)]
     candidates = [dialect for dialect in DIALECTS if name in (None, dialect.name)]
     if name and candidates:  # a stated format needs no proof
-        candidates += [replace(d, marks=(), span_marks=()) for d in candidates if not d.tagged]
+        loose = (replace(d, marks=(), span_marks=()) for d in candidates if not d.tagged)
+        candidates = [replace(d, ignores_offsets=True) for d in (*candidates, *loose)]
     empty: Dialect | None = None
     first = unknown = None
     for where, value in _all_objects(side):
@@ -135,6 +136,12 @@ def _dialect_side(side: Side, dialect: Dialect, example: Object) -> Side:
         side.warnings.append(f"{side.shown} repeats uids, so its ids are uid:locale.")
         return _reading_objects(side, dialect, read)
     _reading_objects(side, dialect, dialect.read)
+    spans = pick(example, dialect.lists)
+    first = spans[0] if isinstance(spans, list) and spans else None
+    if side.is_gold and isinstance(first, dict) and pick(first, dialect.score) not in (None, 1):
+        side.warnings.append(
+            "The gold's spans have scores. Check that the gold is the first input."
+        )
     if "File" in dialect.id and "Line" in example:  # a batch job returns its lines in any order
         side.read_file = lambda file, context: convert(
             _by_line(file), dialect.read, dialect.name, context
@@ -170,7 +177,10 @@ def _special_side(side: Side, format: Format, read: ObjectReader | None, example
         side.holds_both = any(_has_predictions(task) for _, task in _all_objects(side))
         predicted = side.holds_both and not side.is_gold
         return _reading_objects(side, format, partial(exports.label_studio, predicted))
-    has_annotators = "annotator" in map(objects.column_name, example)
+    columns = set(map(objects.column_name, example))
+    has_annotators = "annotator" in columns
+    if columns.intersection(tables.IDS):  # saves reading the whole table to find out
+        side.naming = "id"
     side.format, side.read_file = replace(format, has_annotators=has_annotators), tables.read_table
     return side
 
@@ -208,11 +218,14 @@ def _cas_side(side: Side, unit: str) -> Side:
     if layer is None:
         side.warnings.append(f"{side.shown} has no span in any layer but tokens and the like.")
 
+    in_project = side.input.name in ("annotation", "curation") and side.files[0].path.parent.name
+
     def read_file(file: File, context: Context) -> Iterator[Record]:
         own, folder = Context(context.options, context.is_gold), file.path.parent
         for record in convert(read_objects(file), read, _CAS.name, own):
             record.id, record.notes = file.path.stem, own.notes
-            if folder.parent.name in ("annotation", "curation") or record.id == "CURATION_USER":
+            is_filed = in_project or folder.parent.name in ("annotation", "curation")
+            if is_filed or record.id == "CURATION_USER":
                 record.id, record.annotator = folder.stem or record.id, file.path.stem
                 record.curated = (
                     folder.parent.name == "curation" or file.path.stem == "CURATION_USER"

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from numbers import Real
+from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
 from evalcore.model.corpus import ReadOptions
@@ -62,8 +62,8 @@ class Span(NamedTuple):
     identifier: str | None = None
     fragments: list[dict[str, int]] | None = None
     # "string": no offsets. "words": offsets count words. "tokens": may start with a space.
-    # "open": the same, and no tag closed it.
-    kind: Literal["string", "words", "tokens", "open"] | None = None
+    # "open": the same, and no tag closed it. "tag": one token, to be decoded against the text.
+    kind: Literal["string", "words", "tokens", "open", "tag"] | None = None
     line: int | None = None  # where each span has a line of its own
     score_product: float | None = None
     score_minimum: float | None = None
@@ -152,6 +152,15 @@ def scalar_text(value: object) -> str | None:
     return None if isinstance(value, dict | list | tuple) else str(value)
 
 
+def valid_text(text: str) -> str:
+    """One U+FFFD for each lone surrogate, so that no offset moves."""
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return re.sub("[\ud800-\udfff]", "\ufffd", text)
+    return text
+
+
 def as_id(value: object) -> str | None:
     if isinstance(value, bool | dict | list | tuple):
         raise BadValueError("the document id must be a string or a number.")
@@ -170,7 +179,7 @@ def as_number(value: object, name: str) -> float | None:
     try:
         if isinstance(value, str):
             return float(value.replace(",", "."))
-        if isinstance(value, Real) and not isinstance(value, bool):
+        if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
             return float(value)
     except (ValueError, OverflowError):
         pass

@@ -66,7 +66,7 @@ class Side:
             return "file name"
         if not first or first[0].id is not None:
             return "id"
-        is_alone = len(first) == 1 and self.files[0].rows is None
+        is_alone = len(first) == 1 and not self.files[0].is_records
         return "file name" if is_alone else "order"
 
     def note_scheme(self, detected: str) -> None:
@@ -106,7 +106,7 @@ class Side:
         block: bytes,
     ) -> Chunk:  # fmt: skip
         if parsed := parser.parse(block):
-            source, lines = f"{file.shown}, line", parsed[1] + first
+            source, lines = file.line(first).source, parsed[1] + first
             if chunk := columnar.table_chunk(parsed[0], dialect, source, lines, self.is_gold):
                 return chunk
         return self._plain_chunk(dialect, objects.line_objects(file, first, block))
@@ -127,7 +127,7 @@ class Side:
     def _records(self, context: Context) -> Iterable[Record]:
         records: Iterable[Record] = self._named_records(context)
         if self.format.has_annotators:
-            records = _one_annotator_each(records, context)
+            records = _one_annotator_each(records, self.format.name == "prodigy", context)
         return self._with_texts(records, context) if self.is_gold else records
 
     def _named_records(self, context: Context) -> Iterator[Record]:
@@ -135,7 +135,7 @@ class Side:
             for record in self.read_file(file, context):
                 if record.id is None and self.naming == "file name":
                     record.id = file.path.stem
-                if self.format.name == "doccano":  # it exports a file for each member
+                if self.format.name == "doccano" and record.id:  # it exports a file for each member
                     record.annotator = file.path.stem
                 yield record
             file.share_read = 1.0
@@ -208,12 +208,15 @@ def convert(values: Objects, read: ObjectReader, name: str, context: Context) ->
         raise where.error(problem, scalar_text(pick(value, dialects.NATIVE.ids)))
 
 
-def _one_annotator_each(records: Iterable[Record], context: Context) -> Iterator[Record]:
+def _one_annotator_each(
+    records: Iterable[Record], by_text: bool, context: Context
+) -> Iterator[Record]:
     """The named annotator's version of each document, else the curated one, else the only one."""
     versions: dict[object, list[Record]] = {}
     for record in records:
-        # Without an id, only the text shows that two records are of one document.
-        key = record.id if record.id is not None else (record.text,)
+        # Without an id, only the text shows that two annotators saw one document.
+        is_version = record.text is not None and (by_text or record.annotator or record.skipped)
+        key = record.id or ((record.text,) if is_version else object())
         versions.setdefault(key, []).append(record)
     names = {r.annotator for group in versions.values() for r in group if not r.skipped} - {None}
     asked = [name.strip() for name in (context.options.annotator or "").split(",") if name.strip()]
@@ -229,8 +232,10 @@ def _one_annotator_each(records: Iterable[Record], context: Context) -> Iterator
         if len(annotators := {record.annotator for record in done}) > 1:
             problem = f"it has several annotators, who are never pooled: {_listed(annotators)}."
             raise done[0].where.error(f"{problem} Choose one with --annotator.", done[0].id)
-        if len(done) > 1 and done[0].id is not None and any(r.spans != done[0].spans for r in done):
-            raise done[1].where.error("it is annotated twice, differently. Keep one.", done[0].id)
+        if any((r.text, r.spans) != (done[0].text, done[0].spans) for r in done[1:]):
+            raise done[1].where.error(
+                "this document is repeated, and differs. Keep one.", done[0].id
+            )
         if not done:
             context.notes["unannotated_documents"] += 1
             group[0].skipped, group[0].spans = True, []

@@ -45,7 +45,7 @@ def read_brat(
         yield record
         return
     for number, line in enumerate(re.split(r"\r\n|\n|\r", file.text()), 1):
-        with blaming(Where(f"{file.shown}, line", number), record.id):
+        with blaming(file.line(number), record.id):
             if match := _TEXT_BOUND.fullmatch(line):
                 record.spans.append(_brat_span(match, number))
             elif line.strip() and not _OTHER_ANNOTATION.match(line):
@@ -102,7 +102,7 @@ def _xml(file: File) -> Element:
     except DefusedXmlException:
         raise file.error("declares XML entities, which are never expanded. Remove them.") from None
     except ParseError as error:
-        where = Where(f"{file.shown}, line", error.position[0])
+        where = file.line(error.position[0])
         raise where.error("this is not well-formed XML.") from None
     except (LookupError, ValueError):
         raise file.error("declares an encoding that is not known. Save it as UTF-8.") from None
@@ -116,10 +116,7 @@ def cas_unit(cas: Object) -> str:
 
 
 def cas_layers(cas: Object) -> set[str]:
-    """The types that hold spans, apart from tokens, sentences and the like."""
-    types = {item["%TYPE"] for item in _structures(cas) if _is_span(item)}
-    own = {name for name in types if name == _NAMED_ENTITY or not name.startswith(_BUILT_IN)}
-    return own or types & {"uima.tcas.Annotation"}
+    return {str(item["%TYPE"]) for item in _structures(cas) if _is_span(item)}
 
 
 def _structures(cas: Object) -> list[Object]:
@@ -134,6 +131,12 @@ def _is_span(item: Object) -> bool:
 def choose_layer(layers: set[str], asked: str | None) -> tuple[str | None, str | None]:
     """The type and, if `--layer TYPE:FEATURE` names it, the feature that holds the label."""
     name, _, feature = (asked or "").partition(":")
+    if not any(name in (layer, layer.rpartition(".")[2]) for layer in layers):
+        # Tokens, sentences and the like have offsets too.
+        own = {
+            layer for layer in layers if layer == _NAMED_ENTITY or not layer.startswith(_BUILT_IN)
+        }
+        layers = own or layers & {"uima.tcas.Annotation"}
     matching = [layer for layer in layers if not name or name in (layer, layer.rpartition(".")[2])]
     if len(matching) == 1 or not layers:
         return next(iter(matching), None), feature or None

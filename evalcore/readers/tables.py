@@ -34,15 +34,18 @@ from evalcore.readers.records import (
 )
 
 TABLE = Format("table")
+IDS = (*ROW_IDS, "id", "uid")
 _WHOLE_TEXTS = ("document_text", "full_text", "source_text", "note_text")
 _QUOTES = ("quote", "span_text", "entity_text", "entity_value", "mention", "value")
-_ROW = replace(dialects.NATIVE, label=(*dialects.LABELS, "entity", "class", "entity_label"))
+_LABELS = (*dialects.LABELS, "entity_label", "class", "entity")
+_ROW = replace(dialects.NATIVE, label=("label",))
 _name = lru_cache(maxsize=1024)(column_name)
 
 
 def is_span_row(value: Object) -> bool:
     names = set(map(_name, value))
-    return bool(names.intersection(STARTS) and names.intersection((*ENDS, "length")))
+    has_offsets = names.intersection(STARTS) and names.intersection((*ENDS, "length"))
+    return bool(has_offsets) and names.isdisjoint(("entities", "spans", "results", "tokens"))
 
 
 def _rows(file: File) -> Iterator[tuple[Where, Object]]:
@@ -51,12 +54,14 @@ def _rows(file: File) -> Iterator[tuple[Where, Object]]:
         for row in value.get(BARE, [value]):
             if not isinstance(row, dict):
                 raise where.error("each row must be an object with document_id, start and end.")
-            cells = ((_name(key), cell) for key, cell in row.items())
-            yield where, {key: None if cell == "" else cell for key, cell in cells}
+            cells = {_name(key): None if cell == "" else cell for key, cell in row.items()}
+            # One column holds the labels: where its cell is empty, `entity` may be the span's text.
+            label = next((cells[name] for name in _LABELS if name in cells), None)
+            yield where, cells | {"label": label.strip() if isinstance(label, str) else label}
 
 
 def _row_id(row: Object) -> str | None:
-    column = next((name for name in (*ROW_IDS, "id", "uid") if name in row), None)
+    column = next((name for name in IDS if name in row), None)
     if column is None:
         return None
     document_id = (as_id(row[column]) or "").strip()

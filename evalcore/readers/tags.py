@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -104,12 +104,34 @@ def add_tokens(record: Record, rows: Any, context: Context) -> None:
     """Decode tokens with offsets into the record: one sequence, or one for each tag head."""
     for head in _heads(rows):
         tokens, lists_outside = _whole_words(head)
-        scheme = context.options.scheme
-        if scheme == "auto" and any(split_tag(token.tag)[0] in ("E", "S") for token in tokens):
-            scheme = "bioes"
-        record.spans += decode(tokens, scheme, context)
+        if lists_outside or not tokens or "index" in head[0]:
+            record.spans += _decode_head(tokens, context)
+        else:  # only the text can show where O rows were left out
+            tokens.append(Token(tokens[-1].end, tokens[-1].end, "O"))  # ends this head
+            record.spans += [
+                Span(a, b, tag, score=score, kind="tag") for a, b, tag, score in tokens
+            ]
         record.reach = max([record.reach or 0, *(token.end for token in tokens)])
         record.all_tokens |= lists_outside
+
+
+def _decode_head(tokens: list[Token], context: Context) -> list[Span]:
+    scheme = context.options.scheme
+    if scheme == "auto" and any(split_tag(token.tag)[0] in ("E", "S") for token in tokens):
+        scheme = "bioes"
+    return decode(tokens, scheme, context)
+
+
+def decode_sparse(
+    rows: list[Span], between: Callable[[int, int], str], context: Context
+) -> list[Span]:
+    """Decode tokens without O rows: a word between two of them closes the span."""
+    tokens: list[Token] = []
+    for row in rows:
+        if tokens and any(map(str.isalnum, between(tokens[-1].end, row.start))):
+            tokens.append(Token(row.start, row.start, "O"))
+        tokens.append(Token(row.start, row.end, row.label, row.score))
+    return _decode_head(tokens, context)
 
 
 def _heads(rows: Any) -> list[Any]:

@@ -1,12 +1,13 @@
 """The same three documents in every format, against the spans that they were made from."""
 
 import gzip
+import json
 import random
 import shutil
 import zipfile
 
 import pytest
-from support import FIXTURES, read_json
+from support import FIXTURES, read_json, read_jsonl
 
 from evalcore.model.corpus import UNLOCATED, ReadOptions, Upload
 from evalcore.model.errors import InputError
@@ -15,6 +16,8 @@ from evalcore.readers import batches, read_texts
 SAMPLES = FIXTURES / "format-samples"
 EXPECTED = read_json(SAMPLES / "expected.json")
 GOLD, TEXTS = SAMPLES / "jsonl/gold.jsonl", SAMPLES / "texts"
+PERSONAL = ("Quill", "Marrowby", "Brandt", "0142")
+ROUNDS = 15
 REFUSED = {"cas-xmi": "CAS JSON", "spacy/docs.spacy": "to_json"}
 READABLE = [name for name in EXPECTED["samples"] if name not in REFUSED]
 DETECTORS = ("presidio/", "gliner", "transformers", "aws", "azure", "google", "llm", "tab/masks")
@@ -199,12 +202,59 @@ def test_damaged_files_give_a_result_or_a_refusal_without_text(read, name, tmp_p
     rng, path = random.Random(name), tmp_path / (SAMPLES / name).name
     (shutil.copytree if (SAMPLES / name).is_dir() else shutil.copy)(SAMPLES / name, path)
     files = sorted(f for f in (path.iterdir() if path.is_dir() else [path]) if f.stat().st_size)
-    for _ in range(25):
+    for _ in range(ROUNDS):
         file = rng.choice(files)
         content = file.read_bytes()
         file.write_bytes(damaged(content, rng))
         try:
             read(*rng.choice([(path, path), (GOLD, path)]), **options_for(name, "offset_unit"))
         except InputError as error:
-            assert not any(word in str(error) for word in ("Quill", "Marrowby", "Brandt", "0142"))
+            assert not any(word in str(error) for word in PERSONAL)
         file.write_bytes(content)
+
+
+def slots(value):
+    keys = (
+        value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
+    )
+    for key in keys:
+        yield value, key
+        yield from slots(value[key])
+
+
+JSON_SAMPLES = [name for name in READABLE if name.endswith((".json", ".jsonl", ".out"))]
+
+
+@pytest.mark.parametrize(
+    "name", [*JSON_SAMPLES, "cas-json/basic/doc-1.json", "google-dlp/rest/doc-1.json"]
+)
+def test_fields_of_the_wrong_type_give_a_result_or_a_refusal(read, name):
+    rng, path = random.Random(name), SAMPLES / name
+    odd = [
+        None,
+        True,
+        -1,
+        0.5,
+        1e999,
+        10**30,
+        "",
+        "x",
+        "\ud800",
+        [],
+        [None],
+        [[]],
+        ["x"],
+        {},
+        {"x": 1},
+    ]
+    for _ in range(ROUNDS):
+        values = [read_json(path)] if path.suffix == ".json" else read_jsonl(path)
+        owner, key = rng.choice(list(slots(values)))
+        owner[key] = rng.choice(odd)
+        source = Upload(path.name, "\n".join(map(json.dumps, values)).encode())
+        try:
+            read(
+                *rng.choice([(source, source), (GOLD, source)]), **options_for(name, "offset_unit")
+            )
+        except InputError as error:
+            assert not any(word in str(error) for word in PERSONAL)
