@@ -1,5 +1,7 @@
 """The errors that a user can act on. No message holds text from a document."""
 
+import warnings
+
 _LONGEST_NAME = 80
 
 
@@ -9,6 +11,14 @@ class InputError(ValueError):
 
 class DamagedRunError(InputError):
     """A stored run no longer matches its manifest."""
+
+
+class EvalcoreWarning(UserWarning):
+    """The numbers are right for the input, but the input may not be what was meant."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, EvalcoreWarning, stacklevel=3)
 
 
 def printable(value: object) -> str:

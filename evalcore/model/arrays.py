@@ -1,0 +1,75 @@
+"""Array types, and the few array idioms that several layers use."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+Ints: TypeAlias = NDArray[np.signedinteger[Any]]
+Floats: TypeAlias = NDArray[np.float64]
+Mask: TypeAlias = NDArray[np.bool_]
+
+
+def column(table: pa.Table, name: str) -> NDArray[Any]:
+    """A numeric or boolean column. Null floats become NaN."""
+    values: NDArray[Any] = table[name].to_numpy()
+    return values
+
+
+def encoded(values: pa.Array | pa.ChunkedArray) -> tuple[Ints, list[str]]:
+    """The distinct strings that occur, sorted, and each row's position among them (-1 for null)."""
+    if not pa.types.is_dictionary(values.type):
+        values = values.dictionary_encode()
+    if isinstance(values, pa.ChunkedArray):
+        values = values.combine_chunks()
+    listed = values.dictionary.to_pylist()
+    indices = values.indices.fill_null(len(listed)).to_numpy()
+    occurs = np.bincount(indices, minlength=len(listed) + 1)
+    names = sorted({name for name, count in zip(listed, occurs, strict=False) if count})
+    return positions([*listed, None], names)[indices], names
+
+
+def positions(wanted: Sequence[str | None], names: Sequence[str]) -> Ints:
+    """Where each wanted name stands in `names`, or -1."""
+    position: dict[str | None, int] = {name: at for at, name in enumerate(names)}
+    return np.array([position.get(name, -1) for name in wanted], dtype=np.int32)
+
+
+def running_total(values: NDArray[Any]) -> Ints:
+    """Element i is the sum of the first i values."""
+    totals = np.zeros(len(values) + 1, dtype=np.int64)
+    np.cumsum(values, out=totals[1:])
+    return totals
+
+
+def running_maximum(values: Ints) -> Ints:
+    """Element i is the largest of the first i values, and at least 0."""
+    highest = np.zeros(len(values) + 1, dtype=values.dtype)
+    highest[1:] = values
+    np.maximum.accumulate(highest, out=highest)
+    return highest
+
+
+def starts_of_runs(*keys: NDArray[Any]) -> Mask:
+    """True where a row differs from the row before it in any key."""
+    starts = np.zeros(len(keys[0]), dtype=bool)
+    starts[:1] = True
+    for key in keys:
+        starts[1:] |= key[1:] != key[:-1]
+    return starts
+
+
+def distinct(values: NDArray[Any]) -> NDArray[Any]:
+    """Sorted distinct values. Several times quicker than `np.unique` on millions of integers."""
+    ordered = np.sort(values)
+    return ordered[starts_of_runs(ordered)]
+
+
+def scrambled(values: NDArray[Any]) -> NDArray[np.uint64]:
+    """The SplitMix64 finaliser: a fixed, well-spread hash of each integer."""
+    mixed = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.bitwise_xor(mixed, mixed >> np.uint64(31), dtype=np.uint64)

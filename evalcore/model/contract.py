@@ -1,0 +1,211 @@
+"""The serving contract: what production does with each prediction."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import math
+import numbers
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from evalcore.model.calibrator import Calibrator
+from evalcore.model.errors import InputError, printable, quoted, warn
+from evalcore.model.files import (
+    Json,
+    PathLike,
+    content_hash,
+    parse_json_object,
+    read_bytes,
+    write_new,
+)
+from evalcore.model.labels import LabelMap, load_label_map, type_of
+from evalcore.model.provenance import Certificate, Origin
+
+CONTRACT_FORMAT = 1
+MODES = ("redaction", "detection")
+
+# A certificate is about these fields. Review levels are not among them: the band stays masked.
+_CERTIFIED_FIELDS = ("threshold", "type_thresholds", "preserve", "calibrator", "label_map")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Contract:
+    """What production does with a prediction.
+
+    A prediction is kept when its score, after the `calibrator`, is at least its type's
+    threshold. A kept one below its type's `accept` level goes to manual review and stays masked
+    meanwhile. Types in `preserve` are left visible. Types are matched in any letter case, before
+    or after `label_map`.
+    """
+
+    threshold: float = 0.0
+    type_thresholds: Mapping[str, float] = field(default_factory=dict)
+    accept: float | None = None
+    type_accepts: Mapping[str, float] = field(default_factory=dict)
+    preserve: Sequence[str] = ("OTHER_DATE",)
+    calibrator: Calibrator | None = None
+    label_map: LabelMap = field(default_factory=dict)
+    tuned_on: Origin | None = None
+    fitted_on: Sequence[Origin] = ()
+    certificate: Certificate | None = None
+
+    def __post_init__(self) -> None:
+        preserve = [self.preserve] if isinstance(self.preserve, str) else self.preserve
+        if not all(isinstance(name, str) for name in preserve):
+            raise InputError("preserve must be a list of type names.")
+        checked = {
+            "threshold": _level(self.threshold, "The threshold"),
+            "type_thresholds": _levels(self.type_thresholds, "The threshold"),
+            "accept": None if self.accept is None else _level(self.accept, "The accept level"),
+            "type_accepts": _levels(self.type_accepts, "The accept level"),
+            "preserve": tuple(sorted(set(preserve))),
+            "label_map": load_label_map(dict(self.label_map)),
+            "fitted_on": tuple(self.fitted_on) if self.calibrator or self.type_thresholds else (),
+        }
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
+        if self.certificate and self.certificate.settings != self._settings_hash():
+            object.__setattr__(self, "certificate", None)
+
+    @cached_property
+    def id(self) -> str:
+        """A hash of the content."""
+        return content_hash(self._content())[:12]
+
+    def replace(self, **changes: Any) -> Contract:
+        """A changed copy. A new threshold, policy or calibrator voids the certificate."""
+        return dataclasses.replace(self, **changes)
+
+    def apply(self, predictions: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
+        """Decide each span as the dashboard does, and return copies that carry the decision.
+
+        Takes native spans (`entity_type`, optional `score` and `masked`), or native records with
+        `entities`. Each span gains `decision` ("dropped", "preserved", "review" or "accepted")
+        and `masked`, and `calibrated_score` where there is a calibrator.
+        """
+        if hasattr(predictions, "to_dict"):
+            predictions = predictions.to_dict("records")
+        if isinstance(predictions, Mapping):
+            raise InputError("apply takes a list of spans or of records. Wrap this one in a list.")
+        return [
+            {**item, "entities": self.apply([] if item["entities"] is None else item["entities"])}
+            if "entities" in item
+            else self._decided(item)
+            for item in predictions
+        ]
+
+    def to_dict(self) -> Json:
+        return {"format_version": CONTRACT_FORMAT, "id": self.id, **self._content()}
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), indent=2) + "\n"
+
+    def save(self, path: PathLike) -> Path:
+        """Write a new JSON file. An existing file is never overwritten."""
+        return write_new(path, self.to_json())
+
+    @classmethod
+    def load(cls, path: PathLike) -> Contract:
+        name = os.fspath(path)
+        return contract_from_dict(parse_json_object(read_bytes(path, "contract"), name), name)
+
+    def _decided(self, span: Mapping[str, Any]) -> dict[str, Any]:
+        label, score = span.get("entity_type"), span.get("score")
+        if not isinstance(label, str):
+            raise InputError("Each span needs an entity_type. Decode tokens first: decode_bio.")
+        decided = dict(span)
+        score = math.inf if score is None else _level(score, f"The score of a {quoted(label)} span")
+        if self.calibrator and math.isfinite(score):
+            score = decided["calibrated_score"] = float(self.calibrator(np.array([score]))[0])
+        entity_type = type_of(label, self.label_map)
+        if entity_type is None or score < self._threshold_for(entity_type, label):
+            decision = "dropped"
+        elif self._preserves(entity_type, label) or span.get("masked") in (False, 0):
+            decision = "preserved"
+        else:
+            decision = "review" if score < self._accept_for(entity_type, label) else "accepted"
+        return decided | {"decision": decision, "masked": decision in ("review", "accepted")}
+
+    def _threshold_for(self, entity_type: str, label: str) -> float:
+        own = named_level(self.type_thresholds, entity_type, label)
+        return self.threshold if own is None else own
+
+    def _accept_for(self, entity_type: str, label: str) -> float:
+        own = named_level(self.type_accepts, entity_type, label)
+        return (self.accept or 0.0) if own is None else own
+
+    def _preserves(self, entity_type: str, label: str) -> bool:
+        names = (entity_type.casefold(), label.casefold())
+        return any(name.casefold() in names for name in self.preserve)
+
+    def _settings_hash(self) -> str:
+        content = self._content()
+        return content_hash([content[name] for name in _CERTIFIED_FIELDS])[:16]
+
+    def _content(self) -> Json:
+        plain = dataclasses.asdict(self)
+        return plain | {
+            "preserve": list(self.preserve),
+            "fitted_on": list(plain["fitted_on"]),
+            "calibrator": self.calibrator.to_dict() if self.calibrator else None,
+        }
+
+
+def contract_from_dict(stored: Json, name: str) -> Contract:
+    """Rebuild a stored contract. Unknown keys are refused: a misspelt one would do nothing."""
+    where = printable(name)
+    version = stored.get("format_version")
+    if not isinstance(version, int) or "threshold" not in stored:
+        raise InputError(
+            f"{where} is not an evalcore contract: it needs format_version and threshold. "
+            "Write one with `evalcore tune --out`, or on the Thresholds page."
+        )
+    if version > CONTRACT_FORMAT:
+        raise InputError(
+            f"{where} is in contract format {version}, and this evalcore reads up to format "
+            f"{CONTRACT_FORMAT}. Upgrade evalcore."
+        )
+    fields = {key: value for key, value in stored.items() if key not in ("format_version", "id")}
+    for key in fields.keys() - {known.name for known in dataclasses.fields(Contract)}:
+        raise InputError(f"{where} has the unknown key {quoted(key)}. Correct or remove it.")
+    try:
+        for key, kind in (
+            ("calibrator", Calibrator),
+            ("tuned_on", Origin),
+            ("certificate", Certificate),
+        ):
+            if fields.get(key) is not None:
+                fields[key] = kind.from_dict(fields[key])
+        fields["fitted_on"] = [Origin.from_dict(origin) for origin in fields.get("fitted_on", ())]
+        contract = Contract(**fields)
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+    except (AttributeError, KeyError, TypeError, ValueError):
+        raise InputError(f"{where} has a field of the wrong shape. Save it again.") from None
+    if fields.get("certificate") and not contract.certificate:
+        warn(f"{where} was edited, so its certificate is void.")
+    return contract
+
+
+def named_level(levels: Mapping[str, float], *names: str) -> float | None:
+    """The level set for the first of these names that has one, preferring the exact spelling."""
+    folded = {name.casefold(): level for name, level in levels.items()}
+    found = (levels.get(name, folded.get(name.casefold())) for name in names)
+    return next((level for level in found if level is not None), None)
+
+
+def _level(value: object, what: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 <= float(value) <= 1:
+        raise InputError(f"{what} must be a number from 0 to 1.")
+    return float(value)
+
+
+def _levels(levels: Mapping[str, float], what: str) -> dict[str, float]:
+    return {name: _level(levels[name], f"{what} of {quoted(name)}") for name in sorted(levels)}

@@ -1,0 +1,1 @@
+"""Turning inputs into a run, and keeping it."""

@@ -1,0 +1,1 @@
+"""The engine: which characters and spans a set of predictions covers."""

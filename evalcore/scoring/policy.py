@@ -1,0 +1,60 @@
+"""A contract applied to every prediction of a run at once."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from evalcore.model.arrays import Floats, Mask
+from evalcore.model.contract import Contract, named_level
+from evalcore.scoring.index import Index
+
+
+class Policy:
+    """`scores` are the calibrated scores, with infinity for a prediction that has none."""
+
+    def __init__(self, index: Index, contract: Contract, scores: Floats) -> None:
+        self._index = index
+        self._contract = contract
+        self.scores = scores
+
+    @cached_property
+    def kept(self) -> Mask:
+        return self._reaches(self._contract._threshold_for)
+
+    @cached_property
+    def accepted(self) -> Mask:
+        return self.kept & self._reaches(self._contract._accept_for)
+
+    @cached_property
+    def maskable(self) -> Mask:
+        """Not preserved, by the contract or by the prediction itself."""
+        return self._index.masked & ~self._labelled(self._contract._preserves)
+
+    def eligible(self, mode: str) -> Mask:
+        """The predictions that this mode scores if they are kept."""
+        return self.maskable if mode == "redaction" else np.ones(len(self.scores), dtype=bool)
+
+    def governed_by(self, entity_type: str | None) -> Mask:
+        """The predictions that this type's threshold decides; for None, the default threshold."""
+        if entity_type is not None:
+            return self._labelled(lambda own_type, _: own_type == entity_type)
+        own_levels = self._contract.type_thresholds
+        return self._labelled(lambda *names: named_level(own_levels, *names) is None)
+
+    def _reaches(self, level_for: Callable[[str, str], float]) -> Mask:
+        levels: Floats = np.array([level_for(*names) for names in self._index.labels])
+        if len(set(levels)) == 1:
+            return self.scores >= float(levels[0])
+        return self.scores >= levels.take(self._index.label)
+
+    def _labelled(self, test: Callable[[str, str], bool]) -> Mask:
+        passes = np.array([test(*names) for names in self._index.labels], dtype=bool)
+        if passes.all() or not passes.any():
+            return np.full(len(self.scores), passes.any())
+        return passes.take(self._index.label)
+
+
+def serving_scores(index: Index, contract: Contract) -> Floats:
+    scores = contract.calibrator(index.score) if contract.calibrator else index.score
+    return np.where(np.isnan(scores), np.inf, scores)
