@@ -1,0 +1,26 @@
+"""The bundled synthetic corpus, and two versions of a small detector's predictions on it."""
+
+import json
+from pathlib import Path
+
+from evalcore.metrics.definitions import chosen
+from evalcore.run import Run, score
+
+VERSIONS = ("v2", "v1")
+
+_FOLDER = Path(__file__).parent
+
+
+def demo_run(version: str = "v2") -> Run:
+    """Score the demo: "v2" is the better detector, "v1" its baseline. All of it is synthetic.
+
+    The input files are named in `manifest["inputs"]`.
+    """
+    recorded = json.loads((_FOLDER / "versions.json").read_bytes())
+    return score(
+        _FOLDER / "gold.jsonl",
+        _FOLDER / f"predictions-{chosen(version, VERSIONS, 'demo version')}.jsonl",
+        slices="source",
+        annotation_version=recorded["annotation_version"],
+        **recorded[version],
+    )

@@ -1,0 +1,1 @@
+"""Every number, as a function of a run and a contract."""

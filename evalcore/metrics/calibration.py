@@ -1,0 +1,142 @@
+"""Whether a span's score is the probability that the span is right."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from evalcore.metrics.definitions import chosen
+from evalcore.metrics.documents import frame
+from evalcore.metrics.intervals import Bootstrap, Tally, ratios
+from evalcore.metrics.scored import Scored
+from evalcore.model.arrays import Floats, Ints, Mask, column, distinct
+from evalcore.model.corpus import SPAN_SCORES
+from evalcore.model.files import Json
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+BINS = 10
+BINNINGS = ("width", "count")
+CORRECT = ("typed", "overlap")
+BREAKDOWNS = ("type", "language", "length", "span_score")
+FEWEST_SPANS = 100
+
+_LENGTHS = {"1-3": 3, "4-7": 7, "8-15": 15, "16-31": 31, "32+": np.inf}
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The predictions that have a score, whatever the thresholds."""
+
+    rows: Ints
+    document: Ints
+    score: Floats
+    correct: Mask
+
+    def take(self, kept: Mask) -> Sample:
+        return Sample(self.rows[kept], self.document[kept], self.score[kept], self.correct[kept])
+
+    def rescored(self, score: Floats) -> Sample:
+        return Sample(self.rows, self.document, score, self.correct).take(~np.isnan(score))
+
+
+def sample_of(scored: Scored, correct: str = "typed") -> Sample:
+    index = scored.index
+    typed = chosen(correct, CORRECT, "meaning of correct") == "typed"
+    is_correct = index.is_correct if typed else index.gold.touches_prediction
+    rows = np.flatnonzero(~np.isnan(index.score) & ~index.is_copy & index.judged)
+    return Sample(rows, index.predictions.document[rows], index.score[rows], is_correct[rows])
+
+
+def summary(sample: Sample, binning: str = "width") -> Json | None:
+    """Brier score, and ECE: the gap between score and accuracy in each bin, weighted by count."""
+    if not len(sample.rows):
+        return None
+    error = sample.score - sample.correct
+    gaps = np.bincount(_bins(sample.score, binning)[0], error)
+    return {
+        "spans": len(error),
+        "brier": float(np.mean(error**2)),
+        "ece": float(np.abs(gaps).sum() / len(error)),
+        "mean_score": float(sample.score.mean()),
+        "accuracy": float(sample.correct.mean()),
+    }
+
+
+def caveat(sample: Sample) -> str | None:
+    """Why these scores say little, if they do."""
+    spans = len(sample.rows)
+    if not spans:
+        return "No prediction has a score, so thresholds and calibration have nothing to work on."
+    # A value that holds over half of the spans is their median.
+    commonest = np.partition(sample.score, spans // 2)[spans // 2]
+    share = np.mean(sample.score == commonest)
+    if share > 0.5 and spans > 1:
+        return (
+            f"The scores are nearly constant: {share:.0%} of them are exactly {commonest:g}. "
+            "A threshold or a calibrator cannot tell those spans apart."
+        )
+    if spans < FEWEST_SPANS:
+        return (
+            f"Only {spans} predictions have a score. That is too few for a reliable curve or a "
+            f"calibrator, which take at least {FEWEST_SPANS}."
+        )
+    return None
+
+
+def breakdown(scored: Scored, sample: Sample, by: str | None) -> dict[str, Sample]:
+    if by is None:
+        return {"all spans": sample}
+    index, table = scored.index, scored.index.predictions.table
+    if chosen(by, BREAKDOWNS, "breakdown") == "span_score":
+        return {
+            rule: sample.rescored(column(table, f"score_{rule}")[sample.rows])
+            for rule in SPAN_SCORES
+            if f"score_{rule}" in table.column_names
+        }
+    if by == "type":
+        group, names = index.predicted_type[sample.rows], index.types
+    elif by == "language":
+        group, names = index.languages[0][sample.document], index.languages[1]
+    else:
+        length = (column(table, "end") - column(table, "start"))[sample.rows]
+        group = np.searchsorted(list(_LENGTHS.values()), length)
+        names = [f"{name} characters" for name in _LENGTHS]
+    return {names[code]: sample.take(group == code) for code in distinct(group)}
+
+
+def reliability(samples: dict[str, Sample], bootstrap: Bootstrap, binning: str) -> pd.DataFrame:
+    """One row for each bin that holds a span, in each named sample."""
+    names = ("bin_low", "bin_high", "spans", "mean_score", "accuracy", "low", "high")
+    groups: list[str] = []
+    blocks = [np.empty((len(names), 0))]
+    for group, sample in samples.items():
+        if len(sample.rows):
+            cell, edges = _bins(sample.score, binning)
+            tally = Tally(bootstrap, sample.document, cell, BINS)
+            spans, right = tally.total(), tally.rate(sample.correct)
+            mean = ratios(tally.total(sample.score), spans)
+            block = np.array(
+                [edges[:-1], edges[1:], spans, mean, right.value, right.low, right.high]
+            )
+            blocks.append(block[:, spans > 0])
+            groups += [group] * blocks[-1].shape[1]
+    columns = dict(zip(names, np.hstack(blocks), strict=True))
+    return frame({"group": groups} | columns).astype({"spans": int})
+
+
+def summaries(samples: dict[str, Sample], binning: str) -> pd.DataFrame:
+    found = {group: of for group, sample in samples.items() if (of := summary(sample, binning))}
+    names = ("spans", "brier", "ece", "mean_score", "accuracy")
+    return frame({"group": list(found)} | {n: [of[n] for of in found.values()] for n in names})
+
+
+def _bins(scores: Floats, binning: str) -> tuple[Ints, Floats]:
+    """Each score's bin, and the edges. Bins are closed on the right, so ties share one."""
+    edges = np.arange(BINS + 1) / BINS
+    if chosen(binning, BINNINGS, "binning") == "count":
+        edges = np.quantile(scores, edges)
+    return np.searchsorted(edges[1:-1], scores), edges

@@ -1,0 +1,143 @@
+"""Why each gold span leaks, and which types to fix first."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from evalcore.metrics.documents import frame, identified, named, worst_first
+from evalcore.metrics.scored import Scored
+from evalcore.model.arrays import Ints, Mask, column, distinct, running_total
+from evalcore.scoring.outcomes import Outcomes
+from evalcore.scoring.segments import within
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+CAUSES = (
+    "preserved by policy",
+    "below the threshold",
+    "past the model's window",
+    "partly covered",
+    "never detected",
+)
+_POLICY, _THRESHOLD, _WINDOW, _PARTLY, _NEVER = range(len(CAUSES))
+_MOST_FIXES = 10
+
+
+def cause_of_each_span(scored: Scored) -> Ints:
+    """A position in CAUSES, or -1 for a span that does not leak.
+
+    The policy and the threshold are blamed only where changing them would mask the whole span.
+    """
+    index = scored.index
+    everything = scored.selection.memo.get(
+        "everything", lambda: Outcomes(index, np.ones(len(index.predictions), dtype=bool))
+    )
+    window_end = column(index.data.documents, "window_end")[index.gold.document]
+    tests = [
+        (~scored.outcomes.leaks, -1),
+        (~scored.detection.leaks, _POLICY),
+        (~scored.floor.leaks, _THRESHOLD),
+        (~everything.leaks, _POLICY),
+        (column(index.gold.table, "end") > window_end, _WINDOW),
+        (everything.overlapped, _PARTLY),
+    ]
+    causes = [np.int8(cause) for _, cause in tests]
+    return np.select([test for test, _ in tests], causes, np.int8(_NEVER))
+
+
+def cause_counts(cause: Ints) -> dict[str, int]:
+    counts = np.bincount(cause[cause >= 0], minlength=len(CAUSES)).tolist()
+    return dict(zip(CAUSES, counts, strict=True))
+
+
+def causes_by_type(scored: Scored, cause: Ints) -> pd.DataFrame:
+    leaking = cause >= 0
+    counts = np.bincount(scored.index.gold_type[leaking] * len(CAUSES) + cause[leaking])
+    cells = np.flatnonzero(counts)
+    return frame(
+        {
+            "type": named(cells // len(CAUSES), scored.index.types),
+            "cause": named(cells % len(CAUSES), CAUSES),
+            "spans": counts[cells],
+        }
+    )
+
+
+def failures(scored: Scored, cause: Ints, rows: Ints) -> pd.DataFrame:
+    """These gold spans, with what leaks of each and why."""
+    gold = scored.index.gold
+    return frame(
+        identified(scored, gold.document[rows])
+        | {
+            "type": named(scored.index.gold_type[rows], scored.index.types),
+            "start": column(gold.table, "start")[rows],
+            "end": column(gold.table, "end")[rows],
+            "chars": gold.chars[rows],
+            "leaked_chars": scored.outcomes.leaked_chars[rows],
+            "cause": named(cause[rows], CAUSES),
+        }
+    )
+
+
+def failing_documents(scored: Scored, spans: Mask) -> Ints:
+    """The documents that hold these gold spans, worst first."""
+    return worst_first(scored, distinct(scored.index.gold.document[spans]))
+
+
+def leaks_by_type(scored: Scored, outcomes: Outcomes) -> pd.DataFrame:
+    """For each gold type that leaks: in how many documents, and how many spans. Worst first."""
+    index, leaking = scored.index, outcomes.leaks
+    types = max(len(index.types), 1)
+    pairs = distinct(
+        index.gold.document[leaking].astype(np.int64) * types + index.gold_type[leaking]
+    )
+    documents = np.bincount(pairs % types, minlength=types)
+    order = np.argsort(-documents, kind="stable")[: np.count_nonzero(documents)]
+    spans = np.bincount(index.gold_type[leaking], minlength=types)
+    return frame(
+        {"type": named(order, index.types), "documents": documents[order], "spans": spans[order]}
+    )
+
+
+def fix_first(scored: Scored) -> pd.DataFrame:
+    """Greedily, the type whose full masking cleans the most documents, then the next.
+
+    It works on leaked segments, so masking an address also fixes the postcode inside it.
+    Where no type cleans a document alone, the one that leaks in most documents goes first.
+    """
+    index, segments = scored.index, scored.selection.segments
+    best = segments.best_on_gold(np.where(scored.outcomes.active, np.inf, -np.inf))
+    leaked = segments.in_gold.copy()
+    leaked[segments.in_gold] = best < 0
+    document = segments.gold_document[best < 0]
+    slot = running_total(leaked)
+    first, last = (slot[bound] for bound in segments.gold_ranges)
+    leaking = last > first
+    piece_type = index.gold.pieces.from_spans(index.gold_type)
+    held_by = {}
+    for code in distinct(piece_type[leaking]).tolist():
+        pieces = leaking & (piece_type == code)
+        held_by[code] = np.flatnonzero(within(first[pieces], last[pieces], len(document)))
+
+    still_leaks = np.ones(len(document), dtype=bool)
+    steps: list[tuple[int, int, int]] = []
+    while still_leaks.any() and len(steps) < _MOST_FIXES:
+        left = np.bincount(document[still_leaks], minlength=index.size)
+        gains = {}
+        for code, held in held_by.items():
+            touched, fixed = np.unique(document[held[still_leaks[held]]], return_counts=True)
+            gains[code] = (int((fixed == left[touched]).sum()), len(touched))
+        code = max(gains, key=gains.__getitem__)
+        still_leaks[held_by.pop(code)] = False
+        steps.append((code, gains[code][0], int(np.count_nonzero(left)) - gains[code][0]))
+    codes, cleaned, remaining = np.array(steps, dtype=np.int64).reshape(-1, 3).T
+    return frame(
+        {
+            "type": named(codes, index.types),
+            "documents_cleaned": cleaned,
+            "documents_still_leaking": remaining,
+        }
+    )

@@ -1,0 +1,111 @@
+"""Tables with one row for each document, and for each language's cost to process."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from evalcore.metrics.definitions import METRICS, chosen
+from evalcore.metrics.intervals import ratios
+from evalcore.metrics.scored import Scored
+from evalcore.model.arrays import Ints, column
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def frame(columns: dict[str, Any]) -> pd.DataFrame:
+    table: pd.DataFrame = pa.table(columns).to_pandas()
+    return table
+
+
+def named(codes: Ints, names: list[str] | tuple[str, ...]) -> pa.Array:
+    return pa.array(names, pa.string()).take(codes)
+
+
+def identified(scored: Scored, rows: Ints) -> dict[str, Any]:
+    """The id and language columns of these documents."""
+    language, languages = scored.index.languages
+    return {
+        "document_id": scored.index.ids.take(rows),
+        "language": named(language[rows], languages),
+    }
+
+
+def worst_first(scored: Scored, rows: Ints) -> Ints:
+    return rows[np.argsort(-scored.outcomes.char_fn[rows], kind="stable")]
+
+
+def document_table(scored: Scored, rows: Ints) -> pd.DataFrame:
+    outcomes = scored.outcomes
+    gold_chars = scored.index.gold.document_chars
+    columns = {
+        "leaks": outcomes.document_leaks,
+        "leaked_chars": outcomes.char_fn,
+        "leaked_share": ratios(outcomes.char_fn, gold_chars),
+        "missed_entities": outcomes.gold_spans - outcomes.gold_overlapped,
+        "partly_leaked_entities": outcomes.gold_partly_leaked,
+        "gold_spans": outcomes.gold_spans,
+        "gold_chars": gold_chars,
+        "predicted_spans": outcomes.predicted_spans,
+        "over_redacted_chars": outcomes.char_fp,
+        "length": column(scored.selection.data.documents, "length"),
+    }
+    return frame(identified(scored, rows) | {name: of[rows] for name, of in columns.items()})
+
+
+def divergence(scored: Scored, metric: str) -> pd.DataFrame:
+    """Each document's term of micro minus macro, largest first. The terms add up to the gap."""
+    above, below = METRICS[chosen(metric, METRICS, "metric")].counts(scored.outcomes)
+    rows = np.flatnonzero(below)
+    score = above[rows] / below[rows]
+    weight = below[rows] / max(below.sum(), 1)
+    count = max(len(rows), 1)
+    term = (weight - 1 / count) * (score - score.sum() / count)
+    gap = term.sum()
+    # With no gap, rounding noise would otherwise be shown as enormous shares.
+    share = term / gap if abs(gap) > 1e-12 else np.full(len(rows), np.nan)
+    order = np.argsort(-np.abs(term), kind="stable")
+    columns = {
+        "score": score,
+        "size": below[rows],
+        "weight": weight,
+        "contribution": term,
+        "share_of_gap": share,
+    }
+    return frame(identified(scored, rows[order]) | {k: of[order] for k, of in columns.items()})
+
+
+def leak_sizes(scored: Scored) -> pd.DataFrame:
+    """How many leaking documents leave each tenth of their gold characters visible."""
+    leaks = scored.outcomes.document_leaks
+    leaked, held = scored.outcomes.char_fn[leaks], scored.index.gold.document_chars[leaks]
+    tenths = np.arange(10)
+    documents = np.bincount((10 * leaked - 1) // held, minlength=10)
+    return frame({"from_share": tenths / 10, "to_share": (tenths + 1) / 10, "documents": documents})
+
+
+def throughput(scored: Scored) -> pd.DataFrame:
+    """Length, tokens and time by language, each over the documents that record it."""
+    documents = scored.selection.data.documents
+    language, languages = scored.index.languages
+    length = column(documents, "length")
+
+    def per_character(name: str) -> Any:
+        values = column(documents, name)
+        recorded = ~np.isnan(values)
+        total = np.bincount(language, np.where(recorded, values, 0))
+        return ratios(total, np.bincount(language, length * recorded))
+
+    count = np.bincount(language)
+    return frame(
+        {
+            "language": languages,
+            "documents": count,
+            "mean_length": np.bincount(language, length) / count,
+            "tokens_per_char": per_character("token_count"),
+            "chars_per_second": ratios(1000, per_character("processing_ms")),
+        }
+    )

@@ -1,0 +1,102 @@
+"""Near misses: the wrong type, and the wrong boundary."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from evalcore.metrics.documents import frame, named
+from evalcore.metrics.scored import Scored
+from evalcore.model.arrays import Ints, running_maximum
+from evalcore.scoring.axis import Pieces
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MISSED, SPURIOUS = "(missed)", "(spurious)"
+
+
+def confusion(scored: Scored) -> pd.DataFrame:
+    """Each gold span once, and each prediction that overlaps no gold once, as spurious.
+
+    A gold span counts under its own type if a prediction of that type overlaps it, else under
+    the type of the first prediction that does, else as missed.
+    """
+    index, gold = scored.index, scored.index.gold.pieces
+    predicted, predicted_type = _counted(scored)
+    none = len(index.types)
+    found_as = np.full(len(index.gold), none)
+    owner = gold.from_spans(np.arange(len(index.gold)))
+    first, overlapped = _first_overlapping(predicted.start, predicted.end, gold.start, gold.end)
+    found_as[owner[overlapped]] = predicted_type[first[overlapped]]
+
+    # Each type gets its own stretch of the axis, where only that type can overlap.
+    stretch = np.int64(max(gold.end.max(initial=0), predicted.end.max(initial=0))) + 1
+    order = np.argsort(predicted_type, kind="stable")
+    lane, gold_lane = predicted_type[order] * stretch, gold.from_spans(index.gold_type) * stretch
+    _, by_own_type = _first_overlapping(
+        predicted.start[order] + lane,
+        predicted.end[order] + lane,
+        gold.start + gold_lane,
+        gold.end + gold_lane,
+    )
+    found_as[owner[by_own_type]] = index.gold_type[owner[by_own_type]]
+
+    spurious = index.predicted_type[scored.outcomes.counted & ~index.gold.touches_prediction]
+    width = none + 1
+    counts = np.bincount(
+        np.concatenate([index.gold_type * width + found_as, none * width + spurious])
+    )
+    cells = np.flatnonzero(counts)
+    return frame(
+        {
+            "gold_type": named(cells // width, [*index.types, SPURIOUS]),
+            "predicted_type": named(cells % width, [*index.types, MISSED]),
+            "spans": counts[cells],
+        }
+    )
+
+
+def boundary_errors(scored: Scored) -> pd.DataFrame:
+    """Gold spans that were overlapped but not matched exactly, by side and size, commonest first.
+
+    The predictions on a span are taken together. A span wrong at both sides counts at each, and
+    one that is right at both but predicted in several parts has the side "inside".
+    """
+    index, outcomes = scored.index, scored.outcomes
+    rows = np.flatnonzero(outcomes.overlapped & ~outcomes.matched_exactly)
+    start, end = index.gold.spans.start[rows], index.gold.spans.end[rows]
+    predicted, _ = _counted(scored)
+    first, _ = _first_overlapping(predicted.start, predicted.end, start, end)
+    reach = running_maximum(predicted.end)[np.searchsorted(predicted.start, end)]
+    too_short = np.concatenate([predicted.start[first] - start, end - reach, np.zeros_like(end)])
+    wrong = (too_short != 0).reshape(3, -1)
+    wrong[2] = ~wrong.any(axis=0)
+    at = np.flatnonzero(wrong)
+    span, excess = np.tile(rows, 3)[at], too_short[at]
+    errors = frame(
+        {
+            "type": named(index.gold_type[span], index.types),
+            "side": named(np.repeat([0, 1, 2], len(rows))[at], ["start", "end", "inside"]),
+            "prediction": named(np.sign(excess) + 1, ["too long", "split", "too short"]),
+            "chars": np.abs(excess),
+            "leaking": outcomes.leaks[span],
+        }
+    )
+    counts = errors.groupby(["type", "side", "prediction", "chars"], as_index=False).agg(
+        spans=("leaking", "size"), leaking=("leaking", "sum")
+    )
+    return counts.sort_values("spans", ascending=False, kind="stable", ignore_index=True)
+
+
+def _counted(scored: Scored) -> tuple[Pieces, Ints]:
+    pieces = scored.index.predictions.pieces
+    counted = pieces.take(np.flatnonzero(pieces.from_spans(scored.outcomes.counted)))
+    return counted, counted.from_spans(scored.index.predicted_type)
+
+
+def _first_overlapping(start: Ints, end: Ints, low: Ints, high: Ints) -> tuple[Ints, Ints]:
+    """For each [low, high), the first sorted range to end after low; and where that overlaps."""
+    first = np.searchsorted(running_maximum(end)[1:], low, side="right")
+    return first, np.flatnonzero(first < np.searchsorted(start, high))

@@ -1,0 +1,148 @@
+"""A run, narrowed by filters and judged under a contract: the input of every metric."""
+
+from __future__ import annotations
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evalcore.metrics.intervals import Bootstrap
+from evalcore.model.arrays import Ints, Mask, encoded, scrambled
+from evalcore.model.contract import Contract
+from evalcore.model.errors import InputError, quoted
+from evalcore.model.run import GROUP, RunData
+from evalcore.model.scope import Scope, listing
+from evalcore.runs.fingerprint import string_hashes
+from evalcore.scoring.index import Index
+from evalcore.scoring.outcomes import Outcomes
+from evalcore.scoring.policy import Policy, serving_scores
+from evalcore.scoring.segments import Segments
+
+T = TypeVar("T")
+
+
+class Memo:
+    """The most recently used results. Browser tabs share it, each from its own thread."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._results: OrderedDict[Hashable, Any] = OrderedDict()
+        self._lock = threading.RLock()
+
+    def get(self, key: Hashable, compute: Callable[[], T]) -> T:
+        with self._lock:
+            result: T = self._results.pop(key) if key in self._results else compute()
+            self._results[key] = result
+            while len(self._results) > self._size:
+                self._results.popitem(last=False)
+            return result
+
+
+class Selection:
+    """The documents and gold that count, with whatever outlives a change of threshold."""
+
+    def __init__(self, whole: RunData, scope: Scope, rows: Mask | None = None) -> None:
+        scope.check_gold(whole)
+        self.whole = whole
+        self.scope = scope
+        self.rows = scope.documents(whole) if rows is None else rows
+        self.data = whole if self.rows.all() else whole.only(self.rows)
+        self.index = Index(self.data, scope.gold(self.data))
+        self.memo = Memo(8)
+
+    @cached_property
+    def segments(self) -> Segments:
+        return Segments(self.index)
+
+    def only(self, kept: Mask) -> Selection:
+        rows = self.rows.copy()
+        rows[self.rows] = kept
+        return Selection(self.whole, self.scope, rows)
+
+
+@dataclass(frozen=True)
+class Scored:
+    selection: Selection
+    contract: Contract
+    mode: str
+    group_by: str | None
+
+    @property
+    def index(self) -> Index:
+        return self.selection.index
+
+    @cached_property
+    def policy(self) -> Policy:
+        scores = self.selection.memo.get(
+            ("scores", self.contract.calibrator), lambda: serving_scores(self.index, self.contract)
+        )
+        return Policy(self.index, self.contract, scores)
+
+    @cached_property
+    def outcomes(self) -> Outcomes:
+        return Outcomes(self.index, self.policy.kept & self.policy.eligible(self.mode))
+
+    @cached_property
+    def detection(self) -> Outcomes:
+        return self.outcomes_of(self.policy.kept)
+
+    @cached_property
+    def redaction(self) -> Outcomes:
+        return self.outcomes_of(self.policy.kept & self.policy.maskable)
+
+    @cached_property
+    def floor(self) -> Outcomes:
+        """With every threshold at 0."""
+        return self.selection.memo.get(
+            ("floor", self.mode, self.contract.preserve),
+            lambda: self.outcomes_of(self.policy.eligible(self.mode)),
+        )
+
+    @cached_property
+    def bootstrap(self) -> Bootstrap:
+        return self.selection.memo.get(
+            ("bootstrap", self.group_by),
+            lambda: Bootstrap(units_of(self.selection.data, self.group_by)),
+        )
+
+    @cached_property
+    def draws(self) -> NDArray[np.uint64]:
+        """A random number for each document, fixed by its id and shared by its group."""
+        whole = self.selection.whole
+        own = scrambled(string_hashes(whole.documents["id"].combine_chunks()))
+        unit = units_of(whole, self.group_by)
+        least = np.full(unit.max() + 1, own.max())
+        np.minimum.at(least, unit, own)
+        return scrambled(least[unit])[self.selection.rows]
+
+    def outcomes_of(self, active: Mask) -> Outcomes:
+        same = np.array_equal(active, self.outcomes.active)
+        return self.outcomes if same else Outcomes(self.index, active)
+
+    def under(self, contract: Contract) -> Scored:
+        return replace(self, contract=contract)
+
+    def only(self, kept: Mask) -> Scored:
+        return self if kept.all() else replace(self, selection=self.selection.only(kept))
+
+
+def units_of(data: RunData, group_by: str | None) -> Ints:
+    """Each document's group, numbered from 0. A document without the field stands alone."""
+    if group_by is None:
+        return np.arange(len(data.documents))
+    if group_by == "language":
+        return encoded(data.documents["language"])[0]
+    if group_by not in data.fields(GROUP):
+        raise InputError(
+            f"No gold document has the metadata field {quoted(group_by)} to group by. "
+            f"Fields found: {listing(data.fields(GROUP))}."
+        )
+    group = data.documents[GROUP + group_by].fill_null(-1).to_numpy()
+    alone = -1 - np.arange(len(group))
+    return np.unique(np.where(group < 0, alone, group), return_inverse=True)[1]

@@ -1,0 +1,62 @@
+"""One document's gold and predicted spans, and what became of each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from evalcore.metrics.causes import CAUSES
+from evalcore.metrics.scored import Scored
+from evalcore.model.arrays import Ints
+from evalcore.model.errors import InputError, quoted
+from evalcore.model.files import Json
+
+
+@dataclass(frozen=True)
+class Span:
+    side: str  # "gold" or "predicted"
+    type: str
+    start: int
+    end: int
+    parts: tuple[tuple[int, int], ...]  # its fragments; none for a string not found in the text
+    outcome: str  # gold: "masked" or a cause; predicted: the contract's decision
+    score: float | None = None
+    leaked_chars: int = 0
+    masks: bool = False  # whether this prediction counts as a mask in this mode
+
+
+def row_of(scored: Scored, document_id: object) -> int:
+    row = int(pc.index(scored.index.ids, pa.scalar(str(document_id))).as_py())
+    if row < 0:
+        filtered = " under these filters" if scored.selection.scope.describe() else ""
+        raise InputError(f"This run has no document {quoted(document_id)}{filtered}.")
+    return row
+
+
+def spans_of(scored: Scored, cause: Ints, document: int) -> list[Span]:
+    index, policy = scored.index, scored.policy
+    spans = []
+    first, after = index.gold.by_document.offsets[document : document + 2]
+    for row, stored in enumerate(index.gold.table[first:after].to_pylist(), first):
+        outcome = CAUSES[cause[row]] if cause[row] >= 0 else "masked"
+        leaked = int(scored.outcomes.leaked_chars[row])
+        spans.append(Span("gold", *_placed(stored), outcome, leaked_chars=leaked))
+    first, after = index.predictions.by_document.offsets[document : document + 2]
+    for row, stored in enumerate(index.predictions.table[first:after].to_pylist(), first):
+        if not policy.kept[row]:
+            decision = "dropped"
+        elif not policy.maskable[row]:
+            decision = "preserved"
+        else:
+            decision = "accepted" if policy.accepted[row] else "review"
+        score = float(policy.scores[row]) if np.isfinite(policy.scores[row]) else None
+        masks = bool(scored.outcomes.active[row])
+        spans.append(Span("predicted", *_placed(stored), decision, score, masks=masks))
+    return sorted(spans, key=lambda span: (span.start, span.side, -span.end))
+
+
+def _placed(stored: Json) -> tuple[str, int, int, tuple[tuple[int, int], ...]]:
+    parts = stored.get("fragments") or ([stored] if stored["start"] >= 0 else [])
+    bounds = tuple((part["start"], part["end"]) for part in parts)
+    return stored["type"], stored["start"], stored["end"], bounds

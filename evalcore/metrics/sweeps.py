@@ -1,0 +1,147 @@
+"""Exact figures at every value of one threshold, with the rest of the contract held still."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from evalcore.metrics.documents import frame
+from evalcore.metrics.intervals import ratios
+from evalcore.metrics.scored import Scored, Selection
+from evalcore.model.arrays import Floats, Ints, distinct, running_total
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Steps:
+    """How many items, or how much weight, a threshold keeps: those with score >= threshold."""
+
+    def __init__(self, scores: Floats, weights: Ints | None = None) -> None:
+        if weights is None:
+            self.scores, self._below = np.sort(scores), np.arange(len(scores) + 1)
+        else:
+            order = np.argsort(scores)
+            self.scores, self._below = scores[order], running_total(weights[order])
+
+    def lost(self, thresholds: Floats) -> Ints:
+        return self._below[np.searchsorted(self.scores, thresholds)]
+
+    def kept(self, thresholds: Floats) -> Ints:
+        kept: Ints = self._below[-1] - self.lost(thresholds)
+        return kept
+
+
+class Sweep:
+    """`scores` are +inf for a prediction that stays whatever the threshold, -inf for one out."""
+
+    def __init__(self, selection: Selection, scores: Floats) -> None:
+        self._selection = selection
+        self._scores = scores
+
+    @cached_property
+    def cover_scores(self) -> Floats:
+        """A document leaks exactly when the threshold is above its cover score."""
+        return self._selection.segments.cover_scores(self._scores)
+
+    @cached_property
+    def documents(self) -> Steps:
+        return Steps(self.cover_scores)
+
+    @cached_property
+    def over_redaction(self) -> Steps:
+        return Steps(*self._selection.segments.best_outside_gold(self._scores))
+
+    @cached_property
+    def spans(self) -> tuple[Steps, Steps]:
+        """All predictions, and the typed exact ones, each distinct span once."""
+        index = self._selection.index
+        best = np.where(index.judged, self._scores, -np.inf)
+        rows = np.flatnonzero(~index.is_copy)
+        if index.has_copies:
+            best = np.maximum.reduceat(best, rows)
+        return Steps(best), Steps(best[index.is_correct[rows]])
+
+    @cached_property
+    def thresholds(self) -> Floats:
+        return _with_ends(self._scores)
+
+    def leakage_curve(self) -> pd.DataFrame:
+        thresholds = _with_ends(self.cover_scores)
+        return frame({"threshold": thresholds} | self._leakage(thresholds))
+
+    def curve(self, points: int | None = None) -> pd.DataFrame:
+        """A row holds from just above the threshold before it, up to its own."""
+        thresholds = self.thresholds if points is None else self._thinned(points)
+        predicted, correct = (steps.kept(thresholds) for steps in self.spans)
+        return frame(
+            {"threshold": thresholds}
+            | self._leakage(thresholds)
+            | {
+                "over_redacted_chars": self.over_redaction.kept(thresholds),
+                "predicted_spans": predicted,
+                "typed_precision": ratios(correct, predicted),
+                "typed_recall": ratios(correct, len(self._selection.index.gold)),
+            }
+        )
+
+    def _leakage(self, thresholds: Floats) -> dict[str, Ints | Floats]:
+        leaking = self.documents.lost(thresholds)
+        return {"leaking_documents": leaking, "leakage_rate": leaking / len(self.cover_scores)}
+
+    def _thinned(self, points: int) -> Floats:
+        """Exact points, spread along the axis and where leakage and precision move."""
+        every = self.thresholds
+        if len(every) <= points:
+            return every
+        evenly = every[np.searchsorted(every, np.linspace(0, 1, points // 2))]
+        steps = _with_ends(self.cover_scores)
+        ranked = [of[np.linspace(0, len(of) - 1, points // 4).astype(int)] for of in (every, steps)]
+        return distinct(np.concatenate([evenly, *ranked]))
+
+
+def sweep(scored: Scored, entity_type: str | None = None) -> Sweep:
+    """Move one type's threshold, or with None the default one."""
+    contract = scored.contract
+    if entity_type is None:
+        held_still = contract.replace(threshold=0.0)
+    else:
+        held_still = contract.replace(type_thresholds={**contract.type_thresholds, entity_type: 0})
+
+    def build() -> Sweep:
+        at_zero = scored.under(held_still)
+        scores = np.where(at_zero.policy.governed_by(entity_type), scored.policy.scores, np.inf)
+        scores[~at_zero.outcomes.active] = -np.inf
+        return Sweep(scored.selection, scores)
+
+    key = ("sweep", scored.mode, entity_type, held_still._settings_hash())
+    return scored.selection.memo.get(key, build)
+
+
+def acceptance_curve(scored: Scored, points: int | None = None) -> pd.DataFrame:
+    """Among the kept predictions: precision, coverage and review load at each accept level."""
+    index, kept = scored.index, scored.outcomes.counted
+    scores = scored.policy.scores[kept]
+    spans = Steps(scores)
+    levels = _with_ends(spans.scores)
+    if points is not None and len(levels) > points:
+        levels = levels[np.linspace(0, len(levels) - 1, points).astype(int)]
+    accepted = spans.kept(levels)
+    lowest = index.predictions.by_document.minimum(
+        np.where(kept, scored.policy.scores, np.inf), empty=np.inf
+    )
+    return frame(
+        {
+            "accept": levels,
+            "coverage": ratios(accepted, len(scores)),
+            "precision": ratios(Steps(scores[index.is_correct[kept]]).kept(levels), accepted),
+            "review_spans": len(scores) - accepted,
+            "review_documents_per_thousand": 1000 * Steps(lowest).lost(levels) / index.size,
+        }
+    )
+
+
+def _with_ends(scores: Floats) -> Floats:
+    return distinct(np.concatenate([[0.0, 1.0], scores[np.isfinite(scores)]]))

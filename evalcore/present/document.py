@@ -1,0 +1,176 @@
+"""One document with its spans marked: as a map without text, or in the text itself."""
+
+from __future__ import annotations
+
+import html
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+from evalcore.metrics.spans import Span
+from evalcore.metrics.tables import table
+from evalcore.model.characters import unscored_characters
+from evalcore.model.errors import printable
+from evalcore.present.layout import Table, escaped
+from evalcore.present.numbers import counted, decimal
+from evalcore.present.palette import GREY, LEAK, MASKED
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+WINDOW = 3000
+
+_GOLD = "text-decoration:underline {} 2px;text-underline-offset:4px;"
+_PREDICTED = f"background:{MASKED}{{}};"
+_UNUSED = f"outline:1px dashed {GREY};"
+_LEAKED = "background:#B84A00;color:#fff;font-weight:700;"
+_LABEL = "font:600 0.62em sans-serif;margin:0 0.25em;user-select:none;opacity:0.8;"
+_TEXT = "white-space:pre-wrap;unicode-bidi:plaintext;overflow-wrap:anywhere;line-height:2;"
+_MOST_IN_TOOLTIP = 8
+_MOST_ROWS = 50
+_CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
+
+LEGEND = " &nbsp; ".join(
+    f'<span style="{style}padding:1px 4px;white-space:nowrap">{name}</span>'
+    for name, style in (
+        ("leaked", _LEAKED),
+        ("gold", _GOLD.format("solid")),
+        ("nested gold", _GOLD.format("double")),
+        ("masked", _PREDICTED.format("44")),
+        ("predicted, but dropped or preserved", _UNUSED),
+    )
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Document:
+    """Made by `Evaluation.document`. `text` is None unless it was asked for."""
+
+    id: str
+    language: str
+    length: int
+    leaked_chars: int
+    window_end: int | None  # where a truncated model stopped reading
+    _unscored: str
+    _spans: list[Span]
+    text: str | None
+
+    def spans(self) -> pd.DataFrame:
+        """Gold and predicted spans in text order, with what became of each. Never any text."""
+        columns = ("side", "type", "start", "end", "score", "outcome", "leaked_chars")
+        return table([[getattr(span, name) for name in columns] for span in self._spans], columns)
+
+    def __repr__(self) -> str:
+        return f"{printable(self._headline())}\n\n{self._table().to_text()}"
+
+    def _repr_html_(self) -> str:
+        body = self._table().to_html()
+        if self.text is not None:
+            body = f"<p>{LEGEND}</p>{self._marked(*self._window_at(self._first_leak()))}"
+        headline = f"<p><strong>{escaped(self._headline())}</strong></p>"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{headline}{body}</div>'
+
+    def _headline(self) -> str:
+        leaks = self._leaks()
+        if not leaks:
+            gold = sum(span.side == "gold" for span in self._spans)
+            return f"{self.id} does not leak: {counted(gold, 'gold span')}, none left visible."
+        types = ", ".join(dict.fromkeys(span.type for span in leaks))
+        return (
+            f"{self.id} leaks {counted(self.leaked_chars, 'character')} in "
+            f"{counted(len(leaks), 'gold span')} ({types})."
+        )
+
+    def _leaks(self) -> list[Span]:
+        return [span for span in self._spans if span.leaked_chars]
+
+    def _first_leak(self) -> int:
+        return next((span.start for span in self._leaks()), 0)
+
+    def _window_at(self, offset: int) -> tuple[int, int]:
+        """All of a short document; of a long one, a stretch that opens just before the offset."""
+        start = 0 if self.length <= WINDOW // 2 else max(0, offset - WINDOW // 10)
+        return start, min(self.length, start + WINDOW)
+
+    def _table(self) -> Table:
+        spans = sorted(self._spans, key=lambda span: not span.leaked_chars)[:_MOST_ROWS]
+        rows = [
+            (s.side, s.type, str(s.start), str(s.end), decimal(s.score), s.outcome) for s in spans
+        ]
+        if more := len(self._spans) - len(spans):
+            rows.append((f"({more:,} more)", "", "", "", "", ""))
+        return Table(("Side", "Type", "Start", "End", "Score", "Outcome"), rows)
+
+    def _marked(self, start: int, end: int) -> str:
+        """Flat spans, cut at every boundary, so that nesting and crossing need no special case."""
+        unscored = re.compile(f"([{re.escape(unscored_characters(self._unscored))}]+)")
+        parts = []
+        for piece, piece_end, spans in self._pieces(start, end):
+            gold = [span for span in spans if span.side == "gold"]
+            masks = sum(span.masks for span in spans)
+            style = _GOLD.format("double" if len(gold) > 1 else "solid") if gold else ""
+            if masks:
+                style += _PREDICTED.format("44" if masks == 1 else "66")
+            elif len(spans) > len(gold):
+                style += _UNUSED
+            title = "&#10;".join(escaped(_described(s)) for s in spans[:_MOST_IN_TOOLTIP])
+            stretches = unscored.split(piece) if gold and not masks else [piece]
+            for at, stretch in enumerate(stretches):
+                leaked = bool(gold) and not masks and at % 2 == 0
+                marks = f' style="{style}{_LEAKED * leaked}" title="{title}"' if spans else ""
+                name = ' class="leaked"' if leaked else ""
+                parts.append(f"<span{name}{marks}>{_as_text(stretch)}</span>" if stretch else "")
+            for span in [span for span in gold if span.end == piece_end][:_MOST_IN_TOOLTIP]:
+                colour = f"color:{LEAK};" if span.leaked_chars else ""
+                parts.append(f'<sub style="{_LABEL}{colour}">{escaped(span.type)}</sub>')
+        return self._framed(parts, start, end)
+
+    def _as_received(self, start: int, end: int) -> str:
+        """What is left after masking. Each masked stretch becomes its type in brackets."""
+        parts, was_masked = [], False
+        for piece, _, spans in self._pieces(start, end):
+            mask = next((span for span in spans if span.masks), None)
+            if not mask:
+                parts.append(_as_text(piece))
+            elif not was_masked:
+                parts.append(
+                    f'<span style="{_PREDICTED.format("44")}">[{escaped(mask.type)}]</span>'
+                )
+            was_masked = mask is not None
+        return self._framed(parts, start, end)
+
+    def _pieces(self, start: int, end: int) -> Iterator[tuple[str, int, list[Span]]]:
+        """Each stretch between two boundaries, its end, and the spans that hold it."""
+        events: dict[int, list[tuple[int, bool]]] = {start: [], end: []}
+        for number, span in enumerate(self._spans):
+            for low, high in span.parts:
+                if low < end and high > start:
+                    events.setdefault(max(low, start), []).append((number, True))
+                    events.setdefault(min(high, end), []).append((number, False))
+        open_spans: dict[int, Span] = {}
+        for low, high in pairwise(sorted(events)):
+            for number, opens in events[low]:
+                if opens:
+                    open_spans[number] = self._spans[number]
+                else:
+                    del open_spans[number]
+            yield (self.text or "")[low:high], high, list(open_spans.values())
+
+    def _framed(self, parts: list[str], start: int, end: int) -> str:
+        def elided(characters: int, side: str) -> str:
+            note = f"[{counted(characters, 'character')} {side}]"
+            return f'<div style="color:{GREY}">{note}</div>' if characters else ""
+
+        text = f'<div class="evalcore-text" style="{_TEXT}">{"".join(parts)}</div>'
+        return elided(start, "before") + text + elided(self.length - end, "after")
+
+
+def _described(span: Span) -> str:
+    score = "" if span.score is None else f", score {decimal(span.score)}"
+    return f"{span.side} {span.type} {span.start}-{span.end}{score}: {span.outcome}"
+
+
+def _as_text(text: str) -> str:
+    return html.escape(_CONTROLS.sub("\ufffd", text))

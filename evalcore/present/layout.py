@@ -1,0 +1,94 @@
+"""A summary as data, laid out for a terminal or as HTML. All of its strings stay text."""
+
+import html
+import re
+import textwrap
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from evalcore.model.errors import printable
+
+_WIDTH = 100
+_FIGURE = re.compile(r"n/a|[-+]?[\d.,]+%?([- ].*)?|")
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+    def numeric(self) -> list[bool]:
+        columns = range(len(self.header))
+        return [i > 0 and all(_FIGURE.fullmatch(row[i]) for row in self.rows) for i in columns]
+
+    def to_text(self) -> str:
+        rows = [[printable(cell) for cell in row] for row in (self.header, *self.rows)]
+        widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
+        formats = [
+            f"{'>' if right else '<'}{w}" for right, w in zip(self.numeric(), widths, strict=True)
+        ]
+        return "\n".join(("  " + "  ".join(map(format, row, formats))).rstrip() for row in rows)
+
+    def to_html(self) -> str:
+        sides = ["right" if numeric else "left" for numeric in self.numeric()]
+
+        def row(tag: str, cells: Sequence[str]) -> str:
+            return "".join(
+                f'<{tag} style="text-align:{side}">{escaped(cell)}</{tag}>'
+                for cell, side in zip(cells, sides, strict=True)
+            )
+
+        body = "".join(f"<tr>{row('td', cells)}</tr>" for cells in self.rows)
+        return (
+            f"<table><thead><tr>{row('th', self.header)}</tr></thead><tbody>{body}</tbody></table>"
+        )
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A finding in one sentence, then paragraphs and tables."""
+
+    headline: str
+    blocks: Sequence[str | Table]
+
+    def to_text(self) -> str:
+        lines = [printable(self.headline)]
+        for block in self._blocks():
+            if isinstance(block, Table):
+                lines += [*([""] if lines[-1] else []), block.to_text(), ""]
+            else:
+                wrapped = textwrap.wrap(printable(block), _WIDTH, break_on_hyphens=False)
+                lines.append("\n".join(wrapped))
+        return "\n".join(lines).rstrip()
+
+    def to_html(self) -> str:
+        parts = [f'<p style="font-size:1.15em"><strong>{escaped(self.headline)}</strong></p>']
+        parts += [
+            block.to_html() if isinstance(block, Table) else f"<p>{escaped(block)}</p>"
+            for block in self._blocks()
+        ]
+        # These classes keep a notebook from reading dollar signs in a label as mathematics.
+        return f'<div class="evalcore tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+    def _blocks(self) -> list[str | Table]:
+        return [
+            block for block in self.blocks if (block.rows if isinstance(block, Table) else block)
+        ]
+
+
+class Displayed(ABC):
+    """Prints, and displays in a notebook, as its summary."""
+
+    @abstractmethod
+    def _summary(self) -> Summary: ...
+
+    def __repr__(self) -> str:
+        return self._summary().to_text()
+
+    def _repr_html_(self) -> str:
+        return self._summary().to_html()
+
+
+def escaped(text: object) -> str:
+    return html.escape(printable(text))

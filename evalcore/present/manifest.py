@@ -1,0 +1,41 @@
+"""A run's manifest and findings as tables."""
+
+from evalcore.model.files import Json
+from evalcore.present.layout import Table
+from evalcore.present.numbers import NOT_RECORDED
+from evalcore.runs.manifest import FINDINGS
+
+
+def manifest_table(manifest: Json) -> Table:
+    """Inputs go by name: their paths say more about a machine than about the run."""
+    rules = manifest["rules"]
+    mapped = [f"{label} → {to or '(dropped)'}" for label, to in rules["label_map"].items()]
+    settings = [
+        name if value is True else f"{name} {value}"
+        for name, value in rules.items()
+        if value and name != "label_map"
+    ]
+    rows = {
+        "Run": manifest["id"],
+        "Created": f"{manifest['created']}, by evalcore {manifest['evalcore_version']}",
+        "Run format": manifest["format_version"],
+        "Documents": f"{manifest['documents']:,}, paired by {manifest['pairing']}",
+        "Annotation version": manifest["annotation_version"],
+        "Tokenizer version": manifest["tokenizer_version"],
+        "Model digest": manifest["model_digest"],
+        "Gold fingerprint": manifest["gold_fingerprint"],
+    }
+    for side, info in manifest["inputs"].items():
+        unit = f", {info['offset_unit']} offsets" if info["offset_unit"] else ""
+        rows[side.capitalize()] = f"{info['name']} ({info['format']}{unit})"
+        rows[f"{side.capitalize()} digest"] = info["digest"]
+    rows["Scoring rules"] = ", ".join(settings)
+    rows["Label map"] = ", ".join(mapped) or "none"
+    for name, stored in manifest.get("tables", {}).items():
+        rows[f"{name}.parquet"] = stored["digest"]
+    return Table(("Entry", "Value"), [(k, str(v or NOT_RECORDED)) for k, v in rows.items()])
+
+
+def findings_table(manifest: Json) -> Table:
+    rows = [(name, f"{n:,}", FINDINGS.get(name, "")) for name, n in manifest["findings"].items()]
+    return Table(("Finding", "Count", "Meaning"), rows)
