@@ -1,0 +1,1 @@
+"""From an evaluation to a decision: calibrate, tune, gate and compare."""

@@ -1,0 +1,115 @@
+"""Fit a calibrator, and judge it on documents that it has not seen."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from evalcore.decisions import halves
+from evalcore.evaluation import Evaluation
+from evalcore.metrics import calibration
+from evalcore.metrics.calibration import FEWEST_SPANS, Sample
+from evalcore.metrics.definitions import chosen
+from evalcore.metrics.scored import Scored
+from evalcore.model.calibrator import METHODS, Calibrator, logit
+from evalcore.model.contract import Contract
+from evalcore.model.errors import InputError
+from evalcore.model.files import PathLike
+from evalcore.present.decisions import summarise_calibration
+from evalcore.present.layout import Displayed, Summary
+from evalcore.run import Run, as_evaluation
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FOLDS = 5
+
+
+class Calibration(Displayed):
+    """Made by `calibrate`. The curves are cross-fitted: five folds, split by document or group."""
+
+    def __init__(self, scored: Scored, method: str, correct: str) -> None:
+        self._scored = scored
+        self._method = chosen(method, METHODS, "calibration method")
+        self._correct = correct
+        self._sample = calibration.sample_of(scored, correct)
+        if len(self._sample.rows) < FEWEST_SPANS:
+            raise InputError(
+                f"A calibrator takes at least {FEWEST_SPANS} predictions with a score, and this "
+                f"run has {len(self._sample.rows)}. Score more documents, with their scores."
+            )
+
+    @cached_property
+    def contract(self) -> Contract:
+        """The contract with this calibrator, and with thresholds and accept levels reset.
+
+        It is fitted on half of the documents, so that `tune` and `gate` can judge on the rest.
+        """
+        half = calibration.sample_of(halves.fitting_half(self._scored), self._correct)
+        earlier = self._scored.contract
+        contract = Contract(
+            preserve=earlier.preserve,
+            label_map=earlier.label_map,
+            calibrator=_fit(half, self._method),
+        )
+        return halves.marked_as_fitted(self._scored, contract)
+
+    def reliability(self, *, binning: str = "width") -> pd.DataFrame:
+        """The reliability bins before calibration, and after it out of fold."""
+        return calibration.reliability(self._before_and_after, self._scored.bootstrap, binning)
+
+    def calibration_error(self, *, binning: str = "width") -> pd.DataFrame:
+        """Brier score and ECE before calibration, and after it out of fold."""
+        return calibration.summaries(self._before_and_after, binning)
+
+    @cached_property
+    def _before_and_after(self) -> dict[str, Sample]:
+        sample = self._sample
+        fold = (self._scored.draws % FOLDS)[sample.document]
+        calibrated = np.empty(len(fold))
+        for unseen in (fold == number for number in range(FOLDS)):
+            calibrated[unseen] = _fit(sample.take(~unseen), self._method)(sample.score[unseen])
+        return {
+            "model's score": sample,
+            f"{self._method}, out of fold": sample.rescored(calibrated),
+        }
+
+    def _summary(self) -> Summary:
+        return summarise_calibration(self.calibration_error(), calibration.caveat(self._sample))
+
+
+def calibrate(
+    run: Run | Evaluation | PathLike,
+    method: str = "isotonic",
+    *,
+    correct: str = "typed",
+    group_by: str | None = None,
+) -> Calibration:
+    """Fit an "isotonic" or "platt" calibrator. `correct` is "typed" (exact) or "overlap"."""
+    return Calibration(as_evaluation(run, group_by)._scored, method, correct)
+
+
+def _fit(sample: Sample, method: str) -> Calibrator:
+    if sample.correct.all() or not sample.correct.any():
+        raise InputError(
+            "A calibrator needs both right and wrong predictions in every part of the documents. "
+            "Use more documents; if predicted and gold types differ, map them or judge by overlap."
+        )
+    if method == "isotonic":
+        from sklearn.isotonic import IsotonicRegression
+
+        fitted = IsotonicRegression(y_min=0, y_max=1).fit(sample.score, sample.correct)
+        levels = np.maximum.accumulate(fitted.y_thresholds_)
+        knots = zip(fitted.X_thresholds_.tolist(), levels.tolist(), strict=True)
+        return Calibrator("isotonic", tuple(knots))
+
+    from sklearn.linear_model import LogisticRegression
+
+    logits = logit(sample.score)
+    if np.ptp(logits) == 0:
+        return Calibrator("platt", (), 0.0, float(logit(sample.correct.mean(keepdims=True))[0]))
+    # Barely penalised: just enough to keep the slope finite where scores separate perfectly.
+    fitted = LogisticRegression(C=1e6, tol=1e-8).fit(logits[:, None], sample.correct)
+    return Calibrator("platt", (), float(fitted.coef_[0, 0]), float(fitted.intercept_[0]))

@@ -1,0 +1,53 @@
+"""The highest threshold at which a bound on leakage holds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from evalcore.metrics.intervals import exact_upper, smallest
+from evalcore.metrics.scored import Scored
+from evalcore.model.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Target:
+    max_leakage: float
+    confidence: float
+    per_language: bool
+
+    def allowed_leaks(self, units: int) -> int | None:
+        """The largest k with BinomialCDF(k; units, max_leakage) <= 1 - confidence."""
+        from scipy.special import bdtr
+
+        risk = 1 - self.confidence
+        too_many = smallest(lambda k: bdtr(k, units, self.max_leakage) > risk, beyond=units)
+        return too_many - 1 if too_many else None
+
+    def highest_threshold(self, cover_scores: Floats) -> float:
+        """Minus infinity where the sample certifies nothing."""
+        allowed = self.allowed_leaks(len(cover_scores))
+        return -np.inf if allowed is None else float(np.partition(cover_scores, allowed)[allowed])
+
+    def bound(self, leaking: float, units: int) -> float:
+        return float(exact_upper(leaking, units, 1 - self.confidence))
+
+    def units_needed(self, floor: float) -> int | None:
+        """About how large a sample certifies the target, if this share of it always leaks."""
+        return smallest(lambda units: self.bound(floor * units, units) <= self.max_leakage)
+
+    def strata(self, scored: Scored, cover_scores: Floats) -> dict[str | None, Floats]:
+        """Each unit's cover score, in each language that must meet the target, or under None."""
+        language, languages = scored.index.languages
+        if not self.per_language:
+            return {None: _by_unit(scored, cover_scores, slice(None))}
+        return {
+            name: _by_unit(scored, cover_scores, language == code)
+            for code, name in enumerate(languages)
+        }
+
+
+def _by_unit(scored: Scored, cover_scores: Floats, documents: np.ndarray | slice) -> Floats:
+    """A group leaks when any of its documents does."""
+    lowest: Floats = np.full(scored.bootstrap.units, np.nan)
+    np.fmin.at(lowest, scored.bootstrap.unit[documents], cover_scores[documents])
+    return lowest[~np.isnan(lowest)]

@@ -1,0 +1,234 @@
+"""Two evaluations of the same gold, paired document by document."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from evalcore.evaluation import Evaluation
+from evalcore.metrics.definitions import METRICS
+from evalcore.metrics.documents import frame, identified
+from evalcore.metrics.intervals import ALPHA, Bootstrap, Tally, optional, quantiles, ratios
+from evalcore.metrics.report import scope_notes
+from evalcore.metrics.scored import Scored
+from evalcore.metrics.tables import table
+from evalcore.model.arrays import Floats, Ints, distinct, positions
+from evalcore.model.errors import InputError, printable
+from evalcore.model.files import Json, PathLike
+from evalcore.present.decisions import summarise_comparison
+from evalcore.present.layout import Displayed, Summary
+from evalcore.run import Run, as_evaluation
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# Rules that change what a number means. Label maps may differ: each system has its own labels,
+# and a map that changes the gold changes the gold's fingerprint.
+_SHARED_RULES = {
+    "unscored": "--unscored",
+    "overlap": "--overlap",
+    "stray_i": "--stray-i",
+    "restrict_to_gold_types": "--restrict-to-gold-types",
+    "id_key": "the key of --hash-ids",
+}
+_BY_LANGUAGE = ("leakage_rate", "fully_masked_recall", "span_typed_f1")
+_DIFFERENCE = ("by", "group", "metric", "baseline", "candidate", "difference", "low", "high")
+
+# For each grouping and metric: the groups' names, their values, and their resampled values.
+Estimates = dict[tuple[str, str], tuple[list[str], Floats, Floats]]
+
+
+class Comparison(Displayed):
+    """Made by `compare`. Lists of ids put the document whose leak changed most first."""
+
+    def __init__(self, baseline: Scored, candidate: Scored) -> None:
+        _refuse_unlike(baseline, candidate)
+        self._baseline = baseline
+        self._candidate = candidate
+        self._baseline_row = pc.index_in(candidate.index.ids, baseline.index.ids).to_numpy()
+        self._before = baseline.outcomes.char_fn[self._baseline_row]
+        self._after = candidate.outcomes.char_fn
+        order = np.argsort(-np.abs(self._after - self._before), kind="stable")
+        self._new = order[((self._before == 0) & (self._after > 0))[order]]
+        self._fixed = order[((self._before > 0) & (self._after == 0))[order]]
+
+    @property
+    def newly_leaking(self) -> list[str]:
+        return list(self._candidate.index.ids.take(self._new).to_pylist())
+
+    @property
+    def fixed(self) -> list[str]:
+        return list(self._candidate.index.ids.take(self._fixed).to_pylist())
+
+    @cached_property
+    def p_value(self) -> float:
+        """The exact two-sided McNemar test on which documents (or groups) leak."""
+        from scipy.special import bdtr
+
+        unit = self._candidate.bootstrap.unit
+        before, after = (distinct(unit[leaked > 0]) for leaked in (self._before, self._after))
+        both = len(np.intersect1d(before, after, assume_unique=True))
+        fixed, new = len(before) - both, len(after) - both
+        return min(1.0, 2 * float(bdtr(min(fixed, new), fixed + new, 0.5)))
+
+    def documents(self) -> pd.DataFrame:
+        """The documents that newly leak, then those that are fixed."""
+        rows = np.concatenate([self._new, self._fixed])
+        changes = ["newly leaking"] * len(self._new) + ["fixed"] * len(self._fixed)
+        return frame(
+            identified(self._candidate, rows)
+            | {
+                "change": np.array(changes, dtype=str),
+                "baseline_leaked_chars": self._before[rows],
+                "candidate_leaked_chars": self._after[rows],
+            }
+        )
+
+    def differences(self) -> pd.DataFrame:
+        """Candidate minus baseline with a paired 95% bootstrap interval: overall and by slice."""
+        return table(self._differences, _DIFFERENCE)
+
+    def to_dict(self) -> Json:
+        """The object that `evalcore compare --json` prints."""
+        sides = {"baseline": self._baseline, "candidate": self._candidate}
+        before, after = (dict(_flattened(_settings(side))) for side in sides.values())
+        return {
+            "newly_leaking": self.newly_leaking,
+            "fixed": self.fixed,
+            "p_value": self.p_value,
+            "documents": self._candidate.index.size,
+            "mode": self._candidate.mode,
+            "group_by": self._candidate.group_by,
+            **{
+                name: {
+                    "run": side.selection.whole.manifest["id"],
+                    "contract": side.contract.id,
+                    "documents_with_leaked_chars": int(side.outcomes.document_leaks.sum()),
+                }
+                for name, side in sides.items()
+            },
+            "differences": [dict(zip(_DIFFERENCE, row, strict=True)) for row in self._differences],
+            "changes": [
+                {"setting": key, "baseline": before.get(key), "candidate": after.get(key)}
+                for key in before | after
+                if before.get(key) != after.get(key)
+            ],
+            "notes": list(dict.fromkeys(n for side in sides.values() for n in scope_notes(side))),
+        }
+
+    @cached_property
+    def _differences(self) -> list[tuple[Any, ...]]:
+        # Both sides draw the same documents in each resample.
+        unit = np.empty_like(self._candidate.bootstrap.unit)
+        unit[self._baseline_row] = self._candidate.bootstrap.unit
+        before = _estimates(self._baseline, Bootstrap(unit))
+        after = _estimates(self._candidate, self._candidate.bootstrap)
+        rows = []
+        for key, (groups, old, old_draws) in before.items():
+            _, new, new_draws = after[key]
+            bounds = quantiles(new_draws - old_draws, ALPHA / 2, 1 - ALPHA / 2)
+            for group, *figures in zip(groups, old, new, new - old, *bounds, strict=False):
+                rows.append((key[0], group, key[1], *map(optional, figures)))
+        return rows
+
+    def _summary(self) -> Summary:
+        return summarise_comparison(self.to_dict())
+
+
+def compare(
+    baseline: Run | Evaluation | PathLike, candidate: Run | Evaluation | PathLike
+) -> Comparison:
+    """Compare two runs on the same gold and scoring rules, or one run under two contracts."""
+    return Comparison(as_evaluation(baseline)._scored, as_evaluation(candidate)._scored)
+
+
+def _refuse_unlike(baseline: Scored, candidate: Scored) -> None:
+    old, new = (side.selection.whole.manifest for side in (baseline, candidate))
+    pairs = {flag: (old["rules"][key], new["rules"][key]) for key, flag in _SHARED_RULES.items()}
+    pairs["--mode"] = (baseline.mode, candidate.mode)
+    pairs["--group-by"] = (baseline.group_by, candidate.group_by)
+    pairs["the filters"] = (
+        baseline.selection.scope.describe(),
+        candidate.selection.scope.describe(),
+    )
+    unlike = [f"{name} ({a} against {b})" for name, (a, b) in pairs.items() if a != b]
+    if old["gold_fingerprint"] != new["gold_fingerprint"]:
+        unlike.insert(0, f"the gold ({_gold_difference(old, new)})")
+    elif not unlike and not _same_documents(baseline, candidate):
+        unlike.append("the gold's languages or metadata")
+    if unlike:
+        raise InputError(
+            f"These runs cannot be compared. They differ in {printable('; '.join(unlike))}. "
+            "Score both on the same gold with the same rules."
+        )
+
+
+def _same_documents(baseline: Scored, candidate: Scored) -> bool:
+    old, new = baseline.index, candidate.index
+    rows = pc.index_in(new.ids, old.ids)
+    if old.size != new.size or rows.null_count or old.languages[1] != new.languages[1]:
+        return False
+    same_gold = old.gold_types == new.gold_types and len(old.gold) == len(new.gold)
+    return same_gold and np.array_equal(old.languages[0][rows.to_numpy()], new.languages[0])
+
+
+def _gold_difference(old: Json, new: Json) -> str:
+    if old["documents"] != new["documents"]:
+        return f"{old['documents']:,} documents against {new['documents']:,}"
+    if old["documents_fingerprint"] != new["documents_fingerprint"]:
+        return "other ids or texts"
+    if old["rules"]["label_map"] != new["rules"]["label_map"]:
+        return "the same texts with other spans or types; the label maps differ too"
+    spans = (side["spans"]["gold"]["scored"] for side in (old, new))
+    return "the same texts with other annotations: {:,} spans against {:,}".format(*spans)
+
+
+def _estimates(scored: Scored, bootstrap: Bootstrap) -> Estimates:
+    index, outcomes = scored.index, scored.outcomes
+    counts: dict[str, tuple[Any, Ints | None]] = {"leakage_rate": (outcomes.document_leaks, None)}
+    counts |= {name: metric.counts(outcomes) for name, metric in METRICS.items()}
+    every = np.arange(index.size)
+    language, languages = index.languages
+    gold_type = positions(index.types, index.gold_types)[index.gold_type]
+    by_type = {
+        "fully_masked_recall": (~outcomes.leaks, None),
+        "span_typed_recall": (outcomes.matched_typed, None),
+    }
+    groupings = (
+        ("overall", ["all"], every, 0, counts),
+        ("language", languages, every, language, {name: counts[name] for name in _BY_LANGUAGE}),
+        ("type", index.gold_types, index.gold.document, gold_type, by_type),
+    )
+    estimates = {}
+    for by, groups, document, cell, metrics in groupings:
+        tally = Tally(bootstrap, document, cell, max(len(groups), 1))
+        for name, (above, below) in metrics.items():
+            value = ratios(tally.total(above), tally.total(below))
+            estimates[by, name] = (groups, value, tally.resampled_rate(above, below))
+    return estimates
+
+
+def _settings(scored: Scored) -> Json:
+    manifest, contract = scored.selection.whole.manifest, scored.contract.to_dict()
+    recorded = ("model_digest", "tokenizer_version", "annotation_version", "evalcore_version")
+    serving = ("threshold", "type_thresholds", "accept", "type_accepts", "preserve")
+    shown = ("name", "digest", "format", "offset_unit")
+    calibrator = scored.contract.calibrator
+    return {
+        **{key: manifest[key] for key in (*recorded, "pairing", "rules")},
+        **{side: {key: info[key] for key in shown} for side, info in manifest["inputs"].items()},
+        "contract": {key: contract[key] for key in ("id", *serving)}
+        | {"calibrator": calibrator.method if calibrator else None},
+    }
+
+
+def _flattened(settings: Json, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, "(dropped)" if value is None and "label_map" in prefix else value
