@@ -1,0 +1,31 @@
+"""Every chart of the dashboard, as one call that returns an Altair chart.
+
+Charts hold aggregated figures and ids, never text. In a notebook they render without a network.
+"""
+
+from evalcore.charts.leakage import causes, confusion, document_map, leak_sizes
+from evalcore.charts.recall import differences, micro_macro, outliers, recall, recall_heatmap
+from evalcore.charts.scores import (
+    acceptance,
+    leakage_curve,
+    over_redaction_curve,
+    precision_recall_curve,
+    reliability,
+)
+
+__all__ = [
+    "acceptance",
+    "causes",
+    "confusion",
+    "differences",
+    "document_map",
+    "leak_sizes",
+    "leakage_curve",
+    "micro_macro",
+    "outliers",
+    "over_redaction_curve",
+    "precision_recall_curve",
+    "recall",
+    "recall_heatmap",
+    "reliability",
+]

@@ -1,0 +1,134 @@
+"""Charts of what leaks, and why."""
+
+import altair as alt
+import pandas as pd
+
+from evalcore.charts.base import (
+    LEGEND,
+    SHARE,
+    WHOLE,
+    ZERO_TO_ONE,
+    category,
+    guide,
+    layered,
+    mark,
+    number,
+    ranked,
+    rows_height,
+    tooltips,
+)
+from evalcore.evaluation import Evaluation
+from evalcore.metrics import documents
+from evalcore.metrics.causes import CAUSES
+from evalcore.metrics.mismatches import MISSED, SPURIOUS
+from evalcore.present.document import Document
+from evalcore.present.palette import AMBER, GREEN, GREY, LEAK, MASKED, PINK, SKY
+
+_MOST_TYPES = 20
+_MOST_SPANS = 1500
+
+
+def causes(evaluation: Evaluation) -> alt.LayerChart:
+    """Leaking gold spans by type and cause, for the 20 types that leak most."""
+    table = evaluation.causes()
+    types = ranked(table, "type", "spans")[:_MOST_TYPES]
+    present = set(table["cause"])
+    hues = zip(CAUSES, (PINK, SKY, GREEN, AMBER, LEAK), strict=True)
+    colours = {cause: hue for cause, hue in hues if cause in present}
+    scale = {"domain": list(colours), "range": list(colours.values())}
+    return layered(
+        table[table["type"].isin(types)],
+        mark("bar"),
+        x=number("spans", "Leaking gold spans", axis=WHOLE),
+        y=category("type", types, axis={"labelLimit": 220}),
+        color=category("cause", scale=scale, legend=LEGEND | {"columns": 2}),
+        tooltip=tooltips(type=None, cause=None, spans=",d"),
+        height=rows_height(len(types)) + 20,
+    )
+
+
+def leak_sizes(evaluation: Evaluation) -> alt.LayerChart:
+    """How much of its gold each leaking document leaves visible."""
+    return layered(
+        documents.leak_sizes(evaluation._scored),
+        mark("bar", color=LEAK, binSpacing=2),
+        x=number(
+            "from_share",
+            "Share of the document's gold characters that leak",
+            axis=SHARE,
+            scale=ZERO_TO_ONE,
+            bin="binned",
+        ),
+        x2={"field": "to_share"},
+        y=number("documents", "Leaking documents", axis=WHOLE),
+        tooltip=tooltips(from_share=".0%", to_share=".0%", documents=",d"),
+        height=240,
+    )
+
+
+def confusion(evaluation: Evaluation) -> alt.LayerChart:
+    """Gold types against the predicted types that overlap them, with missed and spurious."""
+    table = evaluation.confusion()
+    gold = sorted(set(table["gold_type"]) - {SPURIOUS})
+    predicted = set(table["predicted_type"]) - {MISSED}
+    columns = [*(t for t in gold if t in predicted), *sorted(predicted - set(gold)), MISSED]
+    table["shade"] = table["spans"] / table.groupby("gold_type")["spans"].transform("sum")
+    table["agrees"] = table["gold_type"] == table["predicted_type"]
+    colour = {"condition": {"test": "datum.agrees", "value": SKY}, "value": AMBER}
+    shade = number("shade", scale={"domain": [0, 1], "range": [0.3, 1]}, legend=None)
+    return layered(
+        table,
+        mark("rect", color="white"),
+        mark("rect", {"color": colour, "opacity": shade}),
+        mark("text", {"text": number("spans", format=",d")}, color="black"),
+        x=category("predicted_type", columns, title="Predicted type", axis={"labelAngle": -35}),
+        y=category("gold_type", [*gold, SPURIOUS], title="Gold type", axis={"labelLimit": 220}),
+        tooltip=tooltips(gold_type=None, predicted_type=None, spans=",d"),
+        height=rows_height(len(gold) + 1) + 30,
+    )
+
+
+def document_map(document: Document, window: tuple[int, int] | None = None) -> alt.LayerChart:
+    """Where a document's spans lie, by type, without its text. `window` narrows the offsets."""
+    start, end = window or (0, document.length)
+    spans = [s for s in document._spans if s.end > start and s.start < end]
+    spans = sorted(spans, key=lambda span: not span.leaked_chars)[:_MOST_SPANS]
+    colours = {
+        "gold, leaks": LEAK,
+        "gold, masked": GREEN,
+        "mask": MASKED,
+        "unused prediction": GREY,
+    }
+    states = list(colours)
+    rows = [
+        {
+            "type": span.type,
+            "side": span.side,
+            "state": states[not span.leaked_chars if span.side == "gold" else 3 - span.masks],
+            "start": low,
+            "end": high,
+            "score": span.score,
+            "outcome": span.outcome,
+        }
+        for span in spans
+        for low, high in span.parts
+    ]
+    table = pd.DataFrame(
+        rows, columns=["type", "side", "state", "start", "end", "score", "outcome"]
+    )
+    scale = {"domain": states, "range": list(colours.values())}
+    bars = {
+        "x": number("start", "Character offset", scale={"domain": [start, end], "nice": False}),
+        "x2": {"field": "end"},
+        "y": category("type", axis={"labelLimit": 220, "grid": True, "tickBand": "extent"}),
+        "yOffset": category("side", scale={"domain": ["gold", "predicted"]}),
+        "color": category("state", scale=scale, legend=LEGEND),
+        "stroke": category("state", scale=scale, legend=None),
+        "tooltip": tooltips(side=None, type=None, start="d", end="d", score=".3f", outcome=None),
+    }
+    layers = [mark("bar", bars, clip=True, strokeWidth=1)]
+    if document.window_end is not None:
+        layers.append(
+            guide("rule", {"x": document.window_end}, color=GREY, strokeDash=[4, 4], clip=True)
+        )
+    return layered(table, *layers, height=rows_height(table["type"].nunique(), 30))

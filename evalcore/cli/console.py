@@ -1,0 +1,72 @@
+"""Results to standard output; warnings and errors to standard error, never as a traceback."""
+
+import io
+import json
+import sys
+import traceback
+import warnings
+from pathlib import Path
+from typing import Any, Protocol
+
+import click
+
+from evalcore.model.errors import DamagedRunError, EvalcoreWarning, InputError, printable
+
+EXIT_STATUS = {"pass": 0, "certified": 0, "fail": 1, "unreachable": 1, "insufficient": 3}
+_BAD_INPUT, _INTERNAL_ERROR, _INTERRUPTED = 2, 70, 130
+
+
+class Result(Protocol):
+    def to_dict(self) -> dict[str, Any]: ...
+
+
+class Group(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(errors="backslashreplace")
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", EvalcoreWarning)
+            warnings.showwarning = lambda message, *_, **__: warn(str(message))
+            try:
+                return super().invoke(ctx)
+            except InputError as error:
+                _stop(str(error), 1 if isinstance(error, DamagedRunError) else _BAD_INPUT)
+            except KeyboardInterrupt:
+                _stop("Interrupted.", _INTERRUPTED)
+            except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
+                raise
+            except Exception as error:
+                _stop(describe_bug(error), _INTERNAL_ERROR)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+def describe_bug(error: BaseException) -> str:
+    """The exception's own message is left out: it could quote a document."""
+    frames = traceback.extract_tb(error.__traceback__)[-4:]
+    trail = " > ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames)
+    return f"A bug in evalcore: {type(error).__name__} at {trail}. Please report this line."
+
+
+def show(result: Result, as_json: bool) -> None:
+    click.echo(json.dumps(result.to_dict(), indent=2, allow_nan=False) if as_json else repr(result))
+
+
+def note(message: str) -> None:
+    click.echo(printable(message), err=True)
+
+
+def warn(message: str) -> None:
+    """Each warning is given once in a command."""
+    context = click.get_current_context(silent=True)
+    given = context.meta.setdefault("warnings", set()) if context else set()
+    if message not in given:
+        given.add(message)
+        note(f"Warning: {message}")
+
+
+def _stop(message: str, status: int) -> None:
+    note(f"Error: {message}")
+    raise SystemExit(status)

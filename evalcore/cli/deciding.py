@@ -1,0 +1,91 @@
+"""Commands that decide: their exit status is the answer."""
+
+from typing import Any
+
+import click
+
+import evalcore
+from evalcore.cli import options
+from evalcore.cli.console import EXIT_STATUS, note, show
+from evalcore.model.errors import InputError
+
+
+@click.command()
+@click.argument("run")
+@click.option("--max-leakage", type=float, required=True, metavar="A", help="Such as 0.05 for 5%.")
+@click.option("--confidence", default=0.95, metavar="C", help="Default: 0.95.")
+@click.option("--per-language", is_flag=True, help="The bound must hold in every language.")
+@click.option("--per-type", is_flag=True, help="Search by type on one half, certify on the other.")
+@click.option("--calibrator", type=click.Choice(["isotonic", "platt"]), help="Fit one first.")
+@click.option(
+    "--min-precision", type=float, metavar="P", help="Set accept to reach this precision."
+)
+@click.option(
+    "--max-review-load", type=float, metavar="N", help="Set accept within N documents per thousand."
+)
+@click.option("--out", metavar="CONTRACT", help="Save the certified contract in this new file.")
+@options.as_json
+@options.evaluating
+def tune(
+    run: str, calibrator: str | None, out: str | None, as_json: bool, **arguments: Any
+) -> None:
+    """Find the highest threshold that provably meets a leakage target."""
+    if arguments["threshold"]:
+        raise InputError("tune finds the threshold itself. To try one, use evalcore report.")
+    evaluation = options.evaluate(run, arguments)
+    if calibrator:
+        fitted = evalcore.calibrate(evaluation, calibrator).contract
+        evaluation = evalcore.Evaluation(evaluation._scored.under(fitted))
+    goals = ("confidence", "per_language", "per_type", "min_precision", "max_review_load")
+    tuning = evalcore.tune(evaluation, arguments["max_leakage"], **{k: arguments[k] for k in goals})
+    if out and tuning.contract:
+        tuning.contract.save(out)
+        note(f"Saved contract {tuning.contract.id} in {out}.")
+    elif out:
+        note("No contract was saved, because none is certified.")
+    show(tuning, as_json)
+    raise SystemExit(EXIT_STATUS[tuning.status])
+
+
+@click.command()
+@click.argument("run")
+@options.rules
+@options.as_json
+@options.evaluating
+def gate(run: str, as_json: bool, **arguments: Any) -> None:
+    """Judge a run against release rules.
+
+    A rule passes when its one-sided 95% bound meets the target (exit status 0), fails when the
+    observed value misses it (1), and otherwise has insufficient evidence (3).
+    """
+    verdict = evalcore.gate(options.evaluate(run, arguments), **options.rules.given(arguments))
+    show(verdict, as_json)
+    raise SystemExit(EXIT_STATUS[verdict.verdict])
+
+
+@click.command()
+@click.argument("baseline")
+@click.argument("candidate", required=False)
+@click.option("--baseline-contract", metavar="FILE", help="Default: the baseline's own.")
+@options.as_json
+@options.evaluating
+def compare(
+    baseline: str,
+    candidate: str | None,
+    baseline_contract: str | None,
+    as_json: bool,
+    **arguments: Any,
+) -> None:
+    """List what newly leaks and what is fixed.
+
+    The contract flags apply to the candidate; mode and filters apply to both. Without CANDIDATE,
+    one run is compared under two contracts.
+    """
+    if not (candidate or baseline_contract or options.contract.given(arguments)):
+        raise InputError("Name a second run, or a second contract with --contract or --threshold.")
+    shared = options.judging.given(arguments) | options.filters.given(arguments)
+    before = options.evaluate(baseline, shared | {"contract": baseline_contract})
+    show(evalcore.compare(before, options.evaluate(candidate or baseline, arguments)), as_json)
+
+
+COMMANDS = (tune, gate, compare)

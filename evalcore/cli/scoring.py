@@ -1,0 +1,133 @@
+"""Commands that make, show and check a run."""
+
+from typing import Any
+
+import click
+
+import evalcore
+from evalcore.cli import options
+from evalcore.cli.console import note, show
+from evalcore.model.errors import InputError, printable
+
+
+@click.command()
+@click.argument("paths", nargs=-1, metavar="[RUN | FOLDER_OF_RUNS | GOLD PREDICTIONS]")
+@click.option("--port", type=click.IntRange(1, 65535), metavar="N", help="Default: 8501 or next.")
+@click.option("--no-browser", is_flag=True, help="Print the URL without opening it.")
+@click.option(
+    "--show-text", is_flag=True, help="Show document text, to holders of the URL's token."
+)
+@options.source
+@options.contract
+@options.judging
+@options.scoring
+def view(
+    paths: tuple[str, ...],
+    port: int | None,
+    no_browser: bool,
+    show_text: bool,
+    source: tuple[str, ...],
+    **arguments: Any,
+) -> None:
+    """Open the dashboard. With no path, on the synthetic demo."""
+    from evalcore.dashboard.launch import free_port, serve
+    from evalcore.dashboard.library import library_for
+
+    if len(paths) > 2:
+        raise InputError(
+            "Give a run, a folder of runs, or gold and predictions: two paths at most."
+        )
+    port = free_port(port)
+    evaluating = options.contract.given(arguments) | options.judging.given(arguments)
+    library = library_for(paths, options.scoring.given(arguments), evaluating)
+    serve(library, port, open_browser=not no_browser, show_text=show_text, source=source)
+
+
+@click.command()
+@click.argument("gold")
+@click.argument("predictions", required=False)
+@click.option("--out", metavar="RUN", help="Store the run in this new folder.")
+@options.as_json
+@options.evaluating
+@options.scoring
+def score(
+    gold: str, predictions: str | None, out: str | None, as_json: bool, **arguments: Any
+) -> None:
+    """Score predictions against gold, leakage first.
+
+    Each is a file, folder, .zip or .gz; formats are recognised by their content. PREDICTIONS can
+    be left out where GOLD holds both.
+    """
+    stored = options.contract.given(arguments) | options.judging.given(arguments)
+    run = evalcore.score(gold, predictions, **stored, **options.scoring.given(arguments), out=out)
+    if out:
+        note(f"Stored the run in {out}. Browse it: evalcore view {out}")
+    show(run.evaluate(**options.filters.given(arguments)), as_json)
+
+
+@click.command()
+@click.argument("run")
+@options.as_json
+@click.option("--html", metavar="FILE", help="Write an offline report. Rules give it a verdict.")
+@click.option("--csv", metavar="FOLDER", help="Write the tables as CSV files.")
+@options.evaluating
+@options.rules
+def report(run: str, as_json: bool, html: str | None, csv: str | None, **arguments: Any) -> None:
+    """Summarise a stored run, under its own contract or another."""
+    rules = options.rules.given(arguments)
+    if rules and not html:
+        raise InputError(
+            "Rules apply to the --html report. For a verdict alone, use evalcore gate."
+        )
+    evaluation = options.evaluate(run, arguments)
+    if html:
+        from evalcore.export.report import write_report
+
+        verdict = evalcore.gate(evaluation, **rules) if rules else None
+        write_report(html, evalcore.html_report(evaluation, verdict))
+        note(f"Wrote the report to {html}.")
+    if csv:
+        from evalcore.export.tables import write_tables
+
+        write_tables(evaluation, csv)
+        note(f"Wrote the tables to {csv}.")
+    if as_json or not (html or csv):
+        show(evaluation, as_json)
+
+
+@click.command()
+@click.argument("run")
+@click.option("--out", required=True, metavar="FILE", help="A new JSON Lines file.")
+@click.option("--limit", default=50, type=click.IntRange(1, 1000), help="Default: 50 failures.")
+@click.option("--context", default=80, type=click.IntRange(0, 500), help="Default: 80 characters.")
+@click.option("--cause", multiple=True, metavar="CAUSE", help='Such as "never detected".')
+@options.source
+@options.evaluating
+def samples(
+    run: str,
+    out: str,
+    limit: int,
+    context: int,
+    cause: tuple[str, ...],
+    source: tuple[str, ...],
+    **arguments: Any,
+) -> None:
+    """Write failures with their text, for adjudication. The file is sensitive."""
+    from evalcore.export.samples import write_samples
+
+    written = write_samples(options.evaluate(run, arguments), out, limit, context, cause, source)
+    note(f"Wrote {written:,} samples to {out}. It is sensitive, and readable by you alone.")
+
+
+@click.command()
+@click.argument("run")
+def verify(run: str) -> None:
+    """Check that a stored run is whole."""
+    from evalcore.present.sentences import versions
+
+    manifest = evalcore.open_run(run).manifest
+    click.echo(printable(f"{run} is whole: its manifest and tables match their digests."))
+    click.echo(printable(versions(manifest)))
+
+
+COMMANDS = (view, score, report, samples, verify)

@@ -1,0 +1,1 @@
+"""Files for other people: the HTML report, CSV tables, and samples for adjudication."""

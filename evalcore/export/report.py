@@ -1,0 +1,140 @@
+"""One offline HTML file for a data protection officer: static charts, no script, no text."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+import altair as alt
+
+from evalcore import charts
+from evalcore.charts.base import as_svg
+from evalcore.decisions.gate import Verdict
+from evalcore.evaluation import Evaluation
+from evalcore.metrics.calibration import caveat, sample_of
+from evalcore.model.errors import InputError
+from evalcore.model.files import PathLike, cannot_write, write_new
+from evalcore.present import sentences
+from evalcore.present.layout import Summary, Table, escaped
+from evalcore.present.manifest import findings_table, manifest_table
+from evalcore.present.summary import metrics_table, slice_table, type_table
+from evalcore.run import Run, as_evaluation
+
+_HEAD = """<!doctype html>
+<html lang="en"><head><meta charset="utf-8"><meta name="generator" content="evalcore">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>Evaluation report</title>
+<style>
+body { font: 15px/1.5 system-ui, sans-serif; color: #1c2330; background: #fff;
+       max-width: 54rem; margin: 2rem auto; padding: 0 1rem; }
+h2 { margin-top: 2.2rem; border-bottom: 1px solid #d5d9e0; break-after: avoid; }
+table { border-collapse: collapse; margin: 1rem 0; font-variant-numeric: tabular-nums; }
+th, td { padding: 0.25rem 0.7rem; border-bottom: 1px solid #e6e9ee; overflow-wrap: anywhere; }
+svg { display: block; max-width: 100%; height: auto; margin: 1rem 0; break-inside: avoid; }
+</style></head><body>
+"""
+_SIGNATURE = _HEAD[: _HEAD.index("\n<meta http")].encode()
+_TERMS = (
+    "A document leaks when any character of an annotated identifier, spaces and common "
+    "punctuation aside, is left unmasked. A span is fully masked when none of its characters "
+    "leaks. An interval is the range of true values that fit these documents. A rule passes only "
+    "when its 95% bound meets the target."
+)
+
+
+def html_report(run: Run | Evaluation | PathLike, verdict: Verdict | None = None) -> str:
+    """The report as a string. It needs the `report` extra. `verdict` comes from `gate`."""
+    if not can_draw():
+        raise InputError(
+            "The HTML report needs the report extra. Install it: pip install vl-convert-python"
+        )
+    evaluation = as_evaluation(run)
+    report, manifest = evaluation._report, evaluation._scored.selection.data.manifest
+    leakage = report["leakage"]
+    no_rules = Summary("No verdict: no release rule was given.", ["Set one with --max-leakage."])
+    fixes = [(t, f"{a:,}", f"{b:,}") for t, a, b in evaluation.fix_first().itertuples(index=False)]
+    slices = {"language": report["per_language"], **report["per_slice"]}
+    sections: dict[str, list[Summary | alt.LayerChart | None]] = {
+        "Verdict": [no_rules if verdict is None else verdict._summary()],
+        "Leakage": [
+            Summary(
+                sentences.leakage(leakage) + ".",
+                [
+                    *report["notes"],
+                    sentences.groups(leakage),
+                    sentences.leak_extent(leakage),
+                    sentences.policy_cost(report),
+                    sentences.all_mentions(report),
+                    Table(("Fix first", "Documents cleaned", "Still leaking"), fixes),
+                ],
+            ),
+            charts.causes(evaluation) if fixes else None,
+        ],
+        "Slices": [
+            Summary(
+                sentences.collapsed(report) or sentences.recall(report),
+                [
+                    metrics_table(report),
+                    type_table(report),
+                    *(slice_table(field, cells) for field, cells in slices.items()),
+                ],
+            ),
+            charts.recall(evaluation) if report["per_type"] else None,
+        ],
+        "Calibration": [
+            Summary(
+                sentences.calibration(report["calibration"]),
+                [caveat(sample_of(evaluation._scored)) or ""] if report["calibration"] else [],
+            ),
+            charts.reliability(evaluation) if report["calibration"] else None,
+        ],
+        "Contract": [
+            Summary(
+                sentences.contract_terms(report["contract"]),
+                [
+                    f"These figures are in {report['mode']} mode.",
+                    sentences.standing(report["contract"], report["certified"]),
+                    sentences.review(report["review"]) if report["review"]["review_spans"] else "",
+                ],
+            )
+        ],
+        "Manifest": [
+            Summary(
+                sentences.inputs(report["run"]),
+                [
+                    *(f"Warning: {warning}" for warning in report["warnings"]),
+                    manifest_table(manifest),
+                    findings_table(manifest),
+                    *(sentences.span_sum(side, of) for side, of in report["spans"].items()),
+                ],
+            )
+        ],
+    }
+    body = [f"<h1>Evaluation report</h1><p>{escaped(_TERMS)}</p>"]
+    for title, parts in sections.items():
+        body.append(f"<h2>{title}</h2>")
+        body += [
+            p.to_html() if isinstance(p, Summary) else as_svg(p) for p in parts if p is not None
+        ]
+    body.append(f"<h2>What these numbers cannot see</h2><p>{escaped(sentences.BLIND_SPOTS)}</p>")
+    return _HEAD + "\n".join(body) + "\n</body></html>\n"
+
+
+def can_draw() -> bool:
+    return find_spec("vl_convert") is not None
+
+
+def write_report(path: PathLike, content: str) -> None:
+    """An earlier report is replaced; any other file is left alone."""
+    target = Path(path)
+    try:
+        with target.open("rb") as earlier:
+            replaces = earlier.read(len(_SIGNATURE)) in (_SIGNATURE, b"")
+    except OSError:
+        replaces = False
+    if not replaces:
+        write_new(target, content)
+        return
+    try:
+        target.write_bytes(content.encode())
+    except OSError as error:
+        raise cannot_write(target, error) from None
