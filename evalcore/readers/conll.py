@@ -11,7 +11,7 @@ from evalcore.readers.files import File
 from evalcore.readers.records import Context, Record, Where, Words, blaming
 from evalcore.readers.tags import decode_words, detect_scheme, split_tag
 
-_COMMENT = re.compile(r"#\s*([\w.]+(?: id)?)\s*=\s?(.*)|#\s*(newdoc|newpar)\s*")
+_COMMENT = re.compile(r"#\s*([\w.]+(?: id)?)\s*=\s?(.*)|#\s*(newdoc|newpar)\s*", re.IGNORECASE)
 _ROW_END = re.compile(r"[\t ](O|[BIESLUM]-\S+)[\t ]*$")
 _UNRECOGNISED = (
     "its format was not recognised: it is not JSON, XML, a table with a header (document_id, "
@@ -88,14 +88,15 @@ def _sentences(text: str) -> Iterator[Sentence]:
         comment = _COMMENT.fullmatch(line) if line.startswith("#") else None
         if comment and _ROW_END.search(line) and not line.startswith("# text"):
             comment = None  # a hashtag with an equals sign in it
+        key = (comment[1] or comment[3]).lower() if comment else ""
         is_remark = line.startswith("#") and not sentence.rows and _is_remark(line, has_tabs)
-        opens = cells[0] == "-DOCSTART-" or bool(comment and "newdoc" in (comment[1] or comment[3]))
+        opens = cells[0] == "-DOCSTART-" or key.startswith("newdoc")
         if sentence.rows and (opens or comment or not line or cells[0] == "-X-"):
             yield sentence
             sentence = Sentence()
         sentence.opens_document |= opens
         if comment:
-            sentence.comments[comment[1] or comment[3]] = comment[2] or ""
+            sentence.comments[key] = comment[2] or ""
         elif line and not (opens or is_remark or cells[0] == "-X-"):
             sentence.lines.append(number)
             sentence.rows.append([cell.strip(" ") or cell for cell in cells])

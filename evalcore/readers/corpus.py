@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import os
-from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
@@ -28,14 +27,14 @@ from evalcore.readers import checking, findings
 from evalcore.readers.batches import Chunk
 from evalcore.readers.checking import UnitError
 from evalcore.readers.detection import open_gold, open_predictions
-from evalcore.readers.files import Input, open_input
+from evalcore.readers.inputs import Input, open_input
 from evalcore.readers.offsets import Rules
 from evalcore.readers.options import check_options, overlap_priority
-from evalcore.readers.pairing import Predictions, refuse_repeats, with_ids, without_text
+from evalcore.readers.pairing import Predictions, refuse_repeats, without_text
 from evalcore.readers.sides import Side
+from evalcore.readers.streaming import WORKERS, chunks_of, in_order, require_texts
 
 T = TypeVar("T")
-_WORKERS = min(os.cpu_count() or 1, 4)
 
 
 def read_corpus(
@@ -56,7 +55,7 @@ def read_corpus(
     gold_side = open_gold(open_input(gold, "gold"), documents, options)
     given = None if predictions is None else open_input(predictions, "predictions")
     predicted_side = open_predictions(given, gold_side)
-    pool = ThreadPoolExecutor(_WORKERS, "evalcore-reader")
+    pool = ThreadPoolExecutor(WORKERS, "evalcore-reader")
     try:
         reader = _Reader(gold_side, predicted_side, pool, progress or (lambda *_: None))
         return reader.read(process, documents)
@@ -76,46 +75,16 @@ def read_texts(
     documents = None if texts is None else open_input(texts, "texts")
     side = open_gold(open_input(gold, "gold"), documents, options)
     found: dict[str, str] = {}
-    with ThreadPoolExecutor(_WORKERS, "evalcore-reader") as pool:
-        for chunk, _ in _chunks(side, pool, Counter()):
-            for row, name in enumerate(chunk.column("id").to_pylist()):
-                if wanted(name) and not chunk.documents["skipped"][row].as_py():
-                    _require_texts(chunk.take(np.array([row])))
-                    found[name] = chunk.documents["text"][row].as_py()
+    with ThreadPoolExecutor(WORKERS, "evalcore-reader") as pool:
+        for chunk, _ in chunks_of(side, pool, Counter()):
+            is_wanted = np.fromiter(map(wanted, chunk.column("id").to_pylist()), bool)
+            skipped = chunk.column("skipped").to_numpy(zero_copy_only=False)
+            kept = chunk.take(np.flatnonzero(is_wanted & ~skipped))
+            require_texts(kept)
+            found |= zip(
+                kept.column("id").to_pylist(), kept.column("text").to_pylist(), strict=True
+            )
     return found
-
-
-def _in_order(pool: ThreadPoolExecutor, jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
-    """Like `pool.map`, but with only a few jobs in memory at a time."""
-    running: deque[Future[T]] = deque()
-    for job in jobs:
-        running.append(pool.submit(job))
-        if len(running) > _WORKERS:
-            yield running.popleft().result()
-    while running:
-        yield running.popleft().result()
-
-
-def _chunks(
-    side: Side, pool: ThreadPoolExecutor, notes: Counter[str]
-) -> Iterator[tuple[Chunk, int]]:
-    """Each chunk, with the number of documents before it."""
-    before = 0
-    for chunk in _in_order(pool, side.jobs(notes)):
-        notes.update(chunk.notes)
-        if len(chunk):
-            yield with_ids(chunk, side, before), before
-            before += len(chunk)
-
-
-def _require_texts(gold: Chunk) -> None:
-    if (texts := gold.column("text")).null_count:
-        row = texts.is_null().to_pylist().index(True)
-        raise gold.where(row).error(
-            "the gold has no text for this document. Add it, or give the documents with --texts. "
-            "If this file holds the predictions, swap the two: the gold comes first.",
-            gold.id(row),
-        )
 
 
 @dataclass
@@ -140,7 +109,7 @@ class _Reader:
 
     def _prediction_chunks(self) -> Iterator[Chunk]:
         self._progress("Reading predictions", 0.0)
-        for chunk, _ in _chunks(self._side, self._pool, self._notes):
+        for chunk, _ in chunks_of(self._side, self._pool, self._notes):
             self._progress("Reading predictions", self._side.share_read())
             yield without_text(chunk)
         self._progress("Reading predictions", 1.0)
@@ -199,7 +168,7 @@ class _Reader:
             except InputError as error:
                 failure = error
             if self._predictions.pairing == "order":  # a missing record explains any misfit
-                chunks = _chunks(self._gold, self._pool, Counter())
+                chunks = chunks_of(self._gold, self._pool, Counter())
                 self._predictions.require_equal_counts(sum(len(chunk) for chunk, _ in chunks))
             if not isinstance(failure, UnitError):
                 raise failure
@@ -270,7 +239,7 @@ class _Reader:
         seen: list[pa.Table] = []
 
         def jobs() -> Iterator[Callable[[], tuple[Any, Counter[str], Counter[str]]]]:
-            for chunk, before in _chunks(self._gold, self._pool, found.gold_notes):
+            for chunk, before in chunks_of(self._gold, self._pool, found.gold_notes):
                 seen.append(chunk.documents.select(["id", "source", "number"]))
                 rows = predictions.rows_for(chunk, before)
                 used[rows[rows >= 0]] = True
@@ -280,11 +249,11 @@ class _Reader:
                     found.predicted_notes["in_unannotated_documents"] += unscored
                     chunk, rows = chunk.take(np.flatnonzero(~skipped)), rows[~skipped]
                 if len(chunk):
-                    _require_texts(chunk)
+                    require_texts(chunk)
                     yield partial(work, chunk, rows)
 
         try:
-            for result, gold_notes, predicted_notes in _in_order(self._pool, jobs()):
+            for result, gold_notes, predicted_notes in in_order(self._pool, jobs()):
                 found.results.append(result)
                 found.gold_notes.update(gold_notes)
                 found.predicted_notes.update(predicted_notes)

@@ -10,7 +10,7 @@ from typing import Any
 from evalcore.model.corpus import ReadOptions
 from evalcore.model.errors import InputError
 from evalcore.readers import dialects, offsets
-from evalcore.readers.files import as_json
+from evalcore.readers.inputs import as_json
 from evalcore.readers.options import check_options
 from evalcore.readers.records import Context, Where, blaming
 from evalcore.readers.sides import convert

@@ -12,7 +12,8 @@ from evalcore.model.corpus import ReadOptions
 from evalcore.model.errors import InputError, printable
 from evalcore.readers import conll, standoff, tables
 from evalcore.readers.dialects import DIALECTS
-from evalcore.readers.files import File, Input
+from evalcore.readers.files import File
+from evalcore.readers.inputs import Input
 from evalcore.readers.objects import container_of
 from evalcore.readers.recognition import SPECIAL_FORMATS, object_side
 from evalcore.readers.records import Context, Format, Record
@@ -51,7 +52,7 @@ def open_predictions(source: Input | None, gold: Side) -> Side:
     if source is None and not gold.holds_both:
         raise InputError(
             f"{gold.shown} holds only one set of spans. Give the predictions as a second input. "
-            "(A CoNLL file with two tag columns, or a Label Studio export, can hold both.)"
+            "One file can hold both in two CoNLL columns, or in a field named predictions."
         )
     if source is None or (source.path is not None and source.path == gold.input.path):
         format = gold.options.format or gold.options.gold_format

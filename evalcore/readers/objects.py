@@ -9,7 +9,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, TypeAlias
 
 import pyarrow as pa
@@ -64,7 +64,7 @@ def read_objects(file: File) -> Objects:
             yield from table_objects(file, first_row, table)
     elif container == "csv":
         yield from _csv_rows(file)
-    elif container == "json" and is_json_lines(file):
+    elif container == "json" and _is_json_lines(file):
         for first_line, block in file.blocks(2**16):
             yield from line_objects(file, first_line, block)
     elif container == "json":
@@ -78,7 +78,12 @@ def read_objects(file: File) -> Objects:
         raise file.error("is not JSON, Parquet or a table with a header. Check its format.")
 
 
-def is_json_lines(file: File) -> bool:
+def is_streamed(file: File) -> bool:
+    container = container_of(file)
+    return container == "parquet" or (container == "json" and _is_json_lines(file))
+
+
+def _is_json_lines(file: File) -> bool:
     """Whether the first line holds a whole value, and more lines follow."""
     lines = (line for _, block in file.blocks(2**16) for line in block.split(b"\n") if line.strip())
     first = list(islice(lines, 2))
@@ -257,7 +262,11 @@ def _csv_rows(file: File) -> Objects:
     above, delimiter = header
     csv.field_size_limit(MAX_PIECE_BYTES)
     lines = islice(io.StringIO(text, newline=""), above, None)
-    reader = csv.reader(lines, delimiter=delimiter, strict=True)
+    heading = next(lines)
+    is_spaced = f"{delimiter} " in heading
+    reader = csv.reader(
+        chain([heading], lines), delimiter=delimiter, strict=True, skipinitialspace=is_spaced
+    )
     where = file.line(above + 1)
     try:
         names = [column_name(cell) for cell in next(reader)]

@@ -21,6 +21,11 @@ from evalcore.readers.tags import detect_scheme
 _CAS = Format("cas-json", "utf16", has_annotators=True)
 _WORDS = Format("hf-datasets", unit=None)
 _LABEL_STUDIO = Format("label-studio", unit_varies=True, quotes="any spacing", has_annotators=True)
+_PREDICTED = ("predictions", "predicted", "preds", "pred", "predicted_entities", "pred_entities",
+              "predicted_spans", "pred_spans", "predicted_tags", "pred_tags",
+              "predicted_labels")  # fmt: skip
+_GOLD_FIELDS = ("entities", "spans", "ents", "annotations", "privacy_mask", "pii_spans", "label",
+                "labels", "ner_tags", "tags")  # fmt: skip
 _VERSIONS = ("annotations", "completions", "predictions")
 
 
@@ -76,13 +81,42 @@ SPECIAL_FORMATS = tuple(format for format, _, _ in _SPECIAL)
 
 
 def _all_objects(side: Side) -> Objects:
-    return chain.from_iterable(map(read_objects, side.files))
+    return chain.from_iterable(_objects(side, file) for file in side.files)
+
+
+def _objects(side: Side, file: File) -> Objects:
+    for where, value in read_objects(file):
+        if side.predicted_field:
+            found = value.get(side.predicted_field)
+            has_tags = _has(value, ("tokens", "words", "offset_mapping"))
+            has_tags &= _has(value, ("ner_tags", "tags", "labels"))
+            value = {
+                key: item for key, item in value.items() if key not in _GOLD_FIELDS + _PREDICTED
+            }
+            value["ner_tags" if has_tags else "entities"] = found
+        yield where, value
+
+
+def _notice_both(side: Side) -> None:
+    """People often add predictions to the gold's records. The gold in them is no prediction."""
+    _, value = next(_all_objects(side), (None, {}))
+    named = (name for name in _PREDICTED if name in value)
+    field = next((name for name in named if isinstance(value[name], list | str | None)), None)
+    is_other = isinstance(value.get("data"), dict) or tables.is_span_row(value)
+    if field and _has(value, _GOLD_FIELDS) and not is_other:
+        side.holds_both = True
+        side.predicted_field = None if side.is_gold else field
 
 
 def object_side(side: Side, name: str | None) -> Side:
     """Set the side's format and reader from the first record that shows them."""
+    _notice_both(side)
     special = [row for row in _SPECIAL if name in (None, row[0].name)]
     candidates = [dialect for dialect in DIALECTS if name in (None, dialect.name)]
+    if side.holds_both and side.is_gold:  # even where it has no span yet, and the predictions do
+        candidates = [
+            replace(d, lists=tuple(p for p in d.lists if p != "predictions")) for d in candidates
+        ]
     if name and candidates:  # a stated format needs no proof
         loose = (replace(d, marks=(), span_marks=()) for d in candidates if not d.tagged)
         candidates = [replace(d, ignores_offsets=True) for d in (*candidates, *loose)]
@@ -121,7 +155,7 @@ def object_side(side: Side, name: str | None) -> Side:
 
 def _reading_objects(side: Side, format: Format, read: ObjectReader) -> Side:
     side.format = format
-    side.read_file = lambda file, context: convert(read_objects(file), read, format.name, context)
+    side.read_file = lambda file, context: convert(_objects(side, file), read, format.name, context)
     return side
 
 
@@ -137,6 +171,14 @@ def _dialect_side(side: Side, dialect: Dialect, example: Object) -> Side:
         return _reading_objects(side, dialect, read)
     _reading_objects(side, dialect, dialect.read)
     spans = pick(example, dialect.lists)
+    others = [
+        name for name in ("results", *exports.OUTPUTS) if example.get(name) not in (None, spans)
+    ]
+    if others and not side.is_gold:
+        side.warnings.append(
+            f"{side.shown} has both {dialect.lists[0]} and {others[0]}. The first was read as the "
+            "predictions: remove it if it is a copy of the gold."
+        )
     first = spans[0] if isinstance(spans, list) and spans else None
     if side.is_gold and isinstance(first, dict) and pick(first, dialect.score) not in (None, 1):
         side.warnings.append(
@@ -146,7 +188,8 @@ def _dialect_side(side: Side, dialect: Dialect, example: Object) -> Side:
         side.read_file = lambda file, context: convert(
             _by_line(file), dialect.read, dialect.name, context
         )
-    side.dialect = dialect if columnar.is_columnar(dialect) else None
+    if columnar.is_columnar(dialect) and not side.predicted_field:
+        side.dialect = dialect
     return side
 
 

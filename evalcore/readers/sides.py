@@ -16,7 +16,8 @@ from evalcore.model.corpus import ReadOptions
 from evalcore.model.errors import InputError, printable, quoted
 from evalcore.readers import batches, columnar, dialects, objects, offsets
 from evalcore.readers.batches import Chunk, chunk_of
-from evalcore.readers.files import File, Input
+from evalcore.readers.files import File
+from evalcore.readers.inputs import Input
 from evalcore.readers.objects import Object, Objects
 from evalcore.readers.records import (
     BadValueError,
@@ -43,6 +44,7 @@ class Side:
     read_file: FileReader
     dialect: dialects.Dialect | None = None  # set where Arrow may stand in for `read_file`
     holds_both: bool = False  # gold and predictions
+    predicted_field: str | None = None  # holds the predictions, beside a copy of the gold
     texts: dict[str, str] | None = field(default=None, repr=False)
     notes: Counter[str] = field(default_factory=Counter)  # from opening it
     warnings: list[str] = field(default_factory=list)
@@ -81,25 +83,22 @@ class Side:
 
     def jobs(self, notes: Counter[str]) -> Iterator[Callable[[], Chunk]]:
         """Work for other threads, in the order of the documents."""
-        dialect = self.dialect if self.naming != "file name" and self.texts is None else None
+        context, dialect = Context(self.options, self.is_gold, notes), self.dialect
+        is_plain = self.naming == "file name" or self.texts is not None
+        is_plain = is_plain or not all(map(objects.is_streamed, self.files))
         for file in self.files:
             file.share_read = 0.0
-        context = Context(self.options, self.is_gold, notes)
-        if dialect is None:
+        if dialect is None or is_plain:
             yield from (partial(chunk_of, g) for g in batches.grouped(self._records(context)))
             return
         parser = columnar.LineParser()
         for file in self.files:
-            container = objects.container_of(file)
-            if container == "parquet":
+            if objects.container_of(file) == "parquet":
                 for first, table in objects.parquet_tables(file):
                     yield partial(self._table_chunk, dialect, file, first, table)
-            elif container == "json" and objects.is_json_lines(file):
+            else:
                 for first, block in file.blocks(batches.BATCH_BYTES):
                     yield partial(self._block_chunk, dialect, parser, file, first, block)
-            else:
-                groups = batches.grouped(self.read_file(file, context))
-                yield from (partial(chunk_of, group) for group in groups)
 
     def _block_chunk(
         self, dialect: dialects.Dialect, parser: columnar.LineParser, file: File, first: int,

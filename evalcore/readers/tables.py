@@ -8,7 +8,8 @@ from functools import lru_cache
 from pathlib import PurePosixPath
 
 from evalcore.readers import dialects
-from evalcore.readers.files import File, Input
+from evalcore.readers.files import File
+from evalcore.readers.inputs import Input
 from evalcore.readers.objects import (
     BARE,
     ENDS,

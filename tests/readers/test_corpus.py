@@ -222,6 +222,7 @@ def test_data_frames(read):
 
 
 TABLES = {
+    "spaced": "doc, start, end, type, score, text\n7, 0, 4, NAME, 0.5, Zorb\n7, 9, 13, NAME, , ",
     "plain": "document_id,start,end,entity_type,score\n7,0,4,NAME,0.5\n7,9,13,NAME,\n",
     "spreadsheet": "Export;;;;\r\n\r\nDoc ID;Begin;END;Label;Confidence\r\n"
     "7;0,0;4;NAME;0,5\r\n;;;;\r\n7;9;13; NAME;",
@@ -277,3 +278,44 @@ def test_limits(refusal, tmp_path, monkeypatch):
     assert "unpacks to more" in refusal(Upload("a.gz", gzip.compress(content)), GOLD)
     monkeypatch.setattr(batches, "MAX_DOCUMENT_CHARACTERS", 10)
     assert "limit of 10 characters" in refusal(GOLD, [record(7)])
+
+
+@pytest.mark.parametrize("field", ["predictions", "pred_entities"])
+def test_predictions_added_to_the_golds_records(read, field):
+    both = [GOLD[1] | {field: [span(0, 2)]}, GOLD[0] | {field: []}]
+    for corpus in (read(both), read(GOLD, both)):
+        assert corpus.spans("gold") == BOTH
+        assert corpus.spans("predictions") == {"7": [], "b": [(0, 2, "NAME")]}
+    tagged = read([{"id": 1, "tokens": ["a", "b"], "ner_tags": ["B-X", "O"], field: ["O", "B-X"]}])
+    assert tagged.spans("gold") == {"1": [(0, 1, "X")]}
+    assert tagged.spans("predictions") == {"1": [(2, 3, "X")]}
+
+
+def test_likely_mix_ups_get_a_warning(read):
+    assert "first input" in read([record(7, span(score=0.5), text=TEXT)], GOLD[:1]).warnings
+    assert "copy of the gold" in read(GOLD, [GOLD[0] | {"output": "[]"}]).warnings
+
+
+def test_cas_layers_and_features_are_chosen_not_guessed(read, refusal):
+    structures = [
+        {"%ID": 1, "%TYPE": "uima.cas.Sofa", "sofaString": TEXT},
+        {"%TYPE": "webanno.custom.PHI", "@sofa": 1, "end": 4, "sort": "NAME", "note": "x"},
+        {"%TYPE": "webanno.custom.Verb", "@sofa": 1, "begin": 5, "end": 8},
+    ]
+    cas = Upload("7.json", json.dumps({"%FEATURE_STRUCTURES": structures}).encode())
+    assert "'webanno.custom.PHI', 'webanno.custom.Verb'" in refusal(cas, GOLD[:1])
+    assert "'note', 'sort'" in refusal(cas, GOLD[:1], layer="PHI")
+    assert read(cas, GOLD[:1], layer="PHI:sort").spans("gold") == {"7": [(0, 4, "NAME")]}
+
+
+def test_spacy_span_groups(read, refusal):
+    docs = [{"id": 7, "text": TEXT, "tokens": [], "spans": {"a": [span()], "b": [span(9, 13)]}}]
+    assert "--layer" in refusal(docs, GOLD[:1])
+    assert read(docs, GOLD[:1], layer="b").spans("gold") == {"7": [(9, 13, "NAME")]}
+
+
+def test_quotes_show_whether_a_byte_order_mark_is_counted(read):
+    gold = [record(7, span(1, 5, text="Zorb"), text="\ufeff" + TEXT)]
+    corpus = read(gold, [record(7, span(text="Zorb"))])
+    assert corpus.spans("gold") == corpus.spans("predictions") == {"7": [(1, 5, "NAME")]}
+    assert corpus.reading.findings == {"uncounted_byte_order_marks": 1}
