@@ -3,14 +3,18 @@
 import io
 import json
 import sys
-import traceback
 import warnings
-from pathlib import Path
 from typing import Any, Protocol
 
 import click
 
-from evalcore.model.errors import DamagedRunError, EvalcoreWarning, InputError, printable
+from evalcore.model.errors import (
+    DamagedRunError,
+    EvalcoreWarning,
+    InputError,
+    describe_bug,
+    printable,
+)
 
 EXIT_STATUS = {"pass": 0, "certified": 0, "fail": 1, "unreachable": 1, "insufficient": 3}
 _BAD_INPUT, _INTERNAL_ERROR, _INTERRUPTED = 2, 70, 130
@@ -41,13 +45,6 @@ class Group(click.Group):
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
-
-
-def describe_bug(error: BaseException) -> str:
-    """The exception's own message is left out: it could quote a document."""
-    frames = traceback.extract_tb(error.__traceback__)[-4:]
-    trail = " > ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames)
-    return f"A bug in evalcore: {type(error).__name__} at {trail}. Please report this line."
 
 
 def show(result: Result, as_json: bool) -> None:

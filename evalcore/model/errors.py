@@ -1,6 +1,8 @@
 """The errors that a user can act on. No message holds text from a document."""
 
+import traceback
 import warnings
+from pathlib import Path
 
 _LONGEST_NAME = 80
 
@@ -30,3 +32,10 @@ def quoted(name: object) -> str:
     """An id, label or field name as it appears in a message."""
     text = str(name)
     return f"'{printable(text[:_LONGEST_NAME])}{'…' if len(text) > _LONGEST_NAME else ''}'"
+
+
+def describe_bug(error: BaseException) -> str:
+    """The exception's own message is left out: it could quote a document."""
+    frames = traceback.extract_tb(error.__traceback__)[-4:]
+    trail = " > ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames)
+    return f"A bug in evalcore: {type(error).__name__} at {trail}. Please report this line."
