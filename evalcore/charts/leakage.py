@@ -123,10 +123,15 @@ def document_map(document: Document, window: tuple[int, int] | None = None) -> a
         "y": category("type", axis={"labelLimit": 220, "grid": True, "tickBand": "extent"}),
         "yOffset": category("side", scale={"domain": ["gold", "predicted"]}),
         "color": category("state", scale=scale, legend=LEGEND),
-        "stroke": category("state", scale=scale, legend=None),
         "tooltip": tooltips(side=None, type=None, start="d", end="d", score=".3f", outcome=None),
     }
-    layers = [mark("bar", bars, clip=True, strokeWidth=1)]
+    layers = [mark("bar", bars, clip=True)]
+    # A short span in a long document would be thinner than a pixel.
+    layers.append(
+        mark(
+            "tick", {k: v for k, v in bars.items() if k != "x2"}, clip=True, thickness=2, opacity=1
+        )
+    )
     if document.window_end is not None:
         layers.append(
             guide("rule", {"x": document.window_end}, color=GREY, strokeDash=[4, 4], clip=True)

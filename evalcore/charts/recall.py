@@ -72,7 +72,8 @@ def outliers(evaluation: Evaluation, metric: str = "char_recall") -> alt.LayerCh
             layers.append(
                 guide("text", at, color=GREY, dx=8, dy=-7 if name == higher else 7, **label)
             )
-    columns = ["document_id", "score", "size", "share_of_gap", "kind"]
+    table["rank"] = table.index
+    columns = ["rank", "document_id", "score", "size", "share_of_gap", "kind"]
     return layered(_thinned(table)[columns].iloc[::-1], *layers, height=380)
 
 
@@ -96,10 +97,11 @@ def recall(evaluation: Evaluation, by: str = "type") -> alt.LayerChart:
     weakest = table[table["kind"] == "fully masked"].sort_values("recall")["label"][:_MOST_ROWS]
     looks = series("kind", kinds, [SKY, LEAK, GREEN])
     axis: Spec = {"title": "Recall, with its 95% interval", "axis": SHARE, "scale": ZERO_TO_ONE}
-    colour = looks["color"] | {"legend": None}
     return layered(
         table[table["kind"].isin(kinds) & table["label"].isin(weakest)],
-        mark("rule", {"x": number("low", **axis), "x2": {"field": "high"}, "stroke": colour}),
+        mark(
+            "rule", {"x": number("low", **axis), "x2": {"field": "high"}, "color": looks["color"]}
+        ),
         mark("point", {"x": number("recall", **axis), **looks}, filled=True, size=70, opacity=1),
         y=category(
             "label", list(weakest), axis={"labelLimit": 280, "grid": True, "tickBand": "extent"}
@@ -158,12 +160,13 @@ def differences(comparison: Comparison, by: str = "overall") -> alt.LayerChart:
         label, looks = "group", series("metric", metrics)
         offset = {"yOffset": category("metric", metrics, scale={"padding": 0.9, "type": "point"})}
     axis: Spec = {"title": "Candidate minus baseline", "axis": {"format": "+~%"}}
-    colour = looks["color"] | ({"legend": None} if offset else {})
     rows = list(dict.fromkeys(table[label]))
     return layered(
         table,
         guide("rule", {"x": 0}, color=GREY),
-        mark("rule", {"x": number("low", **axis), "x2": {"field": "high"}, "stroke": colour}),
+        mark(
+            "rule", {"x": number("low", **axis), "x2": {"field": "high"}, "color": looks["color"]}
+        ),
         mark(
             "point", {"x": number("difference", **axis), **looks}, filled=True, size=70, opacity=1
         ),

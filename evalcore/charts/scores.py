@@ -48,7 +48,7 @@ def precision_recall_curve(
     kinds = ["typed precision", "typed recall"]
     looks = {
         "color": series("kind", kinds, [MASKED, AMBER])["color"],
-        "strokeDash": category("kind", legend=LEGEND),
+        "strokeDash": category("kind", scale={"domain": kinds}, legend=LEGEND),
         "y": number("share", axis=SHARE, scale=ZERO_TO_ONE),
     }
     long = [
@@ -131,7 +131,7 @@ def reliability(
     groups = [group for group in dict.fromkeys(table["group"]) if group in largest]
     looks = series("group", groups)
     y: Spec = {"title": "Share of spans that are right", "axis": SHARE, "scale": ZERO_TO_ONE}
-    stroke = {"stroke": looks["color"] | {"legend": None}}
+    stroke = {"color": looks["color"]}
     size = number("spans", scale={"type": "sqrt", "range": [25, 260]}, legend=None)
     layers = [
         guide("rule", {"x": 0, "y": 0, "x2": 1, "y2": 1}, color=GREY, strokeDash=[4, 4]),

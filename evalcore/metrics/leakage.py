@@ -139,3 +139,8 @@ def review_band(scored: Scored) -> Json:
         "leaking_if_released": released,
         "leakage_rate_if_released": released / scored.index.size,
     }
+
+
+def policy_cost(scored: Scored) -> Json:
+    whole = policy_cost_by_cell(scored, np.zeros(scored.index.size, dtype=np.int32), 1)[0]
+    return whole | {"per_type": policy_cost_by_type(scored)}

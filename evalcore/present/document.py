@@ -15,7 +15,7 @@ from evalcore.model.characters import unscored_characters
 from evalcore.model.errors import printable
 from evalcore.present.layout import Table, escaped
 from evalcore.present.numbers import counted, decimal
-from evalcore.present.palette import GREY, LEAK, MASKED
+from evalcore.present.palette import AMBER, GREY, LEAK, MASKED
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,6 +26,7 @@ _GOLD = "text-decoration:underline {} 2px;text-underline-offset:4px;"
 _PREDICTED = f"background:{MASKED}{{}};"
 _UNUSED = f"outline:1px dashed {GREY};"
 _LEAKED = "background:#B84A00;color:#fff;font-weight:700;"
+_FOCUS = f"box-shadow:0 -3px 0 {AMBER},0 3px 0 {AMBER};"
 _LABEL = "font:600 0.62em sans-serif;margin:0 0.25em;user-select:none;opacity:0.8;"
 _TEXT = "white-space:pre-wrap;unicode-bidi:plaintext;overflow-wrap:anywhere;line-height:2;"
 _MOST_IN_TOOLTIP = 8
@@ -103,7 +104,7 @@ class Document:
             rows.append((f"({more:,} more)", "", "", "", "", ""))
         return Table(("Side", "Type", "Start", "End", "Score", "Outcome"), rows)
 
-    def _marked(self, start: int, end: int) -> str:
+    def _marked(self, start: int, end: int, focus: int | None = None) -> str:
         """Flat spans, cut at every boundary, so that nesting and crossing need no special case."""
         unscored = re.compile(f"([{re.escape(unscored_characters(self._unscored))}]+)")
         parts = []
@@ -115,6 +116,8 @@ class Document:
                 style += _PREDICTED.format("44" if masks == 1 else "66")
             elif len(spans) > len(gold):
                 style += _UNUSED
+            if any(span.start == focus and span.leaked_chars for span in gold):
+                style += _FOCUS
             title = "&#10;".join(escaped(_described(s)) for s in spans[:_MOST_IN_TOOLTIP])
             stretches = unscored.split(piece) if gold and not masks else [piece]
             for at, stretch in enumerate(stretches):

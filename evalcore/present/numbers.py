@@ -15,6 +15,10 @@ def decimal(value: float | None) -> str:
     return NOT_APPLICABLE if _undefined(value) else _rounded(value or 0, 3, 1)
 
 
+def whole(value: float | None) -> str:
+    return NOT_APPLICABLE if _undefined(value) else f"{value:,.0f}"
+
+
 def points(difference: float | None) -> str:
     """A difference of shares, in percentage points."""
     if difference is None or math.isnan(difference):
@@ -50,7 +54,7 @@ def _undefined(value: float | None) -> bool:
     return value is None or math.isnan(value)
 
 
-def _rounded(value: float, digits: int, whole: float) -> str:
-    while digits < 12 and round(value, digits) in (0, whole) and value not in (0, whole):
+def _rounded(value: float, digits: int, full: float) -> str:
+    while digits < 12 and round(value, digits) in (0, full) and value not in (0, full):
         digits += 1
     return f"{value:.{digits}f}"

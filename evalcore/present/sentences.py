@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from evalcore.model.files import Json
+from evalcore.present.languages import language_name
 from evalcore.present.numbers import (
     NOT_RECORDED,
     counted,
@@ -83,7 +84,10 @@ def collapsed(report: Json, most: int = 6) -> str:
 
 
 def slice_name(entry: Json) -> str:
-    return str(entry["name"] if "type" in entry["kind"] else f"{entry['kind']} {entry['name']}")
+    kind, name = entry["kind"], str(entry["name"])
+    if kind == "language":
+        return language_name(name)
+    return name if kind in ("type", "type in language") else f"{kind} {name}"
 
 
 def recall(report: Json) -> str:

@@ -1,9 +1,16 @@
-"""An evaluation in one screen, leakage first."""
+"""An evaluation in one screen, leakage first, and its figures as tables to read."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 from evalcore.model.files import Json
 from evalcore.present import sentences
 from evalcore.present.layout import Summary, Table
-from evalcore.present.numbers import counted, interval, percent
+from evalcore.present.numbers import counted, decimal, interval, percent, whole
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _MOST_ROWS = 15
 
@@ -85,6 +92,42 @@ def slice_table(field: str, cells: Json, most: int | None = None) -> Table:
     ]
     header = ("Documents", "Leaking", "Leakage", "95% interval", "Fully masked", "Typed F1")
     return _shortened(Table((field.capitalize(), *header), rows), most)
+
+
+def fix_first_table(fixes: pd.DataFrame) -> Table:
+    rows = [(name, f"{a:,}", f"{b:,}") for name, a, b in fixes.itertuples(index=False)]
+    return Table(("Fix first", "Documents cleaned", "Still leaking"), rows)
+
+
+def throughput_table(languages: pd.DataFrame) -> Table:
+    rows = [
+        (name, f"{documents:,}", whole(length), decimal(tokens), whole(speed))
+        for name, documents, length, tokens, speed in languages.itertuples(index=False)
+    ]
+    header = ("Documents", "Mean characters", "Tokens per character", "Characters per second")
+    return Table(("Language", *header), rows)
+
+
+def bin_table(bins: pd.DataFrame) -> Table:
+    rows = [
+        (
+            f"{row['bin_low']:.4g} to {row['bin_high']:.4g}",
+            f"{row['spans']:,}",
+            percent(row["mean_score"]),
+            percent(row["accuracy"]),
+            interval([row["low"], row["high"]]),
+        )
+        for row in bins.to_dict("records")
+    ]
+    return Table(("Scores", "Spans", "Mean", "Right", "95% interval"), rows)
+
+
+def calibration_table(errors: pd.DataFrame) -> Table:
+    rows = [
+        (row["group"], f"{row['spans']:,}", decimal(row["ece"]), decimal(row["brier"]))
+        for row in errors.to_dict("records")
+    ]
+    return Table(("Curve", "Spans", "ECE", "Brier"), rows)
 
 
 def _shortened(table: Table, most: int | None) -> Table:

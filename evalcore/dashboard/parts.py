@@ -1,0 +1,151 @@
+"""The pieces that pages are made of.
+
+Streamlit renders Markdown, remote images included, in most elements. So every string that may
+hold an id, a label or metadata goes through this module, which escapes it.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import altair as alt
+import pandas as pd
+import streamlit as st
+
+from evalcore.dashboard import state
+from evalcore.dashboard.view import View
+from evalcore.export.tables import to_csv
+from evalcore.metrics.report import contract_warnings, scope_notes
+from evalcore.present.layout import Summary, Table, escaped
+
+PAGE_ROWS = 100
+_VISIBLE_ROWS = 10
+_ROW_PIXELS = 33
+
+
+def opening(view: View | None, question: str, finding: str, *details: str) -> None:
+    """A page's finding, followed by whatever qualifies it."""
+    label = " · Synthetic demo: invented documents" if view and view.is_synthetic else ""
+    st.html(f'<p class="question">{question}{label}</p><h1 class="finding">{escaped(finding)}</h1>')
+    prose(*details)
+    notes = scope_notes(view.scored) + contract_warnings(view.scored) if view else []
+    if rejected := state.take_rejected():
+        notes.append(
+            f"These settings do not fit this run, and were dropped: {', '.join(rejected)}."
+        )
+    callout(*notes, tone="warning")
+
+
+def prose(*paragraphs: str, style: str = "") -> None:
+    """Empty paragraphs are skipped. The slot is kept, so the elements below keep their state."""
+    body = "".join(f"<p>{escaped(text)}</p>" for text in paragraphs if text)
+    if body:
+        st.html(f'<div class="prose {style}">{body}</div>')
+    else:
+        st.empty()
+
+
+def quiet(*paragraphs: str) -> None:
+    prose(*paragraphs, style="quiet")
+
+
+def callout(*paragraphs: str, tone: str = "") -> None:
+    """`tone` is "good", "warning" or "bad"."""
+    prose(*paragraphs, style=f"callout {tone}")
+
+
+def figures(*labelled: tuple[str, str]) -> None:
+    """Labels are this project's own words, and values are numbers."""
+    for column, (label, value) in zip(st.columns(len(labelled)), labelled, strict=True):
+        column.metric(label, value, border=True)
+
+
+def table(content: Table) -> None:
+    if content.rows:
+        st.html(f'<div class="evalcore">{content.to_html()}</div>')
+
+
+def blocks(summary: Summary) -> None:
+    """A summary's paragraphs and tables, without its headline."""
+    for block in summary.blocks:
+        if isinstance(block, Table):
+            table(block)
+        elif block:
+            prose(block)
+
+
+def chart(drawn: alt.LayerChart, description: str, picks: str = "", **more: Any) -> None:
+    """With `picks`, a click on the first layer selects that field's value, as "picked"."""
+    # Validating against Altair's schema would double the cost; the tests validate every chart.
+    spec = drawn.properties(data=alt.Undefined).to_dict(validate=False)
+    del spec["width"], spec["config"]
+    spec["autosize"] = {"type": "fit", "contains": "padding"}
+    if picks:
+        spec["layer"][0]["params"] = [
+            {"name": "picked", "select": {"type": "point", "fields": [picks]}}
+        ]
+        spec["layer"][0]["mark"]["cursor"] = "pointer"
+    spec["data"] = {"name": "table"}
+    spec.setdefault("datasets", {})["table"] = drawn.data
+    st.vega_lite_chart(spec=spec, width="stretch", alt=description, **more)
+
+
+def grid(content: pd.DataFrame, columns: dict[str, Any], most_rows: int = _VISIBLE_ROWS) -> None:
+    """A sortable table of the named columns."""
+    height = _ROW_PIXELS * (min(len(content), most_rows) + 1) + 3
+    st.dataframe(
+        content[list(columns)],
+        column_config=columns,
+        hide_index=True,
+        height=height,
+        row_height=_ROW_PIXELS,
+        placeholder="n/a",
+    )
+
+
+def count(label: str, **more: Any) -> Any:
+    return st.column_config.NumberColumn(label, format="localized", **more)
+
+
+def share(label: str, **more: Any) -> Any:
+    return st.column_config.NumberColumn(label, format="percent", **more)
+
+
+def document_grid(
+    key: str, total: int, rows_of: Callable[[slice], pd.DataFrame], columns: dict[str, Any]
+) -> None:
+    """A paged table in which each document opens with one click."""
+    place = st.container()
+    page = 1
+    if total > PAGE_ROWS:
+        page = st.pagination(-(-total // PAGE_ROWS), key=f"{key}:page:{total}")
+    content = rows_of(slice((page - 1) * PAGE_ROWS, page * PAGE_ROWS))
+    ids: Sequence[str] = list(content["document_id"])
+    opener = st.column_config.ButtonColumn(
+        "",
+        width=70,
+        pinned=True,
+        key=f"{key}:open",
+        on_click=lambda: open_document(ids[st.session_state[f"{key}:open"].row]),
+    )
+    with place:
+        grid(content.assign(open="Open"), {"open": opener, "document_id": "Document"} | columns)
+
+
+def open_document(document_id: str, at: int | None = None) -> None:
+    state.put("doc", document_id)
+    state.put("at", at)
+    state.go_to("documents")
+
+
+def csv_download(name: str, content: Callable[[], pd.DataFrame]) -> None:
+    """The table is built only when it is asked for."""
+    st.download_button(
+        "Download CSV",
+        lambda: to_csv(content()),
+        f"{name}.csv",
+        "text/csv",
+        key=f"csv:{name}",
+        on_click="ignore",
+        type="tertiary",
+        icon=":material/download:",
+    )

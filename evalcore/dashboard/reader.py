@@ -1,0 +1,59 @@
+"""A document's text. This is the only place in the dashboard that reads any."""
+
+import dataclasses
+
+import streamlit as st
+
+from evalcore.dashboard import parts, state, widgets
+from evalcore.dashboard.view import View
+from evalcore.model.errors import InputError
+from evalcore.present.document import LEGEND, Document
+from evalcore.runs.source import texts_of
+
+_LONGEST_SHOWN_WHOLE = 100_000
+
+
+def show_text(view: View, document: Document, offset: int) -> None:
+    if not (view.is_synthetic or state.is_unlocked()):
+        _explain_lock()
+        return
+    try:
+        document = dataclasses.replace(document, text=_text_of(view, document.id))
+    except InputError as error:
+        parts.callout(str(error), tone="warning")
+        return
+    window = document._window_at(offset)
+    with st.container(border=True):
+        with st.container(horizontal=True):
+            as_received = widgets.toggle("As a recipient would see it", "recipient")
+            is_cut = window != (0, document.length) and document.length <= _LONGEST_SHOWN_WHOLE
+            if is_cut and widgets.toggle("Whole document", "whole"):
+                window = (0, document.length)
+        if as_received:
+            st.html(document._as_received(*window))
+        else:
+            st.html(f'<p class="quiet">{LEGEND}</p>{document._marked(*window, focus=offset)}')
+
+
+def _text_of(view: View, document_id: str) -> str:
+    """The last text is kept, because stepping within a document should not read the source."""
+    key = (view.run.id, document_id)
+    if st.session_state.get("text", (None,))[0] != key:
+        with st.spinner("Reading the source file"):
+            texts = texts_of(view.run.manifest, [document_id], state.library().sources)
+        st.session_state["text"] = (key, texts[document_id])
+    return str(st.session_state["text"][1])
+
+
+def _explain_lock() -> None:
+    if state.library().token is None:
+        parts.quiet("Text is hidden. To read it, start the dashboard with --show-text.")
+        return
+    offered = st.text_input(
+        "Text is locked. Paste the token from the URL that the launcher printed.",
+        type="password",
+        key="offered_token",
+        on_change=lambda: state.offer_token(st.session_state["offered_token"].split("token=")[-1]),
+    )
+    if offered:
+        parts.callout("That is not this server's token.", tone="warning")

@@ -1,0 +1,150 @@
+"""A tab's settings. They live in its URL, so they survive a reload and can be shared."""
+
+import base64
+import hmac
+import json
+import threading
+import zlib
+from collections.abc import Sequence
+
+import streamlit as st
+
+from evalcore.dashboard.library import Library, demo_library
+from evalcore.model.contract import Contract, contract_from_dict
+from evalcore.model.errors import InputError
+from evalcore.model.files import parse_json_object
+
+Parameters = dict[str, list[str]]
+
+_LARGEST_FILE = 1_000_000
+_served: list[Library] = []
+_starting = threading.Lock()
+
+
+def use(served: Library) -> None:
+    _served[:] = [served]
+
+
+def library() -> Library:
+    """The launcher's library, or under a plain `streamlit run`, the demo."""
+    with _starting:
+        if not _served:
+            use(demo_library())
+    return _served[0]
+
+
+def opening_parameters(served: Library) -> Parameters:
+    if served.opening is None:
+        return {}
+    scored = served.opening._scored
+    given = {"contract": packed(scored.contract), "mode": scored.mode, "group": scored.group_by}
+    return {name: [value] for name, value in given.items() if value}
+
+
+def read_url() -> None:
+    """Adopt a URL that this tab did not write: a link, a reload or the back button.
+
+    Streamlit empties the query when the page changes, and that is no change of settings.
+    """
+    url = _url()
+    for token in url.pop("token", []):
+        offer_token(token)
+    if url and url != st.session_state.get("written"):
+        st.session_state["parameters"] = url
+
+
+def write_url() -> None:
+    """The token is never written back, so the address bar is safe to share."""
+    st.session_state["written"] = dict(_parameters())
+    if _url() != _parameters():
+        st.query_params.from_dict(_parameters())
+
+
+def get(name: str) -> str | None:
+    return next(iter(get_all(name)), None)
+
+
+def get_all(name: str) -> list[str]:
+    return list(_parameters().get(name, []))
+
+
+def get_number(name: str, low: float, high: float) -> float | None:
+    if not (text := get(name)):
+        return None
+    try:
+        if low <= (number := float(text)) <= high:
+            return number
+    except ValueError:
+        pass
+    reject(name)
+    return None
+
+
+def put(name: str, value: str | float | Sequence[str] | None) -> None:
+    if isinstance(value, str | int | float):
+        _parameters()[name] = [str(value)]
+    elif value:
+        _parameters()[name] = list(value)
+    else:
+        _parameters().pop(name, None)
+
+
+def reject(name: str, kept: Sequence[str] = ()) -> None:
+    """Drop a setting that does not fit, and say so rather than show other numbers silently."""
+    put(name, kept)
+    st.session_state.setdefault("rejected", []).append(name)
+
+
+def take_rejected() -> list[str]:
+    return list(st.session_state.pop("rejected", []))
+
+
+def offer_token(token: str) -> None:
+    expected = library().token
+    if expected and hmac.compare_digest(token.strip().encode(), expected.encode()):
+        st.session_state["unlocked"] = True
+
+
+def is_unlocked() -> bool:
+    return bool(st.session_state.get("unlocked"))
+
+
+def go_to(page: str) -> None:
+    """For callbacks, which cannot switch pages themselves."""
+    st.session_state["destination"] = page
+
+
+def pack(content: bytes) -> str:
+    """A small file as a URL parameter."""
+    return base64.urlsafe_b64encode(zlib.compress(content, 9)).decode().rstrip("=")
+
+
+def get_bytes(name: str) -> bytes:
+    try:
+        compressed = base64.urlsafe_b64decode((get(name) or "") + "==")
+        return zlib.decompressobj().decompress(compressed, _LARGEST_FILE)
+    except (ValueError, zlib.error):
+        reject(name)
+        return b""
+
+
+def packed(contract: Contract) -> str:
+    return pack(json.dumps(contract.to_dict(), separators=(",", ":")).encode())
+
+
+def get_contract(name: str) -> Contract | None:
+    try:
+        content = get_bytes(name)
+        return contract_from_dict(parse_json_object(content, name), name) if content else None
+    except InputError:
+        reject(name)
+        return None
+
+
+def _parameters() -> Parameters:
+    parameters: Parameters = st.session_state.setdefault("parameters", {})
+    return parameters
+
+
+def _url() -> Parameters:
+    return {name: st.query_params.get_all(name) for name in st.query_params}

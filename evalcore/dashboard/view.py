@@ -1,0 +1,166 @@
+"""The run, contract, mode and filters that a tab is looking at, and the sidebar that sets them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import streamlit as st
+
+from evalcore.dashboard import state, widgets
+from evalcore.decisions.halves import origin_of
+from evalcore.evaluation import Evaluation
+from evalcore.metrics.scored import Scored
+from evalcore.model.arrays import encoded
+from evalcore.model.contract import MODES, Contract
+from evalcore.model.files import Json
+from evalcore.model.run import GROUP, SLICE
+from evalcore.model.scope import Scope
+from evalcore.run import Run
+
+# Settings that name something inside one run, and mean nothing in the next.
+_OF_ONE_RUN = ("doc", "at", "baseline", "tuning", "failure_type")
+
+
+@dataclass(frozen=True)
+class View:
+    name: str
+    run: Run
+    evaluation: Evaluation
+    saved: Contract  # the last one saved or loaded, or else the run's own
+
+    @property
+    def scored(self) -> Scored:
+        return self.evaluation._scored
+
+    @property
+    def contract(self) -> Contract:
+        return self.evaluation.contract
+
+    @property
+    def report(self) -> Json:
+        return self.evaluation._report
+
+    @property
+    def is_synthetic(self) -> bool:
+        return self.name in state.library().synthetic
+
+    def under(self, contract: Contract, run: Run | None = None) -> Evaluation:
+        """Another contract, or another run, in the same mode and under the same filters."""
+        scored = self.scored
+        settings = (scored.mode, scored.group_by, scored.selection.scope)
+        return state.library().evaluation(run or self.run, contract, *settings)
+
+    def stamped(self, contract: Contract) -> Contract:
+        """A contract records the run and the model that it was tuned on."""
+        return contract if contract.tuned_on else contract.replace(tuned_on=origin_of(self.scored))
+
+    def change(self, **changes: Any) -> None:
+        use_contract(self.stamped(self.contract.replace(**changes)))
+
+
+def current() -> View:
+    view: View = st.session_state["view"]
+    return view
+
+
+def use_contract(contract: Contract | None, *, as_saved: bool = False) -> None:
+    """None goes back to the run's own."""
+    state.put("contract", state.packed(contract) if contract else None)
+    state.put("threshold", None)
+    if as_saved:
+        state.put("saved", state.get("contract"))
+
+
+def set_threshold(threshold: float) -> None:
+    state.put("threshold", threshold)
+
+
+def choose_run(name: str) -> None:
+    state.put("run", name)
+    for setting in _OF_ONE_RUN:
+        state.put(setting, None)
+
+
+def choose_in_sidebar() -> View:
+    library = state.library()
+    names = library.names()
+    name = widgets.choice("run", names)
+    state.put("run", name)
+    st.selectbox("Run", names, **widgets.bound("run", name, choose_run))
+    run = library.run(name)
+    manifest = run._data.manifest
+
+    own_first = sorted(MODES, key=lambda mode: mode != manifest["mode"])
+    mode = widgets.choice("mode", own_first)
+    st.segmented_control(
+        "Mode",
+        MODES,
+        required=True,
+        format_func=str.capitalize,
+        width="stretch",
+        help="Redaction scores only what is masked. Detection also credits preserved types.",
+        **widgets.bound("mode", mode, lambda new: state.put("mode", new)),
+    )
+    base = state.get_contract("contract") or run.contract
+    threshold = state.get_number("threshold", 0, 1)
+    contract = base if threshold is None else base.replace(threshold=threshold)
+    explained = "A prediction is kept when its score is at least this."
+    widgets.level("Threshold", "threshold", contract.threshold, set_threshold, help=explained)
+    if contract.type_thresholds:
+        st.caption("Some types have their own: see Thresholds.")
+    if contract.calibrator:
+        st.caption("It applies to the calibrated score.")
+    scope = _filters(run)
+    group_by = manifest["group_by"]
+    if not group_by and (fields := _vocabulary(run)["group"]):
+        explained = (
+            "Documents of one patient or case are not independent: bounds then count groups."
+        )
+        options = {"": "Document"} | {field: field for field in fields}
+        group_by = widgets.select("Unit of the bounds", "group", options, help=explained) or None
+
+    evaluation = library.evaluation(run, contract, mode, group_by, scope)
+    if contract != base and not contract.tuned_on:
+        contract = contract.replace(tuned_on=origin_of(evaluation._scored))
+        evaluation = library.evaluation(run, contract, mode, group_by, scope)
+    return View(name, run, evaluation, state.get_contract("saved") or run.contract)
+
+
+def languages_of(run: Run) -> list[str]:
+    return _vocabulary(run)["language"]
+
+
+def _filters(run: Run) -> Scope:
+    vocabulary = _vocabulary(run)
+
+    def narrowed(label: str, name: str, **more: Any) -> tuple[str, ...]:
+        options = vocabulary[name]
+        if len(options) < 2:
+            return tuple(widgets.choices(name, options))
+        return tuple(sorted(widgets.select_many(label, name, options, **more)))
+
+    explained = "Other gold is neutral: masking it is neither a hit nor a false alarm."
+    gold_types = narrowed("Gold types that count", "type", help=explained)
+    identifiers = narrowed("Identifiers that count", "identifier")
+    languages = narrowed("Languages", "language")
+    where = []
+    for field in run._data.fields(SLICE):
+        # A label is Markdown, so the field's name goes beside the widget as plain text.
+        if len(vocabulary[SLICE + field]) > 1:
+            st.text(field)
+        if values := narrowed("Slice", SLICE + field, label_visibility="collapsed"):
+            where.append((field, values))
+    identifier = identifiers[0] if len(identifiers) == 1 else None
+    return Scope(languages, gold_types, identifier, tuple(where))
+
+
+@st.cache_resource(max_entries=8, show_spinner=False, hash_funcs={Run: lambda run: run.id})
+def _vocabulary(run: Run) -> dict[str, list[str]]:
+    """The values that each filter can take."""
+    data = run._data
+    columns = {"language": data.documents["language"], "type": data.gold["type"]}
+    columns |= {SLICE + field: data.documents[SLICE + field] for field in data.fields(SLICE)}
+    if "identifier" in data.gold.column_names:
+        columns["identifier"] = data.gold["identifier"]
+    groups = [f for f in data.fields(GROUP) if len(data.documents[GROUP + f].unique()) > 1]
+    values = {name: encoded(column)[1] for name, column in columns.items()}
+    return {"identifier": [], "group": groups} | values

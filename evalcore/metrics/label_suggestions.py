@@ -1,0 +1,44 @@
+"""A first guess at a label map, for a person to confirm."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from evalcore.metrics.scored import Scored
+from evalcore.metrics.tables import table
+from evalcore.scoring.axis import Cover, Probe
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def suggest_label_map(scored: Scored) -> pd.DataFrame:
+    """For each predicted type that the gold lacks, the gold type that it overlaps most often."""
+    index = scored.index
+    gold, predicted = index.gold.pieces, index.predictions.pieces
+    probe, gold_type = Probe(predicted, gold), gold.from_spans(index.gold_type)
+    types = len(index.types)
+    overlaps = np.zeros((types, types), dtype=np.int64)
+    for code in range(types):
+        touches = predicted.to_spans(Cover(gold, gold_type == code).touches(probe))
+        overlaps[:, code] = np.bincount(index.predicted_type[touches], minlength=types)
+    spans = np.bincount(index.predicted_type, minlength=types)
+    rows = (
+        [
+            (
+                name,
+                spans[code],
+                index.types[best] if overlaps[code, best] else name,
+                overlaps[code, best],
+            )
+            for code, (name, best) in enumerate(
+                zip(index.types, overlaps.argmax(axis=1), strict=True)
+            )
+            if name not in index.gold_types
+        ]
+        if types
+        else []
+    )
+    return table(rows, ["predicted_label", "predictions", "gold_type", "overlaps"])

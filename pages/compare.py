@@ -1,0 +1,55 @@
+"""Is this run better than that one?"""
+
+import streamlit as st
+
+from evalcore import charts
+from evalcore.dashboard import baselines, parts, widgets
+from evalcore.dashboard.view import current
+from evalcore.decisions.compare import Comparison
+from evalcore.model.errors import InputError
+from evalcore.present.decisions import change_table, comparison_headline, difference_table, mcnemar
+
+QUESTION = "What got worse, and what got better?"
+SLICES = {"overall": "Overall", "type": "By type", "language": "By language"}
+
+view = current()
+options = baselines.options(view)
+baseline = widgets.choice("baseline", list(options))
+try:
+    comparison = Comparison(baselines.evaluation(view, baseline)._scored, view.scored)
+except InputError as error:
+    parts.opening(view, QUESTION, "These runs cannot be compared.", str(error))
+    widgets.select("Baseline", "baseline", options, width=420)
+else:
+    figures = comparison.to_dict()
+    parts.opening(view, QUESTION, comparison_headline(figures), mcnemar(figures))
+    widgets.select("Baseline", "baseline", options, width=420)
+    parts.quiet("The candidate is the run in the sidebar, under the contract that you have tuned.")
+    if not figures["changes"]:
+        parts.callout("Both sides are the same. Move the threshold, or open a folder of runs.")
+
+    if len(changed := comparison.documents()):
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            st.header("Newly leaking, then fixed", anchor=False)
+            parts.csv_download("changed-documents", comparison.documents)
+        parts.document_grid(
+            "changed",
+            len(changed),
+            lambda rows: changed.iloc[rows],
+            {
+                "change": "Change",
+                "language": "Language",
+                "baseline_leaked_chars": parts.count("Leaked chars, baseline"),
+                "candidate_leaked_chars": parts.count("Leaked chars, candidate"),
+            },
+        )
+
+    st.header("Differences", anchor=False)
+    parts.quiet("Paired bootstrap over documents. An interval that crosses 0 could be chance.")
+    by = widgets.segments("Slices", "slices", SLICES, label_visibility="collapsed")
+    parts.chart(charts.differences(comparison, by), "Differences with their intervals")
+    parts.table(difference_table([d for d in figures["differences"] if d["by"] == by], "Metric"))
+
+    if figures["changes"]:
+        st.header("Between the manifests and contracts", anchor=False)
+        parts.table(change_table(figures))
