@@ -8,7 +8,8 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from evalcore.readers import records
-from evalcore.readers.objects import BARE, ENDS, STARTS, Object, parse_embedded
+from evalcore.readers.delimited import ENDS, STARTS
+from evalcore.readers.objects import BARE, Object, parse_embedded
 from evalcore.readers.records import (
     BadValueError,
     Context,

@@ -11,7 +11,9 @@ from typing import Any
 from evalcore.model.errors import quoted
 from evalcore.readers import tags
 from evalcore.readers.dialects import NATIVE, STRINGS, bare_record, read_spans
-from evalcore.readers.objects import Object, parse_embedded
+from evalcore.readers.files import File
+from evalcore.readers.inputs import Input
+from evalcore.readers.objects import Object, container_of, parquet_metadata, parse_embedded
 from evalcore.readers.records import BadValueError, Context, Record, Where, Words, pick, scalar_text
 
 TAG_LISTS = ("ner_tags", "tags", "labels", "ner", "bio_tags", "predictions", "predicted_tags")
@@ -136,6 +138,25 @@ def offset_tags(row: Object, where: Where, context: Context) -> Iterator[Record]
     tags.add_tokens(record, tokens, context)
     record.all_tokens = True
     yield record
+
+
+def class_names(source: Input, first: File) -> list[str] | None:
+    """What a Hugging Face data set calls its class numbers."""
+    try:
+        if container_of(first) == "parquet" and (
+            stored := parquet_metadata(first).get(b"huggingface")
+        ):
+            found = json.loads(stored)["info"]
+        elif file := source.beside("names.json") or source.beside("dataset_info.json"):
+            found = json.loads(file.text())
+        else:
+            return None
+        if isinstance(found, dict):
+            feature = pick(found["features"], TAG_LISTS)
+            found = (feature[0] if isinstance(feature, list) else feature["feature"])["names"]
+        return found if all(isinstance(name, str) and name for name in found) else None
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return None  # the reader says what is needed, if the tags turn out to be numbers
 
 
 def word_tags(row: Object, names: list[str] | None) -> list[str]:

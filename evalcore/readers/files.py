@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import PurePosixPath
-from typing import IO, cast
+from typing import IO, Any, cast
 
 import numpy as np
 
@@ -40,6 +40,10 @@ class File:
     size: int
     is_records: bool = False  # given in memory, not as a file
     share_read: float = 0.0
+    # Detection and reading each pass over a file. What is costly to find again is kept here.
+    is_alone: bool = False
+    is_lines: bool | None = None
+    values: list[tuple[Where, Any]] | None = field(default=None, repr=False)
 
     @property
     def path(self) -> PurePosixPath:

@@ -82,7 +82,7 @@ def _disk_file(path: Path, name: str) -> File:
 
 
 def _single(file: File, path: Path | None = None) -> Input:
-    files = [file]
+    files, file.is_alone = [file], True
     if file.head().startswith((b"PK\x03\x04", b"PK\x05\x06")):
         files = _members(file, path)
     return Input(file.name, path, files, partial(_digest_file, file))

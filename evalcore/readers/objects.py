@@ -3,31 +3,24 @@
 from __future__ import annotations
 
 import ast
-import csv
-import io
 import json
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import chain, islice
+from contextlib import contextmanager, suppress
+from itertools import islice
 from typing import Any, TypeAlias
 
 import pyarrow as pa
 
 from evalcore.model.errors import InputError
 from evalcore.readers import batches
-from evalcore.readers.files import MAX_PIECE_BYTES, File, encoding_of
+from evalcore.readers.delimited import ROW_IDS, STARTS, column_name, csv_rows, find_header
+from evalcore.readers.files import File, encoding_of
 from evalcore.readers.records import BOM, BadValueError, Where
 
 Object: TypeAlias = dict[str, Any]
 Objects: TypeAlias = Iterator[tuple[Where, Object]]
 
-STARTS = ("start", "begin", "start_offset", "start_char", "char_start", "start_position",
-          "begin_offset", "start_index", "start_idx", "start_pos", "span_start")  # fmt: skip
-ENDS = ("end", "stop", "end_offset", "end_char", "char_end", "end_position", "end_index",
-        "end_idx", "end_pos", "span_end")  # fmt: skip
-ROW_IDS = ("document_id", "doc_id", "docid", "note_id", "text_id", "record_id", "document", "doc",
-           "file", "filename", "file_name")  # fmt: skip
 BARE = "(bare list)"  # the field given to a list of spans that stands alone
 
 _WRAPPERS = ("documents", "data", "records", "items", "predictions", "results", "examples", "rows")
@@ -54,25 +47,24 @@ def container_of(file: File) -> str:
         return "json"
     if re.match(r"<\?xml|<!|<[\w:]+( [\w:]+=[^>]*)?>\s*<", text):
         return "xml"
-    return "csv" if file.suffix == ".csv" or _header(text) else "text"
+    return "csv" if file.suffix == ".csv" or find_header(text) else "text"
 
 
 def read_objects(file: File) -> Objects:
     container = container_of(file)
     if container == "parquet":
         for first_row, table in parquet_tables(file):
-            yield from table_objects(file, first_row, table)
+            for skipped in range(0, len(table), 100):  # detection needs only the first few
+                yield from table_objects(file, first_row + skipped, table.slice(skipped, 100))
     elif container == "csv":
-        yield from _csv_rows(file)
+        yield from csv_rows(file)
     elif container == "json" and _is_json_lines(file):
         for first_line, block in file.blocks(2**16):
             yield from line_objects(file, first_line, block)
     elif container == "json":
-        text = file.text()
-        values = list(_json_values(text, file, 1))
-        for line, value in values:
-            is_line = isinstance(value, dict) and "\n" not in text.strip()
-            where = file.line(line) if is_line or len(values) > 1 else Where(file.shown)
+        values = file.values or _whole_values(file)
+        file.values = values if file.is_alone else None
+        for where, value in values:
             yield from _unpack(value, where)
     elif container != "empty":
         raise file.error("is not JSON, Parquet or a table with a header. Check its format.")
@@ -85,12 +77,21 @@ def is_streamed(file: File) -> bool:
 
 def _is_json_lines(file: File) -> bool:
     """Whether the first line holds a whole value, and more lines follow."""
-    lines = (line for _, block in file.blocks(2**16) for line in block.split(b"\n") if line.strip())
-    first = list(islice(lines, 2))
-    try:
-        return len(first) == 2 and json.loads(first[0]) is not None
-    except (ValueError, RecursionError):
-        return False
+    if file.is_lines is None:
+        lines = (line for _, block in file.blocks(2**16) for line in block.split(b"\n"))
+        first = list(islice(filter(bytes.strip, lines), 2))
+        try:
+            file.is_lines = len(first) == 2 and json.loads(first[0]) is not None
+        except (ValueError, RecursionError):
+            file.is_lines = False
+    return file.is_lines
+
+
+def _whole_values(file: File) -> list[tuple[Where, Any]]:
+    text = file.text().rstrip()
+    values = list(_json_values(text, file, 1))
+    has_lines = len(values) > 1 or ("\n" not in text and text.startswith("{"))
+    return [(file.line(line) if has_lines else Where(file.shown), value) for line, value in values]
 
 
 def line_objects(file: File, first_line: int, block: bytes) -> Objects:
@@ -124,6 +125,9 @@ def _json_values(text: str, file: File, line: int) -> Iterator[tuple[int, Any]]:
 
 
 def _python_literal(text: str) -> Any:
+    if '"' not in text and "\\" not in text:  # each apostrophe delimits, and JSON is far quicker
+        with suppress(ValueError, RecursionError):
+            return json.loads(text.replace("'", '"'))
     try:
         return json.loads(json.dumps(ast.literal_eval(text.strip())))
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
@@ -230,61 +234,3 @@ def table_objects(file: File, first_row: int, table: pa.Table) -> Objects:
     except (pa.ArrowException, ValueError, OverflowError):
         raise file.error("holds a Parquet column that cannot be read.") from None
     return ((Where(source, number), row) for number, row in enumerate(rows, first_row))
-
-
-def column_name(name: str) -> str:
-    """`Document ID`, `documentId` and `document_id` are one name."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.strip(BOM))
-    return "_".join(re.findall(r"[^\W_]+", spaced.lower()))
-
-
-def _header(text: str) -> tuple[int, str] | None:
-    """The number of lines above a table's header, and its delimiter."""
-    for above, line in enumerate(islice(io.StringIO(text[:65536], newline=""), 30)):
-        for delimiter in ",;\t|":
-            names = {column_name(cell) for cell in line.split(delimiter)}
-            has_offsets = names.intersection(STARTS) and names.intersection((*ENDS, "length"))
-            has_id = names.intersection((*ROW_IDS, "id", "uid"))
-            has_content = names & {"text", "source_text", "full_text", "entities", "spans"}
-            if has_offsets or (has_id and has_content) or {"text", "entities"} <= names:
-                return above, delimiter
-    return None
-
-
-def _csv_rows(file: File) -> Objects:
-    text = file.text()
-    header = _header(text)
-    if header is None:
-        raise file.error(
-            "has no header that names its columns. "
-            "A table of spans needs document_id, start, end and entity_type."
-        )
-    above, delimiter = header
-    csv.field_size_limit(MAX_PIECE_BYTES)
-    lines = islice(io.StringIO(text, newline=""), above, None)
-    heading = next(lines)
-    is_spaced = f"{delimiter} " in heading
-    reader = csv.reader(
-        chain([heading], lines), delimiter=delimiter, strict=True, skipinitialspace=is_spaced
-    )
-    where = file.line(above + 1)
-    try:
-        names = [column_name(cell) for cell in next(reader)]
-        if len(set(filter(None, names))) < len(list(filter(None, names))):
-            raise where.error("two columns have the same name. Rename one.")
-        needed = max(index for index, name in enumerate(names, 1) if name)
-        where = Where(where.source, above + reader.line_num + 1)
-        for cells in reader:
-            if (
-                any(cell.strip() for cell in cells)
-                and list(map(column_name, cells[:3])) != names[:3]
-            ):
-                if len(cells) < needed or any(cell.strip() for cell in cells[len(names) :]):
-                    raise where.error(
-                        f"this row has {len(cells)} cells and the header {len(names)}. "
-                        "Put quotation marks around cells that hold the delimiter."
-                    )
-                yield where, dict(zip(names, cells, strict=False))
-            where = Where(where.source, above + reader.line_num + 1)
-    except csv.Error:
-        raise where.error("a quotation mark is not closed, or not doubled in a cell.") from None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -11,6 +10,7 @@ from typing import Any
 
 from evalcore.model.errors import InputError
 from evalcore.readers import columnar, dialects, exports, objects, standoff, tables
+from evalcore.readers.delimited import column_name
 from evalcore.readers.dialects import DIALECTS, Dialect
 from evalcore.readers.files import File
 from evalcore.readers.objects import Object, Objects, read_objects
@@ -220,7 +220,7 @@ def _special_side(side: Side, format: Format, read: ObjectReader | None, example
         side.holds_both = any(_has_predictions(task) for _, task in _all_objects(side))
         predicted = side.holds_both and not side.is_gold
         return _reading_objects(side, format, partial(exports.label_studio, predicted))
-    columns = set(map(objects.column_name, example))
+    columns = set(map(column_name, example))
     has_annotators = "annotator" in columns
     if columns.intersection(tables.IDS):  # saves reading the whole table to find out
         side.naming = "id"
@@ -281,7 +281,7 @@ def _cas_side(side: Side, unit: str) -> Side:
 
 
 def _words_side(side: Side) -> Side:
-    names, scheme = _class_names(side), side.options.scheme
+    names, scheme = exports.class_names(side.input, side.files[0]), side.options.scheme
     if scheme == "auto":
         sample = islice(_all_objects(side), 5000)
         scheme = detect_scheme(
@@ -289,21 +289,3 @@ def _words_side(side: Side) -> Side:
         )
         side.note_scheme(scheme)
     return _reading_objects(side, _WORDS, partial(exports.tagged_words, names, scheme))
-
-
-def _class_names(side: Side) -> list[str] | None:
-    try:
-        if objects.container_of(side.files[0]) == "parquet" and (
-            stored := objects.parquet_metadata(side.files[0]).get(b"huggingface")
-        ):
-            found = json.loads(stored)["info"]
-        elif file := side.input.beside("names.json") or side.input.beside("dataset_info.json"):
-            found = json.loads(file.text())
-        else:
-            return None
-        if isinstance(found, dict):
-            feature = pick(found["features"], exports.TAG_LISTS)
-            found = (feature[0] if isinstance(feature, list) else feature["feature"])["names"]
-        return found if all(isinstance(name, str) and name for name in found) else None
-    except (ValueError, LookupError, TypeError, AttributeError):
-        return None  # the reader says what is needed, if the tags turn out to be numbers

@@ -189,6 +189,8 @@ def as_number(value: object, name: str) -> float | None:
 def as_offset(value: object, name: str) -> int:
     if type(value) is int and 0 <= value <= _LARGEST_OFFSET:
         return value
+    if isinstance(value, str) and value.isdecimal() and len(value) < 10:
+        return int(value)
     if isinstance(value, str) and re.fullmatch(r"\s*\d{1,3}[.,]\d{3}\s*", value):
         raise BadValueError(f"{name} may hold a thousands separator. Save it as a plain number.")
     number = as_number(value, name)

@@ -4,22 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import PurePosixPath
 
 from evalcore.readers import dialects
+from evalcore.readers.delimited import ENDS, ROW_IDS, STARTS, column_name
 from evalcore.readers.files import File
 from evalcore.readers.inputs import Input
-from evalcore.readers.objects import (
-    BARE,
-    ENDS,
-    ROW_IDS,
-    STARTS,
-    Object,
-    column_name,
-    container_of,
-    read_objects,
-)
+from evalcore.readers.objects import BARE, Object, container_of, read_objects
 from evalcore.readers.records import (
     BOM,
     BadValueError,
@@ -40,11 +31,10 @@ _WHOLE_TEXTS = ("document_text", "full_text", "source_text", "note_text")
 _QUOTES = ("quote", "span_text", "entity_text", "entity_value", "mention", "value")
 _LABELS = (*dialects.LABELS, "entity_label", "class", "entity")
 _ROW = replace(dialects.NATIVE, label=("label",))
-_name = lru_cache(maxsize=1024)(column_name)
 
 
 def is_span_row(value: Object) -> bool:
-    names = set(map(_name, value))
+    names = set(map(column_name, value))
     has_offsets = names.intersection(STARTS) and names.intersection((*ENDS, "length"))
     return bool(has_offsets) and names.isdisjoint(("entities", "spans", "results", "tokens"))
 
@@ -55,7 +45,7 @@ def _rows(file: File) -> Iterator[tuple[Where, Object]]:
         for row in value.get(BARE, [value]):
             if not isinstance(row, dict):
                 raise where.error("each row must be an object with document_id, start and end.")
-            cells = {_name(key): None if cell == "" else cell for key, cell in row.items()}
+            cells = {column_name(key): None if cell == "" else cell for key, cell in row.items()}
             # One column holds the labels: where its cell is empty, `entity` may be the span's text.
             label = next((cells[name] for name in _LABELS if name in cells), None)
             yield where, cells | {"label": label.strip() if isinstance(label, str) else label}
@@ -136,7 +126,7 @@ def _texts_in(
         yield Where(file.shown), file.path.stem, text
         return
     for where, value in read_objects(file):
-        row = {_name(key): cell for key, cell in value.items()}
+        row = {column_name(key): cell for key, cell in value.items()}
         with blaming(where):
             whole = as_text(pick(row, (*_WHOLE_TEXTS, "text", "content")))
             if whole is not None:
