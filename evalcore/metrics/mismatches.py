@@ -24,7 +24,7 @@ def confusion(scored: Scored) -> pd.DataFrame:
     the type of the first prediction that does, else as missed.
     """
     index, gold = scored.index, scored.index.gold.pieces
-    predicted, predicted_type = _counted(scored)
+    predicted, predicted_type = _active(scored)
     none = len(index.types)
     found_as = np.full(len(index.gold), none)
     owner = gold.from_spans(np.arange(len(index.gold)))
@@ -67,7 +67,7 @@ def boundary_errors(scored: Scored) -> pd.DataFrame:
     index, outcomes = scored.index, scored.outcomes
     rows = np.flatnonzero(outcomes.overlapped & ~outcomes.matched_exactly)
     start, end = index.gold.spans.start[rows], index.gold.spans.end[rows]
-    predicted, _ = _counted(scored)
+    predicted, _ = _active(scored)
     first, _ = _first_overlapping(predicted.start, predicted.end, start, end)
     reach = running_maximum(predicted.end)[np.searchsorted(predicted.start, end)]
     too_short = np.concatenate([predicted.start[first] - start, end - reach, np.zeros_like(end)])
@@ -90,10 +90,10 @@ def boundary_errors(scored: Scored) -> pd.DataFrame:
     return counts.sort_values("spans", ascending=False, kind="stable", ignore_index=True)
 
 
-def _counted(scored: Scored) -> tuple[Pieces, Ints]:
+def _active(scored: Scored) -> tuple[Pieces, Ints]:
     pieces = scored.index.predictions.pieces
-    counted = pieces.take(np.flatnonzero(pieces.from_spans(scored.outcomes.counted)))
-    return counted, counted.from_spans(scored.index.predicted_type)
+    active = pieces.take(np.flatnonzero(pieces.from_spans(scored.outcomes.active)))
+    return active, active.from_spans(scored.index.predicted_type)
 
 
 def _first_overlapping(start: Ints, end: Ints, low: Ints, high: Ints) -> tuple[Ints, Ints]:

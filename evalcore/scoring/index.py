@@ -107,8 +107,14 @@ class Index:
 
     @cached_property
     def judged(self) -> Mask:
-        """Predictions that are right or wrong: all but those only on gold that does not count."""
-        return self.gold.touches_prediction | ~self.annotated.touches_prediction
+        """Predictions that are right or wrong: all but those about gold that does not count.
+
+        Those lie only on such gold, or match it exactly: an address around a counted postcode.
+        """
+        if self.annotated is self.gold:
+            return np.ones(len(self.predictions), dtype=bool)
+        on_counted = self.gold.touches_prediction | ~self.annotated.touches_prediction
+        return on_counted & (self.is_correct | ~self._equals_annotated())
 
     @cached_property
     def gold_place(self) -> Ints:
@@ -133,6 +139,16 @@ class Index:
     def is_correct(self) -> Mask:
         """Whether each prediction is a typed exact match."""
         return self.typed_match >= 0
+
+    def _equals_annotated(self) -> Mask:
+        """Whether each prediction is a typed exact match of any gold span, counted or not."""
+        codes, names = encoded(self.annotated.table["type"])
+        own_type = positions(names, self.types)[codes]
+        places = self.annotated.place_keys()
+        gold_keys = _find(places, places).astype(np.int64) * len(self.types) + own_type
+        place = _find(self.predictions.place_keys(), places).astype(np.int64)
+        keys = place * len(self.types) + self.predicted_type
+        return _find(keys, np.sort(gold_keys[own_type >= 0])) >= 0
 
 
 def _find(keys: Ints, sorted_keys: Ints) -> Ints:

@@ -142,5 +142,5 @@ class Outcomes:
 
     def _gold_hit_by(self, match: Ints) -> Mask:
         hit = np.zeros(len(self.index.gold) + 1, dtype=bool)  # the last slot takes the -1s
-        hit[match[self.counted]] = True
+        hit[match[self.active]] = True
         return hit[:-1]

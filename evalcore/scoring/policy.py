@@ -37,9 +37,11 @@ class Policy:
 
     def governed_by(self, entity_type: str | None) -> Mask:
         """The predictions that this type's threshold decides; for None, the default threshold."""
-        if entity_type is not None:
-            return self._labelled(lambda own_type, _: own_type == entity_type)
         own_levels = self._contract.type_thresholds
+        if entity_type is not None:
+            # A threshold also matches other letter cases, and labels from before the label map.
+            marked = {**own_levels, entity_type: np.inf}
+            return self._labelled(lambda *names: named_level(marked, *names) == np.inf)
         return self._labelled(lambda *names: named_level(own_levels, *names) is None)
 
     def _reaches(self, level_for: Callable[[str, str], float]) -> Mask:
