@@ -77,7 +77,9 @@ class Run(Displayed):
         """
         slices = sorted((field, _names(values)) for field, values in (where or {}).items())
         scope = Scope(_names(languages), _names(gold_types), identifier, tuple(slices))
-        adjusted = _adjusted(contract or self._contract, threshold, accept, preserve)
+        adjusted = _adjusted(
+            self._contract if contract is None else contract, threshold, accept, preserve
+        )
         evaluation = self._evaluation(adjusted, mode, group_by, scope)
         for message in contract_warnings(evaluation._scored):
             warn(message)
@@ -140,7 +142,7 @@ def score(
     read_options = ReadOptions(**reading)
     chosen(read_options.unscored, UNSCORED_SETS, "set of unscored characters")
     chosen(mode, MODES, "mode")
-    serving = _adjusted(contract or Contract(), threshold, accept, preserve)
+    serving = _adjusted(Contract() if contract is None else contract, threshold, accept, preserve)
     options = IngestOptions(
         load_label_map(label_map),
         restrict_to_gold_types,
@@ -156,8 +158,8 @@ def score(
     # The run's contract carries the run's map, so that applying it decides as the run does.
     dropped = dict.fromkeys(label.casefold() for label in ingested.dropped_labels)
     run_map = load_label_map({**options.label_map, **dropped})
-    if serving.tuned_on and serving.label_map != run_map:
-        warn("The contract was tuned with another label map. The run's is used, uncertified.")
+    if (serving.tuned_on or serving.label_map) and serving.label_map != run_map:
+        warn("The contract has another label map. The run's is used, uncertified.")
     serving = serving.replace(label_map=run_map)
     versions = {
         "annotation_version": annotation_version,
@@ -206,7 +208,11 @@ def _adjusted(
                 dict(levels) if isinstance(levels, Mapping) else {None: levels}
             )
             changes[name] = given.pop(None, getattr(base, name))
-            changes[f"type_{name}s"] = {**getattr(base, f"type_{name}s"), **given}
+            # The exact spelling would win, so an earlier level in another letter case must go.
+            replaced = {str(key).casefold() for key in given}
+            earlier = getattr(base, f"type_{name}s").items()
+            kept = {key: level for key, level in earlier if key.casefold() not in replaced}
+            changes[f"type_{name}s"] = kept | given
     return base.replace(**changes)
 
 

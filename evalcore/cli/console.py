@@ -2,8 +2,10 @@
 
 import io
 import json
+import re
 import sys
 import warnings
+from itertools import pairwise
 from typing import Any, Protocol
 
 import click
@@ -14,6 +16,7 @@ from evalcore.model.errors import (
     InputError,
     describe_bug,
     printable,
+    quoted,
 )
 
 EXIT_STATUS = {"pass": 0, "certified": 0, "fail": 1, "unreachable": 1, "insufficient": 3}
@@ -42,6 +45,14 @@ class Group(click.Group):
                 raise
             except Exception as error:
                 _stop(describe_bug(error), _INTERNAL_ERROR)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # An unset shell variable must not quietly turn off --contract or --group-by.
+        for before, word in pairwise(args):
+            if not word or re.fullmatch(r"--[\w-]+=", word):
+                where = quoted(word or before)
+                raise click.UsageError(f"The value after {where} is empty. Give one.", ctx)
+        return super().parse_args(ctx, args)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)

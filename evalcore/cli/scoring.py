@@ -58,11 +58,18 @@ def score(
     Each is a file, folder, .zip or .gz; formats are recognised by their content. PREDICTIONS can
     be left out where GOLD holds both.
     """
-    stored = options.contract.given(arguments) | options.judging.given(arguments)
-    run = evalcore.score(gold, predictions, **stored, **options.scoring.given(arguments), out=out)
+    from evalcore.runs.folder import check_writable
+
     if out:
+        check_writable(out)
+    stored = options.contract.given(arguments) | options.judging.given(arguments)
+    run = evalcore.score(gold, predictions, **stored, **options.scoring.given(arguments))
+    # Filters are checked first, so that a refused command stores nothing.
+    evaluation = run.evaluate(**options.filters.given(arguments))
+    if out:
+        run.save(out)
         note(f"Stored the run in {out}. Browse it: evalcore view {out}")
-    show(run.evaluate(**options.filters.given(arguments)), as_json)
+    show(evaluation, as_json)
 
 
 @click.command()

@@ -16,12 +16,13 @@ from evalcore.metrics.intervals import ALPHA, Bootstrap, Tally, optional, quanti
 from evalcore.metrics.report import scope_notes
 from evalcore.metrics.scored import Scored
 from evalcore.metrics.tables import table
-from evalcore.model.arrays import Floats, Ints, distinct, positions
+from evalcore.model.arrays import Floats, Ints, column, distinct, positions, scrambled
 from evalcore.model.errors import InputError, printable
 from evalcore.model.files import Json, PathLike
 from evalcore.present.decisions import summarise_comparison
 from evalcore.present.layout import Displayed, Summary
 from evalcore.run import Run, as_evaluation
+from evalcore.scoring.index import Index
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -159,7 +160,7 @@ def _refuse_unlike(baseline: Scored, candidate: Scored) -> None:
     if old["gold_fingerprint"] != new["gold_fingerprint"]:
         unlike.insert(0, f"the gold ({_gold_difference(old, new)})")
     elif not unlike and not _same_documents(baseline, candidate):
-        unlike.append("the gold's languages or metadata")
+        unlike.append("the gold's languages, metadata or kinds of identifier")
     if unlike:
         raise InputError(
             f"These runs cannot be compared. They differ in {printable('; '.join(unlike))}. "
@@ -172,8 +173,22 @@ def _same_documents(baseline: Scored, candidate: Scored) -> bool:
     rows = pc.index_in(new.ids, old.ids)
     if old.size != new.size or rows.null_count or old.languages[1] != new.languages[1]:
         return False
-    same_gold = old.gold_types == new.gold_types and len(old.gold) == len(new.gold)
-    return same_gold and np.array_equal(old.languages[0][rows.to_numpy()], new.languages[0])
+    row = rows.to_numpy()
+    before, after = baseline.bootstrap, candidate.bootstrap
+    group_pairs = distinct(before.unit[row].astype(np.int64) * after.units + after.unit)
+    return (
+        before.units == after.units == len(group_pairs)
+        and old.gold_types == new.gold_types
+        and np.array_equal(old.languages[0][row], new.languages[0])
+        and np.array_equal(_gold_places(old)[row], _gold_places(new))
+    )
+
+
+def _gold_places(index: Index) -> Floats:
+    """A checksum of each document's counted gold. The fingerprint does not see the filters."""
+    start, end = (column(index.gold.table, name).astype(np.int64) for name in ("start", "end"))
+    checks = scrambled((start << 32) | end) >> np.uint64(40)
+    return np.bincount(index.gold.document, checks, index.size).astype(np.float64)
 
 
 def _gold_difference(old: Json, new: Json) -> str:

@@ -196,7 +196,7 @@ def _review_load(scored: Scored, in_review: Mask, rules: Rules) -> Check:
     names = ("max_review_load", None, "documents per thousand in review")
     if scored.group_by:
         spared = Tally(scored.bootstrap, np.arange(len(in_review))).rate(~in_review)
-        check = _at_least(*names, 1 - limit / 1000, spared)
+        check = _at_least(*names, (1000 - limit) / 1000, spared)
         share, bound = float(in_review.mean()), 1 - float(spared.lower_bound[0])
     else:
         check = _at_most(scored, *names, limit / 1000, in_review, np.ones_like(in_review))

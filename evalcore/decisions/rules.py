@@ -81,10 +81,11 @@ def read_rules(path: PathLike) -> Json:
     return settings
 
 
-def _limit(key: str, value: object) -> float:
+def _limit(key: str, value: Any) -> float:
     most, example = (1000, "50 documents per thousand") if "load" in key else (1, "0.05 for 5%")
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not is_number:
         raise InputError(f"{key} must be a number, such as {example}.")
-    if not 0 <= float(value) <= most:
+    if not 0 <= value <= most:
         raise InputError(f"{key} must be from 0 to {most}, such as {example}.")
     return float(value)

@@ -189,9 +189,9 @@ def _certified(
         per_language=target.per_language,
         group_by=scored.group_by,
         scope=scored.selection.scope.describe(),
-        settings=contract._settings_hash(),
+        settings="",
     )
-    return contract.replace(certificate=certificate, tuned_on=halves.origin_of(scored))
+    return contract._certified(certificate, halves.origin_of(scored))
 
 
 def _with_accept(

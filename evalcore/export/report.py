@@ -1,5 +1,7 @@
 """One offline HTML file for a data protection officer: static charts, no script, no text."""
 
+import secrets
+import shutil
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -126,15 +128,26 @@ def can_draw() -> bool:
 def write_report(path: PathLike, content: str) -> None:
     """An earlier report is replaced; any other file is left alone."""
     target = Path(path)
-    try:
-        with target.open("rb") as earlier:
-            replaces = earlier.read(len(_SIGNATURE)) in (_SIGNATURE, b"")
-    except OSError:
-        replaces = False
-    if not replaces:
+    if not _is_replaceable(target):
         write_new(target, content)
         return
+    # Written beside it first, so that a full disk leaves the earlier report whole.
+    target = target.resolve()
+    staging = write_new(target.with_name(f".report.{secrets.token_hex(6)}.unfinished"), content)
     try:
-        target.write_bytes(content.encode())
+        shutil.copymode(target, staging)
+        staging.replace(target)
     except OSError as error:
         raise cannot_write(target, error) from None
+    finally:
+        staging.unlink(missing_ok=True)
+
+
+def _is_replaceable(target: Path) -> bool:
+    try:
+        if not target.is_file():
+            return False
+        with target.open("rb") as earlier:
+            return earlier.read(len(_SIGNATURE)) in (_SIGNATURE, b"")
+    except OSError:
+        return False

@@ -6,6 +6,8 @@ from evalcore.metrics.intervals import exact_lower, ratio
 from evalcore.metrics.leakage import all_mentions, leakage, policy_cost_by_type, review_band
 from evalcore.metrics.scored import Scored
 from evalcore.model.arrays import Ints
+from evalcore.model.contract import named_level
+from evalcore.model.errors import quoted
 from evalcore.model.files import Json
 from evalcore.model.provenance import scoring_of
 from evalcore.model.run import SLICE
@@ -75,7 +77,7 @@ def full_report(scored: Scored, cause: Ints) -> Json:
         "spans": manifest["spans"],
         "group_by": scored.group_by,
         "certified": is_certified(scored),
-        "notes": scope_notes(scored),
+        "notes": scope_notes(scored) + _fitting_notes(scored),
         "warnings": manifest["warnings"] + contract_warnings(scored),
         "run": {key: manifest[key] for key in _PROVENANCE}
         | {
@@ -102,13 +104,20 @@ def scope_notes(scored: Scored) -> list[str]:
     return notes
 
 
+def _fitting_notes(scored: Scored) -> list[str]:
+    documents = scored.selection.whole.manifest["documents_fingerprint"]
+    if not any(origin.documents == documents for origin in scored.contract.fitted_on):
+        return []
+    return [
+        "The contract was fitted on half of these documents, so these figures may flatter it. "
+        "The gate and the certificate use only the other half."
+    ]
+
+
 def is_certified(scored: Scored) -> bool:
     """Whether the contract's certificate is about this model, mode and filters."""
-    certificate = scored.contract.certificate
-    return bool(
-        certificate
-        and certificate.mode == scored.mode
-        and certificate.scope == scored.selection.scope.describe()
+    return (
+        _is_claimed(scored)
         and not _model_doubt(scored)
         and not _contradicted(scored)
         and not _other_label_map(scored)
@@ -135,10 +144,42 @@ def contract_warnings(scored: Scored) -> list[str]:
             f"The contract names types that no prediction has, to no effect: {listing(unknown)}. "
             f"Predicted: {listing(whole.predicted_names)}."
         )
+    warnings += _overruled_labels(scored)
+    only_own = contract.threshold and contract.type_thresholds and scored.index.labels
+    if only_own and not scored.policy.governed_by(None).any():
+        warnings.append(
+            "The default threshold has no effect here: every predicted type has its own. "
+            "Set those as TYPE=T."
+        )
     unscored = whole.predictions["score"].null_count
     if unscored and (contract.threshold or any(contract.type_thresholds.values())):
         warnings.append(f"{unscored:,} predictions have no score, and are kept at any threshold.")
     return warnings
+
+
+def _overruled_labels(scored: Scored) -> list[str]:
+    contract = scored.contract
+    return [
+        f"The {what} of {quoted(label)} has no effect: that label is mapped to {quoted(name)}, "
+        f"which has its own. Set the {what} of {quoted(name)} instead."
+        for what, levels in (
+            ("threshold", contract.type_thresholds),
+            ("accept level", contract.type_accepts),
+        )
+        for name, label in scored.index.labels
+        if label not in scored.index.types
+        and named_level(levels, label) not in (None, named_level(levels, name, label))
+    ]
+
+
+def _is_claimed(scored: Scored) -> bool:
+    """Whether a certificate speaks of this mode and these filters."""
+    certificate = scored.contract.certificate
+    return bool(
+        certificate
+        and certificate.mode == scored.mode
+        and certificate.scope == scored.selection.scope.describe()
+    )
 
 
 def _contradicted(scored: Scored) -> bool:
@@ -146,7 +187,8 @@ def _contradicted(scored: Scored) -> bool:
     if not certificate or not origin or origin.run == scored.selection.whole.manifest["id"]:
         return False
     leaking = scored.outcomes.document_leaks.sum()
-    return bool(exact_lower(leaking, scored.index.size) > certificate.max_leakage)
+    at_least = float(exact_lower(leaking, scored.index.size))
+    return _is_claimed(scored) and at_least > certificate.max_leakage
 
 
 def _other_label_map(scored: Scored) -> bool:

@@ -53,7 +53,12 @@ class Selection:
         self.scope = scope
         self.rows = scope.documents(whole) if rows is None else rows
         self.data = whole if self.rows.all() else whole.only(self.rows)
-        self.index = Index(self.data, scope.gold(self.data))
+        counted = scope.gold(self.data)
+        if rows is None and (scope.gold_types or scope.identifier) and not counted.any():
+            raise InputError(
+                "No gold span passes all these filters, so nothing could leak. Remove one of them."
+            )
+        self.index = Index(self.data, counted)
         self.memo = Memo(8)
 
     @cached_property

@@ -72,4 +72,5 @@ def scrambled(values: NDArray[Any]) -> NDArray[np.uint64]:
     mixed = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.bitwise_xor(mixed, mixed >> np.uint64(31), dtype=np.uint64)
+    hashes: NDArray[np.uint64] = np.bitwise_xor(mixed, mixed >> np.uint64(31), dtype=np.uint64)
+    return hashes

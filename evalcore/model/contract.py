@@ -71,7 +71,7 @@ class Contract:
         }
         for name, value in checked.items():
             object.__setattr__(self, name, value)
-        if self.certificate and self.certificate.settings != self._settings_hash():
+        if self.certificate and self.certificate.settings != self._seal(self.certificate):
             object.__setattr__(self, "certificate", None)
 
     @cached_property
@@ -91,7 +91,11 @@ class Contract:
         and `masked`, and `calibrated_score` where there is a calibrator.
         """
         if hasattr(predictions, "to_dict"):
-            predictions = predictions.to_dict("records")
+            # A DataFrame has only NaN with which to say that a cell is empty.
+            predictions = [
+                {name: None if _is_nan(cell) else cell for name, cell in row.items()}
+                for row in predictions.to_dict("records")
+            ]
         if isinstance(predictions, Mapping):
             raise InputError("apply takes a list of spans or of records. Wrap this one in a list.")
         return [
@@ -145,6 +149,16 @@ class Contract:
         names = (entity_type.casefold(), label.casefold())
         return any(name.casefold() in names for name in self.preserve)
 
+    def _certified(self, certificate: Certificate, origin: Origin) -> Contract:
+        tuned = self.replace(tuned_on=origin)
+        sealed = dataclasses.replace(certificate, settings=tuned._seal(certificate))
+        return tuned.replace(certificate=sealed)
+
+    def _seal(self, certificate: Certificate) -> str:
+        """Ties a claim to the settings and the run that it was proved for, against edits."""
+        claim = dataclasses.asdict(certificate) | {"settings": self._settings_hash()}
+        return content_hash([claim, self.tuned_on and dataclasses.asdict(self.tuned_on)])[:16]
+
     def _settings_hash(self) -> str:
         content = self._content()
         return content_hash([content[name] for name in _CERTIFIED_FIELDS])[:16]
@@ -187,7 +201,7 @@ def contract_from_dict(stored: Json, name: str) -> Contract:
         contract = Contract(**fields)
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
-    except (AttributeError, KeyError, TypeError, ValueError):
+    except (AttributeError, KeyError, OverflowError, TypeError, ValueError):
         raise InputError(f"{where} has a field of the wrong shape. Save it again.") from None
     if fields.get("certificate") and not contract.certificate:
         warn(f"{where} was edited, so its certificate is void.")
@@ -201,8 +215,13 @@ def named_level(levels: Mapping[str, float], *names: str) -> float | None:
     return next((level for level in found if level is not None), None)
 
 
-def _level(value: object, what: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 <= float(value) <= 1:
+def _is_nan(value: object) -> bool:
+    return isinstance(value, float) and math.isnan(value)
+
+
+def _level(value: Any, what: str) -> float:
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (is_number and 0 <= value <= 1):
         raise InputError(f"{what} must be a number from 0 to 1.")
     return float(value)
 

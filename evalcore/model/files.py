@@ -53,6 +53,8 @@ def write_new(path: PathLike, content: str, *, private: bool = False) -> Path:
         try:
             with os.fdopen(descriptor, "wb") as file:
                 file.write(content.encode())
+                file.flush()
+                os.fsync(descriptor)
         except BaseException:
             target.unlink()
             raise

@@ -42,7 +42,7 @@ class Certificate(_Stored):
     per_language: bool
     group_by: str | None
     scope: str | None  # the filters in force, in words
-    settings: str  # hash of the contract's fields that it is about
+    settings: str  # hash of this claim, and of the contract's fields that it is about
 
 
 def scoring_of(manifest: Json) -> str:

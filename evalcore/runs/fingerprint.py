@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from evalcore.model.arrays import column, encoded, scrambled
+from evalcore.model.errors import InputError, printable
 from evalcore.model.files import content_hash, read_bytes, write_new
 from evalcore.runs.ranks import utf8_of
 
@@ -76,4 +77,9 @@ def _stored_key() -> bytes:
     path = folder / "id-key"
     if not path.exists():
         write_new(path, secrets.token_hex(32), private=True)
-    return read_bytes(path, "id key").strip()
+    if not (key := read_bytes(path, "id key").strip()):
+        raise InputError(
+            f"The id key {printable(path)} is empty, so anyone could recompute the hashes. "
+            "Restore it, or delete it to get a new one."
+        )
+    return key

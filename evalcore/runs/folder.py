@@ -83,7 +83,7 @@ def write_run(data: RunData, path: PathLike) -> Json:
 def read_manifest(path: PathLike) -> Json:
     folder = Path(path)
     where = printable(folder)
-    if not os.path.lexists(folder / MANIFEST):
+    if not is_run(folder):
         if any(os.path.lexists(folder / f"{name}.parquet") for name in TABLES):
             raise _damaged(folder, f"{MANIFEST} is missing")
         inside = ", ".join(printable(run) for run in runs_in(folder)[:3])
@@ -93,6 +93,8 @@ def read_manifest(path: PathLike) -> Json:
             + (f"Name one of its runs: {inside}." if inside else "")
             + ("" if inside else "Make one with `evalcore score GOLD PREDICTIONS --out RUN`.")
         )
+    if not (folder / MANIFEST).is_file():
+        raise _damaged(folder, f"{MANIFEST} is not a file")
     content = read_bytes(folder / MANIFEST, "manifest")
     try:
         manifest = parse_json_object(content, MANIFEST)
@@ -115,7 +117,7 @@ def read_run(path: PathLike) -> RunData:
 
     def read_table(name: str) -> pa.Table:
         file = folder / f"{name}.parquet"
-        if not file.exists():
+        if not file.is_file():
             raise _damaged(folder, f"{file.name} is missing")
         content = read_bytes(file, "table")
         if _digest(content) != manifest["tables"][name]["digest"]:

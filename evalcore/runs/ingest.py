@@ -91,6 +91,7 @@ def ingest(
         predicted_tally["type_not_in_gold"] = int((~column(dropped, "copy")).sum())
         dropped_labels = encoded(dropped["label"])[1]
         data = RunData({}, data.documents, data.gold, data.predictions.filter(~foreign))
+        _refuse_lookalikes(dropped_labels, encoded(data.predictions["label"])[1])
     return Ingested(
         data,
         reading,
@@ -101,6 +102,17 @@ def ingest(
         fingerprint(part.gold_hash for part in parts),
         dropped_labels,
     )
+
+
+def _refuse_lookalikes(dropped: list[str], kept: list[str]) -> None:
+    """A contract ignores case, so in production it would drop the kept label as well."""
+    folded = {label.casefold(): label for label in kept}
+    for label in dropped:
+        if twin := folded.get(label.casefold()):
+            raise InputError(
+                f"The predicted labels {quoted(label)} and {quoted(twin)} differ only in letter "
+                "case, so --restrict-to-gold-types cannot drop just one. Use a --label-map."
+            )
 
 
 def _digest(batch: Batch, unscored: str, options: IngestOptions) -> _Part:
