@@ -1,0 +1,75 @@
+"""Two runs, paired document by document."""
+
+import pytest
+from scipy.stats import binomtest
+from support import named_corpus, named_run, record, scored, span
+
+import evalcore
+
+
+@pytest.mark.parametrize(("new", "fixed"), [(0, 0), (1, 0), (3, 3), (9, 2), (1, 12)])
+def test_mcnemar_equals_scipy_in_any_order_of_documents(new, fixed):
+    before = named_run([0.9] * new + [None] * fixed + [None, 0.9, 0.9])
+    gold, predictions = named_corpus([None] * new + [0.9] * fixed + [None, 0.9, 0.9])
+    comparison = evalcore.compare(before, scored(gold[::-1], predictions))
+    assert set(comparison.newly_leaking) == {f"d{n}" for n in range(new)}
+    assert set(comparison.fixed) == {f"d{n}" for n in range(new, new + fixed)}
+    expected = binomtest(new, new + fixed).pvalue if new + fixed else 1
+    assert comparison.p_value == pytest.approx(expected)
+
+
+def test_the_bootstrap_is_paired():
+    gold, predictions = named_corpus([None] * 20 + [0.9] * 30)
+    same = evalcore.compare(scored(gold, predictions), scored(gold[::-1], predictions))
+    assert set(same.differences()[["difference", "low", "high"]].stack()) == {0}
+
+
+def test_one_run_under_two_contracts():
+    run = named_run([0.4] * 20 + [0.9] * 80)
+    result = evalcore.compare(run, run.evaluate(threshold=0.5)).to_dict()
+    leakage = result["differences"][0]
+    assert (leakage["metric"], leakage["difference"]) == ("leakage_rate", 0.2)
+    assert (leakage["low"], leakage["high"]) == pytest.approx((0.12, 0.28), abs=0.015)
+    assert {"setting": "contract.threshold", "baseline": 0, "candidate": 0.5} in result["changes"]
+
+
+def test_groups_are_the_unit_of_the_test():
+    run = named_run([0.4] * 12, lambda n: {"metadata": {"patient": n // 4}}, group_by="patient")
+    assert evalcore.compare(run, run.evaluate(threshold=0.5)).p_value == pytest.approx(0.25)
+
+
+@pytest.mark.parametrize(
+    ("change", "arguments", "named"),
+    [
+        ({"text": "Amy sat"}, {}, "other ids or texts"),
+        ({"entities": [span(0, 2)]}, {}, "other annotations"),
+        ({"language": "cy"}, {}, "languages"),
+        ({}, {"label_map": {"NAME": "PERSON"}}, "label maps differ"),
+        ({}, {"unscored": "unicode"}, "--unscored"),
+        ({}, {"mode": "detection"}, "--mode"),
+        ({}, {"hash_ids": True}, "--hash-ids"),
+    ],
+)
+def test_unlike_runs_are_refused_with_what_differs(change, arguments, named):
+    gold, predictions = named_corpus([0.9, 0.9])
+    other = scored([gold[0] | change, gold[1]], predictions, **arguments)
+    with pytest.raises(evalcore.InputError, match=named):
+        evalcore.compare(scored(gold, predictions), other)
+
+
+def test_gold_that_marks_other_spans_as_direct_is_other_gold():
+    def direct_only(*kinds):
+        spans = [span(4 * n, 4 * n + 3, identifier_type=kind) for n, kind in enumerate(kinds)]
+        run = scored([record("a", spans, "Ann Bob")], [record("a", [span(0, 3)])])
+        return run.evaluate(identifier="direct")
+
+    with pytest.raises(evalcore.InputError, match="cannot be compared"):
+        evalcore.compare(direct_only("direct", "quasi"), direct_only("quasi", "direct"))
+
+
+def test_gold_with_other_groups_is_other_gold():
+    def grouped(size):
+        return named_run([0.9] * 6, lambda n: {"metadata": {"case": n // size}}, group_by="case")
+
+    with pytest.raises(evalcore.InputError, match="metadata"):
+        evalcore.compare(grouped(2), grouped(3))

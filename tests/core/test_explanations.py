@@ -1,0 +1,97 @@
+"""Why documents leak and where the averages part, against the naive oracle."""
+
+from collections import Counter
+
+import oracle
+import pytest
+from hypothesis import given
+from strategies import cases
+from support import named_run, rows
+
+
+@given(cases)
+def test_every_explanation_equals_the_oracle(case):
+    evaluation, docs = case.evaluation(), case.documents()
+    check_causes(evaluation, docs)
+    check_fix_first(evaluation, docs)
+    check_confusion(evaluation, docs)
+    check_boundaries(evaluation, docs)
+    check_divergence(evaluation, docs)
+    listed = rows(evaluation.documents(), "document_id", "leaked_chars")
+    assert listed == sorted(((d.id, len(d.leaked)) for d in docs), key=lambda row: -row[1])
+
+
+def check_causes(evaluation, docs):
+    expected = [
+        (d.id, *g.triple, len(g.positions & d.leaked), d.cause(g))
+        for d in docs
+        for g in d.gold
+        if d.cause(g)
+    ]
+    columns = ("document_id", "type", "start", "end", "leaked_chars", "cause")
+    assert sorted(rows(evaluation.failures(), *columns)) == sorted(expected)
+    by_type = Counter((row[1], row[5]) for row in expected)
+    assert {(name, cause): n for name, cause, n in rows(evaluation.causes())} == by_type
+
+
+def check_fix_first(evaluation, docs):
+    def still_leaking(fixed):
+        return sum(
+            bool(d.leaked - oracle.union(g for g in d.gold if g.type in fixed)) for d in docs
+        )
+
+    fixed, types = set(), {g.type for d in docs for g in d.gold}
+    for name, cleaned, left in rows(evaluation.fix_first()):
+        assert left == still_leaking(fixed | {name}) == still_leaking(fixed) - cleaned
+        assert left == min(still_leaking(fixed | {other}) for other in types)
+        fixed.add(name)
+    assert still_leaking(fixed) == 0
+
+
+def check_confusion(evaluation, docs):
+    expected = Counter()
+    for d in docs:
+        for g in d.gold:
+            found = [p.type for p in sorted(d.on(g), key=lambda p: (p.start, p.end, p.type))]
+            expected[g.type, g.type if g.type in found else [*found, "(missed)"][0]] += 1
+        for p in d.judged:
+            expected["(spurious)", p.type] += not p.positions & oracle.union(d.gold)
+    assert {(gold, found): n for gold, found, n in rows(evaluation.confusion())} == +expected
+
+
+def check_boundaries(evaluation, docs):
+    expected = Counter()
+    for d in docs:
+        for g in (g for g in d.gold if d.on(g) and not d.is_exact(g)):
+            short = {
+                "start": min(p.start for p in d.on(g)) - g.start,
+                "end": g.end - max(p.end for p in d.on(g)),
+            }
+            errors = [
+                (g.type, side, "too short" if by > 0 else "too long", abs(by))
+                for side, by in short.items()
+                if by
+            ]
+            expected.update(errors or [(g.type, "inside", "split", 0)])
+    assert {row[:4]: row[4] for row in rows(evaluation.boundary_errors())} == expected
+
+
+def check_divergence(evaluation, docs):
+    counts = {d.id: d.counts() for d in docs}
+    for metric, fraction in oracle.FRACTIONS.items():
+        defined = {name: fraction(of) for name, of in counts.items() if fraction(of)[1]}
+        terms = dict(rows(evaluation.outliers(metric), "document_id", "contribution"))
+        assert set(terms) == set(defined)
+        if defined:
+            hits, total = map(sum, zip(*defined.values(), strict=True))
+            macro = sum(a / b for a, b in defined.values()) / len(defined)
+            assert sum(terms.values()) == pytest.approx(hits / total - macro, abs=1e-12)
+            for name, (a, b) in defined.items():
+                term = (b / total - 1 / len(defined)) * (a / b - macro)
+                assert terms[name] == pytest.approx(term, abs=1e-12)
+
+
+def test_a_rare_collapsed_language_is_called_out():
+    run = named_run([0.9] * 97 + [None] * 3, lambda n: {"language": "cy" if n > 97 else "en"})
+    collapsed = run.evaluate().to_dict()["collapsed_slices"]
+    assert [(entry["kind"], entry["name"]) for entry in collapsed] == [("language", "cy")]

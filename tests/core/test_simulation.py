@@ -1,0 +1,39 @@
+"""The certificate's promise, on a distribution whose true leakage is known."""
+
+import runpy
+
+import numpy as np
+import pytest
+from scipy.stats import binom
+from support import ROOT
+
+import evalcore
+from evalcore.decisions.certify import Target
+
+simulation = runpy.run_path(str(ROOT / "scripts" / "simulate_certification.py"))
+draw_scores, misses = simulation["draw_scores"], simulation["misses"]
+
+
+def test_the_stated_truth_is_that_of_the_draws():
+    scores = draw_scores(np.random.default_rng(1), 200_000)
+    truth = simulation["true_leakage"]({"NAME": 0.7, "ID": 0.2})
+    assert (scores < [0.7, 0.2]).any(axis=1).mean() == pytest.approx(truth, abs=0.003)
+
+
+def test_a_certified_threshold_rarely_misses_and_a_naive_one_often_does():
+    random, target = np.random.default_rng(2), Target(0.05, 0.95, False)
+    samples = [draw_scores(random, 300) for _ in range(2000)]
+    certified = [target.highest_threshold(scores.min(axis=1)) for scores in samples]
+    for scores, threshold in zip(samples[:5], certified, strict=False):
+        assert evalcore.tune(simulation["run_of"](scores, random), 0.05).threshold == threshold
+    missed = sum(misses(threshold) for threshold in certified if threshold >= 0)
+    # In theory it misses in 3.4% of samples, so a needlessly timid rule fails here too.
+    assert 0.02 < missed / 2000 <= 0.05
+    assert 0.43 < np.mean([misses(simulation["naive_threshold"](s)) for s in samples]) < 0.62
+
+
+def test_per_type_thresholds_keep_the_promise_and_mask_less():
+    result = simulation["simulate"](30, 600, per_type=True)
+    assert result.certified >= 28
+    assert result.certified_misses <= binom.ppf(0.99, 30, 0.05)
+    assert result.over_redaction < 0.9 * result.over_redaction_with_one_threshold

@@ -1,0 +1,39 @@
+"""Everything that a run can show without its text."""
+
+import json
+
+import evalcore
+from evalcore import charts
+from evalcore.export.tables import to_csv
+
+TABLES = [
+    "metrics", "documents", "outliers", "recall", "recall_by_type_and_language", "slices",
+    "throughput", "failures", "causes", "fix_first", "confusion", "boundary_errors",
+    "threshold_curve", "leakage_curve", "acceptance_curve", "reliability", "calibration_error",
+]  # fmt: skip
+
+
+def every_output(run):
+    """Each table, summary, JSON object and chart payload, as a string."""
+    evaluation = run.evaluate()
+    comparison = evalcore.compare(run, run.evaluate(threshold=0.5))
+    limits = dict.fromkeys(
+        ("max_leakage_per_language", "min_recall", "min_precision", "min_f1"), 0.5
+    )
+    verdict = evalcore.gate(run, max_leakage=0.5, max_review_load=100, baseline=run, **limits)
+    tuning = evalcore.tune(run, 0.9, confidence=0.5, min_precision=0.9)
+    document = evaluation.document(evaluation.documents()["document_id"][0])
+    tables = [getattr(evaluation, name)() for name in TABLES]
+    tables += [comparison.documents(), comparison.differences(), verdict.rules()]
+    for by in ("type", "language", "length", "span_score"):
+        tables += [evaluation.reliability(by, binning="count"), evaluation.calibration_error(by)]
+    yield from map(to_csv, tables)
+    for result in (evaluation, comparison, verdict, tuning):
+        yield json.dumps(result.to_dict(), allow_nan=False)
+    for result in (run, evaluation, comparison, verdict, tuning, document):
+        yield repr(result)
+        yield result._repr_html_()
+    subjects = {"differences": comparison, "document_map": document}
+    for name in charts.__all__:
+        chart = getattr(charts, name)(subjects.get(name, evaluation))
+        yield json.dumps(chart.to_dict(validate=False), allow_nan=False)
