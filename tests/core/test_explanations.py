@@ -6,7 +6,7 @@ import oracle
 import pytest
 from hypothesis import given
 from strategies import cases
-from support import named_run, rows
+from support import named_run, record, rows, scored, span
 
 
 @given(cases)
@@ -95,3 +95,19 @@ def test_a_rare_collapsed_language_is_called_out():
     run = named_run([0.9] * 97 + [None] * 3, lambda n: {"language": "cy" if n > 97 else "en"})
     collapsed = run.evaluate().to_dict()["collapsed_slices"]
     assert [(entry["kind"], entry["name"]) for entry in collapsed] == [("language", "cy")]
+
+
+@pytest.mark.parametrize(
+    ("predicted", "cause"),
+    [
+        ([span(0, 3, "OTHER_DATE", 0.9)], oracle.POLICY),
+        ([span(0, 3, "OTHER_DATE", 0.1)], oracle.POLICY),
+        ([span(0, 3, score=0.1)], oracle.THRESHOLD),
+        ([span(0, 1, score=0.9), span(1, 3, score=0.1)], oracle.THRESHOLD),
+        ([span(0, 2, score=0.1)], oracle.PARTLY),
+        ([span(3, 7, score=0.9)], oracle.NEVER),
+    ],
+)
+def test_the_threshold_is_blamed_only_where_lowering_it_would_mask_the_span(predicted, cause):
+    run = scored([record("a", [span(0, 3)], "Ann sat")], [record("a", predicted)], threshold=0.5)
+    assert rows(run.evaluate().causes()) == [("NAME", cause, 1)]

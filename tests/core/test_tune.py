@@ -6,6 +6,7 @@ from scipy.stats import binomtest
 from support import named_corpus, named_run, record, scored, span
 
 import evalcore
+from evalcore.decisions import halves
 
 
 def rising(documents):
@@ -159,3 +160,32 @@ def test_platt_is_refused_where_higher_scores_are_worse():
         prediction["entities"].append(span(4, 7, score=float(score)))
     with pytest.raises(evalcore.InputError, match="negative"):
         repr(evalcore.calibrate(scored(gold, predictions), "platt"))
+
+
+def test_a_calibrator_never_sees_the_document_that_it_is_judged_on():
+    names = [span(n, n + 1) for n in range(10)]
+    coin_flips = [span(n, n + 1, "NAME" if n % 2 else "ID", 0.5) for n in range(10)]
+    gold = [record(f"d{n}", names, "x" * 10) for n in range(21)]
+    predictions = [record(f"d{n}", coin_flips) for n in range(20)]
+    # Only this document shows that 0.99 means right, so out of fold its spans get one half too.
+    predictions.append(record("d20", [name | {"score": 0.99} for name in names]))
+    after = evalcore.calibrate(scored(gold, predictions)).calibration_error().iloc[1]
+    assert after["brier"] >= 0.25
+
+
+def test_per_type_thresholds_are_searched_without_the_judging_half():
+    gold, predictions = named_corpus(rising(300))
+    judged = halves.judging_half(scored(gold, predictions).evaluate()._scored).index.ids.to_pylist()
+
+    def threshold(false_alarms_in):
+        noisy = [
+            p | {"entities": [*p["entities"], span(4, 7, score=score)]}
+            if false_alarms_in(p["document_id"])
+            else p
+            for p, score in zip(predictions, rising(300), strict=True)
+        ]
+        tuning = evalcore.tune(scored(gold, noisy), 0.2, per_type=True)
+        return tuning.contract.type_thresholds["NAME"]
+
+    assert threshold(lambda name: name in judged) == 0
+    assert threshold(lambda name: name not in judged) > 0.05
