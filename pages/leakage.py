@@ -22,13 +22,12 @@ parts.opening(
     "What leaks, and where?",
     sentences.leakage(leakage),
     sentences.groups(leakage),
-    "" if leakage["documents_with_leaked_chars"] else sentences.leak_extent(leakage),
+    sentences.leak_context(leakage),
 )
 parts.figures(
     ("Leaked characters", f"{leakage['total_leaked_chars']:,}"),
     ("Missed entities", f"{leakage['total_missed_entities']:,}"),
     ("Partly leaked entities", f"{leakage['partly_leaked_entities']:,}"),
-    ("Of those with an identifier", percent(leakage["leakage_rate_with_identifiers"])),
 )
 # Filled last: the full report takes longest, and the documents should not wait for it.
 callouts = st.container()
@@ -55,17 +54,17 @@ if worst := failures.first():
         },
     )
 
-    left, right = st.columns([5, 4], gap="large")
+    left, right = st.columns(2, gap="large")
     with left:
         st.header("Why it leaks", anchor=False)
         parts.chart(charts.causes(evaluation), "Leaking gold spans by type and cause")
-        st.header("How much each document leaks", anchor=False)
-        parts.chart(charts.leak_sizes(evaluation), "Leaking documents by share of gold leaked")
     with right:
         st.header("Fix first", anchor=False)
         parts.quiet("If this type were always fully masked, and then the next.")
         parts.table(fix_first_table(evaluation.fix_first()))
         parts.csv_download("failures", evaluation.failures)
+    st.header("How much each document leaks", anchor=False)
+    parts.chart(charts.leak_sizes(evaluation), "Leaking documents by share of gold leaked")
 
 report = view.report
 with callouts:

@@ -41,7 +41,7 @@ if len(ranked):
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.header("The outliers, by their share of the gap", anchor=False)
         parts.csv_download("outliers", lambda: ranked)
-    parts.quiet("The shares add up to 100%. A negative one narrows the gap.")
+    parts.quiet("Largest first, either way: a negative share narrows the gap. They add up to 100%.")
     parts.document_grid(
         "outliers",
         len(ranked),

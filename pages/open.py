@@ -4,12 +4,12 @@ import streamlit as st
 
 from evalcore.dashboard import parts, state, uploads
 from evalcore.dashboard.view import choose_run
-from evalcore.model.errors import InputError
+from evalcore.model.errors import InputError, quoted
 from evalcore.present.numbers import NOT_RECORDED, counted
 
 library = state.library()
 names = library.names()
-where = f" in {library.folder.name}" if library.folder else ""
+where = f" in the folder {quoted(library.folder.name)}" if library.folder else ""
 parts.opening(
     None, "Which run?", f"{counted(len(names), 'run')} to open{where}, or score two files."
 )

@@ -1,14 +1,16 @@
 """Can it ship?"""
 
+import json
+
 import streamlit as st
 
 from evalcore.dashboard import baselines, parts, state, widgets
 from evalcore.dashboard.view import current
 from evalcore.decisions.gate import gate
-from evalcore.decisions.rules import parse_rules
+from evalcore.decisions.rules import parse_rules, rules_from
 from evalcore.export.report import can_draw, html_report
 from evalcore.model.errors import InputError
-from evalcore.model.files import Json
+from evalcore.model.files import Json, parse_json_object
 from evalcore.present import sentences
 
 QUESTION = "Can it ship?"
@@ -23,9 +25,19 @@ AMOUNTS = {
 
 
 def load_rules() -> None:
-    """The file's rules go into the URL with the other settings."""
+    """Only checked rules go into the URL: a file picked by mistake may hold documents."""
     upload = st.session_state["rules_file"]
-    state.put("rules", state.pack(upload.getvalue()) if upload else None)
+    state.put("rules", None)
+    if upload:
+        try:
+            rules = parse_rules(upload.getvalue(), upload.name)
+            # A path in an upload is not followed. The baseline is chosen on this page.
+            rules |= {"no_new_leaks": True} if rules.pop("baseline", None) else {}
+            rules_from(rules)
+        except InputError as error:
+            st.session_state["rules_error"] = str(error)
+        else:
+            state.put("rules", state.pack(json.dumps(rules).encode()))
 
 
 view = current()
@@ -54,18 +66,19 @@ with cells[7]:
         "No new leaks against", "against", {"": "Not set"} | baselines.options(view)
     )
 st.file_uploader(
-    "Or a TOML file of rules, which the fields above add to", key="rules_file", on_change=load_rules
+    "Or a TOML file of rules, which the fields above add to",
+    key="rules_file",
+    on_change=load_rules,
+    max_upload_size=1,
 )
 
 verdict = None
 with top:
     try:
-        from_file = parse_rules(state.get_bytes("rules"), "The rules file")
-        if "baseline" in from_file:
-            # A path in an uploaded file is not followed; the baseline is chosen on this page.
-            from_file = {k: v for k, v in from_file.items() if k != "baseline"} | {
-                "no_new_leaks": True
-            }
+        if "rules_error" in st.session_state:
+            raise InputError(st.session_state.pop("rules_error"))
+        from_file = parse_json_object(state.get_bytes("rules") or b"{}", "The rules")
+        from_file.pop("baseline", None)
         baseline = baselines.evaluation(view, against) if against else None
         verdict = gate(view.evaluation, from_file, baseline=baseline, **given)
     except InputError as error:
@@ -74,6 +87,8 @@ with top:
         summary = verdict._summary()
         parts.opening(view, QUESTION, summary.headline)
         parts.blocks(summary)
+        if not has_file and state.get("max_leakage") is None:
+            parts.callout("The 5% target is only a starting value. Set your own rules below.")
     parts.quiet(sentences.contract_terms(view.contract.to_dict()), sentences.BLIND_SPOTS)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.download_button(

@@ -16,11 +16,11 @@ Spec: TypeAlias = dict[str, Any]
 SHARE = {"format": "~%"}
 WHOLE = {"format": ",d", "tickMinStep": 1}
 ZERO_TO_ONE = {"domain": [0, 1]}
-LEGEND = {"orient": "top", "title": None, "labelLimit": 220, "columns": 4}
+LEGEND = {"orient": "top", "title": None, "labelLimit": 220, "columns": 4, "symbolOpacity": 1}
 SHAPES = ["circle", "square", "diamond", "triangle-up", "triangle-down", "cross"]
 
 _WIDTH = 560
-_ROOM_FOR_AXES = 110
+_ROOM_FOR_AXES = 130
 
 
 class OfflineChart(alt.LayerChart):

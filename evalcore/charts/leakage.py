@@ -39,7 +39,7 @@ def causes(evaluation: Evaluation) -> alt.LayerChart:
     return layered(
         table[table["type"].isin(types)],
         mark("bar"),
-        x=number("spans", "Leaking gold spans", axis=WHOLE),
+        x=number("spans", "Leaking gold spans", axis=WHOLE | {"tickCount": 6}),
         y=category("type", types, axis={"labelLimit": 220}),
         color=category("cause", scale=scale, legend=LEGEND | {"columns": 2}),
         tooltip=tooltips(type=None, cause=None, spans=",d"),
@@ -81,7 +81,12 @@ def confusion(evaluation: Evaluation) -> alt.LayerChart:
         mark("rect", color="white"),
         mark("rect", {"color": colour, "opacity": shade}),
         mark("text", {"text": number("spans", format=",d")}, color="black"),
-        x=category("predicted_type", columns, title="Predicted type", axis={"labelAngle": -35}),
+        x=category(
+            "predicted_type",
+            columns,
+            title="Predicted type",
+            axis={"labelAngle": -35, "labelOverlap": False},
+        ),
         y=category("gold_type", [*gold, SPURIOUS], title="Gold type", axis={"labelLimit": 220}),
         tooltip=tooltips(gold_type=None, predicted_type=None, spans=",d"),
         height=rows_height(len(gold) + 1) + 30,

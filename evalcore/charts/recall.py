@@ -53,7 +53,12 @@ def outliers(evaluation: Evaluation, metric: str = "char_recall") -> alt.LayerCh
     averages = evaluation.metrics().set_index("metric").to_dict("index")[metric]
     weight = f"Weight: {METRICS[metric].weight} in the document"
     points = {
-        "x": number("size", weight, scale={"type": "log"}, axis={"grid": False, "format": "~s"}),
+        "x": number(
+            "size",
+            weight,
+            scale={"type": "log", "nice": False, "padding": 15},
+            axis={"grid": False, "format": "~s"},
+        ),
         "y": number("score", METRICS[metric].title, axis=SHARE, scale=ZERO_TO_ONE),
         "tooltip": tooltips(document_id=None, score=".1%", size=",d", share_of_gap=".1%"),
         **series("kind", kinds, [LEAK, MASKED]),
@@ -135,7 +140,7 @@ def recall_heatmap(evaluation: Evaluation) -> alt.LayerChart:
     return layered(
         table,
         *layers,
-        x=category("language", axis={"labelAngle": 0, "orient": "top"}),
+        x=category("language", axis={"labelAngle": 0, "orient": "top", "labelOverlap": False}),
         y=category("type", axis={"labelLimit": 280}),
         tooltip=tooltips(
             type=None,

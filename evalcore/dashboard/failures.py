@@ -1,5 +1,6 @@
 """Stepping through leaking gold spans: worst document first, then in text order."""
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -11,6 +12,8 @@ from evalcore.metrics.causes import failing_documents
 from evalcore.metrics.documents import document_table
 from evalcore.metrics.spans import row_of
 from evalcore.model.arrays import column
+
+_CELL_CHARACTERS = 24
 
 
 @dataclass(frozen=True)
@@ -41,8 +44,8 @@ class Failures:
         leaks = self._scored.outcomes.leaks
         types = []
         for first, after in zip(bounds[documents], bounds[documents + 1], strict=True):
-            codes = index.gold_type[first:after][leaks[first:after]]
-            types.append(", ".join(index.types[code] for code in dict.fromkeys(codes)))
+            codes = Counter(index.gold_type[first:after][leaks[first:after]].tolist())
+            types.append(_briefly([index.types[code] for code, _ in codes.most_common()]))
         return document_table(self._scored, documents).assign(leaking_types=types)
 
     def offsets_in(self, document_id: str) -> list[int]:
@@ -77,3 +80,11 @@ class Failures:
         first, after = gold.by_document.offsets[row : row + 2]
         starts = column(gold.table, "start")[first:after][self._spans[first:after]]
         return sorted(set(starts.tolist()))
+
+
+def _briefly(names: list[str]) -> str:
+    """As many names as fit a table cell, and always one."""
+    shown = names[:1]
+    while len(shown) < len(names) and len(", ".join(names[: len(shown) + 1])) <= _CELL_CHARACTERS:
+        shown = names[: len(shown) + 1]
+    return ", ".join(shown) + (f" +{len(names) - len(shown)}" if shown != names else "")

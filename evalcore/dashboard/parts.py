@@ -76,7 +76,7 @@ def blocks(summary: Summary) -> None:
 def chart(drawn: alt.LayerChart, description: str, picks: str = "", **more: Any) -> None:
     """With `picks`, a click on the first layer selects that field's value, as "picked"."""
     # Validating against Altair's schema would double the cost; the tests validate every chart.
-    spec = drawn.properties(data=alt.Undefined).to_dict(validate=False)
+    spec = drawn.properties(data=alt.NamedData("table")).to_dict(validate=False)
     del spec["width"], spec["config"]
     spec["autosize"] = {"type": "fit", "contains": "padding"}
     if picks:
@@ -84,7 +84,6 @@ def chart(drawn: alt.LayerChart, description: str, picks: str = "", **more: Any)
             {"name": "picked", "select": {"type": "point", "fields": [picks]}}
         ]
         spec["layer"][0]["mark"]["cursor"] = "pointer"
-    spec["data"] = {"name": "table"}
     spec.setdefault("datasets", {})["table"] = drawn.data
     st.vega_lite_chart(spec=spec, width="stretch", alt=description, **more)
 

@@ -133,9 +133,11 @@ def packed(contract: Contract) -> str:
 
 
 def get_contract(name: str) -> Contract | None:
+    content = get_bytes(name)
+    if get(name) is None:
+        return None
     try:
-        content = get_bytes(name)
-        return contract_from_dict(parse_json_object(content, name), name) if content else None
+        return contract_from_dict(parse_json_object(content, name), name)
     except InputError:
         reject(name)
         return None

@@ -82,7 +82,7 @@ def policy_panel(view: View) -> None:
         others = [name for name in contract.preserve if name.casefold() not in own]
         view.change(preserve=others if masked else [*others, entity_type])
 
-    with st.container(horizontal=True, gap="medium"):
+    with st.container(horizontal=True):
         for name in index.predicted_types:
             preserved = any(contract._preserves(*pair) for pair in index.labels if pair[0] == name)
             arguments = widgets.bound(f"mask:{name}", not preserved, partial(tick, name))
@@ -115,7 +115,7 @@ def contract_panel(view: View) -> None:
         st.button(
             "Back to the saved contract", on_click=lambda: use_contract(state.get_contract("saved"))
         )
-    st.file_uploader("Load a contract", key="contract_file", on_change=_load)
+    st.file_uploader("Load a contract", key="contract_file", on_change=_load, max_upload_size=1)
     message, tone = st.session_state.pop("contract_message", ("", ""))
     parts.callout(message, tone=tone)
 

@@ -14,6 +14,7 @@ from evalcore.model.contract import MODES, Contract
 from evalcore.model.files import Json
 from evalcore.model.run import GROUP, SLICE
 from evalcore.model.scope import Scope
+from evalcore.present.layout import escaped
 from evalcore.run import Run
 
 # Settings that name something inside one run, and mean nothing in the next.
@@ -146,7 +147,7 @@ def _filters(run: Run) -> Scope:
     for field in run._data.fields(SLICE):
         # A label is Markdown, so the field's name goes beside the widget as plain text.
         if len(vocabulary[SLICE + field]) > 1:
-            st.text(field)
+            st.html(f'<p class="label">{escaped(field)}</p>')
         if values := narrowed("Slice", SLICE + field, label_visibility="collapsed"):
             where.append((field, values))
     identifier = identifiers[0] if len(identifiers) == 1 else None

@@ -15,7 +15,7 @@ from evalcore.model.characters import unscored_characters
 from evalcore.model.errors import printable
 from evalcore.present.layout import Table, escaped
 from evalcore.present.numbers import counted, decimal
-from evalcore.present.palette import AMBER, GREY, LEAK, MASKED
+from evalcore.present.palette import AMBER, GREY, LEAK, SKY
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 WINDOW = 3000
 
 _GOLD = "text-decoration:underline {} 2px;text-underline-offset:4px;"
-_PREDICTED = f"background:{MASKED}{{}};"
+_PREDICTED = f"background:{SKY}{{}};"
 _UNUSED = f"outline:1px dashed {GREY};"
 _LEAKED = "background:#B84A00;color:#fff;font-weight:700;"
 _FOCUS = f"box-shadow:0 -3px 0 {AMBER},0 3px 0 {AMBER};"
@@ -39,7 +39,7 @@ LEGEND = " &nbsp; ".join(
         ("leaked", _LEAKED),
         ("gold", _GOLD.format("solid")),
         ("nested gold", _GOLD.format("double")),
-        ("masked", _PREDICTED.format("44")),
+        ("masked", _PREDICTED.format("55")),
         ("predicted, but dropped or preserved", _UNUSED),
     )
 )
@@ -93,6 +93,11 @@ class Document:
     def _window_at(self, offset: int) -> tuple[int, int]:
         """All of a short document; of a long one, a stretch that opens just before the offset."""
         start = 0 if self.length <= WINDOW // 2 else max(0, offset - WINDOW // 10)
+        if start and self.text:
+            start = (
+                max(self.text.rfind(space, max(0, start - 40), start) for space in " \n") + 1
+                or start
+            )
         return start, min(self.length, start + WINDOW)
 
     def _table(self) -> Table:
@@ -113,7 +118,7 @@ class Document:
             masks = sum(span.masks for span in spans)
             style = _GOLD.format("double" if len(gold) > 1 else "solid") if gold else ""
             if masks:
-                style += _PREDICTED.format("44" if masks == 1 else "66")
+                style += _PREDICTED.format("55" if masks == 1 else "80")
             elif len(spans) > len(gold):
                 style += _UNUSED
             if any(span.start == focus and span.leaked_chars for span in gold):
@@ -139,7 +144,7 @@ class Document:
                 parts.append(_as_text(piece))
             elif not was_masked:
                 parts.append(
-                    f'<span style="{_PREDICTED.format("44")}">[{escaped(mask.type)}]</span>'
+                    f'<span style="{_PREDICTED.format("55")}">[{escaped(mask.type)}]</span>'
                 )
             was_masked = mask is not None
         return self._framed(parts, start, end)

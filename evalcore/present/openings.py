@@ -63,7 +63,7 @@ def tuned(headline: Json, contract: Json) -> str:
     return (
         f"At {setting}, {leakage['documents_with_leaked_chars']:,} of "
         f"{counted(headline['documents'], 'document')} leak ({percent(leakage['leakage_rate'])}) "
-        f"and {counted(headline['over_redacted_chars'], 'character')} are over-redacted."
+        f"and {counted(headline['over_redacted_chars'], 'character')} are masked needlessly."
     )
 
 

@@ -24,24 +24,35 @@ SAME_DISTRIBUTION = "This assumes that future documents are drawn like these."
 
 def leakage(figures: Json) -> str:
     leaking = figures["documents_with_leaked_chars"]
-    documents = counted(leaking + figures["documents_clean"], "document")
+    total = leaking + figures["documents_clean"]
+    documents = counted(total, "document")
     return (
-        f"{leaking:,} of {documents} {'leaks' if leaking == 1 else 'leak'} "
+        f"{leaking:,} of {documents} {'leaks' if 1 in (leaking, total) else 'leak'} "
         f"({percent(figures['leakage_rate'])}, 95% interval {interval(figures['interval'])})"
     )
 
 
 def leak_extent(figures: Json) -> str:
+    amounts = (
+        f"{counted(figures['total_leaked_chars'], 'character')} left visible: "
+        f"{counted(figures['total_missed_entities'], 'entity', 'entities')} missed and "
+        f"{figures['partly_leaked_entities']:,} partly leaked. "
+    )
+    return amounts * bool(figures["documents_with_leaked_chars"]) + leak_context(figures)
+
+
+def leak_context(figures: Json) -> str:
+    if not figures["documents_with_identifiers"]:
+        return "No document here holds an identifier, so nothing could leak."
     if not figures["documents_with_leaked_chars"]:
         return (
             f"No leak was seen, yet with this many documents the true rate could be as high as "
             f"{percent(figures['upper_bound'])} (one-sided 95% bound)."
         )
+    if figures["leakage_rate_with_identifiers"] == figures["leakage_rate"]:
+        return "Every document holds an identifier."
     return (
-        f"{counted(figures['total_leaked_chars'], 'character')} left visible: "
-        f"{counted(figures['total_missed_entities'], 'entity', 'entities')} missed and "
-        f"{figures['partly_leaked_entities']:,} partly leaked. Of the "
-        f"{counted(figures['documents_with_identifiers'], 'document')} with an identifier, "
+        f"Of the {counted(figures['documents_with_identifiers'], 'document')} with an identifier, "
         f"{percent(figures['leakage_rate_with_identifiers'])} leak."
     )
 

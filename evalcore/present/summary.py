@@ -96,7 +96,7 @@ def slice_table(field: str, cells: Json, most: int | None = None) -> Table:
 
 def fix_first_table(fixes: pd.DataFrame) -> Table:
     rows = [(name, f"{a:,}", f"{b:,}") for name, a, b in fixes.itertuples(index=False)]
-    return Table(("Fix first", "Documents cleaned", "Still leaking"), rows)
+    return Table(("Type to fix", "Documents cleaned", "Still leaking"), rows)
 
 
 def throughput_table(languages: pd.DataFrame) -> Table:

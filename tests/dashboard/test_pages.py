@@ -1,0 +1,195 @@
+"""Each page's finding and figures. Expected demo figures are those of test_demo_data.py."""
+
+import pytest
+
+import evalcore
+from support import DATA, ROOT, needs_data
+
+pytestmark = pytest.mark.filterwarnings("ignore::evalcore.EvalcoreWarning")
+
+PAGES = sorted(path.stem for path in (ROOT / "pages").glob("*.py"))
+
+
+def span(start, end, entity_type="NAME", **more):
+    return {"start": start, "end": end, "entity_type": entity_type, **more}
+
+
+def corpus(documents, leaking, **more):
+    """Documents with one name each, of which the first few are missed."""
+    gold = [
+        {"document_id": f"d{n}", "text": "Zorb left", "entities": [span(0, 4)]}
+        for n in range(documents)
+    ]
+    predictions = [
+        {"document_id": f"d{n}", "entities": [span(0, 4, **more)] * (n >= leaking)}
+        for n in range(documents)
+    ]
+    return evalcore.score(gold, predictions)
+
+
+def test_leakage_opens_with_the_rate_and_its_exact_interval(visit):
+    tab = visit("leakage", corpus(120, 7))
+    assert tab.finding == "7 of 120 documents leak (5.8%, 95% interval 2.4-11.6%)"
+    assert tab.figures == {
+        "Leaked characters": "28",
+        "Missed entities": "7",
+        "Partly leaked entities": "0",
+    }
+    assert list(tab.app.dataframe[0].value["document_id"]) == [f"d{n}" for n in range(7)]
+    assert "NAME|7|0|" in tab.text
+    assert "OCR" in tab.text
+
+
+def test_leakage_shows_the_cost_of_the_policy(visit):
+    tab = visit("leakage")
+    assert tab.finding.startswith("10 of 600 documents leak")
+    assert "Synthetic demo" in tab.text
+    assert "Detection|6|1.0%|" in tab.text
+    assert "Leaving OTHER_DATE visible costs 4 documents" in tab.text
+    assert tab.set("segmented_control", "Mode", "detection").finding.startswith("6 of 600")
+
+
+def test_a_long_list_of_documents_is_paged(visit):
+    tab = visit("leakage", corpus(250, 250))
+    assert "Every document leaks" in tab.text
+    assert len(tab.app.dataframe[0].value) == 100
+    tab.app.pagination[0].set_value(3)
+    assert list(tab.run().app.dataframe[0].value["document_id"])[::49] == ["d200", "d249"]
+
+
+@needs_data
+def test_the_multilingual_run_shows_which_languages_collapse(visit):
+    folder = DATA / "multilingual"
+    tab = visit("leakage", evalcore.score(folder / "gold.jsonl", folder / "pred-bert.jsonl"))
+    assert tab.finding.startswith("525 of 2,400 documents leak")
+    assert "collapsed for Chinese" in tab.text
+    assert "and Russian" in tab.go("recall").finding
+    assert "ru|400|114|0.843|" in tab.text
+    assert "ECE 0.418, Brier 0.359" in tab.go("reliability").finding
+
+
+@needs_data
+def test_nearly_constant_scores_are_called_out(visit):
+    run = evalcore.score(DATA / "tab" / "gold.jsonl", DATA / "tab" / "pred-presidio.jsonl")
+    for page in ("reliability", "calibration", "thresholds"):
+        assert "are exactly 0.85" in visit(page, run).text
+
+
+def test_micro_and_macro_name_the_outlier(visit):
+    gold = [
+        {"document_id": "long", "text": "x" * 18, "entities": [span(0, 18)]},
+        {"document_id": "short", "text": "y", "entities": [span(0, 1)]},
+        {"document_id": "other", "text": "z", "entities": [span(0, 1)]},
+    ]
+    predictions = [{"document_id": d["document_id"], "entities": d["entities"]} for d in gold]
+    predictions[0]["entities"] = []
+    tab = visit("micro_macro", evalcore.score(gold, predictions))
+    assert tab.finding == "Character recall is 10.0% micro and 66.7% macro: a gap of -56.7 points."
+    ranked = tab.app.dataframe[0].value
+    assert ranked["document_id"][0] == "long"
+    assert ranked["share_of_gap"][0] == pytest.approx(2 / 3)
+    tab.set("selectbox", "Metric", "span_overlap_recall")
+    assert tab.finding.startswith("Overlap recall is 66.7% micro and 66.7% macro")
+
+
+def test_recall_calls_out_a_rare_collapsed_type(visit):
+    tab = visit("recall")
+    assert "USERNAME (6 of 15 fully masked)" in tab.finding
+    assert "USERNAME|15|40.0%|" in tab.text
+    assert tab.charts == 3
+
+
+def test_reliability_gives_the_bins_and_says_when_scores_are_few(visit):
+    tab = visit("reliability", corpus(4, 0, score=0.75))
+    assert tab.figures["Expected calibration error"] == "0.250"
+    assert tab.figures["Brier score"] == "0.062"
+    assert "0.7 to 0.8|4|75.0%|100.0%|" in tab.text
+    assert "nearly constant" in tab.text
+
+
+def test_a_calibrator_goes_into_the_contract_and_out_again(visit):
+    tab = visit("calibration", threshold="0.4")
+    assert tab.finding.startswith("Out of fold, ECE goes from 0.063 to 0.0")
+    assert "ru|" in tab.set("segmented_control", "Break down by", "language").text
+    tab.click("Put this calibrator in the contract")
+    assert "threshold 0; preserves OTHER_DATE; isotonic calibrator" in tab.go("thresholds").text
+    tab.go("calibration").click("Remove the calibrator and reset thresholds")
+    assert "isotonic calibrator" not in tab.go("thresholds").text
+
+
+def test_span_score_rules_share_a_chart_for_token_input(visit):
+    gold = [{"document_id": "a", "text": "Zorb Quux", "entities": [span(0, 9)]}]
+    tokens = [
+        {"start": 0, "end": 4, "label": "B-NAME", "score": 0.9},
+        {"start": 5, "end": 9, "label": "I-NAME", "score": 0.5},
+    ]
+    run = evalcore.score(gold, [{"document_id": "a", "tokens": tokens}])
+    text = visit("calibration", run, by="span_score").text
+    for row in ("product|1|0.550|", "minimum|1|0.500|", "mean|1|0.300|", "first|1|0.100|"):
+        assert row in text
+
+
+def test_compare_leads_with_what_newly_leaks(visit):
+    tab = visit("compare")
+    assert tab.finding == "2 documents newly leak and 48 are fixed: 56 of 600 leaked, now 10."
+    assert set(tab.app.dataframe[0].value["document_id"][:2]) == {"doc-090", "doc-332"}
+    assert "tokenizer_version|" in tab.text
+
+
+def test_compare_takes_one_run_under_two_contracts(visit):
+    tab = visit("compare", baseline="demo-v2", threshold="0.4")
+    assert tab.finding == "8 documents newly leak and 0 are fixed: 10 of 600 leaked, now 18."
+    assert "p = 0.0078" in tab.text  # 2 * 0.5 ** 8
+
+
+@pytest.mark.parametrize(
+    ("documents", "leaking", "verdict"),
+    [(59, 0, "Pass"), (58, 0, "Insufficient evidence"), (120, 7, "Fail")],
+)
+def test_release_gives_the_verdict(visit, documents, leaking, verdict):
+    assert visit("release", corpus(documents, leaking)).finding.startswith(f"{verdict}: 1 of 1")
+
+
+def test_release_takes_more_rules_and_a_file(visit):
+    tab = visit("release").set("selectbox", "No new leaks against", "demo-v1")
+    assert tab.finding == "Fail: 1 of 2 rules missed."
+    tab.set("selectbox", "No new leaks against", "")
+    tab.app.file_uploader[0].set_value(("r.toml", b"min_recall = {PERSON = 0.9}", "text/plain"))
+    assert "Fully masked recall, PERSON|at least 90%|" in tab.run().text
+    tab.app.file_uploader[0].set_value(("r.toml", b"min_token_accuracy = 0.9", "text/plain"))
+    assert "cannot be gated on" in tab.run().text
+    assert "rules" not in tab.app.query_params
+
+
+def test_run_shows_the_sum_of_spans_and_unrecorded_versions(visit):
+    gold = [{"document_id": "a", "text": "Zorb", "entities": [span(0, 4)]}]
+    predictions = [{"document_id": "a", "entities": [span(0, 4), span(0, 4), span(2, 2)]}]
+    tab = visit("run", evalcore.score(gold, predictions))
+    assert tab.finding.startswith("2 of 4 spans read were scored")
+    assert "Predictions: 3 spans read = 1 scored + 1 zero width spans + 1 duplicate" in tab.text
+    assert "Model digest|not recorded|" in tab.text
+
+
+def lone(gold, predictions):
+    return evalcore.score(
+        [{"document_id": "a", "text": "Zorb", "entities": gold}],
+        [{"document_id": "a", "entities": predictions}],
+    )
+
+
+@pytest.mark.parametrize(
+    ("make", "said"),
+    [
+        (lambda: corpus(20, 0), "could be as high as 13.9%"),
+        (lambda: lone([span(0, 4)], []), "Every document leaks"),
+        (lambda: lone([], [span(0, 4, score=0.5)]), "nothing could leak"),
+        (lambda: lone([], []), "recall is undefined"),
+    ],
+    ids=["no leaks or scores", "no predictions", "no gold", "no spans"],
+)
+def test_every_page_makes_sense_of_a_degenerate_run(visit, make, said):
+    tab = visit("leakage", make())
+    texts = [tab.go(page).text for page in PAGES]
+    assert all(tab.go(page).finding for page in ("leakage", "thresholds"))
+    assert any(said in text for text in texts)
+    assert not any("nan" in text.lower().split() for text in texts)
