@@ -1,0 +1,77 @@
+"""Run notebooks on this interpreter and store their outputs, small and free of local details.
+
+python notebooks/refresh.py notebooks/0[123]-*.ipynb
+
+Notebook 4 also needs torch and transformers. Without them its stored outputs are left alone.
+"""
+
+import argparse
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+from nbformat import NotebookNode
+
+SVG = "image/svg+xml"
+SKIPPED = "Nothing below will run"
+
+# What a chart carries for hovering over its marks: most of its size, and unused in an image.
+_HOVER_TARGET = re.compile(r'<(?:line|path) [^>]* opacity="0"/>')
+_MARK_LABEL = re.compile(r' aria-label="[^"]*" role="graphics-symbol" aria-roledescription="[^"]*"')
+
+
+def execute(notebook: NotebookNode, folder: Path) -> NotebookNode:
+    """Run every cell, in place, with `folder` as the working directory."""
+    client = NotebookClient(
+        notebook,
+        timeout=1800,
+        record_timing=False,
+        store_widget_state=False,
+        coalesce_streams=True,
+        resources={"metadata": {"path": str(folder)}},
+    )
+    # With no folders to search, "python3" is this interpreter and never a user's own kernel.
+    client.km = client.create_kernel_manager()
+    client.km.kernel_spec_manager.kernel_dirs = []
+    return client.execute(cleanup_kc=True)
+
+
+def outputs(notebook: NotebookNode) -> list[NotebookNode]:
+    return [output for cell in notebook.cells for output in cell.get("outputs", ())]
+
+
+def tidy(notebook: NotebookNode) -> None:
+    """Drop standard error, progress widgets, and all of a chart but its picture."""
+    notebook.metadata.language_info = {"name": "python"}
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            cell.outputs = [output for output in cell.outputs if not _is_noise(output)]
+    for output in outputs(notebook):
+        if SVG in output.get("data", {}):
+            svg = _MARK_LABEL.sub("", _HOVER_TARGET.sub("", output.data[SVG]))
+            output.data = {SVG: svg, "text/plain": output.data["text/plain"]}
+
+
+def _is_noise(output: NotebookNode) -> bool:
+    is_widget = any("widget-view" in kind for kind in output.get("data", {}))
+    return is_widget or output.get("name") == "stderr"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("notebooks", nargs="+", type=Path)
+    for path in parser.parse_args().notebooks:
+        with tempfile.TemporaryDirectory() as folder:
+            notebook = execute(nbformat.read(path, as_version=4), Path(folder))
+        if any(SKIPPED in output.get("text", "") for output in outputs(notebook)):
+            sys.exit(f"{path.name} is unchanged. Install torch and transformers to refresh it.")
+        tidy(notebook)
+        nbformat.write(notebook, path)
+        print(f"{path.name}: {path.stat().st_size // 1000} kB. Check the prose against it.")
+
+
+if __name__ == "__main__":
+    main()
