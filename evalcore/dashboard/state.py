@@ -42,22 +42,27 @@ def opening_parameters(served: Library) -> Parameters:
 
 
 def read_url() -> None:
-    """Adopt a URL that this tab did not write: a link, a reload or the back button.
+    """Adopt the URL after a link, a reload or the back button.
 
-    Streamlit empties the query when the page changes, and that is no change of settings.
+    Streamlit empties the query when the page changes, and that is no change of settings. Nor is
+    the URL that comes with a widget's change: during a quick drag, it is several steps old.
     """
     url = _url()
     for token in url.pop("token", []):
         offer_token(token)
-    if url and url != st.session_state.get("written"):
-        st.session_state["parameters"] = url
+    if url and not _has_unwritten_changes():
+        st.session_state["parameters"], st.session_state["written"] = url, dict(url)
 
 
 def write_url() -> None:
     """The token is never written back, so the address bar is safe to share."""
-    st.session_state["written"] = dict(_parameters())
-    if _url() != _parameters():
+    if _has_unwritten_changes() or _url() != _parameters():
         st.query_params.from_dict(_parameters())
+    st.session_state["written"] = dict(_parameters())
+
+
+def _has_unwritten_changes() -> bool:
+    return bool(_parameters() != st.session_state.get("written", {}))
 
 
 def get(name: str) -> str | None:

@@ -90,3 +90,9 @@ def test_a_contract_is_saved_beside_the_runs_and_warns_on_another_model(visit, d
     other.app.file_uploader[0].set_value(("c.json", saved[0.4].read_bytes(), "application/json"))
     assert other.run().finding.startswith("At threshold 0.4,")
     assert "tuned on another model" in other.text
+
+
+def test_a_stale_url_does_not_undo_a_quick_drag(visit):
+    tab = visit("leakage", threshold="0.1").set("slider", "Threshold", 0.4)
+    tab.app.query_params["threshold"] = "0.1"
+    assert tab.set("slider", "Threshold", 0.5).finding.startswith("31 of")
