@@ -1,0 +1,60 @@
+"""Measure evalcore on a seeded corpus, beside its baselines. Needs evalcore[benchmark], on Unix.
+
+Every timed score is checked against answers that were worked out without evalcore. The corpus is
+kept between calls, and takes 2.6 GB for each million documents: delete its folder when done.
+"""
+
+import argparse
+import os
+import platform
+import shutil
+import tempfile
+from pathlib import Path
+
+from benchmarking import browser, sections, terminal
+from benchmarking.bench import Bench
+
+# Each section, with its usual number of documents. 0 is for those that bring their own.
+SECTIONS = {
+    "scorers": (sections.scorers, 10_000),
+    "score": (sections.score, 100_000),
+    "store": (sections.store, 100_000),
+    "interaction": (sections.interaction, 100_000),
+    "decisions": (sections.decisions, 100_000),
+    "formats": (sections.formats, 100_000),
+    "extremes": (sections.extremes, 0),
+    "startup": (sections.startup, 0),
+    "slider": (browser.slider, 100_000),
+    "pages": (browser.pages, 100_000),
+    "interrupt": (terminal.interrupt, 300_000),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"default: all of {', '.join(SECTIONS)}")
+    parser.add_argument("--sizes", type=int, nargs="+", metavar="N", help="numbers of documents")
+    parser.add_argument("--repeats", type=int, default=3, help="the median is shown; default: 3")
+    usual_folder = Path(tempfile.gettempdir()) / "evalcore-benchmark"
+    parser.add_argument("--folder", type=Path, default=usual_folder, help="default: %(default)s")
+    arguments = parser.parse_args()
+    for unknown in set(arguments.sections) - SECTIONS.keys():
+        parser.error(f"there is no section {unknown}")
+
+    bench = Bench(arguments.folder.resolve(), arguments.repeats)
+    for stale in bench.folder.glob("[0-9]*/runs"):  # another version may have scored them
+        shutil.rmtree(stale)
+    bench.work("with_evalcore", *bench.inputs(100))  # fills the bytecode cache
+    print(
+        f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, "
+        f"load {os.getloadavg()[0]:.1f}, Python {platform.python_version()}"
+    )
+    for name in arguments.sections or SECTIONS:
+        measure, usual = SECTIONS[name]
+        for size in (usual and arguments.sizes) or [usual]:
+            print(f"\n{measure.__doc__}" + (f": {size:,} documents" if size else ""), flush=True)
+            measure(bench, size)
+
+
+if __name__ == "__main__":
+    main()

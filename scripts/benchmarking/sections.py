@@ -1,0 +1,123 @@
+"""The measurements that need no browser. A docstring is its section's heading."""
+
+import math
+import shutil
+from statistics import median
+
+from benchmarking.bench import Bench, require, show, typical
+
+_CROWDED_SPANS = 5_000
+_DOCUMENTS_IN_10_MB = 9_100
+
+
+def scorers(bench: Bench, size: int) -> None:
+    """Files to result beside other scorers, imports aside"""
+    gold, predictions = bench.inputs(size)
+    work = {
+        "evalcore": (gold, predictions),
+        "nervaluate": (gold, predictions),
+        "seqeval": (bench.file(size, "tags.jsonl"),),
+    }
+    rounds = [
+        {name: bench.work(f"with_{name}", *inputs).output for name, inputs in work.items()}
+        for _ in range(bench.repeats)
+    ]
+    bench.check(size, rounds[0]["evalcore"]["report"])
+    # Tags cannot overlap, so seqeval's answer is held against evalcore's on the same tags.
+    on_tags = bench.work("with_evalcore", gold, bench.file(size, "tokens.jsonl")).output
+    seconds = {name: median(found[name]["seconds"] for found in rounds) for name in work}
+    show("evalcore", f"{seconds['evalcore']:.2f} s")
+    for name, ours in (("nervaluate", rounds[0]["evalcore"]), ("seqeval", on_tags)):
+        f1 = rounds[0][name]["f1"]
+        require(math.isclose(f1, ours["f1"]), f"typed F1 is {ours['f1']}, and {f1} in {name}")
+        times = seconds[name] / seconds["evalcore"]
+        show(name, f"{seconds[name]:.2f} s, {times:.1f} times as long; the same F1, {f1:.4f}")
+
+
+def score(bench: Bench, size: int) -> None:
+    """The whole `score --json` process"""
+    inputs = bench.inputs(size)
+    rounds = [
+        (bench.work("json_pass", *inputs), bench.evalcore("score", *inputs))
+        for _ in range(bench.repeats)
+    ]
+    bare, ours = map(typical, zip(*rounds, strict=True))
+    bench.check(size, ours.output)
+    show("input", f"{sum(path.stat().st_size for path in inputs) / 1e6:,.0f} MB")
+    show("json.loads on each line", f"{bare.seconds:.2f} s")
+    show("evalcore score --json", f"{ours}, {ours.seconds / bare.seconds:.2f} times json.loads")
+
+
+def store(bench: Bench, size: int) -> None:
+    """Storing a run and opening it, as whole processes"""
+    path = bench.folder / str(size) / "stored"
+    shutil.rmtree(path, ignore_errors=True)
+    show("evalcore score --out", bench.evalcore("score", *bench.inputs(size), "--out", path))
+    show("the run folder", f"{sum(file.stat().st_size for file in path.iterdir()) / 1e6:,.0f} MB")
+    opened = typical(bench.work("first_headline", path) for _ in range(bench.repeats))
+    show("imports, open_run and the first headline", opened)
+    reported = typical(bench.evalcore("report", path) for _ in range(bench.repeats))
+    bench.check(size, reported.output)
+    show("evalcore report --json", reported)
+    shutil.rmtree(path)
+
+
+def interaction(bench: Bench, size: int) -> None:
+    """A session with a stored run, imports aside"""
+    rounds = [bench.work("interaction", bench.stored_run(size)) for _ in range(bench.repeats)]
+    for step in rounds[0].output:
+        show(step, f"{1000 * median(found.output[step] for found in rounds):,.0f} ms")
+    show("peak memory", f"{typical(rounds).megabytes:,.0f} MB")
+
+
+def decisions(bench: Bench, size: int) -> None:
+    """Deciding, as whole processes"""
+    run, other = bench.stored_run(size), bench.stored_run(size, "other-predictions")
+    target = ("--max-leakage", 0.25)
+    commands = {
+        "tune": ("tune", run, *target),
+        "tune --per-type": ("tune", run, *target, "--per-type"),
+        "gate": ("gate", run, *target),
+        "compare": ("compare", run, other, "--threshold", 0.5),
+    }
+    for name, command in commands.items():
+        show(name, typical(bench.evalcore(*command) for _ in range(bench.repeats)))
+
+
+def formats(bench: Bench, size: int) -> None:
+    """`score --json` on other formats, as whole processes"""
+    for names in (
+        ("ai4privacy.jsonl", "predictions.jsonl"),
+        ("ai4privacy.parquet", "predictions.jsonl"),
+        ("nemotron.parquet", "predictions.jsonl"),
+        ("gold.jsonl", "table.csv"),
+    ):
+        scored = bench.evalcore("score", *(bench.file(size, name) for name in names))
+        bench.check(size, scored.output)
+        show(" and ".join(names), scored)
+    fewer = size // 10
+    inputs = bench.file(fewer, "gold.jsonl"), bench.file(fewer, "tokens.jsonl")
+    show(f"gold.jsonl and tokens.jsonl, {fewer:,} documents", bench.evalcore("score", *inputs))
+
+
+def extremes(bench: Bench, _: int) -> None:
+    """One extreme document, files to result, imports aside"""
+    crowded = bench.inputs(_CROWDED_SPANS, "crowded-")
+    long = bench.inputs(_DOCUMENTS_IN_10_MB, "long-")
+    reports = []
+    for what, inputs in (("5,000 overlapping spans a side", crowded), ("10 MB of text", long)):
+        rounds = [bench.work("with_evalcore", *inputs).output for _ in range(bench.repeats)]
+        reports.append(rounds[0]["report"])
+        show(what, f"{median(found['seconds'] for found in rounds):.2f} s")
+    require(reports[0]["micro"]["spans_typed"]["f1"] == 0.5, "half of the crowded spans are right")
+    apart = bench.work("with_evalcore", *bench.inputs(_DOCUMENTS_IN_10_MB)).output["report"]
+    bench.check(_DOCUMENTS_IN_10_MB, apart)
+    same = reports[1]["micro"]["chars"]["fn"] == apart["micro"]["chars"]["fn"]
+    require(same, "joining the documents changed what leaks")
+
+
+def startup(bench: Bench, _: int) -> None:
+    """`evalcore --help`"""
+    helped = typical(bench.work("help_imports") for _ in range(bench.repeats))
+    show("the whole process", f"{helped.seconds:.2f} s")
+    show("numerical or dashboard libraries imported", ", ".join(helped.output) or "none")
