@@ -150,6 +150,8 @@ def compare(
 def _refuse_unlike(baseline: Scored, candidate: Scored) -> None:
     old, new = (side.selection.whole.manifest for side in (baseline, candidate))
     pairs = {flag: (old["rules"][key], new["rules"][key]) for key, flag in _SHARED_RULES.items()}
+    if not all(side["findings"]["malformed_transitions"] for side in (old, new)):
+        del pairs["--stray-i"]  # a run with no stray tag is the same under either rule
     pairs["--mode"] = (baseline.mode, candidate.mode)
     pairs["--group-by"] = (baseline.group_by, candidate.group_by)
     pairs["the filters"] = (

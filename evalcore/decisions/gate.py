@@ -205,7 +205,7 @@ def _review_load(scored: Scored, in_review: Mask, rules: Rules) -> Check:
 
 
 def _notes(scored: Scored, whole: Scored) -> list[str]:
-    notes = scope_notes(scored)
+    notes = scope_notes(scored) + halves.overlap_notes(scored)
     if scored.index.size < whole.index.size:
         notes.append(
             f"The contract was fitted on half of these documents, so the rules are judged on the "

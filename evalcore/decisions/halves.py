@@ -64,6 +64,17 @@ def fitted_here(scored: Scored) -> Origin | None:
     return next((o for o in scored.contract.fitted_on if o.documents == documents), None)
 
 
+def overlap_notes(scored: Scored) -> list[str]:
+    """A contract holds no ids, so documents shared with another corpus cannot be found."""
+    documents = origin_of(scored).documents
+    return [
+        f"The contract was fitted on another corpus (run {origin.run}). If some of these documents "
+        "are from it, this result is optimistic."
+        for origin in scored.contract.fitted_on
+        if origin.documents != documents
+    ]
+
+
 def _half(scored: Scored, kept: Mask) -> Scored:
     if not kept.any():
         raise InputError(

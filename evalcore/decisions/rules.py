@@ -17,7 +17,7 @@ EACH = "*"
 
 _NOT_GATEABLE = {
     "accuracy": "Token accuracy cannot be gated on: most tokens are no entity, so a model that "
-    "finds nothing still scores over 90%. Use max_leakage, or min_f1 for extraction.",
+    "finds nothing still scores high. Use max_leakage, or min_f1 for extraction.",
     "overlap": "Overlap cannot be gated on: it credits one masked digit of an identifier as a "
     "find. Use min_recall, which counts fully masked spans, or typed exact ones for extraction.",
 }

@@ -97,7 +97,7 @@ def tune(
         "documents_judged": judged.index.size,
         "floor": _floor(scored, floors),
         **dict.fromkeys(("bound", "documents_needed", "cost", "review")),
-        "notes": scope_notes(scored),
+        "notes": scope_notes(scored) + halves.overlap_notes(scored),
     }
     if details["floor"]["leakage_rate"] > max_leakage:
         return Tuning("unreachable", None, details)
