@@ -6,7 +6,6 @@ Notebook 4 also needs torch and transformers. Without them its stored outputs ar
 """
 
 import argparse
-import re
 import sys
 import tempfile
 from pathlib import Path
@@ -17,10 +16,6 @@ from nbformat import NotebookNode
 
 SVG = "image/svg+xml"
 SKIPPED = "Nothing below will run"
-
-# What a chart carries for hovering over its marks: most of its size, and unused in an image.
-_HOVER_TARGET = re.compile(r'<(?:line|path) [^>]* opacity="0"/>')
-_MARK_LABEL = re.compile(r' aria-label="[^"]*" role="graphics-symbol" aria-roledescription="[^"]*"')
 
 
 def execute(notebook: NotebookNode, folder: Path) -> NotebookNode:
@@ -51,8 +46,7 @@ def tidy(notebook: NotebookNode) -> None:
             cell.outputs = [output for output in cell.outputs if not _is_noise(output)]
     for output in outputs(notebook):
         if SVG in output.get("data", {}):
-            svg = _MARK_LABEL.sub("", _HOVER_TARGET.sub("", output.data[SVG]))
-            output.data = {SVG: svg, "text/plain": output.data["text/plain"]}
+            output.data = {kind: output.data[kind] for kind in (SVG, "text/plain")}
 
 
 def _is_noise(output: NotebookNode) -> bool:

@@ -19,7 +19,7 @@ ZERO_TO_ONE = {"domain": [0, 1]}
 LEGEND = {"orient": "top", "title": None, "labelLimit": 220, "columns": 4, "symbolOpacity": 1}
 SHAPES = ["circle", "square", "diamond", "triangle-up", "triangle-down", "cross"]
 
-_WIDTH = 560
+_WIDTH = 680
 _ROOM_FOR_AXES = 130
 
 
@@ -36,7 +36,11 @@ class OfflineChart(alt.LayerChart):
 def as_svg(chart: alt.LayerChart) -> str:
     import vl_convert
 
-    return vl_convert.vegalite_to_svg(chart.to_dict(), allowed_base_urls=[])
+    # Invisible hover targets and a spoken label on every mark would be most of a static picture.
+    spec = chart.to_dict()
+    spec["layer"] = [layer for layer in spec["layer"] if layer["mark"].get("opacity") != 0]
+    spec["config"] = spec.get("config", {}) | {"aria": False}
+    return vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
 
 
 def layered(table: pd.DataFrame, *layers: Spec, height: int = 340, **shared: Any) -> OfflineChart:

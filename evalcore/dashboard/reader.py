@@ -32,9 +32,8 @@ def show_text(view: View, document: Document, offset: int) -> None:
         if as_received:
             st.html(document._as_received(*window))
         else:
-            st.html(
-                f'<p style="font-size:0.85rem">{LEGEND}</p>{document._marked(*window, focus=offset)}'
-            )
+            marked = document._marked(*window, focus=offset)
+            st.html(f'<p style="font-size:0.85rem">{LEGEND}</p>{marked}')
 
 
 def _text_of(view: View, document_id: str) -> str:

@@ -15,9 +15,9 @@ from evalcore.metrics.calibration import caveat, sample_of
 from evalcore.model.errors import InputError
 from evalcore.model.files import PathLike, cannot_write, write_new
 from evalcore.present import sentences
-from evalcore.present.layout import Summary, Table, escaped
+from evalcore.present.layout import Summary, escaped
 from evalcore.present.manifest import findings_table, manifest_table
-from evalcore.present.summary import metrics_table, slice_table, type_table
+from evalcore.present.summary import fix_first_table, metrics_table, slice_table, type_table
 from evalcore.run import Run, as_evaluation
 
 _HEAD = """<!doctype html>
@@ -29,8 +29,9 @@ _HEAD = """<!doctype html>
 body { font: 15px/1.5 system-ui, sans-serif; color: #1c2330; background: #fff;
        max-width: 54rem; margin: 2rem auto; padding: 0 1rem; }
 h2 { margin-top: 2.2rem; border-bottom: 1px solid #d5d9e0; break-after: avoid; }
-table { border-collapse: collapse; margin: 1rem 0; font-variant-numeric: tabular-nums; }
-th, td { padding: 0.25rem 0.7rem; border-bottom: 1px solid #e6e9ee; overflow-wrap: anywhere; }
+table { border-collapse: collapse; margin: 1rem 0; font-size: 0.92em;
+        font-variant-numeric: tabular-nums; }
+th, td { padding: 0.25rem 0.7rem; border-bottom: 1px solid #e6e9ee; }
 svg { display: block; max-width: 100%; height: auto; margin: 1rem 0; break-inside: avoid; }
 </style></head><body>
 """
@@ -53,7 +54,7 @@ def html_report(run: Run | Evaluation | PathLike, verdict: Verdict | None = None
     report, manifest = evaluation._report, evaluation._scored.selection.data.manifest
     leakage = report["leakage"]
     no_rules = Summary("No verdict: no release rule was given.", ["Set one with --max-leakage."])
-    fixes = [(t, f"{a:,}", f"{b:,}") for t, a, b in evaluation.fix_first().itertuples(index=False)]
+    fixes = fix_first_table(evaluation.fix_first())
     slices = {"language": report["per_language"], **report["per_slice"]}
     sections: dict[str, list[Summary | alt.LayerChart | None]] = {
         "Verdict": [no_rules if verdict is None else verdict._summary()],
@@ -66,10 +67,10 @@ def html_report(run: Run | Evaluation | PathLike, verdict: Verdict | None = None
                     sentences.leak_extent(leakage),
                     sentences.policy_cost(report),
                     sentences.all_mentions(report),
-                    Table(("Fix first", "Documents cleaned", "Still leaking"), fixes),
+                    fixes,
                 ],
             ),
-            charts.causes(evaluation) if fixes else None,
+            charts.causes(evaluation) if fixes.rows else None,
         ],
         "Slices": [
             Summary(

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from evalcore.model.errors import printable
 
 _WIDTH = 100
+_SHORT_CELL, _LONG_WORD = 16, 32
 _FIGURE = re.compile(r"n/a|[-+]?[\d.,]+%?([- ].*)?|")
 
 
@@ -34,8 +35,9 @@ class Table:
         sides = ["right" if numeric else "left" for numeric in self.numeric()]
 
         def row(tag: str, cells: Sequence[str]) -> str:
+            wrap = _wrapping if tag == "td" else lambda _: ""
             return "".join(
-                f'<{tag} style="text-align:{side}">{escaped(cell)}</{tag}>'
+                f'<{tag} style="text-align:{side}{wrap(cell)}">{escaped(cell)}</{tag}>'
                 for cell, side in zip(cells, sides, strict=True)
             )
 
@@ -92,3 +94,10 @@ class Displayed(ABC):
 
 def escaped(text: object) -> str:
     return html.escape(printable(text))
+
+
+def _wrapping(cell: str) -> str:
+    """A figure stays on one line, and only a very long word, such as a digest, may break."""
+    if len(cell) <= _SHORT_CELL:
+        return ";white-space:nowrap"
+    return ";overflow-wrap:anywhere" * any(len(word) > _LONG_WORD for word in cell.split())

@@ -3,6 +3,7 @@
 from evalcore.model.files import Json
 from evalcore.present.layout import Table
 from evalcore.present.numbers import NOT_RECORDED
+from evalcore.present.sentences import source
 from evalcore.runs.manifest import FINDINGS
 
 
@@ -26,8 +27,7 @@ def manifest_table(manifest: Json) -> Table:
         "Gold fingerprint": manifest["gold_fingerprint"],
     }
     for side, info in manifest["inputs"].items():
-        unit = f", {info['offset_unit']} offsets" if info["offset_unit"] else ""
-        rows[side.capitalize()] = f"{info['name']} ({info['format']}{unit})"
+        rows[side.capitalize()] = source(info)
         rows[f"{side.capitalize()} digest"] = info["digest"]
     rows["Scoring rules"] = ", ".join(settings)
     rows["Label map"] = ", ".join(mapped) or "none"

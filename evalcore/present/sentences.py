@@ -188,12 +188,16 @@ def standing(contract: Json, certified: bool) -> str:
 
 
 def inputs(run: Json) -> str:
-    def read_as(info: Json) -> str:
-        unit = f", {info['offset_unit']} offsets" if info["offset_unit"] else ""
-        return f"{info['name']} ({info['format']}{unit})"
-
-    gold, predictions = (read_as(run["inputs"][side]) for side in ("gold", "predictions"))
+    # Data from memory is named after its side already.
+    gold, predictions = (
+        source(run["inputs"][side]).removeprefix(f"{side} ") for side in ("gold", "predictions")
+    )
     return f"Gold {gold} and predictions {predictions}, paired by {run['pairing']}."
+
+
+def source(info: Json) -> str:
+    unit = f", {info['offset_unit']} offsets" if info["offset_unit"] else ""
+    return f"{info['name']} ({info['format']}{unit})"
 
 
 def versions(run: Json) -> str:

@@ -17,6 +17,7 @@ _MOST_ROWS = 15
 
 def summarise_report(report: Json) -> Summary:
     findings = ", ".join(f"{name} {count:,}" for name, count in report["findings"].items() if count)
+    whole_run = " in the whole run" if report["notes"] else ""
     slices = {"language": report["per_language"], **report["per_slice"]}
     return Summary(
         sentences.leakage(report["leakage"]),
@@ -34,7 +35,7 @@ def summarise_report(report: Json) -> Summary:
             sentences.calibration(report["calibration"]) if report["calibration"] else "",
             sentences.token_accuracy(report),
             sentences.review(report["review"]) if report["review"]["review_spans"] else "",
-            f"Findings: {findings}." if findings else "",
+            f"Findings{whole_run}: {findings}." if findings else "",
             f"{report['mode'].capitalize()} mode. {sentences.contract_terms(report['contract'])}",
             sentences.standing(report["contract"], report["certified"]),
             sentences.inputs(report["run"]),

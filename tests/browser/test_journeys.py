@@ -3,11 +3,11 @@
 import json
 
 import pytest
+from browsing import download, drag, finding, go_to, open_row, settled
 from click.testing import CliRunner
 from playwright.sync_api import expect
 
 import evalcore
-from browsing import download, drag, finding, go_to, open_row, settled
 from evalcore.cli import main
 
 

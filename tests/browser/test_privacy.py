@@ -5,11 +5,11 @@ import subprocess
 import sys
 
 import pytest
+from browsing import download, finding, go_to, settled
 from playwright.sync_api import expect
+from support import ROOT, write_jsonl
 
 import evalcore
-from browsing import download, finding, go_to, settled
-from support import ROOT, write_jsonl
 
 CANARY = "Qzxcanary"
 IMAGE = "![x](/planted/a.png)"

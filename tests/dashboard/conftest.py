@@ -3,10 +3,10 @@ import re
 
 import pytest
 from streamlit.testing.v1 import AppTest
+from support import ROOT
 
 from evalcore.dashboard import state
 from evalcore.dashboard.library import Library, demo_library
-from support import ROOT
 
 
 class Tab:
@@ -14,7 +14,8 @@ class Tab:
 
     def __init__(self, page, parameters):
         self.app = AppTest.from_file(ROOT / "tests" / "dashboard" / "entry.py", default_timeout=60)
-        self.app.switch_page(ROOT / "pages" / f"{page}.py") if page != "leakage" else None
+        if page != "leakage":
+            self.app.switch_page(ROOT / "pages" / f"{page}.py")
         self.app.query_params.update(parameters)
         self.run()
 

@@ -1,10 +1,10 @@
 """The Documents page, and who may see text."""
 
 import pytest
+from support import write_jsonl
 
 import evalcore
 from evalcore.dashboard.library import Library
-from support import write_jsonl
 
 TEXT = "x " * 3000 + "Dr Zorb lives at 9 Elm 70411 <b>now</b>"
 

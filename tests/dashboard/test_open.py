@@ -4,10 +4,10 @@ import socket
 
 import pytest
 from click.testing import CliRunner
+from support import FIXTURES
 
 from evalcore.cli import main
 from evalcore.dashboard.library import library_for
-from support import FIXTURES
 
 SAMPLES = FIXTURES / "format-samples"
 

@@ -1,30 +1,18 @@
 """Each page's finding and figures. Expected demo figures are those of test_demo_data.py."""
 
 import pytest
+from support import DATA, ROOT, named_run, needs_data, span
 
 import evalcore
-from support import DATA, ROOT, needs_data
 
 pytestmark = pytest.mark.filterwarnings("ignore::evalcore.EvalcoreWarning")
 
 PAGES = sorted(path.stem for path in (ROOT / "pages").glob("*.py"))
 
 
-def span(start, end, entity_type="NAME", **more):
-    return {"start": start, "end": end, "entity_type": entity_type, **more}
-
-
-def corpus(documents, leaking, **more):
+def corpus(documents, leaking):
     """Documents with one name each, of which the first few are missed."""
-    gold = [
-        {"document_id": f"d{n}", "text": "Zorb left", "entities": [span(0, 4)]}
-        for n in range(documents)
-    ]
-    predictions = [
-        {"document_id": f"d{n}", "entities": [span(0, 4, **more)] * (n >= leaking)}
-        for n in range(documents)
-    ]
-    return evalcore.score(gold, predictions)
+    return named_run([None] * leaking + [0.75] * (documents - leaking))
 
 
 def test_leakage_opens_with_the_rate_and_its_exact_interval(visit):
@@ -100,7 +88,7 @@ def test_recall_calls_out_a_rare_collapsed_type(visit):
 
 
 def test_reliability_gives_the_bins_and_says_when_scores_are_few(visit):
-    tab = visit("reliability", corpus(4, 0, score=0.75))
+    tab = visit("reliability", corpus(4, 0))
     assert tab.figures["Expected calibration error"] == "0.250"
     assert tab.figures["Brier score"] == "0.062"
     assert "0.7 to 0.8|4|75.0%|100.0%|" in tab.text
@@ -181,11 +169,12 @@ def lone(gold, predictions):
     ("make", "said"),
     [
         (lambda: corpus(20, 0), "could be as high as 13.9%"),
+        (lambda: lone([span(0, 4)], [span(0, 4)]), "No prediction has a score"),
         (lambda: lone([span(0, 4)], []), "Every document leaks"),
         (lambda: lone([], [span(0, 4, score=0.5)]), "nothing could leak"),
         (lambda: lone([], []), "recall is undefined"),
     ],
-    ids=["no leaks or scores", "no predictions", "no gold", "no spans"],
+    ids=["no leaks", "no scores", "no predictions", "no gold", "no spans"],
 )
 def test_every_page_makes_sense_of_a_degenerate_run(visit, make, said):
     tab = visit("leakage", make())
