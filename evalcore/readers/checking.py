@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from evalcore.model.corpus import Batch
 from evalcore.model.errors import InputError
-from evalcore.readers import offsets
+from evalcore.readers import labels, offsets
 from evalcore.readers.batches import Chunk, single, span_table, table_spans
 from evalcore.readers.offsets import MisfitError, Rules
 from evalcore.readers.records import BadValueError, Span, Where, Words, blaming, language_code
@@ -133,7 +133,10 @@ def place_chunk(chunk: Chunk, gold: Chunk, texts: Texts, rules: Rules) -> Placed
         redone = span_table(spans).append_column("document", pa.array(owners, pa.int64()))
         table = pa.concat_tables([table.filter(~care[rows]), redone], promote_options="default")
     unwanted = [name for name in _WORKING_COLUMNS if name in table.column_names]
-    placed.spans = table.drop_columns(unwanted).combine_chunks()
+    table = table.drop_columns(unwanted).combine_chunks()
+    with blaming(chunk.where(rows[0]) if len(rows) else Where("")):
+        labels.refuse_quotes_as_labels(table, texts.array)
+    placed.spans = labels.without_outside(table, rules.is_gold, placed.notes)
     return placed
 
 
@@ -194,10 +197,8 @@ def require_same_texts(gold: Chunk, predictions: Chunk) -> None:
         fix = "Predict on the gold's own text, with its line ends and spacing."
         if row in gold.words:
             fix = "The gold has only tokens: give the documents with --texts."
-        with blaming(predictions.where(row), gold.id(row)):
-            raise BadValueError(
-                f"the text differs from the gold's ({gold.where(row).describe()}). {fix}"
-            )
+        problem = f"the text differs from the gold's ({gold.where(row).describe()})."
+        raise predictions.where(row).error(f"{problem} {fix}", gold.id(row))
 
 
 def flatten(placed: Placed, priority: list[str]) -> None:
@@ -233,11 +234,17 @@ def batch_of(
         return np.asarray(predictions.column(name).to_numpy(zero_copy_only=False), np.float64)
 
     languages = gold.column("language").fill_null("").dictionary_encode()
-    codes = pa.array(map(language_code, languages.dictionary.to_pylist()), pa.string())
+    codes = []
+    for index, name in enumerate(languages.dictionary.to_pylist()):
+        try:
+            codes.append(language_code(name))
+        except BadValueError as problem:
+            row = languages.indices.to_pylist().index(index)
+            raise gold.where(row).error(problem, gold.id(row)) from None
     return Batch(
         ids=gold.column("id"),
         texts=gold.column("text"),
-        languages=codes.take(languages.indices),
+        languages=pa.array(codes, pa.string()).take(languages.indices),
         metadata=gold.metadata,
         predicted=predicted,
         window_end=spans[1].window_end,

@@ -20,7 +20,8 @@ from numpy.typing import NDArray
 from evalcore.readers import batches
 from evalcore.readers.batches import DOCUMENT_TYPES, SPAN_TYPES, Chunk, bounds_of, single
 from evalcore.readers.dialects import LANGUAGES, MEASURES, METADATA, Dialect
-from evalcore.readers.records import scalar_text
+from evalcore.readers.objects import is_deeper
+from evalcore.readers.records import LARGEST_OFFSET, scalar_text
 
 
 class UnusualError(Exception):
@@ -41,13 +42,6 @@ def is_columnar(dialect: Dialect) -> bool:
 def _require(condition: object) -> None:
     if not condition:
         raise UnusualError
-
-
-def _is_shallow(value: Any, levels: int) -> bool:
-    if not isinstance(value, dict | list):
-        return True
-    items = value.values() if isinstance(value, dict) else value
-    return levels > 0 and all(_is_shallow(item, levels - 1) for item in items)
 
 
 class LineParser:
@@ -83,7 +77,7 @@ class LineParser:
         return None
 
     def _learn(self, values: list[Any]) -> None:
-        _require(_is_shallow(values, _DEEPEST))
+        _require(not is_deeper(values, _DEEPEST))
         seen = pa.schema(list(pa.infer_type(values)))
         self._schema = pa.unify_schemas([self._schema, seen], promote_options="permissive")
 
@@ -182,8 +176,8 @@ def _spans(items: pa.Array, dialect: Dialect, is_gold: bool) -> pa.Table:
         return batches.span_table([])
     _require(pa.types.is_struct(items.type) and not items.null_count)
     columns = {
-        "start": _numbers(_field(items, dialect.start), 2**31 - 2, pa.int32()),
-        "end": _numbers(_field(items, dialect.end), 2**31 - 2, pa.int32()),
+        "start": _numbers(_field(items, dialect.start), LARGEST_OFFSET, pa.int32()),
+        "end": _numbers(_field(items, dialect.end), LARGEST_OFFSET, pa.int32()),
         "label": _strings(_field(items, dialect.label)),
     }
     _require(all(values is not None and not values.null_count for values in columns.values()))

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from evalcore.model.errors import InputError
 from evalcore.readers.files import File
-from evalcore.readers.records import Context, Record, Where, Words, blaming
+from evalcore.readers.records import Context, Record, Words, blaming
 from evalcore.readers.tags import decode_words, detect_scheme, split_tag
 
 _COMMENT = re.compile(r"#\s*([\w.]+(?: id)?)\s*=\s?(.*)|#\s*(newdoc|newpar)\s*", re.IGNORECASE)
+_HEADER = re.compile(r"(?i)(\w+\s+)*(token|word)s?\s+(\w+\s+)*(label|tag|ner|ner_tag|pred\w*)s?\s*")
 _ROW_END = re.compile(r"[\t ](O|[BIESLUM]-\S+)[\t ]*$")
 _UNRECOGNISED = (
     "its format was not recognised: it is not JSON, XML, a table with a header (document_id, "
@@ -42,16 +44,21 @@ class Columns:
         self.tag_columns = _tag_columns(columns)
         if not self.tag_columns:
             raise file.error(_UNRECOGNISED)
-        is_numbered = self.tag_columns[0] > 1 and all(cell.isdecimal() for cell in columns[0])
-        self.token_column = int(is_numbered)
         for sentence in self.sentences:
             for line, row in zip(sentence.lines, sentence.rows, strict=True):
                 if len(row) != self.width:
                     problem = f"this line has {len(row)} columns and most have {self.width}."
-                    raise self.where(line).error(f"{problem} Give a token and its tag on each.")
+                    raise self.file.line(line).error(f"{problem} Give a token and its tag on each.")
+        self.token_column = self._token_column(columns)
 
-    def where(self, line: int) -> Where:
-        return self.file.line(line)
+    def _token_column(self, columns: list[tuple[str, ...]]) -> int:
+        """The first that neither numbers the tokens nor names their sentence or document."""
+        longer = [sentence.rows for sentence in self.sentences if len(sentence.rows) > 1]
+        for index in range(self.tag_columns[0] - 1):
+            is_name = longer and all(len({row[index] for row in rows}) == 1 for rows in longer)
+            if not (is_name or all(cell.isdecimal() for cell in columns[index])):
+                return index
+        return self.tag_columns[0] - 1 if longer or columns[0][0].isdecimal() else 0
 
     def tags(self, column: int) -> list[list[str]]:
         found = [[row[column] for row in sentence.rows] for sentence in self.sentences]
@@ -60,7 +67,9 @@ class Columns:
         for sentence, tags in zip(self.sentences, found, strict=True):
             for line, tag in zip(sentence.lines, tags, strict=True):
                 if not tag or (has_prefixes and not split_tag(tag)[0]):
-                    raise self.where(line).error("the tag is not O and has no prefix such as B-.")
+                    raise self.file.line(line).error(
+                        "the tag is not O and has no prefix such as B-."
+                    )
         return found
 
     def documents(self) -> list[tuple[str | None, int]]:
@@ -81,12 +90,14 @@ class Columns:
 def _sentences(text: str) -> Iterator[Sentence]:
     sentence = Sentence()
     lines = re.split(r"\r*\n|\r", text)
+    if _HEADER.fullmatch(lines[0]):
+        lines[0] = ""
     has_tabs = sum("\t" in line for line in lines) * 2 > sum(bool(line.strip()) for line in lines)
     for number, line in enumerate(lines, 1):
         line = line.rstrip(" \t")
         cells = line.split("\t") if has_tabs and "\t" in line else re.split(" +", line.lstrip(" "))
         comment = _COMMENT.fullmatch(line) if line.startswith("#") else None
-        if comment and _ROW_END.search(line) and not line.startswith("# text"):
+        if comment and _ROW_END.search(line) and not line.lower().startswith("# text"):
             comment = None  # a hashtag with an equals sign in it
         key = (comment[1] or comment[3]).lower() if comment else ""
         is_remark = line.startswith("#") and not sentence.rows and _is_remark(line, has_tabs)
@@ -107,13 +118,18 @@ def _is_remark(line: str, has_tabs: bool) -> bool:
     return not _ROW_END.search(line) and (line.startswith("# ") or (has_tabs and "\t" not in line))
 
 
+def _is_tagged(column: tuple[str, ...]) -> bool:
+    tags = (cell == "O" or (cell[1:2] in ("-", "_") and split_tag(cell)[0]) for cell in column)
+    return sum(map(bool, tags)) * 2 > len(column)
+
+
 def _tag_columns(columns: list[tuple[str, ...]]) -> list[int]:
     found: list[int] = []
     for index, column in enumerate(columns[1:], 1):
-        tagged = sum(
-            cell == "O" or (cell[1:2] in ("-", "_") and bool(split_tag(cell)[0])) for cell in column
-        )
-        if tagged * 2 > len(column) or ("O" in column and index == len(columns) - 1 and not found):
+        # Bare types end the line. A column of words can hold an O too, but not as its commonest.
+        is_last = index == len(columns) - 1 and not found
+        is_bare = is_last and column.count("O") == max(Counter(column).values())
+        if _is_tagged(column) or (is_bare and not _is_tagged(columns[0])):
             found.append(index)
     # CoNLL-2003 tags noun phrases in the column before its entities.
     return [i for i in found if not {"B-NP", "I-NP"}.intersection(columns[i])] or found
@@ -130,7 +146,7 @@ def divide_like(predicted: Columns, gold: Columns) -> list[tuple[str | None, int
     """The gold's documents, for predictions that must have the same sentences."""
     for ours, theirs in zip(predicted.sentences, gold.sentences, strict=False):
         if len(ours.rows) != len(theirs.rows):
-            raise predicted.where(ours.lines[0]).error(
+            raise predicted.file.line(ours.lines[0]).error(
                 f"this sentence has {len(ours.rows)} tokens, and {len(theirs.rows)} in the gold "
                 f"(line {theirs.lines[0]}). CoNLL files pair by position: tag each token."
             )
@@ -151,9 +167,9 @@ def read_conll(
     for name, count in documents:
         sentences = columns.sentences[first : first + count]
         words = Words([], [], scheme)
-        record = Record(columns.where(sentences[0].lines[0]), name, words=words)
+        record = Record(columns.file.line(sentences[0].lines[0]), name, words=words)
         for sentence, tags in zip(sentences, all_tags[first : first + count], strict=True):
-            with blaming(columns.where(sentence.lines[0]), name):
+            with blaming(columns.file.line(sentence.lines[0]), name):
                 record.spans += decode_words(tags, scheme, context, len(words.tokens))
             words.tokens += [row[columns.token_column] for row in sentence.rows]
             words.tags += tags

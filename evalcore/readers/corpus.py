@@ -50,9 +50,7 @@ def read_corpus(
 
     `process` must be pure: when the quotes show another offset unit, reading starts again.
     """
-    check_options(options)
-    documents = None if texts is None else open_input(texts, "texts")
-    gold_side = open_gold(open_input(gold, "gold"), documents, options)
+    gold_side, documents = _open_gold(gold, texts, options)
     given = None if predictions is None else open_input(predictions, "predictions")
     predicted_side = open_predictions(given, gold_side)
     pool = ThreadPoolExecutor(WORKERS, "evalcore-reader")
@@ -71,9 +69,7 @@ def read_texts(
     texts: Source | None = None,
 ) -> dict[str, str]:
     """The text of each wanted document, exactly as it is scored."""
-    check_options(options)
-    documents = None if texts is None else open_input(texts, "texts")
-    side = open_gold(open_input(gold, "gold"), documents, options)
+    side, _ = _open_gold(gold, texts, options)
     found: dict[str, str] = {}
     with ThreadPoolExecutor(WORKERS, "evalcore-reader") as pool:
         for chunk, _ in chunks_of(side, pool, Counter()):
@@ -85,6 +81,14 @@ def read_texts(
                 kept.column("id").to_pylist(), kept.column("text").to_pylist(), strict=True
             )
     return found
+
+
+def _open_gold(
+    gold: Source, texts: Source | None, options: ReadOptions
+) -> tuple[Side, Input | None]:
+    check_options(options)
+    documents = None if texts is None else open_input(texts, "texts")
+    return open_gold(open_input(gold, "gold"), documents, options), documents
 
 
 @dataclass
@@ -156,6 +160,9 @@ class _Reader:
                 "The gold has only tokens, so its text is those tokens joined by spaces. If the "
                 "predicted offsets refer to the original documents, give them with --texts."
             )
+        has_annotators = self._gold.format.has_annotators or self._side.format.has_annotators
+        if self._options.annotator and not has_annotators:
+            reading.warnings.append("--annotator did nothing: neither format names annotators.")
         if notes["tags"]:
             reading.token_accuracy = notes["equal_tags"] / notes["tags"]
         findings.report(reading, found.gold_notes + self._gold.notes, is_gold=True)

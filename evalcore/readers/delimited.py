@@ -19,6 +19,7 @@ ENDS = ("end", "stop", "end_offset", "end_char", "char_end", "end_position", "en
         "end_idx", "end_pos", "span_end")  # fmt: skip
 ROW_IDS = ("document_id", "doc_id", "docid", "note_id", "text_id", "record_id", "document", "doc",
            "file", "filename", "file_name")  # fmt: skip
+WHOLE_TEXTS = ("document_text", "full_text", "source_text", "note_text")
 
 
 @lru_cache(maxsize=1024)
@@ -72,7 +73,17 @@ def csv_rows(file: File) -> Iterator[tuple[Where, dict[str, Any]]]:
                         f"this row has {len(cells)} cells and the header {len(names)}. "
                         "Put quotation marks around cells that hold the delimiter."
                     )
+                if delimiter == "\t" and _swallows_rows(names, cells):
+                    raise csv.Error
                 yield where, dict(zip(names, cells, strict=False))
             where = Where(where.source, above + reader.line_num + 1)
     except csv.Error:
         raise where.error("a quotation mark is not closed, or not doubled in a cell.") from None
+
+
+def _swallows_rows(names: list[str], cells: list[str]) -> bool:
+    """TSV is often written without quoting, where a stray mark joins the rows up to the next."""
+    return any(
+        "\n" in cell and cell.count("\t") >= len(names) - 1 and name not in (*WHOLE_TEXTS, "text")
+        for name, cell in zip(names, cells, strict=False)
+    )

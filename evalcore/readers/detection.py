@@ -37,7 +37,8 @@ _KINDS = (
 )
 _IN_PROJECT = re.compile(r"(^|/)(annotation|curation)(_ser)?/[^/]+/[^/]+\.(json|zip|xmi|ser)$")
 _COMPANIONS = re.compile(
-    r"(?i)(names|dataset_info|state|exportedproject)\.json|typesystem\.xml|(readme|license)(\.\w+)?"
+    r"(?i)(names|dataset_info|state|exportedproject)\.json|typesystem\.xml"
+    r"|(readme|license)(\.md|\.txt|\.rst)?"
 )
 
 
@@ -56,8 +57,10 @@ def open_predictions(source: Input | None, gold: Side) -> Side:
         )
     if source is None or (source.path is not None and source.path == gold.input.path):
         format = gold.options.format or gold.options.gold_format
-        gold.warnings = [warning for warning in gold.warnings if "tag columns" not in warning]
-        return _open(gold.input, replace(gold.options, format=format), gold)
+        side = _open(gold.input, replace(gold.options, format=format), gold)
+        if not any("tag columns" in warning for warning in side.warnings):  # there are just two
+            gold.warnings = [warning for warning in gold.warnings if "tag columns" not in warning]
+        return side
     return _open(source, gold.options, gold)
 
 
@@ -88,9 +91,16 @@ def _data_files(source: Input, name: str | None) -> tuple[list[File], Counter[st
     kinds = [found for kind in _KINDS if (found := [f for f in files if f.suffix in kind])]
     if name in ("brat", "i2b2", "conll", "table"):
         suffix = {"brat": ".ann", "i2b2": ".xml", "conll": ".conll", "table": ".csv"}[name]
-        kinds.sort(key=lambda found: not any(suffix in k and found[0].suffix in k for k in _KINDS))
-    ignored = sum(len(found) for found in kinds[1:] if found[0].suffix != ".ser")
-    return kinds[0] if kinds else files, Counter(ignored_files=ignored)
+        stated = next(kind for kind in _KINDS if suffix in kind)
+        kinds.sort(key=lambda found: found[0].suffix not in stated)
+    chosen = kinds[0] if kinds else files
+    # Besides annotations, a tool's folder holds their texts, its settings and binary copies.
+    beside = (".ser", ".conf", ".txt") if chosen[0].suffix == ".ann" else (".ser",)
+    stems, read = {file.path.stem for file in chosen}, set(chosen)
+    others = (f for f in files if f not in read and f.suffix not in beside)
+    return chosen, Counter(
+        ignored_files=sum(f.suffix != ".txt" or f.path.stem not in stems for f in others)
+    )
 
 
 def _refuse_known_formats(file: File) -> None:
@@ -110,24 +120,16 @@ def _refuse_known_formats(file: File) -> None:
 
 
 def _brat_side(side: Side) -> Side:
-    texts = {f.path.with_suffix(""): f for f in side.input.files if f.suffix == ".txt"}
+    everything = side.input.companions + side.input.files
+    texts = {f.path.with_suffix(""): f for f in everything if f.suffix == ".txt"}
     annotated = {file.path.with_suffix("") for file in side.files}
-
-    def text_of(file: File) -> File | None:
-        found = texts.get(file.path.with_suffix(""))
-        if found is None and len(side.input.files) == 1:
-            return side.input.beside(f"{file.path.stem}.txt") or side.input.beside(
-                f"{file.path.stem}.TXT"
-            )
-        return found
-
     alone = [
         f
         for key, f in texts.items()
         if key not in annotated and not _COMPANIONS.fullmatch(f.path.name)
     ]
     files = side.files + (alone if side.is_gold else [])
-    return replace(side, format=_BRAT, files=files, read_file=partial(standoff.read_brat, text_of))
+    return replace(side, format=_BRAT, files=files, read_file=partial(standoff.read_brat, texts))
 
 
 def _conll_side(side: Side, gold: Side | None) -> Side:
@@ -162,7 +164,7 @@ def _conll_side(side: Side, gold: Side | None) -> Side:
     first = parsed[side.files[0]]
     column = conll.choose_column(first, side.is_gold, layer)
     side.format, side.read_file, side.holds_both = _CONLL, read, len(first.tag_columns) > 1
-    if side.holds_both and not is_same:
+    if len(first.tag_columns) > (2 if is_same else 1):
         side.warnings.append(
             f"{side.shown} has several tag columns: column {column + 1} was read. "
             "Choose another with --layer NUMBER."

@@ -11,6 +11,7 @@ from evalcore.readers import records
 from evalcore.readers.delimited import ENDS, STARTS
 from evalcore.readers.objects import BARE, Object, parse_embedded
 from evalcore.readers.records import (
+    SCORES,
     BadValueError,
     Context,
     Format,
@@ -21,15 +22,15 @@ from evalcore.readers.records import (
     pick,
     scalar_text,
 )
-from evalcore.readers.tags import add_tokens
+from evalcore.readers.tags import TAG_FIELDS, add_tokens
 
 DOCUMENT_IDS = ("document_id", "meta.document_id", "data.document_id", "metadata.document_id")
 TEXTS = ("text", "full_text", "source_text", "document_text")
 LABELS = ("entity_type", "label", "type", "entity_group", "category", "tag", "labels")
-SCORES = ("score", "confidence", "probability", "confidence_score")
 LANGUAGES = ("language", "lang", "metadata.language", "meta.language")
 METADATA = ("metadata", "meta")
 MEASURES = ("processing_ms", "token_count")
+_IDS = ("doc_id", "id", "uid", "documentId", "docId", "docid", "note_id", "text_id", "record_id")
 _LISTS = ("entities", "spans", "results", "predictions", "annotations", "labels", BARE)
 
 
@@ -44,7 +45,7 @@ class Dialect(Format):
     label: tuple[str, ...] = LABELS
     quote: tuple[str, ...] = ("text",)
     score: tuple[str, ...] = SCORES
-    id: tuple[str, ...] = ("doc_id", "id", "uid")
+    id: tuple[str, ...] = _IDS
     text: tuple[str, ...] = TEXTS
     # What tells this dialect from those below it: fields of the record, and of its spans.
     marks: tuple[str, ...] = ()
@@ -94,7 +95,7 @@ DIALECTS = (
     replace(_AWS, name="aws-comprehend-medical", span_marks=("Category",)),
     _AWS,
     Dialect("azure", "grapheme", unit_varies=True, start=("offset",), end=(), length=("length",),
-            label=("category",), score=("confidenceScore", "confidence_score")),
+            label=("category", *LABELS)),
     _google("codepointRange", "codepoint_range", unit="codepoint"),
     _google("byteRange", "byte_range", unit="utf8"),
     replace(_DOCCANO, lists=("label", "labels"), triples=True),
@@ -142,7 +143,7 @@ def _fits(span: Any, dialect: Dialect) -> bool:
     if any(mark not in span for mark in dialect.span_marks):
         return False
     if dialect.tagged:
-        return "start" in span and any(key in span for key in ("label", "tag", "entity", "labels"))
+        return "start" in span and any(key in span for key in TAG_FIELDS)
     if not dialect.start:  # offsets under an unknown name must not be taken for none
         return isinstance(pick(span, dialect.quote), str) and not _has_offsets(span, dialect)
     offsets = dialect.start + dialect.end
@@ -157,13 +158,18 @@ def _has_offsets(span: Object, dialect: Dialect) -> bool:
 def _span_list(value: Any) -> Any:
     spans = parse_embedded(value)
     if isinstance(spans, dict) and isinstance(spans.get("start"), list):  # a list for each field
-        return [dict(zip(spans, row, strict=False)) for row in zip(*spans.values(), strict=False)]
+        columns = {name: values for name, values in spans.items() if values is not None}
+        if any(not isinstance(v, list) or len(v) != len(spans["start"]) for v in columns.values()):
+            raise BadValueError("the lists of the spans' starts, ends and labels differ in length.")
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     return spans
 
 
 def has_list(value: Object, dialect: Dialect) -> bool:
     """Whether the record has this dialect's list of spans, even an empty one."""
-    return any(path.partition(".")[0] in value for path in dialect.lists)
+    if dialect.omits_defaults and isinstance(result := value.get("result"), dict):
+        return all(key.startswith("findings") for key in result)
+    return any(path in value for path in dialect.lists)
 
 
 def bare_record(value: Object, where: Where, dialect: Dialect = NATIVE) -> Record:
@@ -210,7 +216,9 @@ def _other_layout(value: Object, dialect: Dialect) -> Dialect | None:
     return fitting(value, TOKENS)
 
 
-def read_spans(items: Any, dialect: Dialect, context: Context) -> list[Span]:
+def read_spans(
+    items: Any, dialect: Dialect, context: Context, line: int | None = None
+) -> list[Span]:
     if not isinstance(items, list):
         raise BadValueError("the spans must be a list.")
     spans = []
@@ -234,9 +242,16 @@ def read_spans(items: Any, dialect: Dialect, context: Context) -> list[Span]:
         for name in (label or [None]) if isinstance(label, list) else [label]:
             name = context.label(name)
             spans.append(
-                Span(start, end, name, quote, score, masked, entity_id, identifier, None, kind)
+                Span(
+                    start, end, name, quote, score, masked, entity_id, identifier, None, kind, line
+                )
             )
     return spans
+
+
+def _is_in_table(finding: Object) -> bool:
+    places = pick(finding, ("location.contentLocations", "location.content_locations")) or ()
+    return any(pick(place, ("recordLocation", "record_location")) for place in places)
 
 
 def _position(item: Object, dialect: Dialect) -> tuple[int, int, str | None, Any]:
@@ -252,6 +267,8 @@ def _position(item: Object, dialect: Dialect) -> tuple[int, int, str | None, Any
         if (string := scalar_text(quote)) is None:
             raise BadValueError("a span has no offsets and no text.")
         return 0, 0, string, "string"
+    if dialect.omits_defaults and _is_in_table(item):
+        raise BadValueError("its offsets count within a table's cell. Inspect the text as a whole.")
     start = pick(item, dialect.start)
     start = as_offset(0 if start is None and dialect.omits_defaults else start, "a span's start")
     if dialect.length:

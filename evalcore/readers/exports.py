@@ -33,8 +33,7 @@ def label_studio(predicted: bool, task: Object, where: Where, context: Context) 
         if version.get("was_cancelled") or version.get("skipped"):
             context.notes["rejected_annotations"] += 1
             continue
-        results = [result for result in version["result"] or () if _is_region(result)]
-        spans = [{"score": result.get("score"), **result["value"]} for result in results]
+        spans = _regions(version["result"] or [])
         author = pick(version, ("completed_by.id", "completed_by", "model_version"))
         yield replace(
             base,
@@ -44,10 +43,19 @@ def label_studio(predicted: bool, task: Object, where: Where, context: Context) 
         )
 
 
-def _is_region(result: Object) -> bool:
-    if result.get("type") in ("hypertextlabels", "paragraphlabels"):
+def _regions(results: list[Object]) -> list[Object]:
+    if any(result.get("type") in ("hypertextlabels", "paragraphlabels") for result in results):
         raise BadValueError("its offsets index HTML or a dialogue. Annotate with the Text tag.")
-    return "start" in result.get("value", ()) and result.get("type", "labels") == "labels"
+    return _each_once([{"score": r.get("score"), **r.get("value", {})} for r in results])
+
+
+def _each_once(values: list[Any]) -> list[Object]:
+    """A region is repeated for each control on it. One with no labels is still a span."""
+    regions = [v for v in values if isinstance(v, dict) and "start" in v]
+    labelled = [region for region in regions if "labels" in region]
+    places = dict.fromkeys((r["start"], r.get("end")) for r in regions)
+    taken = {(region["start"], region.get("end")) for region in labelled}
+    return labelled + [{"start": a, "end": b} for a, b in places if (a, b) not in taken]
 
 
 def _only_text(data: Object) -> str | None:
@@ -64,12 +72,13 @@ def label_studio_min(row: Object, where: Where, context: Context) -> Iterator[Re
     record.text = _only_text(row) if record.text is None else record.text
     record.annotator = scalar_text(pick(row, ("annotator.id", "annotator")))
     record.skipped = row.get("annotation_id") in (None, "")
+    values = []
     for value in row.values():
         if isinstance(value, str) and value.startswith('[{"') and value != record.text:
             value = parse_embedded(value)  # the CSV export
         if isinstance(value, list):
-            regions = [v for v in value if isinstance(v, dict) and {"start", "labels"} <= v.keys()]
-            record.spans += read_spans(regions, NATIVE, context)
+            values += value
+    record.spans = read_spans(_each_once(values), NATIVE, context)
     yield record
 
 
@@ -98,14 +107,15 @@ def tab(document: Object, where: Where, context: Context) -> Iterator[Record]:
         yield replace(base, spans=spans, annotator=name, notes=own.notes)
 
 
-def spacy(document: Object, where: Where, context: Context) -> Iterator[Record]:
+def spacy(has_ents: bool, document: Object, where: Where, context: Context) -> Iterator[Record]:
     record, layer = bare_record(document, where), context.options.layer
     groups = document.get("spans") or {}
     filled = [name for name, spans in groups.items() if spans]
     if layer in groups:
         spans = groups[layer]
-    elif document.get("ents") or not filled or layer == "ents":
+    elif not filled or layer == "ents" or (has_ents and not (layer and context.is_gold)):
         spans = document.get("ents") or []
+        context.notes["unread_span_groups"] += bool(filled) and layer != "ents"
     elif len(filled) == 1 and layer is None:
         spans = groups[filled[0]]
     else:
@@ -191,7 +201,7 @@ def tagged_words(
 def model_output(row: Object, where: Where, context: Context) -> Iterator[Record]:
     """A language model's answer. Offsets in it are ignored, as such models cannot count."""
     record, answer = bare_record(row, where), pick(row, (*OUTPUTS, "entities"))
-    found = _first_json(answer) if isinstance(answer, str) else answer
+    found = _answer_json(answer) if isinstance(answer, str) else answer
     if isinstance(found, dict):
         if (listed := pick(found, STRINGS.lists)) is not None:
             found = listed
@@ -208,16 +218,24 @@ def model_output(row: Object, where: Where, context: Context) -> Iterator[Record
     yield record
 
 
-def _first_json(answer: str) -> Any:
+def _answer_json(answer: str) -> Any:
+    """The first JSON value after any reasoning, or a run of objects as a list."""
+    answer = answer.rpartition("</think>")[2]
     fenced = re.search(r"```\w*(.*?)```", answer, re.DOTALL)
     answer = fenced[1] if fenced else answer
     opening = re.search(r"""\[\s*[\]{"']|\{\s*["'}]""", answer)
     if opening is None:
         return None
+    values: list[Any] = []
+    rest = answer[opening.start() :]
     try:
-        return json.JSONDecoder().raw_decode(answer, opening.start())[0]
+        while not values or (isinstance(values[0], dict) and rest.startswith("{")):
+            value, end = json.JSONDecoder().raw_decode(rest)
+            values.append(value)
+            rest = rest[end:].lstrip(", \t\r\n")
     except (ValueError, RecursionError):
         try:
             return parse_embedded(answer[opening.start() :])
         except BadValueError:
             return None
+    return values if len(values) > 1 else values[0]

@@ -28,6 +28,22 @@ _FINDINGS = {
         "Their tokens, joined by spaces, were scored instead.",
     ),
     "unlabeled_spans": ("Spans without a label", "They count, as UNLABELED."),
+    "tags_as_labels": (
+        "Spans whose label is a tag, such as B-NAME, O or LABEL_1",
+        "Each was scored as a span of its own. To have tags decoded, list them under tokens.",
+    ),
+    "unread_span_groups": (
+        "spaCy documents with span groups beside ents",
+        "Only ents was read. Choose with --layer ents or --layer GROUP.",
+    ),
+    "pooled_sources": (
+        "Documents whose rows come from more than one model, system or source",
+        "The rows were pooled. To score one of them, give it a table of its own.",
+    ),
+    "texts_by_order": (
+        "Documents without an id that took their text from --texts by order",
+        "Check that both list the documents in the same order.",
+    ),
     "located_strings": (
         "Strings without offsets that were found in the text",
         "Each stands for all its occurrences.",
@@ -93,6 +109,7 @@ _SET_ASIDE = {
     "no_mask": ("Mentions marked NO_MASK, which are not identifiers", ""),
     "in_unknown_documents": ("Spans predicted for documents that the gold lacks", ""),
     "in_unannotated_documents": ("Spans predicted for documents that nobody annotated", ""),
+    "outside_spans": ("Spans with the label O", "O stands for no entity, so they mask nothing."),
     "repeated_strings": ("Strings listed more than once for a document", ""),
     "unlocated_gold_strings": (
         "Gold strings that are not in the text",

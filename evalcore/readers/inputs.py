@@ -5,12 +5,13 @@ from __future__ import annotations
 import hashlib
 import io
 import json
+import math
 import os
 import re
 import sys
 import zipfile
-from collections.abc import Callable, Iterable, Mapping, Set
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from dataclasses import asdict, dataclass, field, is_dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -29,12 +30,11 @@ class Input:
     path: Path | None
     files: list[File]
     digest: Callable[[], str] = field(repr=False)
+    # What lies next to a single file and changes how it is read. The digest covers these too.
+    companions: list[File] = field(default_factory=list)
 
     def beside(self, name: str) -> File | None:
-        """A companion file: in the same folder or archive, or next to a single file."""
-        if self.path and self.path.is_file() and (self.path.parent / name).is_file():
-            return _disk_file(self.path.parent / name, name)
-        return next((file for file in self.files if file.path.name == name), None)
+        return next((f for f in self.files + self.companions if f.path.name == name), None)
 
 
 def open_input(source: Source, role: str) -> Input:
@@ -85,7 +85,19 @@ def _single(file: File, path: Path | None = None) -> Input:
     files, file.is_alone = [file], True
     if file.head().startswith((b"PK\x03\x04", b"PK\x05\x06")):
         files = _members(file, path)
-    return Input(file.name, path, files, partial(_digest_file, file))
+    companions = _companions(path, file) if path else []
+    return Input(file.name, path, files, partial(_digest_with, file, companions), companions)
+
+
+def _companions(path: Path, file: File) -> list[File]:
+    """brat's text, or the names of a data set's classes."""
+    if file.suffix == ".ann":
+        stem = Path(path.name.removesuffix(".gz")).stem
+        options = {f"{stem}{suffix}": f"{file.path.stem}.txt" for suffix in (".txt", ".TXT")}
+    else:
+        options = {name: name for name in ("names.json", "dataset_info.json")}
+    present = [name for name in options if path.with_name(name).is_file()]
+    return [_disk_file(path.with_name(name), options[name]) for name in present[:1]]
 
 
 def _members(file: File, path: Path | None) -> list[File]:
@@ -135,10 +147,16 @@ def _from_memory(source: Any, role: str) -> Input:
         raise InputError(f"The {role} must be a path, a list of records or a DataFrame.")
     name, lines = f"{role} in memory", io.BytesIO()
     for number, row in enumerate([source] if isinstance(source, Mapping) else source, 1):
+        if isinstance(row, dict):  # DataFrame.to_dict() leaves NaN in the gaps
+            row = {k: None if k != "score" and _is_nan(v) else v for k, v in row.items()}
         lines.write(as_json(row, Where(f"{name}, record", number)).encode() + b"\n")
     content = lines.getvalue()
     file = File("records.jsonl", name, partial(io.BytesIO, content), len(content), is_records=True)
     return Input(name, None, [file], partial(_digest_file, file))
+
+
+def _is_nan(value: object) -> bool:
+    return isinstance(value, float) and math.isnan(value)
 
 
 def as_json(value: Any, where: Where) -> str:
@@ -155,6 +173,12 @@ def _json_value(value: Any) -> Any:
         return dict(value)
     if isinstance(value, Set):
         return sorted(value)
+    if type(value).__name__ in ("NAType", "NaTType"):  # pandas' missing values
+        return None
+    if isinstance(value, Iterator):
+        return list(value)
+    if is_dataclass(value) and not isinstance(value, type) and not hasattr(value, "to_dict"):
+        return asdict(value)
     return value.to_dict() if hasattr(value, "to_dict") else str(value)
 
 
@@ -166,6 +190,14 @@ def _digest_file(file: File) -> str:
         return "sha256:" + hashlib.file_digest(cast("io.BytesIO", stream), "sha256").hexdigest()
 
 
+def _digest_with(file: File, companions: list[File]) -> str:
+    digests = [_digest_file(each) for each in (file, *companions)]
+    return _digest_json(digests) if companions else digests[0]
+
+
 def _digest_folder(files: list[File]) -> str:
-    listing = json.dumps([[file.name, _digest_file(file)] for file in files])
-    return "sha256:" + hashlib.sha256(listing.encode()).hexdigest()
+    return _digest_json([[file.name, _digest_file(file)] for file in files])
+
+
+def _digest_json(value: object) -> str:
+    return "sha256:" + hashlib.sha256(json.dumps(value).encode()).hexdigest()

@@ -7,7 +7,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, TypeAlias
 
 import pyarrow as pa
@@ -16,12 +16,15 @@ from evalcore.model.errors import InputError
 from evalcore.readers import batches
 from evalcore.readers.delimited import ROW_IDS, STARTS, column_name, csv_rows, find_header
 from evalcore.readers.files import File, encoding_of
-from evalcore.readers.records import BOM, BadValueError, Where
+from evalcore.readers.records import BOM, BadValueError, Where, looks_like_text
 
 Object: TypeAlias = dict[str, Any]
 Objects: TypeAlias = Iterator[tuple[Where, Object]]
 
 BARE = "(bare list)"  # the field given to a list of spans that stands alone
+
+MAX_NESTING = 100
+_TOO_DEEP = f"this JSON is nested too deeply: the limit is {MAX_NESTING} levels."
 
 _WRAPPERS = ("documents", "data", "records", "items", "predictions", "results", "examples", "rows")
 _SPAN_MARKS = (*STARTS, "BeginOffset", "entity_group", "entity_type", "type")
@@ -118,10 +121,22 @@ def _json_values(text: str, file: File, line: int) -> Iterator[tuple[int, Any]]:
             line = line if at_line_start else first_line + error.lineno - 1
             problem = f"this is not valid JSON ({error.msg.removesuffix(' at')}). Mend the line."
             raise file.line(line).error(problem) from None
-        except (RecursionError, ValueError):
-            problem = "this JSON is nested too deeply, or holds a number that is too long."
-            raise file.line(line).error(problem) from None
+        except RecursionError:
+            raise file.line(line).error(_TOO_DEEP) from None
+        except ValueError:
+            raise file.line(line).error("this JSON holds a number that is too long.") from None
+        brackets = text.count("[", start, end) + text.count("{", start, end)
+        if brackets > MAX_NESTING and is_deeper(value, MAX_NESTING):
+            raise file.line(line).error(_TOO_DEEP)
         yield line, value
+
+
+def is_deeper(value: Any, levels: int) -> bool:
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(levels):
+        inside = chain.from_iterable(v.values() if type(v) is dict else v for v in level)
+        level = [item for item in inside if type(item) in (dict, list)]
+    return bool(level)
 
 
 def _python_literal(text: str) -> Any:
@@ -150,7 +165,7 @@ def parse_embedded(value: Any) -> Any:
 def _unpack(value: Any, where: Where, depth: int = 0) -> Objects:
     """The documents in one JSON value, however they are wrapped."""
     if isinstance(value, dict):
-        yield from ((where, item) for item in _unwrap(value))
+        yield from ((where, item) for item in _unwrap(value, where))
     elif not isinstance(value, list) or depth > 2:
         raise where.error("a record must be a JSON object or a list of spans.")
     elif len(value) == 2 and isinstance(value[0], str) and isinstance(value[1], dict):
@@ -173,7 +188,7 @@ def _is_span(value: Any) -> bool:
     return not (is_row or is_record) and any(key in value for key in _SPAN_MARKS)
 
 
-def _unwrap(value: Object) -> list[Object]:
+def _unwrap(value: Object, where: Where) -> list[Object]:
     results = value.get("results", value)
     if isinstance(results, dict) and "documents" in results and "errors" in results:  # Azure
         failed = [{"is_error": True, **e} for e in _objects_in(results["errors"])]
@@ -187,6 +202,11 @@ def _unwrap(value: Object) -> list[Object]:
                 return items
     is_keyed = all(isinstance(v, list) and (not v or _is_span(v[0])) for v in value.values())
     if is_keyed and not any(key.lower() in _LIST_FIELDS for key in value):
+        if any(map(looks_like_text, value)):
+            raise where.error(
+                "the keys of this object may be texts, and ids are stored and shown. "
+                "Give each record a document_id and its spans under entities."
+            )
         return [{"document_id": key, BARE: spans} for key, spans in value.items()]
     return [value]
 

@@ -12,7 +12,7 @@ from functools import partial
 
 from evalcore.model.characters import unscored_characters
 from evalcore.model.corpus import UNLOCATED, ReadOptions
-from evalcore.readers.records import BOM, BadValueError, Context, Format, Span
+from evalcore.readers.records import BOM, UNLABELED, BadValueError, Context, Format, Span
 from evalcore.readers.strings import Finder
 from evalcore.readers.tags import decode_sparse
 
@@ -177,6 +177,8 @@ def _locate(text: str, spans: list[Span], rules: Rules, notes: Counter[str]) -> 
         elif not found:
             notes["unlocated_strings"] += 1
             found = [(UNLOCATED, UNLOCATED)]
+            if string.isupper() and not span.label.isupper() and span.label in text:
+                span = span._replace(label=UNLABELED)  # the model swapped the two: this is text
         placed += [span._replace(start=start, end=end) for start, end in found]
     return placed
 
@@ -190,18 +192,15 @@ def reach_in_code_points(text: str, reach: int, unit: str | None) -> int:
 
 def window_end(text: str, reach: int, spans: list[Span], rules: Rules, notes: Counter[str]) -> int:
     """Where the tokens stop, if that is before the last scored character; else -1."""
-    if _is_filler(
-        text[reach:].strip(unscored_characters(rules.options.unscored)), rules.options.unscored
-    ):
+    if _is_filler(text[reach:], unscored_characters(rules.options.unscored)):
         return -1
     notes["truncated_documents"] += 1
     notes["truncated_spans"] += sum(span.kind == "open" for span in spans)
     return reach
 
 
-def _is_filler(text: str, unscored: str) -> bool:
+def _is_filler(text: str, skipped: str) -> bool:
     # Tokenizers drop spaces, and invisible and combining characters, wherever they are.
-    skipped = unscored_characters(unscored)
     return all(c.isspace() or unicodedata.category(c) in ("Mn", "Cf") or c in skipped for c in text)
 
 

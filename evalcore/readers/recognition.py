@@ -9,7 +9,7 @@ from itertools import chain, islice
 from typing import Any
 
 from evalcore.model.errors import InputError
-from evalcore.readers import columnar, dialects, exports, objects, standoff, tables
+from evalcore.readers import columnar, dialects, exports, fields, objects, standoff, tables
 from evalcore.readers.delimited import column_name
 from evalcore.readers.dialects import DIALECTS, Dialect
 from evalcore.readers.files import File
@@ -19,13 +19,9 @@ from evalcore.readers.sides import ObjectReader, Side, convert
 from evalcore.readers.tags import detect_scheme
 
 _CAS = Format("cas-json", "utf16", has_annotators=True)
+_SPACY = Format("spacy")
 _WORDS = Format("hf-datasets", unit=None)
 _LABEL_STUDIO = Format("label-studio", unit_varies=True, quotes="any spacing", has_annotators=True)
-_PREDICTED = ("predictions", "predicted", "preds", "pred", "predicted_entities", "pred_entities",
-              "predicted_spans", "pred_spans", "predicted_tags", "pred_tags",
-              "predicted_labels")  # fmt: skip
-_GOLD_FIELDS = ("entities", "spans", "ents", "annotations", "privacy_mask", "pii_spans", "label",
-                "labels", "ner_tags", "tags")  # fmt: skip
 _VERSIONS = ("annotations", "completions", "predictions")
 
 
@@ -69,8 +65,7 @@ _SPECIAL: tuple[tuple[Format, Callable[[Object], bool], ObjectReader | None], ..
      lambda v: "_input_hash" in v or v.get("answer") in ("accept", "reject", "ignore"),
      exports.prodigy),
     (Format("tab", has_annotators=True), _is_tab, exports.tab),
-    (Format("spacy"), lambda v: "ents" in v or ("tokens" in v and isinstance(v.get("spans"), dict)),
-     exports.spacy),
+    (_SPACY, lambda v: "ents" in v or ("tokens" in v and isinstance(v.get("spans"), dict)), None),
     (Format("transformers"), lambda v: "offset_mapping" in v and _has(v, exports.TAG_LISTS),
      exports.offset_tags),
     (_WORDS, _is_tagged_words, None),
@@ -86,26 +81,29 @@ def _all_objects(side: Side) -> Objects:
 
 def _objects(side: Side, file: File) -> Objects:
     for where, value in read_objects(file):
-        if side.predicted_field:
-            found = value.get(side.predicted_field)
-            has_tags = _has(value, ("tokens", "words", "offset_mapping"))
-            has_tags &= _has(value, ("ner_tags", "tags", "labels"))
-            value = {
-                key: item for key, item in value.items() if key not in _GOLD_FIELDS + _PREDICTED
-            }
-            value["ner_tags" if has_tags else "entities"] = found
-        yield where, value
+        yield where, fields.with_only(side.spans_field, value) if side.spans_field else value
 
 
 def _notice_both(side: Side) -> None:
     """People often add predictions to the gold's records. The gold in them is no prediction."""
-    _, value = next(_all_objects(side), (None, {}))
-    named = (name for name in _PREDICTED if name in value)
-    field = next((name for name in named if isinstance(value[name], list | str | None)), None)
-    is_other = isinstance(value.get("data"), dict) or tables.is_span_row(value)
-    if field and _has(value, _GOLD_FIELDS) and not is_other:
-        side.holds_both = True
-        side.predicted_field = None if side.is_gold else field
+    _, first = next(_all_objects(side), (None, None))
+    if first is None or tables.is_span_row(first) or "%FEATURE_STRUCTURES" in first:
+        return
+    if isinstance(first.get("data"), dict) and not _has(first, ("entities", "spans")):
+        return  # Label Studio keeps the two apart by itself
+    sample = fields.sample_of(_all_objects(side))
+    gold, predicted = fields.named_fields(sample)
+    has_usual = any(map(fields.has_usual_field, sample))
+    side.holds_both = bool(gold) + bool(predicted) + has_usual > 1
+    if side.is_gold:
+        side.spans_field = gold
+    elif side.holds_both or predicted != "predictions":
+        side.spans_field = predicted
+
+
+def _voice_doubts(side: Side, dialect: Dialect | None) -> None:
+    found = fields.doubts(fields.sample_of(_all_objects(side)), dialect, side.is_gold)
+    side.warnings += [f"{side.shown} {doubt}" for doubt in found]
 
 
 def object_side(side: Side, name: str | None) -> Side:
@@ -160,6 +158,7 @@ def _reading_objects(side: Side, format: Format, read: ObjectReader) -> Side:
 
 
 def _dialect_side(side: Side, dialect: Dialect, example: Object) -> Side:
+    _voice_doubts(side, dialect)
     if dialect.name == "nemotron" and _repeats_uid(side):
 
         def read(value: Object, where: Where, context: Context) -> list[Record]:
@@ -171,14 +170,6 @@ def _dialect_side(side: Side, dialect: Dialect, example: Object) -> Side:
         return _reading_objects(side, dialect, read)
     _reading_objects(side, dialect, dialect.read)
     spans = pick(example, dialect.lists)
-    others = [
-        name for name in ("results", *exports.OUTPUTS) if example.get(name) not in (None, spans)
-    ]
-    if others and not side.is_gold:
-        side.warnings.append(
-            f"{side.shown} has both {dialect.lists[0]} and {others[0]}. The first was read as the "
-            "predictions: remove it if it is a copy of the gold."
-        )
     first = spans[0] if isinstance(spans, list) and spans else None
     if side.is_gold and isinstance(first, dict) and pick(first, dialect.score) not in (None, 1):
         side.warnings.append(
@@ -188,7 +179,7 @@ def _dialect_side(side: Side, dialect: Dialect, example: Object) -> Side:
         side.read_file = lambda file, context: convert(
             _by_line(file), dialect.read, dialect.name, context
         )
-    if columnar.is_columnar(dialect) and not side.predicted_field:
+    if columnar.is_columnar(dialect) and not side.spans_field:
         side.dialect = dialect
     return side
 
@@ -216,12 +207,15 @@ def _special_side(side: Side, format: Format, read: ObjectReader | None, example
         return _cas_side(side, standoff.cas_unit(example))
     if format is _WORDS:
         return _words_side(side)
+    if format is _SPACY:  # one layer serves the whole input
+        has_ents = any(document.get("ents") for _, document in _all_objects(side))
+        return _reading_objects(side, format, partial(exports.spacy, has_ents))
     if format is _LABEL_STUDIO:
         side.holds_both = any(_has_predictions(task) for _, task in _all_objects(side))
         predicted = side.holds_both and not side.is_gold
         return _reading_objects(side, format, partial(exports.label_studio, predicted))
     columns = set(map(column_name, example))
-    has_annotators = "annotator" in columns
+    has_annotators = not columns.isdisjoint(tables.ANNOTATORS)
     if columns.intersection(tables.IDS):  # saves reading the whole table to find out
         side.naming = "id"
     side.format, side.read_file = replace(format, has_annotators=has_annotators), tables.read_table
@@ -288,4 +282,5 @@ def _words_side(side: Side) -> Side:
             _survey(sample, partial(exports.word_tags, names=names), side, _WORDS.name)
         )
         side.note_scheme(scheme)
+    _voice_doubts(side, None)
     return _reading_objects(side, _WORDS, partial(exports.tagged_words, names, scheme))

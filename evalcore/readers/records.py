@@ -16,7 +16,9 @@ from evalcore.model.errors import InputError, quoted
 
 UNLABELED = "UNLABELED"
 BOM = "\ufeff"
-_LARGEST_OFFSET = 2**31 - 2
+SCORES = ("score", "confidence", "probability", "confidence_score", "confidenceScore", "Score",
+          "prob", "conf")  # fmt: skip
+LARGEST_OFFSET = 2**31 - 2
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _LANGUAGE_CODES = {
     "english": "en", "german": "de", "french": "fr", "france": "fr", "spanish": "es",
@@ -167,6 +169,14 @@ def as_id(value: object) -> str | None:
     return scalar_text(value) or None
 
 
+def looks_like_text(name: str) -> bool:
+    """Whether what is only guessed to be an id may be a document's text."""
+    has_extension = re.search(r"\.[A-Za-z]{3,4}$", name) and "@" not in name
+    is_wordy = len(name.split()) > (5 if has_extension else 2)
+    is_unspaced = max(name, default="") >= "\u0e00"  # Thai, Chinese and the like
+    return is_wordy or len(name) > (20 if is_unspaced and not has_extension else 200)
+
+
 def as_text(value: object) -> str | None:
     if value is None or isinstance(value, str):
         return value
@@ -187,7 +197,7 @@ def as_number(value: object, name: str) -> float | None:
 
 
 def as_offset(value: object, name: str) -> int:
-    if type(value) is int and 0 <= value <= _LARGEST_OFFSET:
+    if type(value) is int and 0 <= value <= LARGEST_OFFSET:
         return value
     if isinstance(value, str) and value.isdecimal() and len(value) < 10:
         return int(value)
@@ -196,7 +206,7 @@ def as_offset(value: object, name: str) -> int:
     number = as_number(value, name)
     if number is None:
         raise BadValueError(f"{name} is missing.")
-    if not (number.is_integer() and 0 <= number <= _LARGEST_OFFSET):
+    if not (number.is_integer() and 0 <= number <= LARGEST_OFFSET):
         raise BadValueError(f"{name} is {number:g}. Offsets are whole numbers inside the text.")
     return int(number)
 
@@ -232,4 +242,6 @@ def as_identifier(value: object) -> str | None:
 
 def language_code(value: str | None) -> str:
     primary = re.split("[-_]", (value or "").strip().lower())[0]
+    if looks_like_text(primary):
+        raise BadValueError("a language looks like running text. Give a code such as de.")
     return _LANGUAGE_CODES.get(primary, primary)

@@ -44,7 +44,7 @@ class Side:
     read_file: FileReader
     dialect: dialects.Dialect | None = None  # set where Arrow may stand in for `read_file`
     holds_both: bool = False  # gold and predictions
-    predicted_field: str | None = None  # holds the predictions, beside a copy of the gold
+    spans_field: str | None = None  # holds this side's spans, under a name of the user's
     texts: dict[str, str] | None = field(default=None, repr=False)
     notes: Counter[str] = field(default_factory=Counter)  # from opening it
     warnings: list[str] = field(default_factory=list)
@@ -162,6 +162,8 @@ class Side:
                 f"{self.shown} has {count} documents without ids, and --texts has {len(texts)}. "
                 "They pair by order, so the counts must be equal."
             )
+        if in_order and not self.first_records[0].words:  # words prove it by their alignment
+            context.notes["texts_by_order"] += count
         if self.format.name == "table":
             for name in (name for name in texts if name not in seen):
                 context.notes["documents_without_rows"] += 1

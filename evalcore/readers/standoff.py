@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from pathlib import PurePosixPath
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
@@ -35,9 +36,7 @@ _BUILT_IN = ("de.tudarmstadt.ukp.", "org.dkpro.", "uima.")
 _LABEL_FEATURES = ("label", "value", "kind", "type", "entity_type", "category")
 
 
-def read_brat(
-    text_of: Callable[[File], File | None], file: File, context: Context
-) -> Iterator[Record]:
+def read_brat(texts: dict[PurePosixPath, File], file: File, context: Context) -> Iterator[Record]:
     record = Record(Where(file.shown), file.path.stem)
     if file.suffix == ".txt":  # with no .ann beside it
         context.notes["unannotated_documents"] += 1
@@ -52,7 +51,7 @@ def read_brat(
                 raise BadValueError(
                     "this is not a brat annotation: id, tab, type start end, tab, text."
                 )
-    if source := text_of(file):
+    if source := texts.get(file.path.with_suffix("")):
         record.text = source.text(keep_mark=True)
         if record.text.startswith(BOM) and _fit_without_mark(record.text, record.spans):
             record.text = record.text[1:]

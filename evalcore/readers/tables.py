@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import replace
-from pathlib import PurePosixPath
+import re
+from collections import Counter
+from collections.abc import Container, Iterator
+from functools import lru_cache
+from pathlib import PureWindowsPath
 
 from evalcore.readers import dialects
-from evalcore.readers.delimited import ENDS, ROW_IDS, STARTS, column_name
+from evalcore.readers.delimited import ENDS, ROW_IDS, STARTS, WHOLE_TEXTS, column_name
+from evalcore.readers.dialects import Dialect
 from evalcore.readers.files import File
 from evalcore.readers.inputs import Input
 from evalcore.readers.objects import BARE, Object, container_of, read_objects
 from evalcore.readers.records import (
     BOM,
+    SCORES,
     BadValueError,
     Context,
     Format,
@@ -22,15 +26,19 @@ from evalcore.readers.records import (
     as_offset,
     as_text,
     blaming,
+    looks_like_text,
     pick,
 )
 
 TABLE = Format("table")
 IDS = (*ROW_IDS, "id", "uid")
-_WHOLE_TEXTS = ("document_text", "full_text", "source_text", "note_text")
+ANNOTATORS = ("annotator", "annotator_id", "annotator_name", "annotated_by", "rater", "coder")
 _QUOTES = ("quote", "span_text", "entity_text", "entity_value", "mention", "value")
 _LABELS = (*dialects.LABELS, "entity_label", "class", "entity")
-_ROW = replace(dialects.NATIVE, label=("label",))
+_GOLD_LABELS = ("gold_label", "true_label", "gold_type", "true_type")
+_PREDICTED_LABELS = ("predicted_label", "pred_label", "predicted_type", "pred_type")
+_SOURCES = ("model", "system", "source")
+_FLOAT_ID = re.compile(r"\d+\.0")  # as pandas writes a column of integers that once had a gap
 
 
 def is_span_row(value: Object) -> bool:
@@ -42,49 +50,93 @@ def is_span_row(value: Object) -> bool:
 def _rows(file: File) -> Iterator[tuple[Where, Object]]:
     for where, value in read_objects(file):
         # An empty list stands for a file with no rows; a bare one for rows that lack `document_id`.
-        for row in value.get(BARE, [value]):
+        for row in value.get(BARE, (value,)):
             if not isinstance(row, dict):
                 raise where.error("each row must be an object with document_id, start and end.")
-            cells = {column_name(key): None if cell == "" else cell for key, cell in row.items()}
-            # One column holds the labels: where its cell is empty, `entity` may be the span's text.
-            label = next((cells[name] for name in _LABELS if name in cells), None)
-            yield where, cells | {"label": label.strip() if isinstance(label, str) else label}
+            yield where, {column_name(k): None if cell == "" else cell for k, cell in row.items()}
 
 
-def _row_id(row: Object) -> str | None:
-    column = next((name for name in IDS if name in row), None)
+def _first(names: tuple[str, ...], columns: Container[str]) -> str | None:
+    return next((name for name in names if name in columns), None)
+
+
+def _row_id(column: str | None, cell: object) -> str | None:
     if column is None:
         return None
-    document_id = (as_id(row[column]) or "").strip()
-    if not document_id:
+    name = (as_id(cell) or "").strip()
+    if not name:
         raise BadValueError(f"the cell under {column} is empty. Fill it in on every row.")
-    return PurePosixPath(document_id).stem if column.startswith("file") else document_id
+    if column in ("document", "doc") and looks_like_text(name):
+        raise BadValueError(
+            f"the column {column} may hold the text, and ids are stored and shown. "
+            "Rename it to document_text or document_id."
+        )
+    if column.startswith("file"):
+        return PureWindowsPath(name).stem  # either kind of slash
+    return name
+
+
+@lru_cache(maxsize=64)
+def _layout(
+    columns: tuple[str, ...], text_is_whole: bool, is_gold: bool
+) -> tuple[Dialect, str | None, str]:
+    """The columns that a row's span, id and annotator are read from."""
+
+    def present(*names: str) -> tuple[str, ...]:
+        return tuple(name for name in names if name in columns) or names[:1]
+
+    dialect = Dialect(
+        "table",
+        start=present(*STARTS),
+        end=present(*ENDS),
+        length=("length",) if "length" in columns and not _first(ENDS, columns) else (),
+        # One column only: where its cell is empty, `entity` may be the span's text.
+        label=present(*(_GOLD_LABELS if is_gold else _PREDICTED_LABELS), *_LABELS)[:1],
+        quote=present(*_QUOTES) if text_is_whole else present(*_QUOTES, "text"),
+        score=present(*SCORES),
+        text=present(*WHOLE_TEXTS, "text") if text_is_whole else present(*WHOLE_TEXTS),
+        id=(),
+    )
+    return dialect, _first(IDS, columns), present(*ANNOTATORS)[0]
 
 
 def read_table(file: File, context: Context) -> Iterator[Record]:
     text_is_whole = _text_is_whole(file)
-    texts = (*_WHOLE_TEXTS, "text") if text_is_whole else _WHOLE_TEXTS
-    layout = replace(_ROW, quote=_QUOTES if text_is_whole else (*_QUOTES, "text"), text=texts)
-    by_length = replace(layout, length=("length",))
-    documents: dict[tuple[str | None, str | None], Record] = {}
+    # By the cell as written, so that a/1.txt and b/1.txt are a repeated id and not one document.
+    documents: dict[tuple[str, str | None], Record] = {}
+    sources: set[tuple[tuple[str, str | None], str]] = set()
     for where, row in _rows(file):
-        with blaming(where):
-            key = _row_id(row), as_id(row.get("annotator"))
-        with blaming(where, key[0]):
-            if key not in documents:
-                documents[key] = dialects.bare_record(row, where, layout)
-                documents[key].id, documents[key].annotator = key
-            record, text = documents[key], as_text(pick(row, texts))
-            if record.text is None:
-                record.text = text
-            elif text not in (None, record.text):
-                raise BadValueError("an earlier row gives this document another text.")
-            # A row with only an id says that the document has no spans.
-            if pick(row, STARTS + ENDS + layout.label) is not None:
-                has_end = "length" not in row or any(name in row for name in ENDS)
-                spans = dialects.read_spans([row], layout if has_end else by_length, context)
-                record.spans += [span._replace(line=where.number) for span in spans]
+        layout, id_column, annotator = _layout(tuple(row), text_is_whole, context.is_gold)
+        record, cell = None, row.get(id_column or "")
+        try:
+            key = (as_id(cell) or "").strip(), as_id(row.get(annotator))
+            if (record := documents.get(key)) is None:
+                name = _row_id(id_column, cell)
+                record = documents[key] = dialects.bare_record(row, where, layout)
+                record.id, record.annotator = name, key[1]
+            _add_row(record, row, layout, where.number, context)
+            if source := pick(row, _SOURCES):
+                sources.add((key, str(source)))
+        except BadValueError as problem:
+            raise where.error(problem, record.id if record else None) from None
+    context.notes["pooled_sources"] += sum(n > 1 for n in Counter(k for k, _ in sources).values())
+    if all(_FLOAT_ID.fullmatch(record.id or "") for record in documents.values()):
+        for record in documents.values():
+            record.id = (record.id or "")[:-2]
     yield from documents.values()
+
+
+def _add_row(record: Record, row: Object, layout: Dialect, line: int, context: Context) -> None:
+    text = as_text(pick(row, layout.text))
+    if record.text is None:
+        record.text = text
+    elif text not in (None, record.text):
+        raise BadValueError("an earlier row gives this document another text.")
+    if isinstance(label := row.get(layout.label[0]), str):
+        row[layout.label[0]] = label.strip()
+    # A row with only an id says that the document has no spans.
+    if pick(row, layout.start + layout.end + layout.label + _QUOTES) is not None:
+        record.spans += dialects.read_spans([row], layout, context, line)
 
 
 def _text_is_whole(file: File) -> bool:
@@ -128,10 +180,11 @@ def _texts_in(
     for where, value in read_objects(file):
         row = {column_name(key): cell for key, cell in value.items()}
         with blaming(where):
-            whole = as_text(pick(row, (*_WHOLE_TEXTS, "text", "content")))
+            whole = as_text(pick(row, (*WHOLE_TEXTS, "text", "content")))
+            column = _first(IDS, row)
             if whole is not None:
-                yield where, _row_id(row), whole
-            elif _row_id(row) is None and all(isinstance(cell, str) for cell in value.values()):
+                yield where, _row_id(column, row.get(column or "")), whole
+            elif column is None and all(isinstance(cell, str) for cell in value.values()):
                 yield from ((where, key, cell) for key, cell in value.items())
             else:
                 raise BadValueError("--texts needs the fields document_id and text.")

@@ -8,10 +8,20 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from evalcore.model.corpus import SPAN_SCORES
-from evalcore.readers.records import BadValueError, Context, Record, Span, as_offset, as_score, pick
+from evalcore.readers.records import (
+    SCORES,
+    BadValueError,
+    Context,
+    Record,
+    Span,
+    as_masked,
+    as_offset,
+    as_score,
+    pick,
+)
 
 _PREFIXES = {"B": "B", "I": "I", "M": "I", "E": "E", "L": "E", "S": "S", "U": "S"}
-_TAG_FIELDS = ("label", "tag", "entity", "labels")
+TAG_FIELDS = ("label", "tag", "entity", "labels")
 
 
 class Token(NamedTuple):
@@ -19,6 +29,7 @@ class Token(NamedTuple):
     end: int
     tag: str
     score: float | None = None
+    masked: bool | None = None
 
 
 @lru_cache(maxsize=4096)
@@ -29,6 +40,12 @@ def split_tag(tag: str) -> tuple[str, str]:
     if tag[:1].upper() in _PREFIXES and tag[1:2] in ("-", "_", ""):
         return _PREFIXES[tag[0].upper()], tag[2:]
     return "", tag
+
+
+@lru_cache(maxsize=4096)
+def _is_class_number(tag: str) -> bool:
+    """A model without `id2label` calls O LABEL_0, which would mask every word."""
+    return not tag or tag.removeprefix("LABEL_").lstrip("-").isdigit()
 
 
 def detect_scheme(sentences: Iterable[Sequence[str]]) -> str:
@@ -81,6 +98,8 @@ def decode(tokens: Sequence[Token], scheme: str, context: Context) -> list[Span]
 def _span(members: list[Token], context: Context) -> Span:
     label = context.label(split_tag(members[0].tag)[1])
     span = Span(members[0].start, max(token.end for token in members), label, kind="tokens")
+    if any(token.masked is False for token in members):
+        span = span._replace(masked=False)
     scores = [token.score for token in members if token.score is not None]
     if not scores:
         return span
@@ -109,7 +128,8 @@ def add_tokens(record: Record, rows: Any, context: Context) -> None:
         else:  # only the text can show where O rows were left out
             tokens.append(Token(tokens[-1].end, tokens[-1].end, "O"))  # ends this head
             record.spans += [
-                Span(a, b, tag, score=score, kind="tag") for a, b, tag, score in tokens
+                Span(a, b, tag, None, score, masked, kind="tag")
+                for a, b, tag, score, masked in tokens
             ]
         record.reach = max([record.reach or 0, *(token.end for token in tokens)])
         record.all_tokens |= lists_outside
@@ -130,7 +150,7 @@ def decode_sparse(
     for row in rows:
         if tokens and any(map(str.isalnum, between(tokens[-1].end, row.start))):
             tokens.append(Token(row.start, row.start, "O"))
-        tokens.append(Token(row.start, row.end, row.label, row.score))
+        tokens.append(Token(row.start, row.end, row.label, row.score, row.masked))
     return _decode_head(tokens, context)
 
 
@@ -139,7 +159,7 @@ def _heads(rows: Any) -> list[Any]:
         return list(rows.values())
     if rows and isinstance(rows[0], list):
         return list(rows)
-    counts = {len(tags) for row in rows if isinstance(tags := pick(row, _TAG_FIELDS), list)}
+    counts = {len(tags) for row in rows if isinstance(tags := pick(row, TAG_FIELDS), list)}
     if not counts:
         return [rows]
     if len(counts) > 1:
@@ -158,7 +178,8 @@ def _whole_words(rows: list[dict[str, Any]]) -> tuple[list[Token], bool]:
     for number, row in enumerate(rows, 1):
         start = as_offset(row.get("start"), "a token's start")
         end = as_offset(row.get("end"), "a token's end")
-        tag, word, index = pick(row, _TAG_FIELDS), row.get("word_id"), row.get("index")
+        tag, word, index = pick(row, TAG_FIELDS), row.get("word_id"), row.get("index")
+        index = None if index is None else as_offset(index, "a token's index")
         saw_outside |= tag == "O"
         if start == end and word is None and (end == 0 or tag == "O"):
             last_index = index
@@ -172,11 +193,12 @@ def _whole_words(rows: list[dict[str, Any]]) -> tuple[list[Token], bool]:
         if word is not None and word == last_word:
             tokens[-1] = tokens[-1]._replace(end=max(end, tokens[-1].end))
         else:
-            if not isinstance(tag, str) or not tag or tag.lstrip("-").isdigit():
+            if not isinstance(tag, str) or _is_class_number(tag):
                 raise BadValueError(f"token {number} needs a tag such as B-NAME or O as its label.")
             if index is not None and last_index is not None and index > last_index + 1:
                 tokens.append(Token(start, start, "O"))  # stands for the rows that were dropped
-            tokens.append(Token(start, end, tag, as_score(row.get("score"))))
+            score, masked = as_score(pick(row, SCORES)), as_masked(row.get("masked"))
+            tokens.append(Token(start, end, tag, score, masked))
         last_start, last_word, last_index = start, word, index
     unbroken = bool(tokens) and not saw_gap and last_index is None
     return tokens, saw_outside or unbroken
