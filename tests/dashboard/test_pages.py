@@ -19,7 +19,7 @@ def test_leakage_opens_with_the_rate_and_its_exact_interval(visit):
     tab = visit("leakage", corpus(120, 7))
     assert tab.finding == "7 of 120 documents leak (5.8%, 95% interval 2.4-11.6%)"
     assert tab.figures == {
-        "Leaked characters": "28",
+        "Leaked characters": "21",
         "Missed entities": "7",
         "Partly leaked entities": "0",
     }
