@@ -22,7 +22,15 @@ from evalcore.model.errors import InputError
 from evalcore.readers import labels, offsets
 from evalcore.readers.batches import Chunk, single, span_table, table_spans
 from evalcore.readers.offsets import MisfitError, Rules
-from evalcore.readers.records import BadValueError, Span, Where, Words, blaming, language_code
+from evalcore.readers.records import (
+    BadValueError,
+    Span,
+    Where,
+    Words,
+    blaming,
+    language_code,
+    looks_like_text,
+)
 
 _WORKING_COLUMNS = ("quote", "kind", "line")
 
@@ -234,13 +242,10 @@ def batch_of(
         return np.asarray(predictions.column(name).to_numpy(zero_copy_only=False), np.float64)
 
     languages = gold.column("language").fill_null("").dictionary_encode()
-    codes = []
-    for index, name in enumerate(languages.dictionary.to_pylist()):
-        try:
-            codes.append(language_code(name))
-        except BadValueError as problem:
-            row = languages.indices.to_pylist().index(index)
-            raise gold.where(row).error(problem, gold.id(row)) from None
+    names = languages.dictionary.to_pylist()
+    is_text = np.array([looks_like_text(name) for name in names])
+    spans[0].notes["texts_as_languages"] += int(is_text[languages.indices.to_numpy()].sum())
+    codes = ["und" if odd else language_code(n) for n, odd in zip(names, is_text, strict=True)]
     return Batch(
         ids=gold.column("id"),
         texts=gold.column("text"),

@@ -40,6 +40,10 @@ _FINDINGS = {
         "Documents whose rows come from more than one model, system or source",
         "The rows were pooled. To score one of them, give it a table of its own.",
     ),
+    "texts_as_languages": (
+        "Documents whose language looks like running text",
+        "It was not kept: they count as und. Give a code such as de.",
+    ),
     "texts_by_order": (
         "Documents without an id that took their text from --texts by order",
         "Check that both list the documents in the same order.",

@@ -242,6 +242,4 @@ def as_identifier(value: object) -> str | None:
 
 def language_code(value: str | None) -> str:
     primary = re.split("[-_]", (value or "").strip().lower())[0]
-    if looks_like_text(primary):
-        raise BadValueError("a language looks like running text. Give a code such as de.")
     return _LANGUAGE_CODES.get(primary, primary)

@@ -266,9 +266,11 @@ def test_gaps_in_records_from_a_data_frame(read):
     assert corpus.spans("predictions") == {"7": [], "8": [ZORB]}
 
 
-def test_text_is_no_language(refusal):
-    message = refusal([*GOLD, GOLD[0] | {"document_id": 8, "lang": TEXT}], GOLD)
-    assert "record 2, document '8': a language" in message and "zorb" not in message.lower()
+def test_text_is_no_language(read):
+    gold = [GOLD[0] | {"document_id": n, "lang": name} for n, name in [(7, "DE"), (8, TEXT)]]
+    corpus = read(gold, GOLD)
+    assert corpus.column("language") == ["de", "und"]
+    assert corpus.reading.findings == {"texts_as_languages": 1}
 
 
 def test_an_annotator_that_selects_nothing_is_said_aloud(read):
