@@ -165,8 +165,9 @@ class _Reader:
             reading.warnings.append("--annotator did nothing: neither format names annotators.")
         if notes["tags"]:
             reading.token_accuracy = notes["equal_tags"] / notes["tags"]
-        findings.report(reading, found.gold_notes + self._gold.notes, is_gold=True)
-        findings.report(reading, notes, is_gold=False)
+        stray_i = self._options.stray_i
+        findings.report(reading, found.gold_notes + self._gold.notes, stray_i, is_gold=True)
+        findings.report(reading, notes, stray_i, is_gold=False)
 
     def _read_in_fitting_units(self, process: Callable[[Batch], T]) -> _Pass:
         while True:

@@ -10,8 +10,7 @@ from evalcore.model.corpus import Reading
 _FINDINGS = {
     "malformed_transitions": (
         "Tags that break their scheme, such as an I- tag with no span to continue",
-        "By default a stray tag opens no span. --stray-i begin opens one, as conlleval and most "
-        "published scores do; for IOB1 or IO tags, give --scheme.",
+        "{stray_i} For IOB1 or IO tags, give --scheme.",
     ),
     "truncated_documents": (
         "Documents whose tokens stop before the text does",
@@ -125,6 +124,12 @@ _SET_ASIDE = {
     ),
 }
 
+_STRAY_I = {
+    "drop": "A stray tag opens no span. --stray-i begin opens one, as conlleval and most published "
+    "scores do.",
+    "begin": "Each stray tag opens a span, as --stray-i begin asks.",
+}
+
 FINDINGS = {name: f"{meaning}." for name, (meaning, _) in (_FINDINGS | _SET_ASIDE).items()}
 
 
@@ -132,7 +137,7 @@ def unit_flag(is_gold: bool) -> str:
     return "--gold-offset-unit" if is_gold else "--offset-unit"
 
 
-def report(reading: Reading, notes: Counter[str], *, is_gold: bool) -> None:
+def report(reading: Reading, notes: Counter[str], stray_i: str, *, is_gold: bool) -> None:
     """Add one side's counts to the reading, with their warnings."""
     side, info = ("gold", reading.gold) if is_gold else ("predictions", reading.predictions)
     set_aside = reading.gold_set_aside if is_gold else reading.predictions_set_aside
@@ -140,5 +145,7 @@ def report(reading: Reading, notes: Counter[str], *, is_gold: bool) -> None:
         if count := notes[name]:
             (set_aside if name in _SET_ASIDE else reading.findings)[name] += int(count)
             if advice:
-                advice = advice.format(unit=info.offset_unit, unit_flag=unit_flag(is_gold))
+                advice = advice.format(
+                    unit=info.offset_unit, unit_flag=unit_flag(is_gold), stray_i=_STRAY_I[stray_i]
+                )
                 reading.warnings.append(f"{meaning}: {count:,} in the {side}. {advice}")

@@ -12,6 +12,8 @@ from evalcore.model.files import Json, PathLike
 from evalcore.readers import read_texts, source_digest
 from evalcore.runs.fingerprint import ID_KEY_VARIABLE, IdHasher
 
+_LARGE_FILE = 20_000_000
+
 
 def texts_of(
     manifest: Json, ids: Collection[str], moved: PathLike | Collection[PathLike] = ()
@@ -50,9 +52,10 @@ def _locate(recorded: Json, moved: Collection[PathLike]) -> Path:
 
 
 def _digest(path: Path) -> str:
-    if path.is_dir():
-        return source_digest(path)
+    """Only a large file's is remembered: a small one's may cover the files beside it."""
     status = path.stat()
+    if path.is_dir() or status.st_size < _LARGE_FILE:
+        return source_digest(path)
     return _file_digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 

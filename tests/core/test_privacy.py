@@ -182,3 +182,13 @@ def test_no_cell_or_heading_is_a_formula(formula):
         cells = [cell.strip('" \t\r') for cell in re.split(f"[{separator}\n]", written)]
         assert [c for c in cells if c.startswith(tuple("=+-@")) and c != "-1.5"] == []
     assert written.endswith(",-1.5\n")
+
+
+def test_an_edited_text_beside_a_brat_file_is_refused_after_a_first_look(tmp_path):
+    (tmp_path / "a.txt").write_text("Zorb left")
+    (tmp_path / "a.ann").write_text("T1\tNAME 0 4\tZorb\n")
+    evaluation = evalcore.score(tmp_path / "a.ann", [record("a", [])]).evaluate()
+    assert evaluation.document("a", show_text=True).text == "Zorb left"
+    (tmp_path / "a.txt").write_text("Zorb came")
+    with pytest.raises(evalcore.InputError, match="digest"):
+        evaluation.document("a", show_text=True)
