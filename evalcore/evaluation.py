@@ -102,7 +102,7 @@ class Evaluation(Displayed):
 
     def confusion(self) -> pd.DataFrame:
         """Gold type against overlapping predicted type, with "(missed)" and "(spurious)"."""
-        return mismatches.confusion(self._scored)
+        return self._confusion.copy()
 
     def boundary_errors(self) -> pd.DataFrame:
         """Gold spans that were noticed but not matched exactly, by type, side and size."""
@@ -168,6 +168,10 @@ class Evaluation(Displayed):
     @cached_property
     def _cause(self) -> Ints:
         return causes.cause_of_each_span(self._scored)
+
+    @cached_property
+    def _confusion(self) -> pd.DataFrame:
+        return mismatches.confusion(self._scored)
 
     def _summary(self) -> Summary:
         return summarise_report(self._report)

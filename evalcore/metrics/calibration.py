@@ -139,4 +139,7 @@ def _bins(scores: Floats, binning: str) -> tuple[Ints, Floats]:
     edges = np.arange(BINS + 1) / BINS
     if chosen(binning, BINNINGS, "binning") == "count":
         edges = np.quantile(scores, edges)
-    return np.searchsorted(edges[1:-1], scores), edges
+    bins = np.zeros(len(scores), dtype=np.int8)
+    for edge in edges[1:-1]:  # several times quicker than a search
+        bins += scores > edge
+    return bins, edges

@@ -33,19 +33,20 @@ def cause_of_each_span(scored: Scored) -> Ints:
     """
     index = scored.index
     everything = scored.selection.memo.get(
-        "everything", lambda: Outcomes(index, np.ones(len(index.predictions), dtype=bool))
+        "everything", lambda: scored.outcomes_of(np.ones(len(index.predictions), dtype=bool))
     )
-    window_end = column(index.data.documents, "window_end")[index.gold.document]
+    rows = np.flatnonzero(scored.outcomes.leaks)
+    window_end = column(index.data.documents, "window_end")[index.gold.document[rows]]
     tests = [
-        (~scored.outcomes.leaks, -1),
-        (~scored.detection.leaks, _POLICY),
-        (~scored.floor.leaks, _THRESHOLD),
-        (~everything.leaks, _POLICY),
-        (column(index.gold.table, "end") > window_end, _WINDOW),
-        (everything.overlapped, _PARTLY),
+        (~scored.detection.leaks[rows], _POLICY),
+        (~scored.floor.leaks[rows], _THRESHOLD),
+        (~everything.leaks[rows], _POLICY),
+        (column(index.gold.table, "end")[rows] > window_end, _WINDOW),
+        (everything.overlapped[rows], _PARTLY),
     ]
-    causes = [np.int8(cause) for _, cause in tests]
-    return np.select([test for test, _ in tests], causes, np.int8(_NEVER))
+    causes = np.full(len(index.gold), -1, dtype=np.int8)
+    causes[rows] = np.select([test for test, _ in tests], [cause for _, cause in tests], _NEVER)
+    return causes
 
 
 def cause_counts(cause: Ints) -> dict[str, int]:

@@ -1,9 +1,9 @@
 """Exact binomial bounds, and a seeded bootstrap over documents."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,6 +17,9 @@ RESAMPLES = 1000
 MOST_BUCKETS = 2000
 _SEED = 0
 _LARGEST_SAMPLE = 10**9
+
+# The arguments of `Tally.rate`.
+Counts: TypeAlias = tuple[NDArray[Any], NDArray[Any] | None, NDArray[Any] | None]
 
 
 def ratio(numerator: float, denominator: float) -> float | None:
@@ -104,7 +107,8 @@ class Tally:
         self._document = document
         self._cell = cell
         self._cells = cells
-        self._slot = bootstrap.bucket[document] * cells + cell
+        self._slot = (bootstrap.bucket * cells).take(document)
+        self._slot += cell
 
     def total(self, values: NDArray[Any] | None = None) -> Floats:
         """The sum of the values in each cell; without values, the number of rows."""
@@ -113,7 +117,7 @@ class Tally:
 
     def resampled_rate(self, numerator: NDArray[Any], denominator: NDArray[Any] | None) -> Floats:
         """One row for each resample."""
-        return self._resampled(self._by_bucket(numerator), self._by_bucket(denominator))
+        return ratios(*self._resampled([self._by_bucket(numerator), self._by_bucket(denominator)]))
 
     def rate(
         self,
@@ -126,36 +130,56 @@ class Tally:
         They are the bootstrap's, the exact one on the count of `spans`, and, because misses
         cluster by document, what no miss at all in that many documents would give.
         """
-        above, below = self._by_bucket(numerator), self._by_bucket(denominator)
-        value = ratios(above.sum(axis=0), below.sum(axis=0))
-        trials = np.maximum(below.sum(axis=0) if spans is None else self.total(spans), 1)
-        units = self._all_units if denominator is None else self._units(denominator > 0)
-        drawn = quantiles(self._resampled(above, below), ALPHA / 2, ALPHA, 1 - ALPHA / 2)
+        return self.rates({"": (numerator, denominator, spans)})[""]
 
-        def lower(resampled: Floats, alpha: float) -> Floats:
-            exact = exact_lower(value * trials, trials, alpha)
-            return np.fmin(np.fmin(resampled, exact), alpha ** (1 / np.maximum(units, 1)))
-
-        high = np.fmax(drawn[2], exact_upper(value * trials, trials, ALPHA / 2))
-        bounds = (lower(drawn[0], ALPHA / 2), high, lower(drawn[1], ALPHA))
-        low, high, lower_bound = (np.where(np.isnan(value), np.nan, bound) for bound in bounds)
-        return Rates(value, low, high, lower_bound, units)
+    def rates(self, counts: Mapping[str, Counts]) -> dict[str, Rates]:
+        """Several at once, which is quicker: an array that they share is summed only once."""
+        arrays = {id(values): values for of_rate in counts.values() for values in of_rate}
+        by_bucket = [self._by_bucket(values) for values in arrays.values()]
+        totals = {key: sums.sum(axis=0) for key, sums in zip(arrays, by_bucket, strict=True)}
+        resampled = dict(zip(arrays, self._resampled(by_bucket), strict=True))
+        denominators = {id(below): below for _, below, _ in counts.values()}
+        units = {key: self._units(below) for key, below in denominators.items()}
+        return {
+            name: _widest(
+                ratios(totals[id(above)], totals[id(below)]),
+                ratios(resampled[id(above)], resampled[id(below)]),
+                np.maximum(totals[id(below if spans is None else spans)], 1),
+                units[id(below)],
+            )
+            for name, (above, below, spans) in counts.items()
+        }
 
     def _by_bucket(self, values: NDArray[Any] | None) -> Floats:
         sums = np.bincount(self._slot, values, self._bootstrap.buckets * self._cells)
         return sums.reshape(-1, self._cells).astype(np.float64)
 
-    def _resampled(self, above: Floats, below: Floats) -> Floats:
-        weights = _weights(self._bootstrap.buckets)
-        return ratios(weights @ above, weights @ below)
+    def _resampled(self, by_bucket: list[Floats]) -> list[Floats]:
+        return np.hsplit(_weights(self._bootstrap.buckets) @ np.hstack(by_bucket), len(by_bucket))
 
-    @cached_property
-    def _all_units(self) -> Ints:
-        return self._units(slice(None))
+    def _units(self, denominator: NDArray[Any] | None) -> Ints:
+        units = self._bootstrap.units
+        keys = np.multiply(self._cell, units, dtype=np.int64) + self._bootstrap.unit[self._document]
+        if denominator is not None:
+            keys = keys[denominator > 0]
+        if self._cells * units > 16 * len(keys):  # too sparse for a table of every pair
+            return np.bincount(distinct(keys) // max(units, 1), minlength=self._cells)
+        seen = np.zeros(self._cells * units, dtype=bool)
+        seen[keys] = True
+        return np.array([np.count_nonzero(row) for row in seen.reshape(self._cells, units)])
 
-    def _units(self, rows: NDArray[np.bool_] | slice) -> Ints:
-        keys = self._bootstrap.unit[self._document].astype(np.int64) * self._cells + self._cell
-        return np.bincount(distinct(keys[rows]) % self._cells, minlength=self._cells)
+
+def _widest(value: Floats, resamples: Floats, trials: Floats, units: Ints) -> Rates:
+    drawn = quantiles(resamples, ALPHA / 2, ALPHA, 1 - ALPHA / 2)
+
+    def lower(resampled: Floats, alpha: float) -> Floats:
+        exact = exact_lower(value * trials, trials, alpha)
+        return np.fmin(np.fmin(resampled, exact), alpha ** (1 / np.maximum(units, 1)))
+
+    high = np.fmax(drawn[2], exact_upper(value * trials, trials, ALPHA / 2))
+    bounds = (lower(drawn[0], ALPHA / 2), high, lower(drawn[1], ALPHA))
+    low, high, lower_bound = (np.where(np.isnan(value), np.nan, bound) for bound in bounds)
+    return Rates(value, low, high, lower_bound, units)
 
 
 def quantiles(resamples: Floats, *levels: float) -> list[Floats]:
@@ -169,7 +193,7 @@ def quantiles(resamples: Floats, *levels: float) -> list[Floats]:
 @lru_cache(maxsize=4)
 def _weights(buckets: int) -> Floats:
     """How often each bucket is drawn in each resample."""
-    draws = np.random.default_rng(_SEED).integers(buckets, size=(RESAMPLES, buckets))
-    draws += np.arange(RESAMPLES)[:, None] * buckets
-    counts = np.bincount(draws.ravel(), minlength=RESAMPLES * buckets)
-    return counts.reshape(RESAMPLES, buckets).astype(np.float64)
+    random, weights = np.random.default_rng(_SEED), np.empty((RESAMPLES, buckets))
+    for resample in weights:
+        resample[:] = np.bincount(random.integers(buckets, size=buckets), minlength=buckets)
+    return weights

@@ -10,6 +10,7 @@ from evalcore.metrics.documents import frame, named
 from evalcore.metrics.scored import Scored
 from evalcore.model.arrays import Ints, running_maximum
 from evalcore.scoring.axis import Pieces
+from evalcore.scoring.segments import within
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,11 +24,17 @@ def confusion(scored: Scored) -> pd.DataFrame:
     A gold span counts under its own type if a prediction of that type overlaps it, else under
     the type of the first prediction that does, else as missed.
     """
-    index, gold = scored.index, scored.index.gold.pieces
-    predicted, predicted_type = _active(scored)
+    index, outcomes = scored.index, scored.outcomes
     none = len(index.types)
-    found_as = np.full(len(index.gold), none)
-    owner = gold.from_spans(np.arange(len(index.gold)))
+    # A typed match settles most spans, but equal bounds do not prove that fragments overlap.
+    contiguous = index.gold.pieces.span is None and index.predictions.pieces.span is None
+    settled = outcomes.matched_typed & contiguous
+    found_as = np.where(settled, index.gold_type, none)
+    gold = index.gold.pieces
+    gold = gold.take(np.flatnonzero(gold.from_spans(outcomes.overlapped & ~settled)))
+    owner = gold.span
+    assert owner is not None
+    predicted, predicted_type = _active_near(scored, gold.start, gold.end)
     first, overlapped = _first_overlapping(predicted.start, predicted.end, gold.start, gold.end)
     found_as[owner[overlapped]] = predicted_type[first[overlapped]]
 
@@ -43,7 +50,7 @@ def confusion(scored: Scored) -> pd.DataFrame:
     )
     found_as[owner[by_own_type]] = index.gold_type[owner[by_own_type]]
 
-    spurious = index.predicted_type[scored.outcomes.counted & ~index.gold.touches_prediction]
+    spurious = index.predicted_type[outcomes.counted & ~index.gold.touches_prediction]
     width = none + 1
     counts = np.bincount(
         np.concatenate([index.gold_type * width + found_as, none * width + spurious])
@@ -67,7 +74,7 @@ def boundary_errors(scored: Scored) -> pd.DataFrame:
     index, outcomes = scored.index, scored.outcomes
     rows = np.flatnonzero(outcomes.overlapped & ~outcomes.matched_exactly)
     start, end = index.gold.spans.start[rows], index.gold.spans.end[rows]
-    predicted, _ = _active(scored)
+    predicted, _ = _active_near(scored, start, end)
     first, _ = _first_overlapping(predicted.start, predicted.end, start, end)
     reach = running_maximum(predicted.end)[np.searchsorted(predicted.start, end)]
     too_short = np.concatenate([predicted.start[first] - start, end - reach, np.zeros_like(end)])
@@ -90,9 +97,13 @@ def boundary_errors(scored: Scored) -> pd.DataFrame:
     return counts.sort_values("spans", ascending=False, kind="stable", ignore_index=True)
 
 
-def _active(scored: Scored) -> tuple[Pieces, Ints]:
+def _active_near(scored: Scored, low: Ints, high: Ints) -> tuple[Pieces, Ints]:
+    """The active predictions that may overlap any [low, high), and their types."""
     pieces = scored.index.predictions.pieces
-    active = pieces.take(np.flatnonzero(pieces.from_spans(scored.outcomes.active)))
+    first = np.searchsorted(running_maximum(pieces.end)[1:], low, side="right")
+    after = np.maximum(first, np.searchsorted(pieces.start, high))
+    near = within(first, after, len(pieces.start))
+    active = pieces.take(np.flatnonzero(near & pieces.from_spans(scored.outcomes.active)))
     return active, active.from_spans(scored.index.predicted_type)
 
 

@@ -66,7 +66,9 @@ def full_report(scored: Scored, cause: Ints) -> Json:
         **{key: whole[key] for key in ("leakage", "micro", "macro", "per_type")},
         "per_language": slices.by_field(scored, "language"),
         "policy_cost": whole["policy_cost"] | {"per_type": policy_cost_by_type(scored)},
-        "calibration": calibration.summary(calibration.sample_of(scored)),
+        "calibration": scored.selection.memo.get(
+            "calibration", lambda: calibration.summary(calibration.sample_of(scored))
+        ),
         "findings": manifest["findings"],
         "per_slice": {field: slices.by_field(scored, field) for field in data.fields(SLICE)},
         "modes": modes(scored),

@@ -59,7 +59,7 @@ class Selection:
                 "No gold span passes all these filters, so nothing could leak. Remove one of them."
             )
         self.index = Index(self.data, counted)
-        self.memo = Memo(8)
+        self.memo = Memo(10)
 
     @cached_property
     def segments(self) -> Segments:

@@ -25,10 +25,9 @@ def _by_cell(scored: Scored, cell: Ints, cells: int) -> list[Json]:
     outcomes = scored.outcomes
     tally = Tally(scored.bootstrap, np.arange(len(cell)), cell, cells)
     sums = {name: sum_by_cell(getattr(outcomes, name), cell, cells) for name in COUNTS}
-    rates, means, defined = {}, {}, {}
-    for name, metric in METRICS.items():
-        above, below = metric.counts(outcomes)
-        rates[name] = tally.rate(above, below, metric.spans(outcomes))
+    counts = {name: (*of.counts(outcomes), of.spans(outcomes)) for name, of in METRICS.items()}
+    rates, means, defined = tally.rates(counts), {}, {}
+    for name, (above, below, _) in counts.items():
         defined[name] = sum_by_cell(below > 0, cell, cells)
         means[name] = ratios(tally.total(above / np.maximum(below, 1)), defined[name])
     documents = tally.total()
@@ -89,19 +88,21 @@ def _per_type(scored: Scored, cell: Ints, cells: int) -> list[Json]:
     """For each cell, the gold types that occur in it."""
     index, outcomes = scored.index, scored.outcomes
     types = max(len(index.types), 1)
-    gold_cell = cell[index.gold.document] * types + index.gold_type
+    gold_cell = np.repeat(cell * types, index.gold.by_document.sizes) + index.gold_type
     tally = Tally(scored.bootstrap, index.gold.document, gold_cell, cells * types)
-    rates = {
-        "span_recall_overlap": tally.rate(outcomes.overlapped),
-        "span_recall_fully_masked": tally.rate(~outcomes.leaks),
-        "span_recall_exact": tally.rate(outcomes.matched_exactly),
-        "typed_recall": tally.rate(outcomes.matched_typed),
+    found = {
+        "span_recall_overlap": outcomes.overlapped,
+        "span_recall_fully_masked": ~outcomes.leaks,
+        "span_recall_exact": outcomes.matched_exactly,
+        "typed_recall": outcomes.matched_typed,
     }
+    rates = tally.rates({name: (hits, None, None) for name, hits in found.items()})
     entities = tally.total()
     overlap, masked, exact, typed = (np.rint(rate.value * entities) for rate in rates.values())
     leaking = outcomes.leaks
     leaked_chars = np.bincount(gold_cell[leaking], outcomes.leaked_chars[leaking], len(entities))
-    predicted_cell = cell[index.predictions.document] * types + index.predicted_type
+    predicted_cell = np.repeat(cell * types, index.predictions.by_document.sizes)
+    predicted_cell += index.predicted_type
     predicted = np.bincount(predicted_cell[outcomes.counted], minlength=len(entities))
     results: list[Json] = [{} for _ in range(cells)]
     for at in np.flatnonzero(entities).tolist():

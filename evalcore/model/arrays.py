@@ -23,12 +23,22 @@ def encoded(values: pa.Array | pa.ChunkedArray) -> tuple[Ints, list[str]]:
     if not pa.types.is_dictionary(values.type):
         values = values.dictionary_encode()
     if isinstance(values, pa.ChunkedArray):
-        values = values.combine_chunks()
+        values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
     listed = values.dictionary.to_pylist()
-    indices = values.indices.fill_null(len(listed)).to_numpy()
-    occurs = np.bincount(indices, minlength=len(listed) + 1)
-    names = sorted({name for name, count in zip(listed, occurs, strict=False) if count})
-    return positions([*listed, None], names)[indices], names
+    filled = values.indices.fill_null(len(listed)) if values.null_count else values.indices
+    indices = filled.to_numpy()
+    occurs = np.zeros(len(listed) + 1, dtype=bool)
+    occurs[indices] = True
+    names = sorted({name for name, is_used in zip(listed, occurs, strict=False) if is_used})
+    return recoded(indices, [*listed, None], names), names
+
+
+def recoded(codes: Ints, names: Sequence[str | None], new_names: Sequence[str]) -> Ints:
+    """Positions in `names` as positions in `new_names`, or -1. It may be the same array."""
+    new_codes = positions(names, new_names)
+    used = int(codes.max(initial=0)) + 1
+    unchanged = codes.dtype == np.int32 and np.array_equal(new_codes[:used], np.arange(used))
+    return codes if unchanged else new_codes[codes]
 
 
 def positions(wanted: Sequence[str | None], names: Sequence[str]) -> Ints:

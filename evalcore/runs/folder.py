@@ -125,7 +125,9 @@ def read_run(path: PathLike) -> RunData:
         return pq.ParquetFile(pa.BufferReader(content)).read().combine_chunks()
 
     with ThreadPoolExecutor(len(TABLES)) as pool:
-        return RunData(manifest, *pool.map(read_table, TABLES))
+        data = RunData(manifest, *pool.map(read_table, TABLES))
+    pa.default_memory_pool().release_unused()
+    return data
 
 
 def _new_staging(parent: Path, target: Path) -> Path:

@@ -92,7 +92,7 @@ def ingest(
         dropped_labels = encoded(dropped["label"])[1]
         data = RunData({}, data.documents, data.gold, data.predictions.filter(~foreign))
         _refuse_lookalikes(dropped_labels, encoded(data.predictions["label"])[1])
-    return Ingested(
+    ingested = Ingested(
         data,
         reading,
         sum((part.gold_tally for part in parts), Counter[str]()),
@@ -102,6 +102,9 @@ def ingest(
         fingerprint(part.gold_hash for part in parts),
         dropped_labels,
     )
+    parts.clear()
+    pa.default_memory_pool().release_unused()
+    return ingested
 
 
 def _refuse_lookalikes(dropped: list[str], kept: list[str]) -> None:
@@ -133,7 +136,9 @@ def _digest(batch: Batch, unscored: str, options: IngestOptions) -> _Part:
         "processing_ms": pa.array(batch.processing_ms, from_pandas=True),
         "token_count": pa.array(batch.token_count, from_pandas=True),
     }
-    data = RunData({}, pa.table(documents), gold.gold(), predictions.predictions())
+    data = RunData(
+        {}, pa.table(documents), _pooled(gold.gold()), _pooled(predictions.predictions())
+    )
     hashes = document_hashes(batch.ids, batch.texts)
     # The unnamed column keeps the row count of a batch that has no metadata.
     metadata = {"": pa.nulls(len(ids))} | {
@@ -147,6 +152,12 @@ def _digest(batch: Batch, unscored: str, options: IngestOptions) -> _Part:
         int(hashes.sum()),
         int(hashes[wanted].sum()) + gold_hash(data.gold, hashes),
     )
+
+
+def _pooled(table: pa.Table) -> pa.Table:
+    """A copy in Arrow's memory. NumPy's, once freed, would stay with the worker that took it."""
+    copies = [pa.concat_arrays(values.chunks) if len(table) else values for values in table.columns]
+    return pa.table(copies, schema=table.schema)
 
 
 def _joined(parts: list[_Part], slices: Sequence[str]) -> RunData:

@@ -89,9 +89,10 @@ class SpanTidier:
         place = (self._document.astype(np.int64) << 32) + self._start
         self._rows = self._rows[np.argsort(place[self._rows], kind="stable")]
         keys = (place, self._end, self._type)
-        if not starts_of_runs(place[self._rows]).all():
-            order = np.lexsort([key[self._rows] for key in (preference, *keys[::-1])])
-            self._rows = self._rows[order]
+        tied = ~starts_of_runs(place[self._rows])
+        tied[:-1] |= tied[1:]
+        rows = self._rows[tied]
+        self._rows[tied] = rows[np.lexsort([key[rows] for key in (preference, *keys[::-1])])]
         return starts_of_runs(*(key[self._rows] for key in keys))
 
     def _has(self, name: str) -> bool:

@@ -58,10 +58,10 @@ class Pieces:
 class Axis:
     def __init__(self, documents: pa.Table) -> None:
         # The gap of one keeps a span at the end of a document from touching the next document.
-        origins = running_total(column(documents, "length") + 1) + 1
-        width = np.int32 if origins[-1] < 2**31 else np.int64
-        self._origin: Ints = origins.astype(width)
-        self._rank_origin: Ints = running_total(column(documents, "scored_chars")).astype(width)
+        lengths = column(documents, "length")
+        self.longest = int(lengths.max(initial=0))
+        self._origin = _narrowed(running_total(lengths + 1) + 1)
+        self._rank_origin = _narrowed(running_total(column(documents, "scored_chars")))
 
     def envelopes(self, spans: pa.Table) -> Pieces:
         """Each span from its first character to its last."""
@@ -90,6 +90,11 @@ class Axis:
         return Pieces(
             document, origin + start, origin + end, rank_origin + rank_start, rank_origin + rank_end
         )
+
+
+def _narrowed(origins: Ints) -> Ints:
+    """Positions take their type from these, and most axes fit in half the memory."""
+    return origins.astype(np.int32) if origins[-1] < 2**31 else origins
 
 
 class Probe:
@@ -160,7 +165,9 @@ class ByDocument:
 
     def sum(self, values: NDArray[Any]) -> Ints:
         sums = np.zeros(len(self.sizes), dtype=np.int64)
-        sums[self._occupied] = np.add.reduceat(values, self._first_rows, dtype=np.int32)
+        # Flags sum quicker in 32 bits, but the characters of nested spans can exceed them.
+        width = np.int32 if values.dtype == bool else np.int64
+        sums[self._occupied] = np.add.reduceat(values, self._first_rows, dtype=width)
         return sums
 
     def minimum(self, values: NDArray[Any], empty: float) -> NDArray[Any]:

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from evalcore.model.arrays import Floats, Ints, Mask, column, encoded, positions, starts_of_runs
+from evalcore.model.arrays import Floats, Ints, Mask, column, encoded, recoded, starts_of_runs
 from evalcore.model.run import RunData
 from evalcore.scoring.axis import Axis, ByDocument, Cover, Pieces, Probe
 
@@ -15,6 +15,7 @@ class Side:
 
     def __init__(self, table: pa.Table, axis: Axis, documents: int) -> None:
         self.table = table
+        self._longest = axis.longest
         self.spans = axis.envelopes(table)
         self.pieces = axis.pieces(table, self.spans)
         self.document = self.spans.document
@@ -34,7 +35,9 @@ class Side:
 
     def place_keys(self) -> Ints:
         """One rising integer for each distinct pair of start and end."""
-        return (self.spans.start.astype(np.int64) << 30) | (self.spans.end - self.spans.start)
+        keys = np.multiply(self.spans.start, self._longest, dtype=np.int64)
+        keys += self.spans.end  # the same order as start * (longest + 1) + length
+        return keys
 
 
 class Gold(Side):
@@ -83,8 +86,8 @@ class Index:
         gold_codes, self.gold_types = encoded(self.gold.table["type"])
         predicted_codes, self.predicted_types = encoded(data.predictions["type"])
         self.types = sorted({*self.gold_types, *self.predicted_types})
-        self.gold_type = positions(self.gold_types, self.types)[gold_codes]
-        self.predicted_type = positions(self.predicted_types, self.types)[predicted_codes]
+        self.gold_type = recoded(gold_codes, self.gold_types, self.types)
+        self.predicted_type = recoded(predicted_codes, self.predicted_types, self.types)
 
         # Contracts match a label before or after the label map, so both names are kept.
         self.label, labels = encoded(data.predictions["label"])
@@ -130,10 +133,16 @@ class Index:
     @cached_property
     def typed_match(self) -> Ints:
         """For each prediction, the gold span with the same start, end and type, or -1."""
-        gold_keys = self.gold_place.astype(np.int64) * len(self.types) + self.gold_type
-        keys = self.exact_match.astype(np.int64) * len(self.types) + self.predicted_type
-        order = np.argsort(gold_keys, kind="stable")
-        return np.append(order, -1).astype(np.int32)[_find(keys, gold_keys[order])]
+        place, types = self.exact_match, len(self.types)
+        fits = np.append(self.gold_type, np.int32(-1))[place] == self.predicted_type
+        match = np.where(fits, place, -1)
+        # Few places hold several gold spans, and only those need a search.
+        later = np.flatnonzero(self.gold_place[1:] == self.gold_place[:-1]) + 1
+        gold_keys = self.gold_place[later].astype(np.int64) * types + self.gold_type[later]
+        rows, order = np.flatnonzero(~fits), np.argsort(gold_keys)
+        keys = place[rows].astype(np.int64) * types + self.predicted_type[rows]
+        match[rows] = np.append(later[order], -1)[_find(keys, gold_keys[order])]
+        return match
 
     @cached_property
     def is_correct(self) -> Mask:
@@ -143,7 +152,7 @@ class Index:
     def _equals_annotated(self) -> Mask:
         """Whether each prediction is a typed exact match of any gold span, counted or not."""
         codes, names = encoded(self.annotated.table["type"])
-        own_type = positions(names, self.types)[codes]
+        own_type = recoded(codes, names, self.types)
         places = self.annotated.place_keys()
         gold_keys = _find(places, places).astype(np.int64) * len(self.types) + own_type
         place = _find(self.predictions.place_keys(), places).astype(np.int64)

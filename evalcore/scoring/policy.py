@@ -59,4 +59,5 @@ class Policy:
 
 def serving_scores(index: Index, contract: Contract) -> Floats:
     scores = contract.calibrator(index.score) if contract.calibrator else index.score
-    return np.where(np.isnan(scores), np.inf, scores)
+    missing = np.isnan(scores)
+    return np.where(missing, np.inf, scores) if missing.any() else scores
