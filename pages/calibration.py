@@ -21,7 +21,8 @@ BREAKDOWNS = {"": "Overall", "type": "Type", "language": "Language", "length": "
 def fitted(view: View, method: str, correct: str) -> Calibration:
     """Thresholds play no part in it, so it is kept while they move."""
     scored = view.scored
-    key = ("calibration", method, correct, scored.group_by, view.contract.preserve)
+    policy = (view.contract.preserve, tuple(view.contract.label_map.items()))
+    key = ("calibration", method, correct, scored.group_by, policy)
     return scored.selection.memo.get(key, lambda: Calibration(scored, method, correct))
 
 
@@ -46,6 +47,7 @@ parts.opening(view, "Can a calibrator turn scores into probabilities?", finding)
 parts.callout(calibration.caveat(sample) or "", obstacle, tone="warning")
 
 if figures:
+    parts.label_warning(view)
     with st.container(horizontal=True, gap="medium"):
         widgets.segments("Calibrator", "method", METHODS)
         widgets.segments("A span is right when it is", "correct", CORRECT)

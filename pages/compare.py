@@ -10,6 +10,7 @@ from evalcore.model.errors import InputError
 from evalcore.present.decisions import change_table, comparison_headline, difference_table, mcnemar
 
 QUESTION = "What got worse, and what got better?"
+REFUSAL = "These runs cannot be compared."
 SLICES = {"overall": "Overall", "type": "By type", "language": "By language"}
 
 view = current()
@@ -18,13 +19,16 @@ baseline = widgets.choice("baseline", list(options))
 try:
     comparison = Comparison(baselines.evaluation(view, baseline)._scored, view.scored)
 except InputError as error:
-    parts.opening(view, QUESTION, "These runs cannot be compared.", str(error))
+    parts.opening(view, QUESTION, REFUSAL, str(error).removeprefix(f"{REFUSAL} "))
     widgets.select("Baseline", "baseline", options, width=420)
 else:
     figures = comparison.to_dict()
     parts.opening(view, QUESTION, comparison_headline(figures), mcnemar(figures))
     widgets.select("Baseline", "baseline", options, width=420)
-    parts.quiet("The candidate is the run in the sidebar, under the contract that you have tuned.")
+    parts.quiet(
+        "The candidate is the run in the sidebar, under the contract that you have tuned. Another "
+        "run is a baseline under the contract that it was scored with."
+    )
     if not figures["changes"]:
         parts.callout("Both sides are the same. Move the threshold, or open a folder of runs.")
 
@@ -45,7 +49,8 @@ else:
         )
 
     st.header("Differences", anchor=False)
-    parts.quiet("Paired bootstrap over documents. An interval that crosses 0 could be chance.")
+    units = f"{figures['group_by']} groups" if figures["group_by"] else "documents"
+    parts.quiet(f"Paired bootstrap over {units}. An interval that crosses 0 could be chance.")
     by = widgets.segments("Slices", "slices", SLICES, label_visibility="collapsed")
     parts.chart(charts.differences(comparison, by), "Differences with their intervals")
     parts.table(difference_table([d for d in figures["differences"] if d["by"] == by], "Metric"))

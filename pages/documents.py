@@ -11,14 +11,14 @@ from evalcore.metrics.causes import CAUSES
 from evalcore.model.errors import InputError
 
 QUESTION = "What exactly leaks here?"
+NO_LEAK = "No document leaks under these filters."
 MOST_SPANS = 1000
 
 view = current()
 evaluation = view.evaluation
 gold_types = view.scored.index.gold_types
-failures = Failures(
-    evaluation, widgets.choices("cause", CAUSES), widgets.choices("failure_type", gold_types)
-)
+causes, types = widgets.choices("cause", CAUSES), widgets.choices("failure_type", gold_types)
+failures = Failures(evaluation, causes, types)
 worst = failures.first()
 document_id = state.get("doc") or (worst.document_id if worst else None)
 
@@ -52,7 +52,8 @@ def filters() -> None:
 
 try:
     document = None if document_id is None else evaluation.document(document_id)
-    finding = document._headline() if document else "No document leaks under these filters."
+    nothing = "No leak matches the cause and type below." if causes or types else NO_LEAK
+    finding = document._headline() if document else nothing
 except InputError as error:
     document, finding = None, str(error)
 parts.opening(view, QUESTION, finding)
@@ -94,6 +95,7 @@ if document:
                 "leaked_chars": parts.count("Leaked chars"),
             },
         )
+        parts.cut_short(MOST_SPANS, len(spans))
 
 if len(failures):
     st.header("The documents that match", anchor=False)

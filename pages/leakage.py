@@ -3,6 +3,7 @@
 import streamlit as st
 
 from evalcore import charts
+from evalcore.charts.leakage import MOST_TYPES
 from evalcore.dashboard import parts
 from evalcore.dashboard.failures import Failures
 from evalcore.dashboard.view import current
@@ -33,6 +34,7 @@ parts.figures(
 callouts = st.container()
 
 failures = Failures(evaluation)
+by_type = leaks_by_type(view.scored, view.scored.outcomes)
 if worst := failures.first():
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.header("The documents that leak, worst first", anchor=False)
@@ -58,6 +60,7 @@ if worst := failures.first():
     with left:
         st.header("Why it leaks", anchor=False)
         parts.chart(charts.causes(evaluation), "Leaking gold spans by type and cause")
+        parts.cut_short(MOST_TYPES, len(by_type), "leaking types")
     with right:
         st.header("Fix first", anchor=False)
         parts.quiet("If this type were always fully masked, and then the next.")
@@ -68,7 +71,7 @@ if worst := failures.first():
 
 report = view.report
 with callouts:
-    most_leak = openings.most_leak(leakage, leaks_by_type(view.scored, view.scored.outcomes))
+    most_leak = openings.most_leak(leakage, by_type)
     parts.callout(most_leak, sentences.collapsed(report), tone="bad")
     parts.callout(*view.run.manifest["warnings"], tone="warning")
 
@@ -120,6 +123,7 @@ if len(boundaries := evaluation.boundary_errors()):
         },
         most_rows=7,
     )
+    parts.cut_short(parts.PAGE_ROWS, len(boundaries))
 
 st.header("What these numbers cannot see", anchor=False)
 parts.callout(sentences.BLIND_SPOTS)

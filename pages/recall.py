@@ -40,6 +40,7 @@ if report["per_type"]:
         parts.csv_download("recall-by-type", evaluation.recall)
     parts.chart(charts.recall(evaluation), "Recall by gold type, with intervals")
     parts.table(type_table(report))
+    parts.label_warning(view)
 
     if len(languages) > 1:
         st.header("Type by language", anchor=False)

@@ -24,20 +24,18 @@ AMOUNTS = {
 }
 
 
-def load_rules() -> None:
+def load_rules(content: bytes, name: str) -> None:
     """Only checked rules go into the URL: a file picked by mistake may hold documents."""
-    upload = st.session_state["rules_file"]
     state.put("rules", None)
-    if upload:
-        try:
-            rules = parse_rules(upload.getvalue(), upload.name)
-            # A path in an upload is not followed. The baseline is chosen on this page.
-            rules |= {"no_new_leaks": True} if rules.pop("baseline", None) else {}
-            rules_from(rules)
-        except InputError as error:
-            st.session_state["rules_error"] = str(error)
-        else:
-            state.put("rules", state.pack(json.dumps(rules).encode()))
+    try:
+        rules = parse_rules(content, name)
+        # A path in an upload is not followed. The baseline is chosen on this page.
+        rules |= {"no_new_leaks": True} if rules.pop("baseline", None) else {}
+        rules_from(rules)
+    except InputError as error:
+        st.session_state["rules_error"] = str(error)
+    else:
+        state.put("rules", state.pack(json.dumps(rules).encode()))
 
 
 view = current()
@@ -65,12 +63,11 @@ with cells[7]:
     against = widgets.select(
         "No new leaks against", "against", {"": "Not set"} | baselines.options(view)
     )
-st.file_uploader(
-    "Or a TOML file of rules, which the fields above add to",
-    key="rules_file",
-    on_change=load_rules,
-    max_upload_size=1,
-)
+widgets.small_file("Or a TOML file of rules", "rules_file", load_rules)
+if has_file:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.button("Forget the rules file", on_click=state.put, args=("rules", None))
+        parts.prose("A rules file is in force. The fields above add to it, or override it.")
 
 verdict = None
 with top:
@@ -79,6 +76,8 @@ with top:
             raise InputError(st.session_state.pop("rules_error"))
         from_file = parse_json_object(state.get_bytes("rules") or b"{}", "The rules")
         from_file.pop("baseline", None)
+        if from_file.get("no_new_leaks") and not against:
+            raise InputError("The rules forbid new leaks. Choose a run under No new leaks against.")
         baseline = baselines.evaluation(view, against) if against else None
         verdict = gate(view.evaluation, from_file, baseline=baseline, **given)
     except InputError as error:
@@ -86,7 +85,17 @@ with top:
     else:
         summary = verdict._summary()
         parts.opening(view, QUESTION, summary.headline)
+        if not view.evaluation.headline()["leakage"]["documents_with_identifiers"]:
+            parts.callout(
+                "No gold span counts here, so nothing could leak: this says nothing of the model.",
+                tone="bad",
+            )
         parts.blocks(summary)
+        if baseline is not None and against == view.name:
+            parts.callout(
+                "New leaks are counted against this same run, under the saved contract.",
+                tone="warning",
+            )
         if not has_file and state.get("max_leakage") is None:
             parts.callout("The 5% target is only a starting value. Set your own rules below.")
     parts.quiet(sentences.contract_terms(view.contract.to_dict()), sentences.BLIND_SPOTS)
@@ -102,7 +111,5 @@ with top:
         )
         if verdict is not None:
             parts.csv_download("rules", verdict.rules)
-        if has_file:
-            st.button("Forget the rules file", on_click=state.put, args=("rules", None))
     if not can_draw():
         parts.quiet("The report needs the report extra: pip install vl-convert-python")

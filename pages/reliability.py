@@ -19,6 +19,7 @@ if not figures:
     parts.prose("Add a score from 0 to 1 to each predicted span, and score the run again.")
 else:
     parts.callout(calibration.caveat(sample) or "", tone="warning")
+    parts.label_warning(view)
     parts.figures(
         ("Expected calibration error", decimal(figures["ece"])),
         ("Brier score", decimal(figures["brier"])),

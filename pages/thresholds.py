@@ -13,6 +13,7 @@ from evalcore.present import openings, sentences
 from evalcore.present.layout import Table
 from evalcore.present.numbers import percent
 
+MOST_TYPES = 8
 SECOND_CHARTS = {
     "cost": "Over-redaction",
     "typed": "Precision and recall",
@@ -97,10 +98,15 @@ with right:
     else:
         draw = charts.over_redaction_curve if second == "cost" else charts.precision_recall_curve
         parts.chart(draw(evaluation, entity_type), SECOND_CHARTS[second])
+parts.quiet(
+    "Types with their own threshold keep it along these curves. Choose one under Applies to."
+    * bool(contract.type_thresholds and not entity_type)
+)
 doubt = scored.selection.memo.get(
     "caveat", lambda: calibration.caveat(calibration.sample_of(scored))
 )
 parts.callout(doubt or "", tone="warning")
+parts.label_warning(view)
 
 tuning.certify_panel(view)
 
@@ -122,9 +128,11 @@ with left:
 with right:
     st.header("The floor", anchor=False)
     parts.prose(f"At threshold 0, {sentences.leakage(leakage(scored, scored.floor))}.")
-    by_type = leaks_by_type(scored, scored.floor).head(8).itertuples(index=False)
+    causing = leaks_by_type(scored, scored.floor)
+    by_type = causing.head(MOST_TYPES).itertuples(index=False)
     rows_by_type = [(name, f"{documents:,}", f"{spans:,}") for name, documents, spans in by_type]
     parts.table(Table(("Type that causes it", "Documents", "Spans"), rows_by_type))
+    parts.cut_short(MOST_TYPES, len(causing), "types")
 
 tuning.policy_panel(view)
 tuning.contract_panel(view)

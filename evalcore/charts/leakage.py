@@ -24,14 +24,14 @@ from evalcore.metrics.mismatches import MISSED, SPURIOUS
 from evalcore.present.document import Document
 from evalcore.present.palette import AMBER, GREEN, GREY, LEAK, MASKED, PINK, SKY
 
-_MOST_TYPES = 20
+MOST_TYPES = 20
 _MOST_SPANS = 1500
 
 
 def causes(evaluation: Evaluation) -> alt.LayerChart:
     """Leaking gold spans by type and cause, for the 20 types that leak most."""
     table = evaluation.causes()
-    types = ranked(table, "type", "spans")[:_MOST_TYPES]
+    types = ranked(table, "type", "spans")[:MOST_TYPES]
     present = set(table["cause"])
     hues = zip(CAUSES, (PINK, SKY, GREY, AMBER, LEAK), strict=True)
     colours = {cause: hue for cause, hue in hues if cause in present}

@@ -29,7 +29,7 @@ _CURVE_HEIGHT = 280
 
 def leakage_curve(evaluation: Evaluation, entity_type: str | None = None) -> alt.LayerChart:
     """The leakage rate as one type's threshold moves, or the default one."""
-    scale = {"type": "sqrt", "domainMin": 0}
+    scale = {"type": "sqrt", "domain": {"unionWith": [0, 0.01]}}
     ticks = [0, 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 1]
     y = number("leakage_rate", "Documents leaking", scale=scale, axis=SHARE | {"values": ticks})
     return _over_threshold(evaluation, entity_type, _steps({"y": y}, color=LEAK))
@@ -37,7 +37,9 @@ def leakage_curve(evaluation: Evaluation, entity_type: str | None = None) -> alt
 
 def over_redaction_curve(evaluation: Evaluation, entity_type: str | None = None) -> alt.LayerChart:
     """Characters masked outside any gold span, as the threshold moves."""
-    y = number("over_redacted_chars", "Over-redacted characters", axis=WHOLE | {"format": "~s"})
+    # A curve that is 0 throughout has no extent, and its axis would read NaN.
+    scale, axis = {"domain": {"unionWith": [0, 5]}}, WHOLE | {"format": "~s"}
+    y = number("over_redacted_chars", "Over-redacted characters", scale=scale, axis=axis)
     return _over_threshold(evaluation, entity_type, _steps({"y": y}, color=MASKED))
 
 

@@ -3,7 +3,7 @@
 from evalcore.dashboard import state
 from evalcore.dashboard.view import View
 from evalcore.evaluation import Evaluation
-from evalcore.model.errors import InputError
+from evalcore.model.errors import InputError, quoted
 
 
 def options(view: View) -> dict[str, str]:
@@ -25,5 +25,9 @@ def options(view: View) -> dict[str, str]:
 def evaluation(view: View, name: str) -> Evaluation:
     if name == view.name:
         return view.under(view.saved)
-    run = state.library().run(name)
-    return view.under(run.contract, run)
+    try:
+        run = state.library().run(name)
+        return view.under(run.contract, run)
+    except InputError as error:
+        # Its "this run" would be taken for the one in the sidebar.
+        raise InputError(f"In the baseline {quoted(name)}: {error}") from None

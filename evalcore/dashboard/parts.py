@@ -14,7 +14,7 @@ import streamlit as st
 from evalcore.dashboard import state
 from evalcore.dashboard.view import View
 from evalcore.export.tables import to_csv
-from evalcore.metrics.report import contract_warnings, scope_notes
+from evalcore.metrics.report import _fitting_notes, contract_warnings, scope_notes
 from evalcore.present.layout import Summary, Table, escaped
 
 PAGE_ROWS = 100
@@ -27,12 +27,25 @@ def opening(view: View | None, question: str, finding: str, *details: str) -> No
     label = " · Synthetic demo: invented documents" if view and view.is_synthetic else ""
     st.html(f'<p class="question">{question}{label}</p><h1 class="finding">{escaped(finding)}</h1>')
     prose(*details)
-    notes = scope_notes(view.scored) + contract_warnings(view.scored) if view else []
-    if rejected := state.take_rejected():
-        notes.append(
-            f"These settings do not fit this run, and were dropped: {', '.join(rejected)}."
-        )
+    sources = (scope_notes, _fitting_notes, contract_warnings)
+    notes = [note for source in sources for note in source(view.scored)] if view else []
     callout(*notes, tone="warning")
+    st.session_state["dropped_slot"] = st.empty()
+
+
+def say_dropped() -> None:
+    """Called after the page, whose own widgets drop settings too. It shows under the finding."""
+    slot = st.session_state.pop("dropped_slot", None)
+    if names := ", ".join(state.take_rejected()):
+        with slot or st.empty():
+            callout(
+                f"These settings do not fit this run, and were dropped: {names}.", tone="warning"
+            )
+
+
+def label_warning(view: View) -> None:
+    """For pages of typed figures, which labels that were never mapped pull towards 0."""
+    callout(*(w for w in view.run.manifest["warnings"] if "--label-map" in w), tone="warning")
 
 
 def prose(*paragraphs: str, style: str = "") -> None:
@@ -99,6 +112,10 @@ def grid(content: pd.DataFrame, columns: dict[str, Any], most_rows: int = _VISIB
         row_height=_ROW_PIXELS,
         placeholder="n/a",
     )
+
+
+def cut_short(shown: int, total: int, what: str = "rows") -> None:
+    quiet(f"These are the first {shown:,} of {total:,} {what}." * (total > shown))
 
 
 def count(label: str, **more: Any) -> Any:

@@ -23,6 +23,7 @@ def show(pages: dict[str, Any]) -> None:
     st.set_page_config(f"{page.title} · evalcore", str(_HERE / "icon.svg"), "wide")
     st.html(_STYLE)
     state.read_url()
+    st.session_state.pop("dropped_slot", None)  # left by a run that was interrupted
     destination = st.session_state.pop("destination", None)
     if destination and pages[destination] is not page:
         st.switch_page(pages[destination])
@@ -38,6 +39,7 @@ def show(pages: dict[str, Any]) -> None:
     except Exception as error:
         logging.getLogger("evalcore").error(describe_bug(error))
         parts.callout(describe_bug(error), tone="bad")
+    parts.say_dropped()
     state.write_url()
 
 

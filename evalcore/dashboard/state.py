@@ -73,6 +73,10 @@ def get_all(name: str) -> list[str]:
     return list(_parameters().get(name, []))
 
 
+def names() -> list[str]:
+    return list(_parameters())
+
+
 def get_number(name: str, low: float, high: float) -> float | None:
     if not (text := get(name)):
         return None

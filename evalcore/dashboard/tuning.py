@@ -115,7 +115,7 @@ def contract_panel(view: View) -> None:
         st.button(
             "Back to the saved contract", on_click=lambda: use_contract(state.get_contract("saved"))
         )
-    st.file_uploader("Load a contract", key="contract_file", on_change=_load, max_upload_size=1)
+    widgets.small_file("Load a contract", "contract_file", _load)
     message, tone = st.session_state.pop("contract_message", ("", ""))
     parts.callout(message, tone=tone)
 
@@ -134,12 +134,10 @@ def _save(contract: Contract, name: str) -> None:
     st.session_state["contract_message"] = (f"Saved as {path}.", "good")
 
 
-def _load() -> None:
-    if (upload := st.session_state["contract_file"]) is None:
-        return
+def _load(content: bytes, name: str) -> None:
     try:
-        stored = parse_json_object(upload.getvalue(), upload.name)
-        contract = contract_from_dict(stored, upload.name)
+        stored = parse_json_object(content, name)
+        contract = contract_from_dict(stored, name)
     except InputError as error:
         st.session_state["contract_message"] = (str(error), "bad")
         return

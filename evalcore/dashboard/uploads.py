@@ -13,6 +13,7 @@ from evalcore.model.errors import EvalcoreWarning
 from evalcore.model.files import Json
 from evalcore.present import sentences
 from evalcore.run import Run, score
+from evalcore.runs.folder import is_run
 
 
 def score_uploads(then_open: Callable[[str], None]) -> None:
@@ -51,11 +52,10 @@ def score_uploads(then_open: Callable[[str], None]) -> None:
     if mapped or plain:
         run = scored(label_map=label_map) if mapped else preview
         name = f"upload-{run.id}"
-        if name not in library.names():
-            if store and library.folder:
-                run.save(library.folder / name)
-            else:
-                library.add(name, run)
+        if store and library.folder and not is_run(library.folder / name):
+            run.save(library.folder / name)
+        elif name not in library.names():
+            library.add(name, run)
         then_open(name)
         st.rerun()
 

@@ -71,6 +71,10 @@ def use_contract(contract: Contract | None, *, as_saved: bool = False) -> None:
         state.put("saved", state.get("contract"))
 
 
+def _use_own_contract() -> None:
+    use_contract(None, as_saved=True)
+
+
 def set_threshold(threshold: float) -> None:
     state.put("threshold", threshold)
 
@@ -110,6 +114,12 @@ def choose_in_sidebar() -> View:
         st.caption("Some types have their own: see Thresholds.")
     if contract.calibrator:
         st.caption("It applies to the calibrated score.")
+    # A policy or a loaded contract follows the reader to other runs, and the slider hides both.
+    if base.replace(tuned_on=None) != run.contract.replace(tuned_on=None):
+        explained = "These figures use a contract that was tuned or loaded: see Thresholds."
+        st.button("Back to the run's own contract", on_click=_use_own_contract, help=explained)
+    else:
+        st.empty()
     scope = _filters(run)
     group_by = manifest["group_by"]
     if not group_by and (fields := _vocabulary(run)["group"]):
@@ -118,6 +128,8 @@ def choose_in_sidebar() -> View:
         )
         options = {"": "Document"} | {field: field for field in fields}
         group_by = widgets.select("Unit of the bounds", "group", options, help=explained) or None
+    elif state.get("group") not in (None, group_by):
+        state.reject("group")
 
     evaluation = library.evaluation(run, contract, mode, group_by, scope)
     if contract != base and not contract.tuned_on:
@@ -132,12 +144,18 @@ def languages_of(run: Run) -> list[str]:
 
 def _filters(run: Run) -> Scope:
     vocabulary = _vocabulary(run)
+    for name in state.names():
+        if name.startswith(SLICE) and name not in vocabulary:
+            state.reject(name)
+
+    def is_offered(name: str) -> bool:
+        """A filter that is set keeps its widget, or it could never be cleared."""
+        return bool(widgets.choices(name, vocabulary[name])) or len(vocabulary[name]) > 1
 
     def narrowed(label: str, name: str, **more: Any) -> tuple[str, ...]:
-        options = vocabulary[name]
-        if len(options) < 2:
-            return tuple(widgets.choices(name, options))
-        return tuple(sorted(widgets.select_many(label, name, options, **more)))
+        if not is_offered(name):
+            return ()
+        return tuple(sorted(widgets.select_many(label, name, vocabulary[name], **more)))
 
     explained = "Other gold is neutral: masking it is neither a hit nor a false alarm."
     gold_types = narrowed("Gold types that count", "type", help=explained)
@@ -146,7 +164,7 @@ def _filters(run: Run) -> Scope:
     where = []
     for field in run._data.fields(SLICE):
         # A label is Markdown, so the field's name goes beside the widget as plain text.
-        if len(vocabulary[SLICE + field]) > 1:
+        if is_offered(SLICE + field):
             st.html(f'<p class="label">{escaped(field)}</p>')
         if values := narrowed("Slice", SLICE + field, label_visibility="collapsed"):
             where.append((field, values))

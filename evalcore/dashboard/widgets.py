@@ -82,6 +82,18 @@ def toggle(label: str, name: str, **more: Any) -> bool:
     return value
 
 
+def small_file(label: str, key: str, take: Callable[[bytes, str], None]) -> None:
+    """Hands over a file's content and name, then empties: a file left in view looks in force."""
+    turn = st.session_state.get(f"{key}:turn", 0)
+
+    def changed() -> None:
+        if upload := st.session_state[f"{key}:{turn}"]:
+            st.session_state[f"{key}:turn"] = turn + 1
+            take(upload.getvalue(), upload.name)
+
+    st.file_uploader(label, key=f"{key}:{turn}", on_change=changed, max_upload_size=1)
+
+
 def level(label: str, key: str, value: float, store: Callable[[float], None], **more: Any) -> None:
     """A slider from 0 to 1. A certified threshold can lie between its steps."""
     shown = "%.2f" if round(value, 2) == value else "%.4f"

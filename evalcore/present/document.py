@@ -30,6 +30,7 @@ _FOCUS = f"box-shadow:0 -3px 0 {AMBER},0 3px 0 {AMBER};"
 _LABEL = "font:600 0.62em sans-serif;margin:0 0.25em;user-select:none;opacity:0.8;"
 _TEXT = "white-space:pre-wrap;unicode-bidi:plaintext;overflow-wrap:anywhere;line-height:2;"
 _MOST_IN_TOOLTIP = 8
+_MOST_NAMED = 3
 _MOST_ROWS = 50
 _CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 
@@ -78,7 +79,9 @@ class Document:
         if not leaks:
             gold = sum(span.side == "gold" for span in self._spans)
             return f"{self.id} does not leak: {counted(gold, 'gold span')}, none left visible."
-        types = ", ".join(dict.fromkeys(span.type for span in leaks))
+        names = list(dict.fromkeys(span.type for span in leaks))
+        more = len(names) - _MOST_NAMED
+        types = ", ".join(names[:_MOST_NAMED]) + f" and {more} more" * (more > 0)
         return (
             f"{self.id} leaks {counted(self.leaked_chars, 'character')} in "
             f"{counted(len(leaks), 'gold span')} ({types})."

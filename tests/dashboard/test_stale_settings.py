@@ -1,0 +1,182 @@
+"""What is in force shows on the page, and what is on the page is in force."""
+
+import json
+
+import pytest
+from support import FIXTURES, named_run, span
+
+import evalcore
+from evalcore import Contract, charts
+from evalcore.charts.base import as_svg
+from evalcore.dashboard.library import Library, library_for
+
+pytestmark = pytest.mark.filterwarnings("ignore::evalcore.EvalcoreWarning")
+
+OWN = "Back to the run's own contract"
+
+
+def give(tab, content):
+    tab.app.file_uploader[0].set_value(("file", content, "text/plain"))
+    return tab.run()
+
+
+def buttons(tab):
+    return [button.label for button in tab.app.button]
+
+
+@pytest.mark.parametrize(
+    ("page", "name", "value"),
+    [
+        ("thresholds", "confidence", "99"),
+        ("thresholds", "tuning", "NO_SUCH_TYPE"),
+        ("documents", "at", "99999999"),
+        ("leakage", "slice:ward", "3"),
+        ("leakage", "group", "patient"),
+    ],
+)
+def test_a_dropped_setting_is_named_at_once_and_only_once(visit, page, name, value):
+    tab = visit(page, named_run([None, 0.5]), **{name: value})
+    assert f"were dropped: {name}." in tab.text
+    assert "were dropped" not in tab.go("run").text
+
+
+def test_a_filter_on_a_runs_only_value_can_be_cleared(visit):
+    tab = visit("leakage", named_run([None, 0.5]), type="NAME")
+    assert "Filtered to" in tab.text
+    assert "Filtered to" not in tab.set("multiselect", "Gold types that count", []).text
+
+
+def test_a_loaded_contract_shows_on_other_runs_and_can_be_left(visit):
+    tab = visit("thresholds")
+    assert OWN not in buttons(tab)
+    give(tab, Contract(preserve=[]).to_json().encode())
+    assert tab.go("leakage").finding.startswith("6 of 600")
+    tab.set("selectbox", "Run", "demo-v1").click(OWN)
+    assert tab.finding.startswith("56 of 600")
+    assert OWN not in buttons(tab)
+    assert not {"contract", "saved"} & set(tab.app.query_params)
+
+
+def test_a_refused_contract_changes_nothing_and_leaves_the_picker(visit):
+    tab = give(visit("thresholds", threshold="0.4"), b'{"format_version": 1, "threshold": 4}')
+    assert "must be a number from 0 to 1" in tab.text
+    assert tab.finding.startswith("At threshold 0.4,")
+    assert not tab.app.file_uploader[0].value
+
+
+def test_an_edited_contract_loses_its_certificate(visit):
+    tab = visit("thresholds").click("Certify")
+    edited = tab.app.session_state["view"].contract.to_dict() | {"threshold": 0.9}
+    give(tab, json.dumps(edited).encode())
+    assert "its certificate is void" in tab.text
+    assert "Certified" not in tab.text
+
+
+def test_no_verdict_stands_beside_a_rules_file_that_it_ignores(visit):
+    tab = give(visit("release"), b"max_leakge = 0.001")
+    assert tab.finding == "There is no verdict yet."
+    assert not tab.app.file_uploader[0].value
+    assert give(tab, b"max_leakage = 0.001").finding.startswith("Fail")
+    assert "A rules file is in force" in visit("release", **tab.app.query_params).text
+    assert "in force" not in tab.click("Forget the rules file").text
+
+
+def test_new_leaks_need_a_baseline_and_say_when_it_is_the_run_itself(visit):
+    tab = give(visit("release"), b"no_new_leaks = true")
+    assert "Choose a run under No new leaks against" in tab.text
+    assert "same run" not in tab.set("selectbox", "No new leaks against", "demo-v1").text
+    assert "against this same run" in tab.set("selectbox", "Run", "demo-v1").text
+
+
+def test_a_baseline_on_other_gold_is_refused_once_and_by_name(visit, demo):
+    library = Library()
+    library.add("demo", demo.run("demo-v2"))
+    library.add("other", named_run([0.5]))
+    tab = visit("compare", library, baseline="other")
+    assert tab.text.count("cannot be compared") == 1
+    assert "In the baseline 'other'" in tab.set("multiselect", "Languages", ["ja"]).text
+
+
+def test_a_cause_that_matches_nothing_is_not_a_clean_run(visit):
+    tab = visit("documents", named_run([None]), cause="below the threshold")
+    assert tab.finding == "No leak matches the cause and type below."
+
+
+def test_a_table_that_is_cut_short_says_so(visit):
+    spans = [span(start, start + 1) for start in range(0, 2002, 2)]
+    gold = [{"document_id": "a", "text": "x " * 1001, "entities": spans}]
+    run = evalcore.score(gold, [{"document_id": "a", "entities": []}])
+    assert "first 1,000 of 1,001 rows" in visit("documents", run).text
+
+
+def test_many_types_are_cut_short_aloud(visit):
+    spans = [span(n, n + 1) | {"entity_type": f"T{n}"} for n in range(21)]
+    gold = [{"document_id": "a", "text": "x" * 21, "entities": spans}]
+    tab = visit("leakage", evalcore.score(gold, [{"document_id": "a", "entities": []}]))
+    assert "first 20 of 21 leaking types" in tab.text
+    assert "first 8 of 21 types" in tab.go("thresholds").text
+    assert tab.go("documents").finding.endswith("(T0, T1, T2 and 18 more).")
+
+
+def test_typed_figures_come_with_the_warning_about_unmapped_labels(visit):
+    gold = [{"document_id": "a", "text": "Zorb", "entities": [span(0, 4)]}]
+    found = span(0, 4, score=0.9) | {"entity_type": "PER"}
+    tab = visit("leakage", evalcore.score(gold, [{"document_id": "a", "entities": [found]}]))
+    for page in ("recall", "reliability", "thresholds", "calibration"):
+        assert "never uses these predicted types" in tab.go(page).text
+
+
+def test_figures_that_include_the_fitting_half_say_so(visit):
+    tab = visit("thresholds", per_type="1", target="0.1")
+    assert "may flatter it" not in tab.text
+    assert "keep it along these curves" in tab.click("Certify").text
+    for page in ("thresholds", "leakage", "compare"):
+        assert "may flatter it" in tab.go(page).text
+
+
+def test_a_certificate_on_groups_is_not_claimed_for_documents(visit):
+    records = [
+        {
+            "document_id": str(n),
+            "text": "Zorb",
+            "entities": [span(0, 4, score=0.9)],
+            "metadata": {"patient": f"p{n // 2}"},
+        }
+        for n in range(120)
+    ]
+    tab = visit("thresholds", evalcore.score(records, records), group="patient").click("Certify")
+    assert "of patient groups leak" in tab.text
+    assert "of documents leak" not in tab.set("selectbox", "Unit of the bounds", "").text
+
+
+def test_a_verdict_on_no_gold_carries_a_warning(visit):
+    records = [{"document_id": str(n), "text": "x", "entities": []} for n in range(60)]
+    assert "says nothing of the model" in visit("release", evalcore.score(records, records)).text
+
+
+def test_a_curve_that_stays_at_zero_has_a_numbered_axis():
+    pytest.importorskip("vl_convert")
+    evaluation = named_run([0.5, 0.75]).evaluate()
+    assert "NaN" not in as_svg(charts.over_redaction_curve(evaluation))
+
+
+def test_an_upload_that_was_already_opened_can_still_be_stored(visit, tmp_path):
+    library = library_for([str(tmp_path)], {}, {})
+    file = FIXTURES / "format-samples" / "cas-json" / "flat.zip"
+    for store in (False, True, True):
+        tab = visit("open", library)
+        for label in ("Gold", "Predictions"):
+            tab.widget("file_uploader", label).set_value((file.name, file.read_bytes(), "a/b"))
+        tab.run().app.checkbox[-1].set_value(store)
+        assert tab.run().click("Score").finding.startswith("0 of 3")
+        assert len(list(tmp_path.iterdir())) == store
+    assert len(library.names()) == 1
+
+
+@pytest.mark.parametrize("name", ["a b", "x&y=1", "#1", "Müller 日本", "7", "50%+"])
+def test_an_odd_id_survives_a_reload(visit, name):
+    ids = ("worst", name)
+    gold = [{"document_id": i, "text": "Zorb", "entities": [span(0, 4)]} for i in ids]
+    run = evalcore.score(gold, [{"document_id": i, "entities": []} for i in ids])
+    tab = visit("documents", run).set("text_input", "Document id", name)
+    assert visit("documents", run, **tab.app.query_params).finding.startswith(f"{name} leaks")
