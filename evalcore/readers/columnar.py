@@ -20,8 +20,8 @@ from numpy.typing import NDArray
 from evalcore.readers import batches
 from evalcore.readers.batches import DOCUMENT_TYPES, SPAN_TYPES, Chunk, bounds_of, single
 from evalcore.readers.dialects import LANGUAGES, MEASURES, METADATA, Dialect
-from evalcore.readers.objects import is_deeper
-from evalcore.readers.records import LARGEST_OFFSET, scalar_text
+from evalcore.readers.objects import is_deeper, parse_embedded
+from evalcore.readers.records import LARGEST_OFFSET, BadValueError, scalar_text
 
 
 class UnusualError(Exception):
@@ -30,6 +30,7 @@ class UnusualError(Exception):
 
 _DOUBTS = (UnusualError, pa.ArrowException, ValueError, TypeError, OverflowError, RecursionError)
 _EXACT_FLOATS = 2**53
+_SAMPLE = 20  # lines, and items of each list, that a schema is first learnt from
 _DEEPEST = 20
 
 
@@ -42,6 +43,10 @@ def is_columnar(dialect: Dialect) -> bool:
 def _require(condition: object) -> None:
     if not condition:
         raise UnusualError
+
+
+def _shortened(record: dict[str, Any]) -> dict[str, Any]:
+    return {key: v[:_SAMPLE] if isinstance(v, list) else v for key, v in record.items()}
 
 
 class LineParser:
@@ -64,11 +69,12 @@ class LineParser:
             return None
         if any(block[starts[line] : ends[line]].strip(b" \r\n") for line in blank):
             return None
-        for sample in (0, 20, len(lines)):
+        for attempt, sample in enumerate((0, _SAMPLE, len(lines))):
             try:
                 if sample:
                     pieces = zip(starts[lines], ends[lines], strict=True)
-                    self._learn([json.loads(block[a:b]) for a, b in islice(pieces, sample)])
+                    values = [json.loads(block[a:b]) for a, b in islice(pieces, sample)]
+                    self._learn(values if attempt == 2 else list(map(_shortened, values)))
                 table = self._read(block)
                 _require(len(table) == len(lines))
             except _DOUBTS:
@@ -97,9 +103,12 @@ def table_chunk(
     table: pa.Table, dialect: Dialect, source: str, numbers: NDArray[np.int64], is_gold: bool
 ) -> Chunk | None:
     try:
+        if dialect.joins_locale:
+            table = _with_joined_ids(table)
         records = single(table.to_struct_array())
         lists = _field(records, dialect.lists)
         _require(lists is not None and not lists.null_count)
+        lists = _embedded(lists) if _is_string(lists) else lists
         _require(pa.types.is_list(lists.type) or pa.types.is_large_list(lists.type))
         columns = _documents(records, dialect)
         columns["source"] = pa.DictionaryArray.from_arrays(np.zeros(len(table), np.int32), [source])
@@ -109,6 +118,33 @@ def table_chunk(
         return Chunk(pa.table(columns), spans, bounds, _metadata(_field(records, METADATA)))
     except _DOUBTS:
         return None
+
+
+def _with_joined_ids(table: pa.Table) -> pa.Table:
+    _require(table.column_names.count("uid") == table.column_names.count("locale") == 1)
+    parts = [single(table[name]) for name in ("uid", "locale")]
+    _require(all(_is_string(part) and not part.null_count for part in parts))
+    joined = pc.binary_join_element_wise(*(part.cast(pa.string()) for part in parts), ":")
+    return table.drop_columns("uid").append_column("uid", joined)
+
+
+def _embedded(strings: pa.Array) -> pa.Array:
+    """As `objects.parse_embedded`, for a column of lists that are stored as strings."""
+
+    def as_line(string: str) -> str:
+        is_simple = '"' not in string and "\\" not in string  # each apostrophe delimits
+        value = string.replace("'", '"') if is_simple else json.dumps(parse_embedded(string))
+        return f'{{"list":{value}}}\n'
+
+    try:
+        parsed = LineParser().parse("".join(map(as_line, strings.to_pylist())).encode())
+    except BadValueError:
+        parsed = None
+    if parsed is None or parsed[0].column_names != ["list"]:
+        raise UnusualError
+    lists = single(parsed[0]["list"])
+    _require(len(lists) == len(strings) and not lists.null_count)
+    return lists
 
 
 def _field(objects: pa.Array, paths: tuple[str, ...]) -> Any:

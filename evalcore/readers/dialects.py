@@ -54,6 +54,7 @@ class Dialect(Format):
     tagged: bool = False  # the list holds tokens
     trims: bool = False  # a tokenizer may have put a space at the start of a span
     ignores_offsets: bool = False  # strings are located, even if they come with offsets
+    joins_locale: bool = False  # a `uid` names a document only together with its `locale`
     omits_defaults: bool = False  # a start of 0 and an empty list are left out
 
     @property
@@ -174,6 +175,8 @@ def has_list(value: Object, dialect: Dialect) -> bool:
 
 def bare_record(value: Object, where: Where, dialect: Dialect = NATIVE) -> Record:
     """Everything of a record but its spans."""
+    if dialect.joins_locale:
+        value = {**value, "uid": f"{value['uid']}:{value['locale']}"}
     record = Record(where, records.as_id(pick(value, dialect.ids)))
     if record.id and record.id == value.get("File"):
         record.id = None if "Line" in value else PurePosixPath(record.id).stem

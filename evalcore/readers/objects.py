@@ -75,7 +75,16 @@ def read_objects(file: File) -> Objects:
 
 def is_streamed(file: File) -> bool:
     container = container_of(file)
-    return container == "parquet" or (container == "json" and _is_json_lines(file))
+    is_lines = container == "json" and (_is_json_lines(file) or _is_one_record(file))
+    return container == "parquet" or is_lines
+
+
+def _is_one_record(file: File) -> bool:
+    """Whether detection found a single line, which holds one document and no wrapper."""
+    if not file.values or len(file.values) > 1:
+        return False
+    where, value = file.values[0]
+    return bool(where.number) and not value.keys().isdisjoint(_RECORD_FIELDS)
 
 
 def _is_json_lines(file: File) -> bool:

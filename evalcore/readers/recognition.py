@@ -160,14 +160,8 @@ def _reading_objects(side: Side, format: Format, read: ObjectReader) -> Side:
 def _dialect_side(side: Side, dialect: Dialect, example: Object) -> Side:
     _voice_doubts(side, dialect)
     if dialect.name == "nemotron" and _repeats_uid(side):
-
-        def read(value: Object, where: Where, context: Context) -> list[Record]:
-            return dialect.read(
-                {**value, "uid": f"{value['uid']}:{value['locale']}"}, where, context
-            )
-
+        dialect = replace(dialect, joins_locale=True)
         side.warnings.append(f"{side.shown} repeats uids, so its ids are uid:locale.")
-        return _reading_objects(side, dialect, read)
     _reading_objects(side, dialect, dialect.read)
     spans = pick(example, dialect.lists)
     first = spans[0] if isinstance(spans, list) and spans else None
@@ -192,9 +186,16 @@ def _by_line(file: File) -> Objects:
 
 
 def _repeats_uid(side: Side) -> bool:
+    def uids(file: File) -> Iterator[object]:
+        if objects.container_of(file) != "parquet":
+            yield from (value.get("uid") for _, value in read_objects(file))
+            return
+        for _, table in objects.parquet_tables(file):
+            yield from table["uid"].to_pylist() if "uid" in table.column_names else ()
+
     seen = set()
-    for count, (_, value) in enumerate(_all_objects(side), 1):
-        seen.add(str(value.get("uid")))
+    for count, uid in enumerate(chain.from_iterable(map(uids, side.files)), 1):
+        seen.add(str(uid))
         if len(seen) < count:
             return True
     return False

@@ -55,9 +55,20 @@ class Side:
 
     @cached_property
     def first_records(self) -> list[Record]:
-        """Up to two, from the first file that has any."""
-        context = Context(self.options, self.is_gold)
-        found = (list(islice(self.read_file(file, context), 2)) for file in self.files)
+        """Up to two, from the first file that has any. Their spans may be left out."""
+        context, dialect = Context(self.options, self.is_gold), self.dialect
+
+        def records(file: File) -> Iterable[Record]:
+            if dialect is None:
+                return self.read_file(file, context)
+            return convert(
+                objects.read_objects(file),
+                lambda value, where, _: [dialects.bare_record(value, where, dialect)],
+                dialect.name,
+                context,
+            )
+
+        found = (list(islice(records(file), 2)) for file in self.files)
         return next(filter(None, found), [])
 
     @cached_property

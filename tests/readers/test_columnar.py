@@ -84,6 +84,26 @@ def test_parquet_reads_as_json_lines_do(read, records, size):
     assert outcome(read, parquet).documents == outcome(read, lines(records)).documents
 
 
+@settings(max_examples=200)
+@given(corpora(faults=2), st.sampled_from([repr, json.dumps]), st.sampled_from([1, 2**20]))
+def test_spans_stored_as_strings_read_the_same_both_ways(read, records, written, size):
+    stored = [record | {"entities": written(record["entities"])} for record in records]
+    assert_paths_agree(read, lines(stored), size)
+
+
+@given(corpora(faults=2))
+def test_a_single_line_reads_the_same_both_ways(read, records):
+    assert_paths_agree(read, lines(records[:1]), 2**20)
+
+
+def test_repeated_uids_with_spans_as_strings_never_need_the_plain_path(read):
+    spans = repr([{"start": 0, "end": 6, "label": "NAME", "text": "O'Hara"}])
+    records = [{"uid": "a", "locale": at, "text": "O'Hara", "spans": spans} for at in ("us", "de")]
+    with mock.patch.object(sides.Side, "_plain_chunk", side_effect=AssertionError):
+        corpus = read(lines(records), lines(records))
+    assert corpus.spans("gold") == {"a:us": [(0, 6, "NAME")], "a:de": [(0, 6, "NAME")]}
+
+
 @given(corpora(faults=0))
 def test_clean_lines_never_need_the_plain_path(read, records):
     plain = mock.patch.object(sides.Side, "_plain_chunk", side_effect=AssertionError)
