@@ -23,7 +23,7 @@ _BARE = [
     *(f"--server.address={_HOST}", "--server.headless=true", "--server.fileWatcherType=none"),
     *("--browser.gatherUsageStats=false", "--server.port"),
 ]
-_THRESHOLDS = [0.3 + step / 25 for step in range(13)]
+_THRESHOLDS = [0.3 + step / 20 for step in range(9)]
 _OTHER_PAGES = (
     *("Documents", "Micro and macro", "Recall", "Reliability", "Thresholds"),
     *("Calibration", "Compare", "Release", "Run", "Open"),
