@@ -85,11 +85,6 @@ with top:
     else:
         summary = verdict._summary()
         parts.opening(view, QUESTION, summary.headline)
-        if not view.evaluation.headline()["leakage"]["documents_with_identifiers"]:
-            parts.callout(
-                "No gold span counts here, so nothing could leak: this says nothing of the model.",
-                tone="bad",
-            )
         parts.blocks(summary)
         if baseline is not None and against == view.name:
             parts.callout(

@@ -21,16 +21,18 @@ def every_output(run):
         ("max_leakage_per_language", "min_recall", "min_precision", "min_f1"), 0.5
     )
     verdict = evalcore.gate(run, max_leakage=0.5, max_review_load=100, baseline=run, **limits)
-    tuning = evalcore.tune(run, 0.9, confidence=0.5, min_precision=0.9)
+    results = [evaluation, comparison, verdict]
+    if run.manifest["spans"]["gold"]["scored"]:
+        results.append(evalcore.tune(run, 0.9, confidence=0.5, min_precision=0.9))
     document = evaluation.document(evaluation.documents()["document_id"][0])
     tables = [getattr(evaluation, name)() for name in TABLES]
     tables += [comparison.documents(), comparison.differences(), verdict.rules()]
     for by in ("type", "language", "length", "span_score"):
         tables += [evaluation.reliability(by, binning="count"), evaluation.calibration_error(by)]
     yield from map(to_csv, tables)
-    for result in (evaluation, comparison, verdict, tuning):
+    for result in results:
         yield json.dumps(result.to_dict(), allow_nan=False)
-    for result in (run, evaluation, comparison, verdict, tuning, document):
+    for result in (run, *results, document):
         yield repr(result)
         yield result._repr_html_()
     subjects = {"differences": comparison, "document_map": document}

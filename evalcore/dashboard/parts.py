@@ -14,7 +14,7 @@ import streamlit as st
 from evalcore.dashboard import state
 from evalcore.dashboard.view import View
 from evalcore.export.tables import to_csv
-from evalcore.metrics.report import _fitting_notes, contract_warnings, scope_notes
+from evalcore.metrics.report import contract_warnings, fitting_notes, scope_notes
 from evalcore.present.layout import Summary, Table, escaped
 
 PAGE_ROWS = 100
@@ -27,7 +27,7 @@ def opening(view: View | None, question: str, finding: str, *details: str) -> No
     label = " · Synthetic demo: invented documents" if view and view.is_synthetic else ""
     st.html(f'<p class="question">{question}{label}</p><h1 class="finding">{escaped(finding)}</h1>')
     prose(*details)
-    sources = (scope_notes, _fitting_notes, contract_warnings)
+    sources = (scope_notes, fitting_notes, contract_warnings)
     notes = [note for source in sources for note in source(view.scored)] if view else []
     callout(*notes, tone="warning")
     st.session_state["dropped_slot"] = st.empty()

@@ -126,13 +126,20 @@ def _checks(scored: Scored, whole: Scored, rules: Rules) -> Iterator[Check]:
     """Slices are named from the `whole` run, so one that is not held out still gets its row."""
     index = scored.index
     everywhere = np.ones(index.size, dtype=bool)
-    leaks = scored.outcomes.document_leaks
+
+    def leakage(rule: str, name: str | None, limit: float, among: Mask) -> Check:
+        # Where no document holds an identifier, no leak says nothing of the model.
+        tested = among & scored.outcomes.gold_spans[among].any()
+        return _at_most(
+            scored, rule, name, "leakage", limit, scored.outcomes.document_leaks, tested
+        )
+
     if rules.max_leakage is not None:
-        yield _at_most(scored, "max_leakage", None, "leakage", rules.max_leakage, leaks, everywhere)
+        yield leakage("max_leakage", None, rules.max_leakage, everywhere)
     language, languages = index.languages
     for name, limit in _each(rules.max_leakage_per_language, whole.index.languages[1]):
         among = language == languages.index(name) if name in languages else ~everywhere
-        yield _at_most(scored, "max_leakage_per_language", name, "leakage", limit, leaks, among)
+        yield leakage("max_leakage_per_language", name, limit, among)
 
     # An extractor's output counts whether or not a redaction policy would mask it.
     extracting = rules.task == "extraction"

@@ -77,6 +77,8 @@ def tune(
     if max_review_load is not None and not 0 <= max_review_load <= 1000:
         raise InputError("--max-review-load is in documents per thousand, from 0 to 1000.")
     given = as_evaluation(run, group_by)._scored
+    if not len(given.index.gold):
+        raise InputError("No gold span counts here, so no threshold could leak. Check the gold.")
     untuned = given.contract.replace(threshold=0.0, type_thresholds={}, certificate=None)
     scored = halves.grouped_as_fitted(given.under(untuned))
     judged = halves.judging_half(scored) if per_type else halves.held_out(scored)

@@ -79,7 +79,7 @@ def full_report(scored: Scored, cause: Ints) -> Json:
         "spans": manifest["spans"],
         "group_by": scored.group_by,
         "certified": is_certified(scored),
-        "notes": scope_notes(scored) + _fitting_notes(scored),
+        "notes": scope_notes(scored) + fitting_notes(scored),
         "warnings": manifest["warnings"] + contract_warnings(scored),
         "run": {key: manifest[key] for key in _PROVENANCE}
         | {
@@ -106,7 +106,7 @@ def scope_notes(scored: Scored) -> list[str]:
     return notes
 
 
-def _fitting_notes(scored: Scored) -> list[str]:
+def fitting_notes(scored: Scored) -> list[str]:
     documents = scored.selection.whole.manifest["documents_fingerprint"]
     if not any(origin.documents == documents for origin in scored.contract.fitted_on):
         return []

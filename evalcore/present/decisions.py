@@ -155,7 +155,7 @@ def _rule_cells(rule: Json, units: str) -> tuple[str, ...]:
     if rule["status"] == "insufficient":
         more = rule["more_documents"]
         about = "about " if rule["rule"].startswith("min") else ""
-        result += ": none in this slice" if not rule["support"] else ""
+        result += ": nothing to judge in this slice" if not rule["support"] else ""
         result += f"; takes {about}{more:,} more clean {units}" if more else ""
         result += "; no sample can prove this target" if rule["support"] and not more else ""
     sign = "at least" if rule["rule"].startswith("min") else "at most"

@@ -42,7 +42,10 @@ def test_fitting_succeeds_or_says_what_it_lacks(name):
     run = run_of(name)
     with pytest.raises(evalcore.InputError, match="at least 100"):
         evalcore.calibrate(run)
-    if name == "one document":
+    if not RUNS[name][1]:
+        with pytest.raises(evalcore.InputError, match="No gold span"):
+            evalcore.tune(run, 0.9)
+    elif name == "one document":
         assert evalcore.tune(run, 0.9).status == "unreachable"
     else:
         expected = "certified" if RUNS[name][-1].startswith("0") else "unreachable"

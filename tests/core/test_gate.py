@@ -132,3 +132,16 @@ def test_a_contract_fitted_on_another_corpus_is_noted():
     verdict = evalcore.gate(leaky(0, 201).evaluate(tuning.contract), max_leakage=0.1).to_dict()
     assert verdict["documents"] == 201
     assert any("another corpus" in note for note in verdict["notes"])
+
+
+def test_documents_without_any_identifier_prove_nothing():
+    gold, predictions = named_corpus([0.9] * 120, lambda n: {"language": ("de", "en")[n % 2]})
+    for document in gold[::2]:
+        document["entities"] = []
+    run = scored(gold, predictions)
+    rules = evalcore.gate(run, max_leakage_per_language=0.05).rules()
+    assert list(rules["status"]) == ["insufficient", "pass"]
+    german = run.evaluate(languages="de")
+    assert evalcore.gate(german, max_leakage=0.05).verdict == "insufficient"
+    with pytest.raises(evalcore.InputError, match="No gold span"):
+        evalcore.tune(german, 0.05)

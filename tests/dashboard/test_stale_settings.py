@@ -151,7 +151,7 @@ def test_a_certificate_on_groups_is_not_claimed_for_documents(visit):
 
 def test_a_verdict_on_no_gold_carries_a_warning(visit):
     records = [{"document_id": str(n), "text": "x", "entities": []} for n in range(60)]
-    assert "says nothing of the model" in visit("release", evalcore.score(records, records)).text
+    assert "nothing to judge" in visit("release", evalcore.score(records, records)).text
 
 
 def test_a_curve_that_stays_at_zero_has_a_numbered_axis():
