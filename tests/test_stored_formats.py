@@ -4,9 +4,9 @@ They hold 241 synthetic documents. Never regenerate them: add a folder for a new
 """
 
 import pytest
+from support import FIXTURES, cli
 
 import evalcore
-from support import FIXTURES, cli
 
 pytestmark = pytest.mark.filterwarnings("error::evalcore.EvalcoreWarning")
 
