@@ -10,8 +10,6 @@ from evalcore.model.arrays import Mask, encoded, positions
 from evalcore.model.errors import InputError, quoted
 from evalcore.model.run import SLICE, RunData
 
-IDENTIFIERS = ("direct", "quasi")
-
 
 @dataclass(frozen=True)
 class Scope:

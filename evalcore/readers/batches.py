@@ -17,7 +17,6 @@ from evalcore.readers.records import Record, Span, Where, Words, valid_text
 BATCH_BYTES = 4 * 2**20
 MAX_DOCUMENT_CHARACTERS = 100_000_000
 
-LABEL = pa.dictionary(pa.int32(), pa.string())
 _FRAGMENTS = pa.list_(pa.struct([("start", pa.int32()), ("end", pa.int32())]))
 SPAN_TYPES = {name: pa.float64() for name in Span._fields} | {
     "start": pa.int32(), "end": pa.int32(), "label": pa.string(), "quote": pa.large_string(),
