@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 from evalcore.evaluation import Evaluation
 from evalcore.metrics.definitions import chosen
-from evalcore.metrics.report import contract_warnings
+from evalcore.metrics.notes import contract_warnings
 from evalcore.metrics.scored import Memo, Scored, Selection, units_of
 from evalcore.model.characters import UNSCORED_SETS
 from evalcore.model.contract import MODES, Contract, contract_from_dict

@@ -8,7 +8,7 @@ from evalcore.dashboard.view import current, set_threshold
 from evalcore.metrics import calibration
 from evalcore.metrics.causes import leaks_by_type
 from evalcore.metrics.leakage import leakage
-from evalcore.metrics.report import is_certified
+from evalcore.metrics.notes import is_certified
 from evalcore.present import openings, sentences
 from evalcore.present.layout import Table
 from evalcore.present.numbers import percent

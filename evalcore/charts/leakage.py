@@ -21,11 +21,13 @@ from evalcore.evaluation import Evaluation
 from evalcore.metrics import documents
 from evalcore.metrics.causes import CAUSES
 from evalcore.metrics.mismatches import MISSED, SPURIOUS
+from evalcore.metrics.spans import Span
 from evalcore.present.document import Document
 from evalcore.present.palette import AMBER, GREEN, GREY, LEAK, MASKED, PINK, SKY
 
 MOST_TYPES = 20
 _MOST_SPANS = 1500
+_STATES = {"gold, leaks": LEAK, "gold, masked": GREEN, "mask": MASKED, "unused prediction": GREY}
 
 
 def causes(evaluation: Evaluation) -> alt.LayerChart:
@@ -93,23 +95,15 @@ def confusion(evaluation: Evaluation) -> alt.LayerChart:
     )
 
 
-def document_map(document: Document, window: tuple[int, int] | None = None) -> alt.LayerChart:
-    """Where a document's spans lie, by type, without its text. `window` narrows the offsets."""
-    start, end = window or (0, document.length)
-    spans = [s for s in document._spans if s.end > start and s.start < end]
+def document_map(document: Document) -> alt.LayerChart:
+    """Where a document's spans lie, by type, without its text."""
+    spans = [span for span in document._spans if span.parts]
     spans = sorted(spans, key=lambda span: not span.leaked_chars)[:_MOST_SPANS]
-    colours = {
-        "gold, leaks": LEAK,
-        "gold, masked": GREEN,
-        "mask": MASKED,
-        "unused prediction": GREY,
-    }
-    states = list(colours)
     rows = [
         {
             "type": span.type,
             "side": span.side,
-            "state": states[not span.leaked_chars if span.side == "gold" else 3 - span.masks],
+            "state": _state(span),
             "start": low,
             "end": high,
             "score": span.score,
@@ -121,9 +115,11 @@ def document_map(document: Document, window: tuple[int, int] | None = None) -> a
     table = pd.DataFrame(
         rows, columns=["type", "side", "state", "start", "end", "score", "outcome"]
     )
-    scale = {"domain": states, "range": list(colours.values())}
+    scale = {"domain": list(_STATES), "range": list(_STATES.values())}
     bars = {
-        "x": number("start", "Character offset", scale={"domain": [start, end], "nice": False}),
+        "x": number(
+            "start", "Character offset", scale={"domain": [0, document.length], "nice": False}
+        ),
         "x2": {"field": "end"},
         "y": category("type", axis={"labelLimit": 220, "grid": True, "tickBand": "extent"}),
         "yOffset": category("side", scale={"domain": ["gold", "predicted"]}),
@@ -142,3 +138,9 @@ def document_map(document: Document, window: tuple[int, int] | None = None) -> a
             guide("rule", {"x": document.window_end}, color=GREY, strokeDash=[4, 4], clip=True)
         )
     return layered(table, *layers, height=rows_height(table["type"].nunique(), 30))
+
+
+def _state(span: Span) -> str:
+    if span.side == "gold":
+        return "gold, leaks" if span.leaked_chars else "gold, masked"
+    return "mask" if span.masks else "unused prediction"

@@ -88,9 +88,8 @@ def library_for(paths: Sequence[str], scoring: Json, evaluating: Json) -> Librar
     if path is None:
         library = demo_library()
     elif is_run(path) or not path.is_dir():
-        read_manifest(paths[0])
         library = Library(path.parent, path.name)
-        library._in_memory[path.name] = open_run(path)
+        library._in_memory[path.name] = open_run(paths[0])
     else:
         library = Library(path)
     if evaluating and library.names():

@@ -14,7 +14,7 @@ import streamlit as st
 from evalcore.dashboard import state
 from evalcore.dashboard.view import View
 from evalcore.export.tables import to_csv
-from evalcore.metrics.report import contract_warnings, fitting_notes, scope_notes
+from evalcore.metrics.notes import contract_warnings, fitting_notes, scope_notes
 from evalcore.present.layout import Summary, Table, escaped
 
 PAGE_ROWS = 100

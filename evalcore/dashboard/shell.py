@@ -28,10 +28,10 @@ def show(pages: dict[str, Any]) -> None:
     if destination and pages[destination] is not page:
         st.switch_page(pages[destination])
     try:
-        if not state.library().names():
-            page = page if page is pages["open"] else st.switch_page(pages["open"])
-        else:
+        if state.library().names():
             _sidebar(needed=page is not pages["open"])
+        elif page is not pages["open"]:
+            st.switch_page(pages["open"])
         state.write_url()
         page.run()
     except InputError as error:

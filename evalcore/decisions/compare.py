@@ -13,7 +13,7 @@ from evalcore.evaluation import Evaluation
 from evalcore.metrics.definitions import METRICS
 from evalcore.metrics.documents import frame, identified
 from evalcore.metrics.intervals import ALPHA, Bootstrap, Tally, optional, quantiles, ratios
-from evalcore.metrics.report import scope_notes
+from evalcore.metrics.notes import scope_notes
 from evalcore.metrics.scored import Scored
 from evalcore.metrics.tables import table
 from evalcore.model.arrays import Floats, Ints, column, distinct, positions, scrambled

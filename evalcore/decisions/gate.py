@@ -16,7 +16,7 @@ from evalcore.decisions.rules import EACH, Rules, read_rules, rules_from
 from evalcore.evaluation import Evaluation
 from evalcore.metrics.definitions import METRICS
 from evalcore.metrics.intervals import ALPHA, Rates, Tally, exact_upper, smallest
-from evalcore.metrics.report import is_certified, scope_notes
+from evalcore.metrics.notes import is_certified, scope_notes
 from evalcore.metrics.scored import Scored
 from evalcore.metrics.tables import table
 from evalcore.model.arrays import Mask, distinct
@@ -115,7 +115,8 @@ def gate(
 
 def _overridden(rules: Rules, overrides: Json) -> Rules:
     given = {key: value for key, value in overrides.items() if value is not None}
-    changes = {key: getattr(rules_from(given), key) for key in given}
+    checked = rules_from(given)
+    changes = {key: getattr(checked, key) for key in given}
     for key, value in changes.items():
         if isinstance(value, Mapping):
             changes[key] = {**getattr(rules, key), **value}
@@ -189,12 +190,11 @@ def _at_least(rule: str, name: str | None, measure: str, limit: float, rates: Ra
     if not units:
         return Check(rule, name, measure, "insufficient", limit, more_documents=more or None)
     status = "fail" if observed < limit else "pass" if bound >= limit else "insufficient"
-    if status == "insufficient" and more is not None and observed < 1:
-        # Clean documents leave the bound on the number of misses about where it is.
-        more = max(more, math.ceil(units * ((1 - bound) / (1 - limit) - 1)))
-    elif status == "insufficient" and more is not None:
-        more = max(more, 1)
-    more = more if status == "insufficient" else None
+    if status != "insufficient" or more is None:
+        return Check(rule, name, measure, status, limit, observed, bound, units)
+    # Clean documents leave the bound on the number of misses about where it is.
+    to_dilute = math.ceil(units * ((1 - bound) / (1 - limit) - 1)) if observed < 1 else 1
+    more = max(more, to_dilute)
     return Check(rule, name, measure, status, limit, observed, bound, units, more)
 
 

@@ -34,7 +34,7 @@ def marked_as_fitted(scored: Scored, contract: Contract) -> Contract:
 
 def grouped_as_fitted(scored: Scored) -> Scored:
     """The halves depend on the ids and the grouping, so both must be as they were in fitting."""
-    earlier = fitted_here(scored)
+    earlier = scored.fitted_here
     if earlier is None:
         return scored
     if earlier.id_key != origin_of(scored).id_key:
@@ -52,16 +52,11 @@ def grouped_as_fitted(scored: Scored) -> Scored:
 
 def held_out(scored: Scored) -> Scored:
     """The documents on which no part of the contract was fitted."""
-    return judging_half(grouped_as_fitted(scored)) if fitted_here(scored) else scored
+    return judging_half(grouped_as_fitted(scored)) if scored.fitted_here else scored
 
 
 def judging_half(scored: Scored) -> Scored:
     return _half(scored, scored.draws % 2 == 1)
-
-
-def fitted_here(scored: Scored) -> Origin | None:
-    documents = origin_of(scored).documents
-    return next((o for o in scored.contract.fitted_on if o.documents == documents), None)
 
 
 def overlap_notes(scored: Scored) -> list[str]:

@@ -11,7 +11,8 @@ from evalcore.decisions.ladder import search_ladder
 from evalcore.evaluation import Evaluation
 from evalcore.metrics.causes import leaks_by_type
 from evalcore.metrics.leakage import review_band
-from evalcore.metrics.report import headline, scope_notes
+from evalcore.metrics.notes import scope_notes
+from evalcore.metrics.report import headline
 from evalcore.metrics.scored import Scored
 from evalcore.metrics.sweeps import acceptance_curve, sweep
 from evalcore.model.arrays import Floats

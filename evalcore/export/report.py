@@ -12,6 +12,7 @@ from evalcore.charts.base import as_svg
 from evalcore.decisions.gate import Verdict
 from evalcore.evaluation import Evaluation
 from evalcore.metrics.calibration import caveat, sample_of
+from evalcore.metrics.tables import slicings
 from evalcore.model.errors import InputError
 from evalcore.model.files import PathLike, cannot_write, write_new
 from evalcore.present import sentences
@@ -55,7 +56,7 @@ def html_report(run: Run | Evaluation | PathLike, verdict: Verdict | None = None
     leakage = report["leakage"]
     no_rules = Summary("No verdict: no release rule was given.", ["Set one with --max-leakage."])
     fixes = fix_first_table(evaluation.fix_first())
-    slices = {"language": report["per_language"], **report["per_slice"]}
+    slices = slicings(report)
     sections: dict[str, list[Summary | alt.LayerChart | None]] = {
         "Verdict": [no_rules if verdict is None else verdict._summary()],
         "Leakage": [

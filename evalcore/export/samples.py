@@ -7,7 +7,7 @@ import numpy as np
 
 from evalcore.evaluation import Evaluation
 from evalcore.metrics.causes import failures
-from evalcore.metrics.report import scope_notes
+from evalcore.metrics.notes import scope_notes
 from evalcore.model.files import PathLike, write_new
 from evalcore.runs.source import texts_of
 

@@ -25,20 +25,10 @@ def suggest_label_map(scored: Scored) -> pd.DataFrame:
         touches = predicted.to_spans(Cover(gold, gold_type == code).touches(probe))
         overlaps[:, code] = np.bincount(index.predicted_type[touches], minlength=types)
     spans = np.bincount(index.predicted_type, minlength=types)
-    rows = (
-        [
-            (
-                name,
-                spans[code],
-                index.types[best] if overlaps[code, best] else name,
-                overlaps[code, best],
-            )
-            for code, (name, best) in enumerate(
-                zip(index.types, overlaps.argmax(axis=1), strict=True)
-            )
-            if name not in index.gold_types
-        ]
-        if types
-        else []
-    )
+    rows = []
+    for code, name in enumerate(index.types):
+        if name not in index.gold_types:
+            best = overlaps[code].argmax()
+            found = overlaps[code, best]
+            rows.append((name, spans[code], index.types[best] if found else name, found))
     return table(rows, ["predicted_label", "predictions", "gold_type", "overlaps"])

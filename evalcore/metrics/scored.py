@@ -16,6 +16,7 @@ from evalcore.metrics.intervals import Bootstrap
 from evalcore.model.arrays import Ints, Mask, encoded, scrambled
 from evalcore.model.contract import Contract
 from evalcore.model.errors import InputError, quoted
+from evalcore.model.provenance import Origin
 from evalcore.model.run import GROUP, RunData
 from evalcore.model.scope import Scope, listing
 from evalcore.runs.fingerprint import string_hashes
@@ -81,6 +82,12 @@ class Scored:
     @property
     def index(self) -> Index:
         return self.selection.index
+
+    @property
+    def fitted_here(self) -> Origin | None:
+        """The contract's record of having been fitted on half of these documents."""
+        documents = self.selection.whole.manifest["documents_fingerprint"]
+        return next((o for o in self.contract.fitted_on if o.documents == documents), None)
 
     @cached_property
     def policy(self) -> Policy:

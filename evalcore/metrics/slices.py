@@ -6,6 +6,7 @@ from evalcore.metrics.definitions import METRICS
 from evalcore.metrics.intervals import Rates, Tally, optional, ratio, ratios
 from evalcore.metrics.leakage import leakage_by_cell, policy_cost_by_cell, sum_by_cell
 from evalcore.metrics.scored import Scored
+from evalcore.metrics.tables import slicings
 from evalcore.model.arrays import Ints, encoded
 from evalcore.model.files import Json
 from evalcore.model.scope import slice_column
@@ -141,7 +142,7 @@ def collapsed_slices(report: Json) -> list[Json]:
         return [found | {"recall": masked / spans, "recall_elsewhere": rest}] if significant else []
 
     found = []
-    for field, cells in {"language": report["per_language"], **report["per_slice"]}.items():
+    for field, cells in slicings(report).items():
         for name, cell in cells.items():
             counts = cell["micro"]["fully_masked"]
             found += collapsed(field, name, counts["gt_matched"], counts["gt_total"])

@@ -62,7 +62,7 @@ def recall(report: Json, by: str) -> pd.DataFrame:
                 for name, of in report["per_type"].items()
             ]
             continue
-        for name, cell in _cells(report, by).items():
+        for name, cell in slicings(report)[by].items():
             types = cell["per_type"].values()
             spans, found = (sum(of[key] for of in types) for key in ("entities", count))
             rows.append((name, kind, spans, found, *estimate(cell, metric)))
@@ -90,12 +90,12 @@ def slices(report: Json, by: str) -> pd.DataFrame:
             *cell["leakage"]["interval"],
             *(estimate(cell, metric)[0] for metric in METRICS),
         )
-        for name, cell in _cells(report, by).items()
+        for name, cell in slicings(report)[by].items()
     ]
     leakage = ["documents", "leaking_documents", "leakage_rate", "low", "high"]
     return table(rows, ["group", *leakage, *METRICS])
 
 
-def _cells(report: Json, by: str) -> Json:
-    cells: Json = report["per_language"] if by == "language" else report["per_slice"][by]
-    return cells
+def slicings(report: Json) -> Json:
+    """The cells of each field that the report is broken down by, language first."""
+    return {"language": report["per_language"], **report["per_slice"]}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from evalcore.metrics.tables import slicings
 from evalcore.model.files import Json
 from evalcore.present import sentences
 from evalcore.present.layout import Summary, Table
@@ -18,7 +19,7 @@ _MOST_ROWS = 15
 def summarise_report(report: Json) -> Summary:
     findings = ", ".join(f"{name} {count:,}" for name, count in report["findings"].items() if count)
     whole_run = " in the whole run" if report["notes"] else ""
-    slices = {"language": report["per_language"], **report["per_slice"]}
+    slices = slicings(report)
     return Summary(
         sentences.leakage(report["leakage"]),
         [
