@@ -9,25 +9,33 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from evalcore.analysis import (
+    curves,
+    documents,
+    frames,
+    json_report,
+    leaks,
+    mismatches,
+    recall,
+    reliability,
+)
+from evalcore.analysis.document_view import Document, row_of, spans_of
+from evalcore.analysis.json_report import flat
+from evalcore.analysis.leaks import review_band
+from evalcore.analysis.reliability import Sample
+from evalcore.analysis.spans import span_table
+from evalcore.analysis.summary import summarise_report
 from evalcore.arrays import Ints, Mask
 from evalcore.caching import Memo, cached
-from evalcore.contract import Contract, Policy, serving_scores
-from evalcore.diagnosis import rates
-from evalcore.diagnosis.spans import span_table
-from evalcore.engine.index import Index
-from evalcore.engine.outcomes import Outcomes
-from evalcore.engine.tables import REWRITTEN, SLICE
+from evalcore.core.bounds import ALPHA, Units
+from evalcore.core.contract import Contract, Policy, serving_scores
+from evalcore.core.estimates import Breakdown, Slice
+from evalcore.core.index import Index
+from evalcore.core.outcomes import Outcomes
+from evalcore.core.tables import REWRITTEN, SLICE
+from evalcore.display import Displayed, Summary
 from evalcore.errors import Notice, warn
 from evalcore.files import Json, PathLike
-from evalcore.metrics import as_json, calibration, causes, curves, documents, frames, mismatches
-from evalcore.metrics.bounds import ALPHA, Units
-from evalcore.metrics.estimates import Breakdown, Slice
-from evalcore.metrics.flat import flat
-from evalcore.metrics.leakage import review_band
-from evalcore.metrics.marks import row_of, spans_of
-from evalcore.present.document import Document
-from evalcore.present.layout import Displayed, Summary
-from evalcore.present.summary import summarise_report
 from evalcore.run.source import Moved, delivered_text, texts_of
 
 if TYPE_CHECKING:
@@ -58,7 +66,7 @@ class Evaluation(Displayed):
 
     def headline(self) -> Json:
         """Leakage, over-redaction, and typed precision, recall and F1. Quick enough for a loop."""
-        return as_json.headline(self)
+        return json_report.headline(self)
 
     def flat(self) -> dict[str, float]:
         """Finite floats, under keys fit for MLflow. Undefined ones are left out."""
@@ -96,9 +104,9 @@ class Evaluation(Displayed):
         "slice:FIELD", and one named type must be. With `spans`, `by` is any column of that table.
         """
         if spans is not None or (
-            by in rates.PROPERTIES and by not in self.run.tables.fields(SLICE)
+            by in recall.PROPERTIES and by not in self.run.tables.fields(SLICE)
         ):
-            return rates.recall_by(self, by or "type", spans)
+            return recall.recall_by(self, by or "type", spans)
         if by is not None and by != "type":
             return frames.recall(self.estimates(self._field(by)))
         if by in self.run.tables.fields(SLICE):
@@ -111,7 +119,7 @@ class Evaluation(Displayed):
 
     def precision_by_type(self) -> pd.DataFrame:
         """For each predicted type: typed and overlap precision, and the over-masked characters."""
-        return rates.precision_by_type(self)
+        return recall.precision_by_type(self)
 
     def slices(self, by: str = "language") -> pd.DataFrame:
         """Leakage and the micro metrics for each language, or each value of a slice field."""
@@ -123,15 +131,15 @@ class Evaluation(Displayed):
 
     def failures(self) -> pd.DataFrame:
         """One row for each leaking gold span, with its cause."""
-        return causes.failures(self, np.flatnonzero(self.cause >= 0))
+        return leaks.failures(self, np.flatnonzero(self.cause >= 0))
 
     def causes(self) -> pd.DataFrame:
         """Leaking gold spans by type and cause. Each has exactly one cause."""
-        return causes.causes_by_type(self)
+        return leaks.causes_by_type(self)
 
     def fix_first(self) -> pd.DataFrame:
         """How many documents become clean if one type is fully masked, then the next (up to 10)."""
-        return causes.fix_first(self)
+        return leaks.fix_first(self)
 
     def confusion(self) -> pd.DataFrame:
         """Gold type against overlapping predicted type, with "(missed)" and "(spurious)"."""
@@ -161,13 +169,13 @@ class Evaluation(Displayed):
         `by` is "type", "language", "length" or, for token input, "span_score". `correct` is
         "typed" or "overlap". `binning` is equal "width" or equal "count".
         """
-        return calibration.reliability(self._samples(by, correct), self.units, binning)
+        return reliability.reliability(self._samples(by, correct), self.units, binning)
 
     def calibration_error(
         self, by: str | None = None, *, correct: str = "typed", binning: str = "width"
     ) -> pd.DataFrame:
         """Brier score and ECE for each curve of `reliability`."""
-        return calibration.summaries(self._samples(by, correct), binning)
+        return reliability.summaries(self._samples(by, correct), binning)
 
     def document(
         self,
@@ -234,12 +242,12 @@ class Evaluation(Displayed):
     @cached
     def cause(self) -> Ints:
         """For each gold span, a position in CAUSES, or -1 if it does not leak."""
-        return causes.cause_of_each_span(self)
+        return leaks.cause_of_each_span(self)
 
     @cached
     def report(self) -> Json:
         """What `to_dict` copies. It is shared, so never change it."""
-        return as_json.full_report(self)
+        return json_report.full_report(self)
 
     @cached
     def memo(self) -> Memo:
@@ -270,5 +278,5 @@ class Evaluation(Displayed):
     def _field(self, by: str) -> str:
         return by if by in self.run.tables.fields(SLICE) else by.removeprefix(SLICE)
 
-    def _samples(self, by: str | None, correct: str) -> dict[str, calibration.Sample]:
-        return calibration.breakdown(self, calibration.sample_of(self, correct), by)
+    def _samples(self, by: str | None, correct: str) -> dict[str, Sample]:
+        return reliability.breakdown(self, reliability.sample_of(self, correct), by)

@@ -6,11 +6,10 @@ import streamlit as st
 
 from evalcore.auditing.audit import LEAKS_EXPLAINED, Audit, audit, in_context, suggestion
 from evalcore.auditing.finders import Suspect
-from evalcore.dashboard import adjudication, parts, reader, state, widgets
+from evalcore.dashboard import components, corrections, document_text, state, widgets
 from evalcore.dashboard.view import View, current
+from evalcore.display import SKY, escaped
 from evalcore.errors import InputError
-from evalcore.present.layout import escaped
-from evalcore.present.palette import SKY
 
 QUESTION = "Where is the gold itself likely to be wrong?"
 AT_A_TIME = 5
@@ -27,62 +26,62 @@ def offer(view: View, found: Audit, suspect: Suspect, text: str) -> None:
     with st.container(border=True, gap="xsmall"):
         marked = f'…{before}<mark style="{MARK}">{quote}</mark>{after}…'
         st.html(f'<div class="prose"><p>{marked}</p></div>')
-        parts.quiet(
+        components.quiet(
             f"{suspect.kind.capitalize()} in {name}: {suggestion(suspect)}. {suspect.evidence}"
         )
         with st.container(horizontal=True, vertical_alignment="center"):
             if suspect.action == "add" and "identifier" in view.run.tables.gold.column_names:
                 for kind in ("direct", "quasi"):
                     if st.button(f"Add as {kind}", key=f"{kind}:{key}"):
-                        adjudication.decide(view, found.correction(suspect, kind))
+                        corrections.decide(view, found.correction(suspect, kind))
                         st.rerun()
             elif st.button(suspect.action.capitalize(), key=f"accept:{key}"):
-                adjudication.decide(view, correction)
+                corrections.decide(view, correction)
                 st.rerun()
             if st.button("The gold is right", key=f"dismiss:{key}"):
-                adjudication.decide(view, found.dismissal(suspect))
+                corrections.decide(view, found.dismissal(suspect))
                 st.rerun()
-            opens = partial(parts.open_document, name, start)
+            opens = partial(components.open_document, name, start)
             st.button("Open the document", key=f"open:{key}", type="tertiary", on_click=opens)
 
 
 def show(view: View, found: Audit) -> None:
-    parts.opening(None, QUESTION, found.headline(), *found.notes())
+    components.opening(None, QUESTION, found.headline(), *found.notes())
     if found.found:
         counts = {kind: count for kind, count in found.kinds().items() if count}
         kinds = {kind: f"{kind.capitalize()} ({count:,})" for kind, count in counts.items()}
         kind = widgets.segments("Kind of fault", "fault", {"all": "All"} | kinds).removeprefix(
             "all"
         )
-        if reader.is_readable(view):
-            texts = reader.all_texts(view)
-            waiting = found.undecided(adjudication.journal_of(view).read().standing, kind)
-            parts.heading("Decide, best first", f"Still to decide: {len(waiting):,}.")
+        if document_text.is_readable(view):
+            texts = document_text.all_texts(view)
+            waiting = found.undecided(corrections.journal_of(view).read().standing, kind)
+            components.heading("Decide, best first", f"Still to decide: {len(waiting):,}.")
             for suspect in waiting[:AT_A_TIME]:
                 offer(view, found, suspect, texts[suspect.document])
         else:
-            reader.explain_lock()
-    if reader.is_readable(view):
-        adjudication.queue(view)
+            document_text.explain_lock()
+    if document_text.is_readable(view):
+        corrections.queue(view)
     if found.found:
-        parts.heading("The whole list", "The priority orders it, and is no probability.")
+        components.heading("The whole list", "The priority orders it, and is no probability.")
         suspects = found.suspects()
         columns = {
             "priority": st.column_config.NumberColumn("Priority", format="%.2f"),
             **{name: name.capitalize() for name in ("kind", "type", "action")},
-            **{name: parts.count(name.capitalize()) for name in ("start", "end")},
+            **{name: components.count(name.capitalize()) for name in ("start", "end")},
             "evidence": "Evidence",
         }
-        parts.grid(
+        components.grid(
             "suspects", suspects[suspects["kind"] == kind] if kind else suspects, columns, 10
         )
     if (agreement := found.agreement_table()).rows:
-        parts.heading("Agreement between annotators", LEAKS_EXPLAINED)
-        parts.table(agreement)
+        components.heading("Agreement between annotators", LEAKS_EXPLAINED)
+        components.table(agreement)
         differences = found.disagreements()
         differences["start"] = differences["first_start"].fillna(differences["second_start"])
         names = ("first", "second", "difference", "first_type", "second_type", "start")
-        parts.grid(
+        components.grid(
             "disagreements", differences, {n: n.replace("_", " ").capitalize() for n in names}, 10
         )
 
@@ -94,7 +93,7 @@ try:
         key = ("audit", evaluation.contract.calibrator)
         audited = evaluation.index.memo.get(key, lambda: audit(evaluation, source=sources))
 except InputError as error:
-    parts.opening(None, QUESTION, "The gold cannot be audited without its source")
-    parts.callout(error.worded(parts.as_control), tone="warning")
+    components.opening(None, QUESTION, "The gold cannot be audited without its source")
+    components.callout(error.worded(components.as_control), tone="warning")
 else:
     show(view, audited)

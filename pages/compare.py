@@ -1,10 +1,10 @@
 """Which of these runs is better?"""
 
-from evalcore.dashboard import pairs, ranking, widgets
+from evalcore.dashboard import comparison, ranking, widgets
 from evalcore.dashboard.view import current
 
 VIEWS = {
-    "two": ("Two runs", pairs.show),
+    "two": ("Two runs", comparison.show),
     "ranking": ("Rank and combine", ranking.show),
     "history": ("History", ranking.show_history),
 }

@@ -3,14 +3,13 @@
 import streamlit as st
 
 from evalcore import charts
+from evalcore.analysis.leaks import CAUSES
 from evalcore.charts.leaks import MOST_SPANS
-from evalcore.dashboard import adjudication, parts, state, widgets
-from evalcore.dashboard.delivered_runs import list_rewritten
-from evalcore.dashboard.failures import Failures, Leak
-from evalcore.dashboard.reader import show_text
+from evalcore.dashboard import components, corrections, state, widgets
+from evalcore.dashboard.components import list_rewritten
+from evalcore.dashboard.document_text import Failures, Leak, show_text
 from evalcore.dashboard.view import current
 from evalcore.errors import InputError, quoted
-from evalcore.metrics.causes import CAUSES
 
 view = current()
 evaluation = view.evaluation
@@ -25,7 +24,7 @@ def step(label: str, key: str, place: Leak | None, primary: bool = False) -> Non
         type="primary" if primary else "secondary",
         shortcut=key,
         disabled=not place,
-        on_click=parts.open_document,
+        on_click=components.open_document,
         args=(place.document_id, place.offset) if place else (),
     )
 
@@ -50,14 +49,15 @@ shown = document and document.only(causes, types)
 
 nothing = "No leak matches the cause and type below." if causes or types else "No document leaks."
 finding = shown.headline() if shown else refusal or nothing
-parts.opening(view, "What exactly leaks here?", finding, moved_on)
+components.opening(view, "What exactly leaks here?", finding, moved_on)
 cause, kind, by_id = st.columns(3)
 with cause:
     widgets.select_many("Cause", "cause", CAUSES, then=back_to_worst)
 with kind:
     widgets.select_many("Leaking type", "failure_type", gold_types, then=back_to_worst)
 by_id.text_input(
-    "Document id", **widgets.bound("doc", document.id if document else asked, parts.open_document)
+    "Document id",
+    **widgets.bound("doc", document.id if document else asked, components.open_document),
 )
 
 if document and shown:
@@ -69,17 +69,17 @@ if document and shown:
         step("Next leak", "N", failures.after(here), primary=True)
         step("Next document", "D", failures.next_document(here))
         rank = failures.rank_of(document.id)
-        parts.quiet(f"Document {rank:,} of {len(failures):,}, worst first." if rank else "")
-    parts.callout(*shown.explained(here.offset), tone="bad")
-    adjudication.judge(view, document, here.offset)
+        components.quiet(f"Document {rank:,} of {len(failures):,}, worst first." if rank else "")
+    components.callout(*shown.explained(here.offset), tone="bad")
+    corrections.judge(view, document, here.offset)
     show_text(view, document, shown, here.offset)
-    adjudication.queue(view, document.id)
+    corrections.queue(view, document.id)
 
     if len(spans := shown.spans()):
-        parts.heading("Where the spans lie")
-        parts.chart(charts.document_map(shown), "Gold and predicted spans by offset and type")
-        parts.cut_short(MOST_SPANS, len(spans), "spans, leaks first")
-        parts.grid(
+        components.heading("Where the spans lie")
+        components.chart(charts.document_map(shown), "Gold and predicted spans by offset and type")
+        components.cut_short(MOST_SPANS, len(spans), "spans, leaks first")
+        components.grid(
             "spans",
             spans.sort_values("leaked_chars", ascending=False, kind="stable"),
             {
@@ -89,20 +89,20 @@ if document and shown:
                 "end": "End",
                 "score": st.column_config.NumberColumn("Score", format="%.4f"),
                 "outcome": "Outcome",
-                "leaked_chars": parts.count("Leaked characters"),
+                "leaked_chars": components.count("Leaked characters"),
             },
             rows=10,
         )
 
 list_rewritten(view)
 if len(failures):
-    parts.heading("The documents that match" if causes or types else "The documents that leak")
-    parts.grid(
+    components.heading("The documents that match" if causes or types else "The documents that leak")
+    components.grid(
         "matching",
         failures,
         {
             "language": "Language",
-            "leaking_spans": parts.count("Leaking gold spans"),
+            "leaking_spans": components.count("Leaking gold spans"),
             "leaking_types": "Leaking types",
         },
     )

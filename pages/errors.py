@@ -6,12 +6,12 @@ from typing import Any
 import streamlit as st
 
 from evalcore import charts
-from evalcore.dashboard import conventions, parts, reader, widgets
+from evalcore.analysis import error_groups as words
+from evalcore.analysis.error_groups import patterns_of
+from evalcore.dashboard import components, corrections, document_text, widgets
 from evalcore.dashboard.view import current
-from evalcore.diagnosis.patterns import patterns_of
+from evalcore.display import escaped
 from evalcore.errors import InputError
-from evalcore.present import error_groups as words
-from evalcore.present.layout import escaped
 from evalcore.run.manifest import notices_of
 
 KINDS = {"leaks": "What leaks", "masks": "What is masked needlessly"}
@@ -22,23 +22,25 @@ evaluation = view.evaluation
 leaks = widgets.choice("errors", list(KINDS)) == "leaks"
 types = widgets.choices("error_type", evaluation.index.types)
 try:
-    texts, problem = reader.all_texts(view) if reader.is_readable(view) else None, ""
+    texts, problem = document_text.all_texts(view) if document_text.is_readable(view) else None, ""
 except InputError as error:
-    texts, problem = None, error.worded(parts.as_control)
+    texts, problem = None, error.worded(components.as_control)
 patterns = patterns_of(evaluation, leaks, texts)
 table = patterns.table[patterns.table["type"].isin(types)] if types else patterns.table
 
 finding, effect = words.commonest(table, leaks)
 if leaks and "string" in table and any(table["string"][:1].isin(dict(patterns.stray_words(1)))):
     effect += " A title that the gold includes can be ticked under “Words to ignore”, below."
-parts.opening(view, "Which errors repeat?", finding, effect)
-parts.callout(problem, tone="warning")
-parts.warnings(*(notice for notice in notices_of(view.run.info) if notice.code == "silent_window"))
+components.opening(view, "Which errors repeat?", finding, effect)
+components.callout(problem, tone="warning")
+components.warnings(
+    *(notice for notice in notices_of(view.run.info) if notice.code == "silent_window")
+)
 with st.container(horizontal=True, vertical_alignment="bottom"):
     widgets.segments("Errors", "errors", KINDS, label_visibility="collapsed")
     widgets.select_many("Type", "error_type", evaluation.index.types, width=360)
-if not reader.is_readable(view):
-    reader.explain_lock()
+if not document_text.is_readable(view):
+    document_text.explain_lock()
 
 if len(table):
     shape = {"cause": "Cause"} if leaks else {"match": "Match"}
@@ -51,10 +53,10 @@ if len(table):
     counts |= {"cleans": "Documents that it alone cleans"} if leaks else {}
     # The choice is a row's number in this list, so it is kept for this list alone.
     listing = weakref.ref(patterns)
-    parts.grid(
+    components.grid(
         "patterns",
         table,
-        columns | {name: parts.count(label) for name, label in counts.items()},
+        columns | {name: components.count(label) for name, label in counts.items()},
         rows=5,
         pick=lambda group: st.session_state.update(pattern=(listing, group)),
         private=texts is not None,
@@ -69,43 +71,45 @@ if len(table):
         "after": "After",
     }
     places = {"start": "Start", "end": "End"}
-    parts.grid("lines", lines, places if texts is None else context, 5, private=texts is not None)
-    parts.cut_short(MOST_LINES, table.loc[group, "spans"], "spans")
+    components.grid(
+        "lines", lines, places if texts is None else context, 5, private=texts is not None
+    )
+    components.cut_short(MOST_LINES, table.loc[group, "spans"], "spans")
     if leaks and texts is not None:
-        conventions.offer(view, patterns)
+        corrections.offer(view, patterns)
 
 if len(precision := evaluation.precision_by_type()):
-    parts.heading(
+    components.heading(
         "Precision by predicted type",
         "Overlap: the prediction touches a gold span. Typed: it has the same offsets and type. "
         "Brackets give the 95% interval.",
     )
-    parts.table(words.precision_table(precision))
-    parts.label_warning(view)
+    components.table(words.precision_table(precision))
+    components.label_warning(view)
 
 if len(confusion := evaluation.confusion()):
-    parts.heading(
+    components.heading(
         "Wrong types",
         "Each gold span once, under the predicted type that overlaps it. Blue cells agree.",
     )
-    parts.chart(charts.confusion(evaluation), "Gold types against predicted types")
+    components.chart(charts.confusion(evaluation), "Gold types against predicted types")
 
 if len(boundaries := evaluation.boundary_errors()):
-    parts.heading(
+    components.heading(
         "Wrong boundaries",
         "Many spans wrong by the same amount at the same side point to a convention, such as a "
         "title that the gold includes and the model leaves out.",
     )
-    parts.grid(
+    components.grid(
         "boundary-errors",
         boundaries,
         {
             "type": "Gold type",
             "side": "Side",
             "prediction": "The prediction is",
-            "chars": parts.count("By characters"),
-            "spans": parts.count("Spans"),
-            "leaking": parts.count("Of which leak"),
+            "chars": components.count("By characters"),
+            "spans": components.count("Spans"),
+            "leaking": components.count("Of which leak"),
         },
         rows=10,
     )

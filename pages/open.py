@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from evalcore.dashboard import parts, state, uploads
+from evalcore.dashboard import components, state, uploads
+from evalcore.display import NOT_RECORDED, counted
 from evalcore.errors import InputError
-from evalcore.present.numbers import NOT_RECORDED, counted
 
 
 def open_run(name: str) -> None:
@@ -16,7 +16,7 @@ def open_run(name: str) -> None:
 
 library = state.library()
 names = library.names()
-parts.opening(
+components.opening(
     None,
     "Which run?",
     "Score your own files, or open a run below." if names else "Score your own files.",
@@ -24,7 +24,7 @@ parts.opening(
     "Predictions may be spans, or the redacted text that is delivered. "
     "Formats are recognised by their content; zip a folder first.",
 )
-parts.quiet(
+components.quiet(
     "The files are never written to disk. The run holds no text, and "
     + (f"is stored in {library.store}." if library.store else "lasts until the server stops.")
 )
@@ -33,16 +33,16 @@ if scored := uploads.score_uploads():
     st.rerun()
 
 if names:
-    parts.heading("Runs")
+    components.heading("Runs")
 for name in names:
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         st.button("Open", key=f"open:{name}", on_click=open_run, args=(name,))
         try:
             manifest = library.manifest(name)
         except InputError as error:
-            parts.prose(str(error))
+            components.prose(str(error))
             continue
-        parts.prose(
+        components.prose(
             f"{name}: {counted(manifest['documents'], 'document')}, "
             f"{manifest['inputs']['predictions']['name']}, scored {manifest['created'][:10]}, "
             f"model {(manifest['model_digest'] or NOT_RECORDED)[:19]}. {library.standing(name)}"

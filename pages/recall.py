@@ -3,15 +3,14 @@
 import streamlit as st
 
 from evalcore import charts
+from evalcore.analysis import headlines
+from evalcore.analysis.frames import RECALLS, recall_side_by_side
+from evalcore.analysis.recall import breakdown_of, properties_of, varied_fields, weak_slices
 from evalcore.charts.averages import MOST_ROWS
-from evalcore.dashboard import parts, widgets
+from evalcore.core.tables import SLICE
+from evalcore.dashboard import components, widgets
 from evalcore.dashboard.view import current
-from evalcore.diagnosis.rates import properties_of
-from evalcore.engine.tables import SLICE
 from evalcore.languages import language_name
-from evalcore.metrics.collapse import breakdown_of, varied_fields, weak_slices
-from evalcore.metrics.frames import RECALLS, recall_side_by_side
-from evalcore.present import answers
 
 OF_A_SPAN = {
     "length": "Characters in the span",
@@ -23,7 +22,7 @@ OF_A_SPAN = {
 view = current()
 evaluation = view.evaluation
 whole, weak = evaluation.estimates()[0].estimates["fully_masked_recall"], weak_slices(evaluation)
-parts.opening(view, "Which types and languages are missed?", *answers.recall(whole, weak))
+components.opening(view, "Which types and languages are missed?", *headlines.recall(whole, weak))
 
 if whole.denominator:
     fields = {
@@ -36,7 +35,7 @@ if whole.denominator:
     with left:
         by = widgets.select("Break down by", "recall_by", options)
     with right:
-        parts.quiet(
+        components.quiet(
             "A gold span counts as overlap when it is noticed at all, fully masked when nothing of "
             "it stays visible, exact with the same start and end, and typed with the same type too."
         )
@@ -44,16 +43,22 @@ if whole.denominator:
     table = recall_side_by_side(evaluation.recall(field))
     if by == "language":
         table["group"] = table["group"].map(language_name)
-    parts.chart(charts.recall(evaluation, field), "Recall with intervals, weakest first")
-    parts.cut_short(MOST_ROWS, len(table), "rows, weakest first")
-    columns = {"group": fields[by], "gold_spans": parts.count("Gold spans")}
-    measures = {kind: parts.share(kind.capitalize()) for kind in RECALLS if kind in table}
-    parts.grid(f"recall-by-{'slice' if by.startswith(SLICE) else by}", table, columns | measures)
-    parts.label_warning(view)
+    components.chart(charts.recall(evaluation, field), "Recall with intervals, weakest first")
+    components.cut_short(MOST_ROWS, len(table), "rows, weakest first")
+    columns = {"group": fields[by], "gold_spans": components.count("Gold spans")}
+    measures = {kind: components.share(kind.capitalize()) for kind in RECALLS if kind in table}
+    components.grid(
+        f"recall-by-{'slice' if by.startswith(SLICE) else by}", table, columns | measures
+    )
+    components.label_warning(view)
 
     if "language" in fields:
-        parts.heading("Type by language", "Gold spans that are fully masked, of all in the cell.")
-        parts.chart(charts.recall_heatmap(evaluation), "Fully masked recall by type and language")
+        components.heading(
+            "Type by language", "Gold spans that are fully masked, of all in the cell."
+        )
+        components.chart(
+            charts.recall_heatmap(evaluation), "Fully masked recall by type and language"
+        )
 
 speed = evaluation.throughput().dropna(axis="columns", how="all")
 recorded = {
@@ -61,10 +66,12 @@ recorded = {
     "chars_per_second": st.column_config.NumberColumn("Characters per second", format="%,.0f"),
 }
 if recorded := {name: column for name, column in recorded.items() if name in speed}:
-    parts.heading("Length and speed", "Many tokens per character fill a model's window sooner.")
+    components.heading(
+        "Length and speed", "Many tokens per character fill a model's window sooner."
+    )
     lengths = {
         "language": "Language",
-        "documents": parts.count("Documents"),
+        "documents": components.count("Documents"),
         "mean_length": st.column_config.NumberColumn("Mean characters", format="%,.0f"),
     }
-    parts.grid("throughput", speed, lengths | recorded)
+    components.grid("throughput", speed, lengths | recorded)

@@ -3,16 +3,15 @@
 import streamlit as st
 
 from evalcore import charts
+from evalcore.analysis import headlines, reliability, summary
+from evalcore.analysis.summary import bin_table, calibration_table
 from evalcore.charts.scores import MOST_CURVES
-from evalcore.dashboard import parts, widgets
-from evalcore.dashboard.delivered_runs import stop_without_scores
+from evalcore.dashboard import components, widgets
+from evalcore.dashboard.components import stop_without_scores
 from evalcore.dashboard.view import current, use_contract
 from evalcore.decisions.calibrate import calibrate
+from evalcore.display import counted, decimal, percent
 from evalcore.errors import InputError
-from evalcore.metrics import calibration
-from evalcore.present import answers, sentences
-from evalcore.present.numbers import counted, decimal, percent
-from evalcore.present.summary import bin_table, calibration_table
 
 QUESTION = "Can a score be read as a probability?"
 CORRECT = {"typed": "Same type, start and end", "overlap": "Overlaps gold"}
@@ -28,37 +27,37 @@ BREAKDOWNS = {
 view = current()
 stop_without_scores(view, QUESTION, "nothing to calibrate")
 evaluation = view.evaluation
-meanings = {name: CORRECT[name] for name in calibration.meanings(evaluation)}
+meanings = {name: CORRECT[name] for name in reliability.meanings(evaluation)}
 correct = widgets.choice("correct", list(meanings))
 binning = widgets.choice("bins", list(BINNINGS))
-sample = calibration.sample_of(evaluation, correct)
-figures = calibration.summary(sample, binning)
+sample = reliability.sample_of(evaluation, correct)
+figures = reliability.summary(sample, binning)
 
 
 def curves() -> None:
     with st.container(horizontal=True, gap="medium"):
-        apply = {by: BREAKDOWNS[by] for by in calibration.breakdowns(evaluation, sample)}
+        apply = {by: BREAKDOWNS[by] for by in reliability.breakdowns(evaluation, sample)}
         by = widgets.select("Break down by", "by", {"": "Nothing"} | apply, width=170) or None
         widgets.segments("Right means", "correct", meanings)
         widgets.segments("Bins", "bins", BINNINGS)
     left, right = st.columns([5, 4], gap="large")
     with left:
         drawn = charts.reliability(evaluation, by, correct=correct, binning=binning)
-        parts.chart(drawn, "Share right against score, with counts and intervals")
+        components.chart(drawn, "Share right against score, with counts and intervals")
     with right:
         if by:
             table = evaluation.calibration_error(by, correct=correct, binning=binning)
-            table = calibration.matchable(evaluation, table, by, correct)
-            parts.table(calibration_table(table))
-            parts.cut_short(MOST_CURVES, len(table), "curves in the chart, largest first")
+            table = reliability.matchable(evaluation, table, by, correct)
+            components.table(calibration_table(table))
+            components.cut_short(MOST_CURVES, len(table), "curves in the chart, largest first")
         else:
             table = evaluation.reliability(correct=correct, binning=binning)
-            parts.table(bin_table(table))
-        parts.csv_download("reliability", lambda: table)
+            components.table(bin_table(table))
+        components.csv_download("reliability", lambda: table)
 
 
 def calibrator() -> None:
-    parts.heading(
+    components.heading(
         "Can a calibrator mend it?",
         "A calibrator turns each score into the share of such spans that were right. Each span "
         "here is calibrated by a fit on other documents (five folds).",
@@ -68,14 +67,14 @@ def calibrator() -> None:
         fit = calibrate(evaluation, method, correct=correct)
         errors, contract = fit.calibration_error(binning=binning), fit.contract
     except InputError as error:
-        parts.callout(error.worded(parts.as_control), tone="warning")
+        components.callout(error.worded(components.as_control), tone="warning")
         return
     left, right = st.columns([5, 4], gap="large")
     with left:
-        parts.chart(charts.reliability(fit, binning=binning), "Reliability before and after")
+        components.chart(charts.reliability(fit, binning=binning), "Reliability before and after")
     with right:
-        parts.table(calibration_table(errors))
-        parts.quiet(
+        components.table(calibration_table(errors))
+        components.quiet(
             "The calibrator in a contract is fitted on half of the documents, so that the other "
             "half can certify it. Thresholds then apply to the calibrated score, and start again "
             "at 0."
@@ -85,30 +84,30 @@ def calibrator() -> None:
 
 if not figures:
     remedy = "Add a score from 0 to 1 to each predicted span, and score the run again."
-    parts.opening(view, QUESTION, sentences.calibration(None), remedy)
+    components.opening(view, QUESTION, summary.calibration(None), remedy)
 else:
-    unscored = calibration.without_score(evaluation)
-    parts.opening(
+    unscored = reliability.without_score(evaluation)
+    components.opening(
         view,
         QUESTION,
-        answers.trust(*calibration.verdict(evaluation.reliability(correct=correct))),
+        headlines.trust(*reliability.verdict(evaluation.reliability(correct=correct))),
         f"The model's own scores average {percent(figures['mean_score'])} over "
         f"{counted(figures['spans'], 'prediction')}, and {percent(figures['accuracy'])} are right. "
         + (f"Left out: {counted(unscored, 'prediction')} with no score." if unscored else ""),
     )
-    parts.callout(calibration.caveat(sample) or "", tone="warning")
+    components.callout(reliability.caveat(sample) or "", tone="warning")
     curves()
-    parts.prose(
+    components.prose(
         f"Expected calibration error (ECE) is {decimal(figures['ece'])}: the mean distance of the "
         f"points from the diagonal. The Brier score is {decimal(figures['brier'])}: the mean "
         "squared error of a score. For both, 0 is best. Unlike precision, these count every "
         "scored prediction, also one that a threshold drops or the policy leaves visible."
     )
-    parts.label_warning(view)
+    components.label_warning(view)
     calibrator()
 
 if view.contract.calibrator:
-    parts.callout(view.terms(view.contract), tone="good")
+    components.callout(view.terms(view.contract), tone="good")
     uncalibrated = {"threshold": 0.0, "type_thresholds": {}, "accept": None, "type_accepts": {}}
     st.button(
         "Remove the calibrator and reset thresholds",

@@ -4,19 +4,26 @@ from functools import partial
 
 import streamlit as st
 
-from evalcore.dashboard import certifying, contracts, curve, levels, parts, state, widgets
-from evalcore.dashboard.delivered_runs import stop_without_scores
+from evalcore.analysis import reliability, summary
+from evalcore.analysis.curves import sweep
+from evalcore.dashboard import (
+    certifying,
+    components,
+    contracts,
+    state,
+    threshold_controls,
+    threshold_curve,
+    widgets,
+)
+from evalcore.dashboard.components import stop_without_scores
 from evalcore.dashboard.view import current
-from evalcore.metrics import calibration
-from evalcore.metrics.curves import sweep
-from evalcore.present import sentences, tradeoff
 
 QUESTION = "What does the threshold cost?"
 PANES = {
     "cost": ("Details", certifying.explain),
-    "review": ("Review", levels.review),
-    "types": ("By type", levels.by_type),
-    "typed": ("Precision and recall", levels.precision_and_recall),
+    "review": ("Review", threshold_controls.review),
+    "types": ("By type", threshold_controls.by_type),
+    "typed": ("Precision and recall", threshold_controls.precision_and_recall),
     "contracts": ("Save and load", contracts.manage),
 }
 
@@ -25,20 +32,20 @@ stop_without_scores(view, QUESTION, "no threshold to move")
 evaluation = view.evaluation
 now, before = (sweep(view.under(of)).at(of.threshold) for of in (view.contract, view.saved))
 
-finding = tradeoff.finding(now, evaluation.index.size, view.contract)
-parts.opening(view, QUESTION, finding, sentences.calibrator(view.contract.to_dict()))
-st.html(tradeoff.figures(now, before, "saved" if state.get("saved") else "as scored"))
+finding = threshold_curve.finding(now, evaluation.index.size, view.contract)
+components.opening(view, QUESTION, finding, summary.calibrator(view.contract.to_dict()))
+st.html(threshold_curve.figures(now, before, "saved" if state.get("saved") else "as scored"))
 
 left, right = st.columns([7, 3], gap="medium")
 with right:
     target = certifying.certify(view)
-    parts.callout(calibration.caveat_of(evaluation) or "", tone="warning")
+    components.callout(reliability.caveat_of(evaluation) or "", tone="warning")
 with left:
-    entity_type = levels.by_hand(view)
-    choose = partial(levels.move, view, entity_type, "threshold")
-    curve.show(evaluation, entity_type, target, choose)
+    entity_type = threshold_controls.by_hand(view)
+    choose = partial(threshold_controls.move, view, entity_type, "threshold")
+    threshold_curve.show(evaluation, entity_type, target, choose)
 
 titles = {name: title for name, (title, _) in PANES.items()}
 PANES[widgets.segments("More", "curve", titles, label_visibility="collapsed")][1](view)
-parts.quiet(tradeoff.TERMS)
-parts.label_warning(view)
+components.quiet(threshold_curve.TERMS)
+components.label_warning(view)

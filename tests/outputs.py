@@ -4,7 +4,7 @@ import json
 
 import evalcore
 from evalcore import charts
-from evalcore.export.csv_tables import to_csv
+from evalcore.report.exports import to_csv
 
 TABLES = [
     "metrics", "documents", "outliers", "recall", "recall_by_type_and_language", "slices",

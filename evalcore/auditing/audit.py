@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from evalcore.analysis.frames import table
 from evalcore.arrays import column
 from evalcore.auditing import agreement
-from evalcore.auditing.agreement import Pair, Version
+from evalcore.auditing.agreement import Pair, Version, gold_alone, versions_of
 from evalcore.auditing.finders import (
     CONFIDENT,
     CONFIDENT_PREDICTION,
@@ -23,22 +24,18 @@ from evalcore.auditing.finders import (
     Suspect,
     suspects_in,
 )
-from evalcore.auditing.versions import gold_alone, versions_of
+from evalcore.display import Displayed, Summary, Table, counted, decimal, percent
 from evalcore.errors import InputError, Notice, warn
 from evalcore.evaluation import Evaluation
 from evalcore.files import Json, PathLike
-from evalcore.gold.corrections import Correction, Place
-from evalcore.gold.rulings import correction_for
-from evalcore.metrics.frames import table
-from evalcore.present.layout import Displayed, Summary, Table
-from evalcore.present.numbers import counted, decimal, percent
-from evalcore.protocols.matches import Span, by_document, texts_in_order
 from evalcore.read.corpus import annotators_of
 from evalcore.read.options import ReadOptions, Source
+from evalcore.run.corrections import Correction, Place, correction_for
 from evalcore.run.folder import MANIFEST
 from evalcore.run.run import Run, as_evaluation
-from evalcore.run.score import score
 from evalcore.run.source import Moved, texts_of
+from evalcore.scorers.matches import Span, by_document, texts_in_order
+from evalcore.scoring import score
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import regex
 
-from evalcore.present.numbers import counted, level
-from evalcore.protocols.matches import Span
+from evalcore.display import counted, level
+from evalcore.scorers.matches import Span
 
 UNMARKED_REPEAT, SEVERAL_TYPES = "unmarked repeat", "several types"
 CUTS_A_WORD, SPACE_AT_EDGE = "cuts a word", "space at the edge"

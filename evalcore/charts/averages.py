@@ -4,6 +4,8 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
+from evalcore.analysis.frames import RECALLS
+from evalcore.analysis.micro_macro import is_small
 from evalcore.charts.base import (
     SHARE,
     ZERO_TO_ONE,
@@ -18,15 +20,12 @@ from evalcore.charts.base import (
     series,
     tooltips,
 )
+from evalcore.core.metrics import METRICS, title_of
 from evalcore.decisions.compare import Comparison
+from evalcore.decisions.compare_summary import BETTER, UNCLEAR, WORSE, reading
+from evalcore.display import GREEN, GREY, LEAK, MASKED, SKY, percent
 from evalcore.evaluation import Evaluation
 from evalcore.languages import language_name
-from evalcore.metrics.definitions import METRICS, title_of
-from evalcore.metrics.frames import RECALLS
-from evalcore.metrics.gap import is_small
-from evalcore.present.comparison import BETTER, UNCLEAR, WORSE, reading
-from evalcore.present.numbers import percent
-from evalcore.present.palette import GREEN, GREY, LEAK, MASKED, SKY
 
 HIGHLIGHTED = 10
 MOST_POINTS = 1500

@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 import altair as alt
 import pandas as pd
 
+from evalcore.display import AMBER, GREY, SERIES, SKY
 from evalcore.errors import printable
-from evalcore.present.palette import AMBER, GREY, SERIES, SKY
 
 # Part of a chart in Vega-Lite's own terms, which merge and share more easily than Altair's classes.
 Spec: TypeAlias = dict[str, Any]

@@ -3,6 +3,10 @@
 import altair as alt
 import pandas as pd
 
+from evalcore.analysis import documents
+from evalcore.analysis.document_view import Document, Mark
+from evalcore.analysis.leaks import CAUSES
+from evalcore.analysis.mismatches import MISSED, SPURIOUS
 from evalcore.charts.base import (
     LEGEND,
     SHARE,
@@ -17,13 +21,8 @@ from evalcore.charts.base import (
     rows_height,
     tooltips,
 )
+from evalcore.display import AMBER, GREEN, GREY, LEAK, MASKED, PINK, SKY
 from evalcore.evaluation import Evaluation
-from evalcore.metrics import documents
-from evalcore.metrics.causes import CAUSES
-from evalcore.metrics.marks import Mark
-from evalcore.metrics.mismatches import MISSED, SPURIOUS
-from evalcore.present.document import Document
-from evalcore.present.palette import AMBER, GREEN, GREY, LEAK, MASKED, PINK, SKY
 
 MOST_TYPES = 20
 MOST_SPANS = 1500

@@ -2,6 +2,8 @@
 
 import altair as alt
 
+from evalcore.analysis.curves import acceptance_curve, sweep
+from evalcore.analysis.reliability import matchable
 from evalcore.charts.base import (
     LEGEND,
     SHARE,
@@ -16,12 +18,10 @@ from evalcore.charts.base import (
     series,
     tooltips,
 )
-from evalcore.contract import terms_for
+from evalcore.core.contract import terms_for
 from evalcore.decisions.calibrate import Calibration
+from evalcore.display import AMBER, GREY, LEAK, MASKED
 from evalcore.evaluation import Evaluation
-from evalcore.metrics.calibration import matchable
-from evalcore.metrics.curves import acceptance_curve, sweep
-from evalcore.present.palette import AMBER, GREY, LEAK, MASKED
 
 # Curves are exact at each drawn point; only the number of points is cut.
 _DRAWN_POINTS = 300

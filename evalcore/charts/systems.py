@@ -17,12 +17,11 @@ from evalcore.charts.base import (
     series,
     tooltips,
 )
-from evalcore.detectors.history import History
-from evalcore.detectors.rank import Ranking
-from evalcore.detectors.wording import leading
+from evalcore.decisions.history import History
+from evalcore.decisions.rank import Ranking
+from evalcore.decisions.rank_summary import leading
+from evalcore.display import AMBER, GREY, LEAK, MASKED, percent
 from evalcore.errors import chosen
-from evalcore.present.numbers import percent
-from evalcore.present.palette import AMBER, GREY, LEAK, MASKED
 
 _KINDS = {"Detector": MASKED, "Union": LEAK, "Vote": AMBER}
 _MEASURES = {"leakage_rate": "Documents that leak", "over_redaction": "Over-redaction"}

@@ -2,7 +2,7 @@
 
 import click
 
-from evalcore.cli import adjudicating, auditing, choosing, deciding, inspecting, papers, scoring
+from evalcore.cli import auditing, deciding, ranking, scoring
 from evalcore.cli.console import Group
 
 
@@ -22,13 +22,5 @@ def main() -> None:
     """
 
 
-for _command in (
-    *scoring.COMMANDS,
-    *inspecting.COMMANDS,
-    *adjudicating.COMMANDS,
-    *auditing.COMMANDS,
-    *deciding.COMMANDS,
-    *choosing.COMMANDS,
-    *papers.COMMANDS,
-):
+for _command in (*scoring.COMMANDS, *auditing.COMMANDS, *deciding.COMMANDS, *ranking.COMMANDS):
     main.add_command(_command)

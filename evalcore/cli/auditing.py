@@ -1,4 +1,4 @@
-"""The command that checks the gold itself."""
+"""The commands that audit and correct the gold."""
 
 from typing import Any
 
@@ -37,11 +37,29 @@ def audit(
     scoring = flags.scoring.given(arguments)
     found = evalcore.audit(gold, predictions, other_gold=other_gold, source=source, **scoring)
     if out:
-        from evalcore.export.suspects import write_suspects
+        from evalcore.report.samples import write_suspects
 
         written = write_suspects(found, out, limit)
         note(f"Wrote {written:,} suspects to {out}. It is sensitive, and readable by you alone.")
     show(found, as_json)
 
 
-COMMANDS = (audit,)
+@click.command()
+@click.argument("samples")
+@click.option("--corrections", required=True, metavar="FILE", help="Added to, or made if new.")
+def adjudicate(samples: str, corrections: str) -> None:
+    """Turn the decisions filled into a samples file into corrections, without its text."""
+    from evalcore.report.samples import read_decisions
+    from evalcore.run.corrections import Journal
+
+    decided, undecided = read_decisions(samples)
+    new = Journal(corrections).record(*decided)
+    note(
+        f"Decisions added to {corrections}: {new:,}. There already: {len(decided) - new:,}. "
+        f"Samples without one: {undecided:,}."
+        + f" Score again with --corrections {corrections}."
+        * bool(decided)
+    )
+
+
+COMMANDS = (audit, adjudicate)

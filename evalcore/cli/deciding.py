@@ -79,7 +79,7 @@ def gate(run: str, as_json: bool, markdown: bool, junit: str | None, **arguments
     verdict = evalcore.gate(flags.evaluate(run, arguments), **flags.rules.given(arguments))
     _show(verdict, as_json, markdown)
     if junit:
-        from evalcore.export.junit import SIGNATURE
+        from evalcore.report.exports import SIGNATURE
 
         write_own(junit, evalcore.junit_xml(verdict), SIGNATURE)
     raise SystemExit(EXIT_STATUS[verdict.verdict])

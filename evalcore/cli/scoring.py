@@ -1,14 +1,23 @@
-"""Commands that make, show and check a run."""
+"""The commands that score, inspect, show and export a run."""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
 import evalcore
-from evalcore.cli import flags, papers
-from evalcore.cli.choosing import score_and_rank
-from evalcore.cli.console import note, show
+from evalcore.cli import flags
+from evalcore.cli.console import note, show, show_json, warn, write
+from evalcore.cli.ranking import score_and_rank
 from evalcore.errors import InputError, printable
+
+protocols = click.option(
+    "--protocol",
+    "protocols",
+    multiple=True,
+    type=click.Choice(["i2b2", "meddocan", "semeval", "tab", "conll"], case_sensitive=False),
+    help="Add a published scorer's figures. Repeatable.",
+)
 
 
 @click.command()
@@ -48,7 +57,7 @@ def view(
 @click.argument("predictions", nargs=-1)
 @click.option("--out", metavar="RUN", help="Store the run in this new folder.")
 @flags.as_json
-@papers.protocols
+@protocols
 @flags.evaluating
 @flags.scoring
 def score(
@@ -82,7 +91,7 @@ def score(
     if out:
         run.save(out)
         note(f"Stored the run in {out}. Browse it: evalcore view {out}")
-    papers.show_with(evaluation, scores, as_json)
+    show_with(evaluation, scores, as_json)
 
 
 @click.command()
@@ -90,7 +99,7 @@ def score(
 @flags.as_json
 @click.option("--html", metavar="FILE", help="Write an offline report. Rules give it a verdict.")
 @click.option("--csv", metavar="FOLDER", help="Write the tables as CSV files.")
-@papers.protocols
+@protocols
 @flags.source
 @flags.evaluating
 @flags.rules
@@ -112,18 +121,18 @@ def report(
     evaluation = flags.evaluate(run, arguments)
     scores = evalcore.protocol_scores(evaluation, protocols, source=source) if protocols else None
     if html:
-        from evalcore.export.report import write_report
+        from evalcore.report.html import write_report
 
         verdict = evalcore.gate(evaluation, **rules) if rules else None
         write_report(html, evalcore.html_report(evaluation, verdict, scores))
         note(f"Wrote the report to {html}.")
     if csv:
-        from evalcore.export.csv_tables import write_tables
+        from evalcore.report.exports import write_tables
 
         write_tables(evaluation, csv, scores)
         note(f"Wrote the tables to {csv}.")
     if as_json or not (html or csv):
-        papers.show_with(evaluation, scores, as_json)
+        show_with(evaluation, scores, as_json)
 
 
 @click.command()
@@ -146,7 +155,7 @@ def samples(
     **arguments: Any,
 ) -> None:
     """Write failures with their text, for adjudication. The file is sensitive."""
-    from evalcore.export.samples import write_samples
+    from evalcore.report.samples import write_samples
 
     evaluation = flags.evaluate(run, arguments)
     written = write_samples(evaluation, out, limit, context, cause, source, false_alarms)
@@ -157,11 +166,77 @@ def samples(
 @click.argument("run")
 def verify(run: str) -> None:
     """Check that a stored run is whole."""
-    from evalcore.present.sentences import versions
+    from evalcore.analysis.summary import versions
 
     manifest = evalcore.open_run(run).manifest
     click.echo(printable(f"{run} is whole: its manifest and tables match their digests."))
     click.echo(printable(versions(manifest)))
 
 
-COMMANDS = (view, score, report, samples, verify)
+@click.command()
+@click.argument("file")
+@click.option(
+    "--side",
+    type=click.Choice(["gold", "predictions"]),
+    help="Default: gold if the file has texts and no scores.",
+)
+@flags.as_json
+@flags.reading
+def inspect(file: str, side: str | None, as_json: bool, **arguments: Any) -> None:
+    """Say how a file is read, without its text.
+
+    Its format, fields, offset unit, counts and labels, what is ignored, and its bad documents.
+    """
+    show(evalcore.inspect(file, side=side, **flags.reading.given(arguments)), as_json)
+
+
+def show_with(
+    evaluation: "evalcore.Evaluation", scores: "evalcore.ProtocolScores | None", as_json: bool
+) -> None:
+    """The published scorers' figures come after leakage."""
+    if scores and as_json:
+        show_json(evaluation.to_dict() | {"protocols": scores.to_dict()})
+        return
+    show(evaluation, as_json)
+    if scores:
+        write(f"\n{scores}")
+
+
+@click.command()
+@click.argument("runs", nargs=-1, required=True, metavar="RUN...")
+@click.option("--latex", is_flag=True, help="Print a LaTeX tabular, not Markdown.")
+@click.option(
+    "--level", type=click.Choice(["span", "token"]), default="span", help="Default: span."
+)
+@click.option("--combinations", is_flag=True, help="Rank unions and votes too.")
+@flags.source
+@flags.evaluating
+def table(
+    runs: tuple[str, ...],
+    latex: bool,
+    level: str,
+    combinations: bool,
+    source: tuple[str, ...],
+    **arguments: Any,
+) -> None:
+    """Print precision, recall, F1 and F2 for a paper.
+
+    One run gets a row for each type. Several, or a folder of runs, are ranked and get a row each.
+    """
+    from evalcore.run.folder import is_run
+
+    subject: evalcore.Evaluation | evalcore.Ranking
+    if len(runs) == 1 and is_run(Path(runs[0])):
+        subject = flags.evaluate(runs[0], arguments)
+    elif flags.contract.given(arguments):
+        raise InputError("Ranked runs keep their own contracts. Give one run to change its own.")
+    else:
+        settings = flags.judging.given(arguments) | flags.filters.given(arguments)
+        subject = evalcore.rank(*runs, combinations=combinations, **settings)
+        for message in subject.figures["warnings"]:
+            warn(message)
+    made = evalcore.paper_table(subject, level, source=source)
+    write((made.to_latex() if latex else made.to_markdown()).rstrip())
+
+
+COMMANDS = (view, score, report, samples, verify, inspect, table)

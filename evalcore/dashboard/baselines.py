@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from evalcore.dashboard import state
-from evalcore.dashboard.parts import as_control
+from evalcore.dashboard.components import as_control
 from evalcore.dashboard.view import View
+from evalcore.decisions.changes import are_versions
 from evalcore.decisions.compare import unlike
-from evalcore.decisions.gold_change import are_versions
 from evalcore.errors import InputError, quoted
 from evalcore.evaluation import Evaluation
 from evalcore.run.manifest import Manifest

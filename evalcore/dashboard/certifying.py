@@ -4,17 +4,19 @@ from functools import partial
 
 import streamlit as st
 
-from evalcore.dashboard import number_fields, parts, state, widgets
+from evalcore import display
+from evalcore.analysis import summary
+from evalcore.analysis.certificate import standing
+from evalcore.analysis.json_report import leakage
+from evalcore.analysis.leaks import leaks_by_type
+from evalcore.dashboard import components, state, widgets
+from evalcore.dashboard import widgets as number_fields
 from evalcore.dashboard.view import View, use_contract
 from evalcore.decisions.rules import EACH
 from evalcore.decisions.tune import Tuning, tune
+from evalcore.display import Table
 from evalcore.errors import InputError
 from evalcore.files import Json
-from evalcore.metrics.as_json import leakage
-from evalcore.metrics.causes import leaks_by_type
-from evalcore.metrics.standing import standing
-from evalcore.present import numbers, sentences
-from evalcore.present.layout import Table
 
 _TONES = {"certified": "good", "unreachable": "bad", "insufficient": "warning"}
 _MOST_TYPES = 8
@@ -66,50 +68,50 @@ def certify(view: View) -> float | None:
         try:
             _certify(view, options)
         except InputError as error:
-            typed.problems.append(error.worded(parts.as_control))
+            typed.problems.append(error.worded(components.as_control))
 
     if st.session_state.get("question") != options:
         st.session_state.pop("answer", None)
     if typed.problems:
-        parts.callout(*typed.problems, tone="bad")
+        components.callout(*typed.problems, tone="bad")
     elif answer := _answer(view):
         _say(answer)
     else:
         held = standing(view.evaluation)
-        said = sentences.certificate(view.contract.to_dict(), held)
-        parts.callout(said, tone="good" if held["certified"] else "")
+        said = summary.certificate(view.contract.to_dict(), held)
+        components.callout(said, tone="good" if held["certified"] else "")
     return None if goal else target
 
 
 def explain(view: View) -> None:
     evaluation = view.evaluation
     if answer := _answer(view):
-        parts.blocks(answer.summary(parts.as_control))
+        components.blocks(answer.summary(components.as_control))
         return
 
     def floor() -> tuple[str, Table, int]:
         causing = leaks_by_type(evaluation, evaluation.floor)
         worst = causing.head(_MOST_TYPES).itertuples(index=False)
         rows = [(name, f"{documents:,}", f"{spans:,}") for name, documents, spans in worst]
-        said = sentences.leakage(leakage(evaluation, evaluation.floor))
+        said = summary.leakage(leakage(evaluation, evaluation.floor))
         return said, Table(("Gold type", "Documents", "Spans"), rows), len(causing)
 
     key = ("floor in words", evaluation.floor, evaluation.group_by)
     said, table, types = evaluation.index.memo.get(key, floor)
-    parts.prose(f"At threshold 0, {said}. No threshold can go below this floor.")
-    parts.table(table)
-    parts.cut_short(_MOST_TYPES, types, "types")
+    components.prose(f"At threshold 0, {said}. No threshold can go below this floor.")
+    components.table(table)
+    components.cut_short(_MOST_TYPES, types, "types")
 
 
 def _say(answer: Tuning) -> None:
-    parts.callout(answer.summary(parts.as_control).headline, tone=_TONES[answer.status])
+    components.callout(answer.summary(components.as_control).headline, tone=_TONES[answer.status])
     if not (reachable := answer.to_dict()["reachable"]):
         return
     if lowest := reachable["max_leakage"]:
-        offer = f"Certify {numbers.target(lowest)} leakage instead"
+        offer = f"Certify {display.target(lowest)} leakage instead"
         st.button(offer, width="stretch", on_click=partial(_ask, goal=None, target=lowest))
     for name, least in list(reachable["min_recall"].items())[:1]:
-        offer = f"Certify {numbers.target(least)} recall of the best type"
+        offer = f"Certify {display.target(least)} recall of the best type"
         st.button(
             offer, width="stretch", on_click=partial(_ask, goal=f"recall:{name}", recall=least)
         )

@@ -4,19 +4,20 @@ from pathlib import Path
 
 import streamlit as st
 
-from evalcore.contract import Contract, contract_from_dict
-from evalcore.dashboard import downloads, parts, state, widgets
+from evalcore.analysis import summary
+from evalcore.core.contract import Contract, contract_from_dict
+from evalcore.dashboard import components, state, widgets
+from evalcore.dashboard import widgets as downloads
 from evalcore.dashboard.view import View, use_contract
 from evalcore.errors import InputError, printable
 from evalcore.files import parse_json_object, read_bytes
-from evalcore.present import sentences
 from evalcore.run.folder import is_run
 
 
 def manage(view: View) -> None:
     contract = view.contract
     name = f"contract-{contract.id}.json"
-    parts.prose(
+    components.prose(
         "A contract is the file that gives production these levels.",
         view.terms(contract),
     )
@@ -30,7 +31,7 @@ def manage(view: View) -> None:
         if state.get("saved") and view.saved != contract:
             st.button("Back to the saved contract", on_click=use_contract, args=(view.saved,))
     message, tone = st.session_state.pop("contract_message", ("", ""))
-    parts.callout(message, tone=tone)
+    components.callout(message, tone=tone)
 
     saved = _saved()
     chosen = next((path for path, known in saved.items() if known == contract), None)
@@ -64,7 +65,7 @@ def _saved() -> dict[str, Contract | None]:
 def _caption(name: str, contract: Contract | None) -> str:
     if contract is None:
         return f"{name}: cannot be read"
-    return f"{name}: {sentences.thresholds(contract.to_dict())}"
+    return f"{name}: {summary.thresholds(contract.to_dict())}"
 
 
 def _save(contract: Contract, path: Path) -> None:

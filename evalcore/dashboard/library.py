@@ -11,9 +11,9 @@ from pathlib import Path
 
 from evalcore import demo
 from evalcore.caching import Memo
-from evalcore.contract import Contract
-from evalcore.detectors.several_files import score_each
-from evalcore.engine.scope import Scope
+from evalcore.core.contract import Contract
+from evalcore.core.scope import Scope
+from evalcore.decisions.members import score_each
 from evalcore.errors import InputError, printable, quoted
 from evalcore.evaluation import Evaluation
 from evalcore.files import Json
@@ -21,7 +21,7 @@ from evalcore.read.options import Upload
 from evalcore.run.folder import is_run, read_manifest, runs_in
 from evalcore.run.manifest import Manifest
 from evalcore.run.run import Run, open_run
-from evalcore.run.score import score
+from evalcore.scoring import score
 
 DEFAULT_STORE = "evalcore-runs"
 _NAME = re.compile(r"\w([\w .+-]{0,78}\w)?")

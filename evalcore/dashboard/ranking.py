@@ -8,12 +8,12 @@ from typing import TypeVar
 import streamlit as st
 
 from evalcore import charts
-from evalcore.dashboard import baselines, parts, state, widgets
+from evalcore.dashboard import baselines, components, state, widgets
 from evalcore.dashboard.view import View, choose_run
-from evalcore.detectors import wording
-from evalcore.detectors.history import History
-from evalcore.detectors.members import warnings_of
-from evalcore.detectors.rank import Ranking
+from evalcore.decisions import rank_summary
+from evalcore.decisions.history import History
+from evalcore.decisions.members import warnings_of
+from evalcore.decisions.rank import Ranking
 from evalcore.errors import printable
 
 T = TypeVar("T")
@@ -29,23 +29,25 @@ def show(view: View) -> None:
     names = widgets.choices("ranked", options) or _detectors(view)
     ranking, left_out = _ranking(view, names, state.get("singles") != "1")
     if ranking is None:
-        parts.opening(view, QUESTION, "A ranking takes at least two runs.", _ALONE, *left_out)
+        components.opening(view, QUESTION, "A ranking takes at least two runs.", _ALONE, *left_out)
         _choose(options, names)
         return
     figures = ranking.figures
-    parts.opening(None, QUESTION, wording.headline(figures), wording.cost(figures))
+    components.opening(None, QUESTION, rank_summary.headline(figures), rank_summary.cost(figures))
     picture, controls = st.columns([3, 2], gap="large")
     with picture:
-        parts.chart(charts.pareto(ranking), "Leaked spans against over-redaction")
-        parts.quiet(
+        components.chart(charts.pareto(ranking), "Leaked spans against over-redaction")
+        components.quiet(
             "Lower left is better. # gives the rank. The dashed line joins the best trade-offs."
         )
     with controls:
         _choose(options, names)
         _store(view, ranking)
-        parts.quiet(wording.rivals(figures))
-    notes = [note.worded(parts.as_control) for note in ranking.notes if note.code != "filtered"]
-    parts.callout(*left_out, *notes, tone="warning")
+        components.quiet(rank_summary.rivals(figures))
+    notes = [
+        note.worded(components.as_control) for note in ranking.notes if note.code != "filtered"
+    ]
+    components.callout(*left_out, *notes, tone="warning")
     _details(ranking)
 
 
@@ -55,9 +57,9 @@ def invite(view: View) -> None:
     if len(names) * view.run.info["documents"] > _QUICK:
         return
     ranking, _ = _ranking(view, names, combinations=True)
-    if ranking and (gain := wording.gain(ranking.figures)):
+    if ranking and (gain := rank_summary.gain(ranking.figures)):
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-            parts.callout(gain, tone="good")
+            components.callout(gain, tone="good")
             st.button("See the ranking", on_click=state.put, args=("comparing", "ranking"))
 
 
@@ -79,20 +81,22 @@ def show_history(view: View) -> None:
 
     history, left_out = _remembered(as_stored, names, "history", work)
     if history is None:
-        parts.opening(view, question, "A history takes at least two runs.", _ALONE, *left_out)
+        components.opening(view, question, "A history takes at least two runs.", _ALONE, *left_out)
         widgets.select_many("Runs", "followed", options, placeholder=_listed(names))
         return
     summary = history.summary()
     explained = "Each run is under its own contract, in the order in which they were scored."
-    parts.opening(None, question, summary.headline, f"{explained} {wording.OVER_REDACTION}")
-    parts.callout(
-        *left_out, *(note.worded(parts.as_control) for note in history.notes), tone="warning"
+    components.opening(
+        None, question, summary.headline, f"{explained} {rank_summary.OVER_REDACTION}"
+    )
+    components.callout(
+        *left_out, *(note.worded(components.as_control) for note in history.notes), tone="warning"
     )
     widgets.select_many("Runs", "followed", options, placeholder=_listed(names))
     for column, measure in zip(st.columns(2), ("leakage_rate", "over_redaction"), strict=True):
         with column:
-            parts.chart(charts.history(history, measure), "The runs over time")
-    parts.table(history.table())
+            components.chart(charts.history(history, measure), "The runs over time")
+    components.table(history.table())
 
 
 def _detectors(view: View) -> list[str]:
@@ -154,15 +158,15 @@ def _store(view: View, ranking: Ranking) -> None:
 
 def _details(ranking: Ranking) -> None:
     figures = ranking.figures
-    shown = wording.leading(figures["systems"])
-    parts.heading("Best first", wording.TERMS, wording.confidence(figures))
-    parts.table(wording.ranking_table(figures, shown))
-    parts.quiet(wording.others(figures, "the CSV"))
-    parts.csv_download("ranking", ranking.systems)
-    parts.heading("Against the best", wording.PAIRED)
-    parts.table(wording.paired_table(figures, shown))
-    parts.heading("What only one catches, and what none does")
-    parts.table(wording.catches_table(figures))
-    parts.heading("Fully masked, by type")
-    parts.chart(charts.recall_by_system(ranking), "Recall by type and system")
-    parts.warnings(*warnings_of(ranking.members))
+    shown = rank_summary.leading(figures["systems"])
+    components.heading("Best first", rank_summary.TERMS, rank_summary.confidence(figures))
+    components.table(rank_summary.ranking_table(figures, shown))
+    components.quiet(rank_summary.others(figures, "the CSV"))
+    components.csv_download("ranking", ranking.systems)
+    components.heading("Against the best", rank_summary.PAIRED)
+    components.table(rank_summary.paired_table(figures, shown))
+    components.heading("What only one catches, and what none does")
+    components.table(rank_summary.catches_table(figures))
+    components.heading("Fully masked, by type")
+    components.chart(charts.recall_by_system(ranking), "Recall by type and system")
+    components.warnings(*warnings_of(ranking.members))

@@ -6,9 +6,9 @@ from pathlib import Path
 import streamlit as st
 from starlette.formparsers import MultiPartParser
 
-from evalcore.dashboard import parts, state, view
+from evalcore.dashboard import components, state, view
+from evalcore.display import escaped
 from evalcore.errors import InputError, describe_bug, quoted
-from evalcore.present.layout import escaped
 
 _HERE = Path(__file__).parent
 _STYLE = f"<style>{(_HERE / 'style.css').read_text(encoding='utf-8')}</style>"
@@ -46,11 +46,11 @@ def show(folder: Path, menu: dict[str, dict[str, str]]) -> None:
             _masthead(shown, pages["open"])
             page.run()
     except InputError as error:
-        parts.callout(error.worded(parts.as_control), tone="bad")
+        components.callout(error.worded(components.as_control), tone="bad")
     except Exception as error:
         logging.getLogger("evalcore").error(describe_bug(error))
-        parts.callout(describe_bug(error), tone="bad")
-    parts.say_dropped()
+        components.callout(describe_bug(error), tone="bad")
+    components.say_dropped()
     state.write_url()
 
 
@@ -63,7 +63,7 @@ def _view() -> view.View | None:
             return shown
     _masthead(None)
     missing = f"There is no run {quoted(state.get('run'))} here."
-    parts.opening(None, "Which run?", missing, "Choose one under Run in the sidebar.")
+    components.opening(None, "Which run?", missing, "Choose one under Run in the sidebar.")
     return None
 
 

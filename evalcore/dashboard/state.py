@@ -1,4 +1,4 @@
-"""A tab's settings. They live in its URL, so they survive a reload and can be shared."""
+"""The settings of one browser tab, which live in its URL, and their undo history."""
 
 import base64
 import hmac
@@ -6,10 +6,11 @@ import json
 import threading
 import zlib
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import streamlit as st
 
-from evalcore.contract import Contract, contract_from_dict
+from evalcore.core.contract import Contract, contract_from_dict
 from evalcore.dashboard.library import Library, library_for
 from evalcore.errors import InputError
 from evalcore.files import parse_json_object
@@ -167,3 +168,35 @@ def parameters() -> Parameters:
 
 def _url() -> Parameters:
     return {name: st.query_params.get_all(name) for name in st.query_params}
+
+
+_SETTINGS = ("contract", "threshold")
+_MOST_STEPS = 100
+
+
+class _Step(NamedTuple):
+    run: str
+    contract: str
+    settings: dict[str, str | None]
+
+
+def offer(run: str, contract_id: str) -> None:
+    """Note the contract in force, and show the way back to the one before it."""
+    step = _Step(run, contract_id, {name: get(name) for name in _SETTINGS})
+    earlier = [known for known in _steps() if known.run == step.run]
+    if earlier and earlier[-1].contract == step.contract:
+        earlier.pop()
+    _steps()[:] = [*earlier[-_MOST_STEPS:], step]
+    st.button("Undo", on_click=_undo, disabled=not earlier)
+
+
+def _undo() -> None:
+    if len(_steps()) > 1:
+        _steps().pop()
+        for name, value in _steps()[-1].settings.items():
+            put(name, value)
+
+
+def _steps() -> list[_Step]:
+    steps: list[_Step] = st.session_state.setdefault("steps", [])
+    return steps

@@ -1,22 +1,77 @@
-"""Scoring uploaded files: read them, confirm a name and a label map, and keep the run."""
+"""The upload form: preview files, score them and keep the run."""
 
 import warnings
+from collections.abc import Callable
 from pathlib import PurePath
-from typing import Any
+from typing import Any, TypeVar
 
 import streamlit as st
 
-from evalcore.dashboard import parts, previews, state
+from evalcore.analysis import summary
+from evalcore.dashboard import components, state
 from evalcore.dashboard.controls import LABELS, OPTIONS, Control
+from evalcore.decisions.label_draft import suggest_label_map
 from evalcore.errors import EvalcoreWarning, InputError
 from evalcore.files import Json
-from evalcore.gold.ignored_words import TITLES, possible_names
-from evalcore.metrics.label_suggestions import suggest_label_map
-from evalcore.present import sentences
-from evalcore.read.options import Upload
+from evalcore.read.inspection import Inspection, field_names, inspect
+from evalcore.read.options import ROLES, ReadOptions, Upload
+from evalcore.run.ignored_words import TITLES, possible_names
 from evalcore.run.manifest import notices_of
 from evalcore.run.run import Run
-from evalcore.run.score import score
+from evalcore.scoring import score
+
+T = TypeVar("T")
+_SHARED = ("encoding", "annotator", "layer", "scheme", "stray_i", "unannotated")
+_PICKERS_IN_A_ROW = 3
+_MOST_LABELS = 8
+
+
+def preview(side: str, file: Upload, identity: object, options: Json, texts: Upload | None) -> Json:
+    """Returns the fields that were picked, as an option of `score`."""
+    prefix = "gold_" if side == "gold" else ""
+    option = f"{prefix}field"
+    own = (*_SHARED, *(prefix + name for name in ("format", "offset_unit", "annotator")))
+    reading = {name: value for name, value in options.items() if name in own}
+    keys = {role: f"{option}:{role}:{file.name}" for role in ROLES}
+    picked = {role: name for role, key in keys.items() if (name := st.session_state.get(key))}
+
+    def look() -> tuple[Inspection | None, list[str]]:
+        names = field_names(file, ReadOptions(**reading))
+        try:
+            given = texts if side == "gold" else None
+            return inspect(file, side=side, texts=given, field=picked, **reading), names
+        except InputError:
+            return None, names  # scoring words the refusal
+
+    found, names = _remembered(f"{side}_inspection", (identity, reading, picked), look)
+    with st.container():
+        if found:
+            components.prose(found.headline())
+            labels = ", ".join(" ".join(row) for row in found.labels(_MOST_LABELS).rows)
+            components.quiet(*found.facts(), labels and f"Labels: {labels}.")
+    if names:
+        with st.expander(LABELS[option], expanded=bool(picked) or not found):
+            for place, (role, key) in enumerate(keys.items()):
+                if place % _PICKERS_IN_A_ROW == 0:
+                    cells = iter(st.columns(_PICKERS_IN_A_ROW))
+                hint = found.found.fields.get(role, "None") if found else "Detect"
+                next(cells).selectbox(
+                    role.capitalize(),
+                    names,
+                    None,
+                    key=key,
+                    placeholder=hint,
+                    accept_new_options=True,
+                )
+    return {option: picked} if picked else {}
+
+
+def _remembered(name: str, key: Any, compute: Callable[[], T]) -> T:
+    if st.session_state.get(name, (None,))[0] != key:
+        st.session_state[name] = (key, compute())
+    result: T = st.session_state[name][1]
+    return result
+
 
 _FILES = {"gold": "Gold", "predictions": "Predictions", "texts": LABELS["texts"]}
 _DROP = "(drop it)"
@@ -42,16 +97,14 @@ def score_uploads() -> str | None:
     for column, side in zip(st.columns(2), ("gold", "predictions"), strict=True):
         with column:
             if side in files:
-                options |= previews.preview(
-                    side, files[side], identity, options, files.get("texts")
-                )
+                options |= preview(side, files[side], identity, options, files.get("texts"))
     key = (identity, options)
     if st.session_state.get("preview", (None,))[0] != key:
         try:
             st.session_state["preview"] = (key, _scored(files | options))
         except InputError as error:
-            lines = error.worded(parts.as_control).split("\n")
-            parts.callout(*lines, tone="bad" if len(files) > 1 else "")
+            lines = error.worded(components.as_control).split("\n")
+            components.callout(*lines, tone="bad" if len(files) > 1 else "")
             return None
     return _confirm(st.session_state["preview"][1], files, options)
 
@@ -59,9 +112,11 @@ def score_uploads() -> str | None:
 def _confirm(preview: Run, files: dict[str, Upload], options: Json) -> str | None:
     """In a form, so that a field counts without Enter, and typing in one resets no other."""
     library = state.library()
-    parts.callout(sentences.inputs(preview.manifest), tone="good")
-    parts.warnings(*(note for note in notices_of(preview.info) if note.code != "unmapped_types"))
-    parts.warnings(*possible_names(preview.info["rules"].get("ignore_words", ())))
+    components.callout(summary.inputs(preview.manifest), tone="good")
+    components.warnings(
+        *(note for note in notices_of(preview.info) if note.code != "unmapped_types")
+    )
+    components.warnings(*possible_names(preview.info["rules"].get("ignore_words", ())))
     with st.form("confirm", border=False, enter_to_submit=False):
         label_map = _label_map(preview)
         stem = PurePath(files.get("predictions", files["gold"]).name).stem
@@ -83,7 +138,7 @@ def _confirm(preview: Run, files: dict[str, Upload], options: Json) -> str | Non
         run = _scored(files | options | more) if any(more.values()) else preview
         library.keep(name, run, list(files.values()), store=store)
     except InputError as error:
-        parts.callout(error.worded(parts.as_control), tone="bad")
+        components.callout(error.worded(components.as_control), tone="bad")
         return None
     return name
 
@@ -130,7 +185,7 @@ def _label_map(preview: Run) -> dict[str, str | None] | None:
     suggested = suggest_label_map(evaluation)
     if suggested.empty or not evaluation.index.gold_types:
         return None
-    parts.heading(
+    components.heading(
         LABELS["label_map"],
         "The gold never uses these predicted labels. Each is filled in with the gold type that it "
         "overlaps most: double-click one to change it. A dropped label masks nothing.",
@@ -142,11 +197,11 @@ def _label_map(preview: Run) -> dict[str, str | None] | None:
         disabled=[name for name in suggested.columns if name != "gold_type"],
         column_config={
             "predicted_label": "Predicted label",
-            "predictions": parts.count("Predictions"),
+            "predictions": components.count("Predictions"),
             "gold_type": st.column_config.SelectboxColumn(
                 "Counts as", options=targets, required=True
             ),
-            "overlaps": None if "evidence" in suggested else parts.count("Overlaps"),
+            "overlaps": None if "evidence" in suggested else components.count("Overlaps"),
             "evidence": "Where its predictions lie",
         },
         key=f"label_map:{list(suggested['predicted_label'])}",

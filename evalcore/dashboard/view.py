@@ -5,17 +5,17 @@ from typing import Any
 
 import streamlit as st
 
+from evalcore.analysis import summary
+from evalcore.analysis.certificate import origin_of
 from evalcore.arrays import encoded
-from evalcore.contract import MODES, Contract, terms_for
-from evalcore.dashboard import state, undo, widgets
-from evalcore.decisions.holdout import origin_of
-from evalcore.engine.scope import Scope
-from evalcore.engine.tables import GROUP, SLICE
+from evalcore.core.contract import MODES, Contract, terms_for
+from evalcore.core.scope import Scope
+from evalcore.core.tables import GROUP, SLICE
+from evalcore.dashboard import state, widgets
+from evalcore.display import escaped
 from evalcore.errors import printable
 from evalcore.evaluation import Evaluation
 from evalcore.files import Json
-from evalcore.present import sentences
-from evalcore.present.layout import escaped
 from evalcore.run.run import Run
 
 # Settings that name something inside one run, and mean nothing in the next.
@@ -53,7 +53,7 @@ class View:
         return self.name in state.library().synthetic
 
     def terms(self, contract: Contract) -> str:
-        return sentences.contract_terms(contract.to_dict(), with_policy=self.has_policy(contract))
+        return summary.contract_terms(contract.to_dict(), with_policy=self.has_policy(contract))
 
     def has_policy(self, contract: Contract) -> bool:
         """The default policy preserves a type that most runs lack: that goes unsaid."""
@@ -132,15 +132,15 @@ def choose_in_sidebar(name: str) -> View:
     if run.tables.is_delivered:
         st.caption("Delivered text has no scores, and so no threshold.")
     else:
-        widgets.level("Threshold", "threshold", contract.threshold, set_threshold, help=explained)
+        widgets.level_slider(
+            "Threshold", "threshold", contract.threshold, set_threshold, help=explained
+        )
     if contract.type_thresholds:
         st.caption("Some types have their own: see Thresholds.")
     if contract.calibrator:
-        st.caption(
-            f"Calibrated {sentences.raw_threshold(contract.calibrator, contract.threshold)}."
-        )
+        st.caption(f"Calibrated {summary.raw_threshold(contract.calibrator, contract.threshold)}.")
     with st.container(horizontal=True, gap="xsmall"):
-        undo.offer(name, contract.id)
+        state.offer(name, contract.id)
         # A policy or a loaded contract follows the reader to other runs, and the slider hides both.
         if base.replace(tuned_on=None) != run.contract.replace(tuned_on=None):
             explained = "These figures use a contract that was tuned or loaded: see Thresholds."

@@ -6,21 +6,29 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from evalcore.analysis import certificate, reliability
+from evalcore.analysis.certificate import draws, fitting_half
+from evalcore.analysis.reliability import FEWEST_SPANS, Sample
 from evalcore.caching import cached
-from evalcore.contract import CALIBRATORS, Calibrator, Contract, logit
-from evalcore.decisions import holdout
+from evalcore.core.contract import CALIBRATORS, Calibrator, Contract, logit
+from evalcore.display import Displayed, Summary, decimal
 from evalcore.errors import InputError, chosen
 from evalcore.evaluation import Evaluation
 from evalcore.files import PathLike
-from evalcore.metrics import calibration
-from evalcore.metrics.calibration import FEWEST_SPANS, Sample
-from evalcore.metrics.halves import draws, fitting_half
-from evalcore.present.calibrator import summarise_calibration
-from evalcore.present.layout import Displayed, Summary
 from evalcore.run.run import Run, as_evaluation
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+def summarise_calibration(errors: pd.DataFrame, caveat: str | None) -> Summary:
+    before, after = errors.to_dict("records")
+    headline = (
+        f"Out of fold, ECE goes from {decimal(before['ece'])} to {decimal(after['ece'])}, "
+        f"and Brier from {decimal(before['brier'])} to {decimal(after['brier'])}."
+    )
+    return Summary(headline, [caveat or ""])
+
 
 FOLDS = 5
 
@@ -32,7 +40,7 @@ class Calibration(Displayed):
         self._evaluation = evaluation
         self._method = chosen(method, CALIBRATORS, "calibration method")
         self._correct = correct
-        self._sample = calibration.sample_of(evaluation, correct)
+        self._sample = reliability.sample_of(evaluation, correct)
         if len(self._sample.rows) < FEWEST_SPANS:
             raise InputError(
                 f"A calibrator takes at least {FEWEST_SPANS} predictions with a score, and this "
@@ -45,7 +53,7 @@ class Calibration(Displayed):
 
         It is fitted on half of the documents, so that `tune` and `gate` can judge on the rest.
         """
-        half = calibration.sample_of(fitting_half(self._evaluation), self._correct)
+        half = reliability.sample_of(fitting_half(self._evaluation), self._correct)
         earlier = self._evaluation.contract
         contract = Contract(
             preserve=earlier.preserve,
@@ -54,17 +62,17 @@ class Calibration(Displayed):
         )
         filters = self._evaluation.index.scope.describe()
         correct = None if self._correct == "typed" else self._correct
-        return holdout.marked_as_fitted(
+        return certificate.marked_as_fitted(
             self._evaluation, contract, filters=filters, correct=correct
         )
 
     def reliability(self, *, binning: str = "width") -> pd.DataFrame:
         """The reliability bins before calibration, and after it out of fold."""
-        return calibration.reliability(self._before_and_after, self._evaluation.units, binning)
+        return reliability.reliability(self._before_and_after, self._evaluation.units, binning)
 
     def calibration_error(self, *, binning: str = "width") -> pd.DataFrame:
         """Brier score and ECE before calibration, and after it out of fold."""
-        return calibration.summaries(self._before_and_after, binning)
+        return reliability.summaries(self._before_and_after, binning)
 
     @cached
     def _before_and_after(self) -> dict[str, Sample]:
@@ -79,7 +87,7 @@ class Calibration(Displayed):
         }
 
     def summary(self) -> Summary:
-        return summarise_calibration(self.calibration_error(), calibration.caveat(self._sample))
+        return summarise_calibration(self.calibration_error(), reliability.caveat(self._sample))
 
 
 def calibrate(

@@ -7,25 +7,25 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from evalcore.analysis.caveats import attributed
+from evalcore.analysis.documents import identified
+from evalcore.analysis.frames import frame, table
+from evalcore.analysis.gold_changes import described
 from evalcore.arrays import Floats, Ints, Mask, column, distinct, scrambled
 from evalcore.caching import cached
-from evalcore.decisions import redaction_step
-from evalcore.decisions.aligned import gold_rows_in, rows_in
+from evalcore.core.bounds import Units, exact_difference, optional
+from evalcore.core.estimates import Breakdown
+from evalcore.core.index import Index
+from evalcore.core.metrics import GROUP_LEAKAGE, LEAKAGE, METRICS
+from evalcore.decisions import changes as redaction_step
+from evalcore.decisions.changes import are_versions, gold_change, on_gold_of
+from evalcore.decisions.compare_summary import summarise_comparison
 from evalcore.decisions.context import reservations
-from evalcore.decisions.gold_change import are_versions, gold_change, on_gold_of
-from evalcore.engine.index import Index
+from evalcore.decisions.pairing import gold_rows_in, rows_in
+from evalcore.display import Displayed, Summary
 from evalcore.errors import InputError, Notice, printable
 from evalcore.evaluation import Evaluation
 from evalcore.files import Json, PathLike
-from evalcore.gold.effects import described
-from evalcore.metrics.bounds import Units, exact_difference, optional
-from evalcore.metrics.definitions import GROUP_LEAKAGE, LEAKAGE, METRICS
-from evalcore.metrics.documents import identified
-from evalcore.metrics.estimates import Breakdown
-from evalcore.metrics.frames import frame, table
-from evalcore.metrics.member_notes import attributed
-from evalcore.present.comparison import summarise_comparison
-from evalcore.present.layout import Displayed, Summary
 from evalcore.run.manifest import Manifest
 from evalcore.run.run import Run, as_evaluation
 

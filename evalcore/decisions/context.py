@@ -6,17 +6,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from evalcore.analysis.caveats import doubts_of, dropped_gold, fitting_notes, scope_notes
+from evalcore.analysis.certificate import contract_warnings, overlap_notes
+from evalcore.analysis.json_report import over_redaction
 from evalcore.arrays import Mask
-from evalcore.decisions.doubts import doubts_of
-from evalcore.decisions.holdout import overlap_notes
-from evalcore.engine.scope import Scope
+from evalcore.core.metrics import OVER_REDACTION
+from evalcore.core.scope import Scope
 from evalcore.errors import Notice, Spelling
 from evalcore.evaluation import Evaluation
 from evalcore.files import Json
-from evalcore.metrics.as_json import over_redaction
-from evalcore.metrics.definitions import OVER_REDACTION
-from evalcore.metrics.notes import dropped_gold, fitting_notes, scope_notes
-from evalcore.metrics.standing import contract_warnings
 from evalcore.run.manifest import notices_of
 
 

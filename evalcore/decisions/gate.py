@@ -8,19 +8,25 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from evalcore.decisions import holdout
-from evalcore.decisions.checks import Check, bounded_checks, cautiously
+from evalcore.analysis import certificate
+from evalcore.analysis.caveats import DETECTION_MODE, doubts_of
+from evalcore.analysis.certificate import has_other_label_map, standing
+from evalcore.analysis.frames import table
 from evalcore.decisions.compare import Comparison
 from evalcore.decisions.context import Context, context_of
-from evalcore.decisions.doubts import DETECTION_MODE, doubts_of
-from evalcore.decisions.rules import Rules, read_rules, rules_from
+from evalcore.decisions.gate_summary import summarise_verdict
+from evalcore.decisions.rules import (
+    Check,
+    Rules,
+    bounded_checks,
+    cautiously,
+    read_rules,
+    rules_from,
+)
+from evalcore.display import Displayed, Summary
 from evalcore.errors import InputError, Notice, Spelling, as_flag, quoted
 from evalcore.evaluation import Evaluation
 from evalcore.files import Json, PathLike
-from evalcore.metrics.frames import table
-from evalcore.metrics.standing import has_other_label_map, standing
-from evalcore.present.layout import Displayed, Summary
-from evalcore.present.verdict import summarise_verdict
 from evalcore.run.manifest import all_members
 from evalcore.run.run import Run, as_evaluation
 
@@ -103,7 +109,7 @@ def gate(
         checked = checked.overridden(rules_from({"no_new_leaks": True}))
     given, baseline = as_evaluation(run), in_file if baseline is None else baseline
     before = None if baseline is None else as_evaluation(baseline, like=given)
-    whole = holdout.at_confidence(_as_served(given))
+    whole = certificate.at_confidence(_as_served(given))
 
     checks = _checks(whole, before, checked)
     for scope, own in checked.scoped:
@@ -114,7 +120,7 @@ def gate(
         checks += [replace(check, scope=scope.describe()) for check in _checks(within, before, own)]
     if not checks:
         raise InputError("The gate has no rule. Give one, such as --max-leakage 0.05, or --rules.")
-    judged = holdout.held_out(whole)
+    judged = certificate.held_out(whole)
     facts = {
         "documents": judged.index.size,
         "task": checked.task,
@@ -157,7 +163,7 @@ def _as_served(evaluation: Evaluation) -> Evaluation:
             )
         group_by = tuned or group_by
     evaluation.run.tables.units(group_by)  # refuses a field that this run lacks
-    return holdout.grouped_as_fitted(replace(evaluation, group_by=group_by))
+    return certificate.grouped_as_fitted(replace(evaluation, group_by=group_by))
 
 
 def _checks(whole: Evaluation, before: Evaluation | None, rules: Rules) -> list[Check]:
@@ -165,7 +171,7 @@ def _checks(whole: Evaluation, before: Evaluation | None, rules: Rules) -> list[
         against = _against_baseline(replace(whole, mode=evaluation.mode), before, rules)
         return [*bounded_checks(evaluation, whole, rules), *against]
 
-    judged = holdout.held_out(whole)
+    judged = certificate.held_out(whole)
     flattered = whole.mode == "detection" and rules.task == "redaction"
     checks = cautiously(
         judge, judged, [*doubts_of(judged), *([DETECTION_MODE] if flattered else [])]

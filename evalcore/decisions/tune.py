@@ -6,27 +6,31 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from evalcore.analysis import certificate as holdout
+from evalcore.analysis.caveats import doubts_of
+from evalcore.analysis.certificate import fitting_half, judging_half
+from evalcore.analysis.curves import sweep
+from evalcore.analysis.json_report import headline
+from evalcore.analysis.leaks import leaks_by_type, review_band
 from evalcore.arrays import Floats, distinct, positions
-from evalcore.contract import Certificate, Contract, with_certificate
-from evalcore.decisions import holdout
-from evalcore.decisions.certify import Target
-from evalcore.decisions.checks import Check, bounded_checks, cautiously, each, recall_by_type
+from evalcore.core.bounds import smallest
+from evalcore.core.contract import Certificate, Contract, with_certificate
 from evalcore.decisions.context import Context, context_of
-from evalcore.decisions.doubts import doubts_of
-from evalcore.decisions.per_type import search_ladder
-from evalcore.decisions.review import with_accept
-from evalcore.decisions.rules import Rules, rules_from
+from evalcore.decisions.rules import (
+    Check,
+    Rules,
+    bounded_checks,
+    cautiously,
+    each,
+    recall_by_type,
+    rules_from,
+)
+from evalcore.decisions.thresholds import Target, search_ladder, with_accept
+from evalcore.decisions.tune_summary import summarise_tuning
+from evalcore.display import Displayed, Summary
 from evalcore.errors import InputError, Notice, Spelling, as_flag, listing
 from evalcore.evaluation import Evaluation
 from evalcore.files import Json, PathLike
-from evalcore.metrics.as_json import headline
-from evalcore.metrics.bounds import smallest
-from evalcore.metrics.causes import leaks_by_type
-from evalcore.metrics.curves import sweep
-from evalcore.metrics.halves import fitting_half, judging_half
-from evalcore.metrics.leakage import review_band
-from evalcore.present.layout import Displayed, Summary
-from evalcore.present.tuning import summarise_tuning
 from evalcore.run.run import Run, as_evaluation
 
 Strata = dict[str | None, Floats]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from evalcore.errors import chosen
 from evalcore.run.run import Run
-from evalcore.run.score import score
+from evalcore.scoring import score
 
 VERSIONS = ("v2", "v1", "rules", "delivered")
 

@@ -14,18 +14,18 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from evalcore.errors import InputError, Notice
-from evalcore.read import constant_offset, pairing, placing, reader_findings
+from evalcore.read import findings
+from evalcore.read.align import constant_offset, pairing, placing
+from evalcore.read.align.constant_offset import Shifts
+from evalcore.read.align.offsets import OffsetRules
+from evalcore.read.align.placing import MOST_FAULTS, UnitError, refusal_of
 from evalcore.read.batches import Chunk
-from evalcore.read.constant_offset import Shifts
-from evalcore.read.detection import open_reader, open_side
+from evalcore.read.detect.format_detection import open_reader, open_side
 from evalcore.read.fields import with_fields
-from evalcore.read.inputs import InputFiles, open_input
-from evalcore.read.offsets import OffsetRules
+from evalcore.read.files.inputs import InputFiles, open_input
 from evalcore.read.options import CHARACTER_UNITS, Progress, ReadOptions, Source, for_side
-from evalcore.read.placing import UnitError
-from evalcore.read.refusals import MOST_FAULTS, refusal_of
+from evalcore.read.plan import Reader
 from evalcore.read.schema import BadDocument, Batch, InputInfo, Reading
-from evalcore.read.sides import Reader
 from evalcore.read.streaming import WORKERS, annotators_in, chunks_of, in_order, share_read
 from evalcore.read.texts import read_documents
 
@@ -233,8 +233,8 @@ class _Corpus:
         reading.bad_documents = found.bad
         found.gold_notes["bad_documents"] = len(found.bad)
         stray_i = self._options.stray_i
-        reader_findings.report(reading, found.gold_notes + gold.side.notes, stray_i, is_gold=True)
-        reader_findings.report(reading, notes, stray_i, is_gold=False)
+        findings.report(reading, found.gold_notes + gold.side.notes, stray_i, is_gold=True)
+        findings.report(reading, notes, stray_i, is_gold=False)
         return reading
 
     def _other_rules(self, misfit: UnitError) -> OffsetRules:

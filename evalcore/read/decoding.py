@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from evalcore.errors import InputError
-from evalcore.read import offsets
+from evalcore.read.align import offsets
+from evalcore.read.files.inputs import as_json
 from evalcore.read.formats.native import TOKENS
-from evalcore.read.inputs import as_json
 from evalcore.read.options import ReadOptions
 from evalcore.read.records import ReadContext, Where, blaming
 

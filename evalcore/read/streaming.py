@@ -10,15 +10,16 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
-from evalcore.read import batches, columnar, containers
-from evalcore.read.annotators import one_version_each
+from evalcore.read import batches
 from evalcore.read.batches import Chunk, chunk_of
-from evalcore.read.records import ReadContext, Record
-from evalcore.read.sides import Reader
-from evalcore.read.span_lists import SpanList
-from evalcore.read.streams import File
+from evalcore.read.files import containers
+from evalcore.read.files.inputs import File
+from evalcore.read.files.json_documents import Objects
+from evalcore.read.plan import Reader
+from evalcore.read.records import ReadContext, Record, one_version_each
+from evalcore.read.spans import columnar
+from evalcore.read.spans.span_lists import SpanList
 from evalcore.read.texts import with_texts
-from evalcore.read.wrappers import Objects
 
 T = TypeVar("T")
 WORKERS = min(os.cpu_count() or 1, 4)

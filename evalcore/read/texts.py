@@ -3,14 +3,13 @@
 from collections.abc import Iterable, Iterator
 
 from evalcore.errors import InputError, Notice
-from evalcore.read import offsets
-from evalcore.read.containers import container_of, read_objects
+from evalcore.read.align import offsets
+from evalcore.read.field_names import WHOLE_TEXTS, column_name
+from evalcore.read.files.containers import container_of, read_objects
+from evalcore.read.files.inputs import File, InputFiles
 from evalcore.read.formats.span_tables import IDS, first_of, row_id
-from evalcore.read.inputs import InputFiles
-from evalcore.read.names import WHOLE_TEXTS, column_name
+from evalcore.read.plan import Reader
 from evalcore.read.records import BOM, ReadContext, Record, Where, blaming
-from evalcore.read.sides import Reader
-from evalcore.read.streams import File
 from evalcore.read.values import BadValueError, as_text, pick
 
 

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from evalcore.arrays import owned_by_arrow
-from evalcore.engine.tables import TABLES, Tables
+from evalcore.core.tables import TABLES, Tables
 from evalcore.errors import DamagedRunError, InputError, printable
 from evalcore.files import (
     PathLike,

@@ -11,13 +11,12 @@ from numpy.typing import NDArray
 
 from evalcore.arrays import Ints, column, running_total, scrambled, utf8_of
 from evalcore.characters import unscored_characters
-from evalcore.contract import LabelMap
-from evalcore.engine.axis import BOUNDS
-from evalcore.engine.segments import within
-from evalcore.engine.tables import Tables, with_column
-from evalcore.gold.ignored_words import IGNORED, flattened, ignored_stretches
+from evalcore.core.axis import BOUNDS, within
+from evalcore.core.contract import LabelMap
+from evalcore.core.tables import Tables, with_column
 from evalcore.read.schema import Batch
-from evalcore.run.fingerprint import Hashes, document_hashes, string_hashes
+from evalcore.run.ignored_words import IGNORED, flattened, ignored_stretches
+from evalcore.run.manifest import Hashes, document_hashes, string_hashes
 
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 

@@ -8,16 +8,16 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from evalcore.analysis.certificate import contract_warnings
 from evalcore.caching import Memo
-from evalcore.contract import MODES, Contract, contract_from_dict, needs_no_map
-from evalcore.engine.index import Index
-from evalcore.engine.scope import Scope
-from evalcore.engine.tables import Tables
+from evalcore.core.contract import MODES, Contract, contract_from_dict, needs_no_map
+from evalcore.core.index import Index
+from evalcore.core.scope import Scope
+from evalcore.core.tables import Tables
+from evalcore.display import Displayed, Summary
 from evalcore.errors import InputError, chosen, warn
 from evalcore.evaluation import Evaluation
 from evalcore.files import Json, PathLike, name_of_file
-from evalcore.metrics.standing import contract_warnings
-from evalcore.present.layout import Displayed, Summary
 from evalcore.run.folder import MANIFEST, read_run, write_run
 from evalcore.run.manifest import Manifest
 

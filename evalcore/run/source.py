@@ -12,10 +12,9 @@ from typing import Any, TypeAlias, cast
 
 from evalcore.errors import InputError, printable
 from evalcore.files import PathLike
-from evalcore.read.inputs import open_input, source_digest
+from evalcore.read.files.inputs import open_input, source_digest
 from evalcore.read.options import ReadOptions, Source, Upload
-from evalcore.run.fingerprint import ID_KEY_VARIABLE, IdHasher
-from evalcore.run.manifest import Input, Manifest
+from evalcore.run.manifest import ID_KEY_VARIABLE, IdHasher, Input, Manifest
 
 _LARGE_FILE = 20_000_000
 
@@ -39,7 +38,7 @@ def texts_of(manifest: Manifest, ids: Collection[str], moved: Moved = ()) -> dic
 def delivered_text(manifest: Manifest, document_id: str, moved: Moved = ()) -> str | None:
     """What a recipient got of this document, if the run was scored on such text."""
     from evalcore.read.corpus import read_delivered
-    from evalcore.read.formats.returned import REDACTED
+    from evalcore.read.formats.redacted_text import REDACTED
 
     if manifest["inputs"]["predictions"]["format"] != REDACTED.name:
         return None

@@ -12,7 +12,7 @@ import pytest
 from support import cli, cli_json, named_corpus, record, span, write_inputs
 
 from evalcore.cli import main
-from evalcore.export.report import _HEAD
+from evalcore.report.html import _HEAD
 
 
 @pytest.fixture(autouse=True)
@@ -145,7 +145,7 @@ def test_a_command_on_a_stored_run_loads_no_format():
     command = [sys.executable, "-X", "importtime", "-m", "evalcore", "gate", "run"]
     result = subprocess.run([*command, "--max-leakage", "0.05"], capture_output=True, text=True)
     assert result.returncode == 0
-    assert "evalcore.engine.index" in result.stderr
+    assert "evalcore.core.index" in result.stderr
     assert "evalcore.read.formats" not in result.stderr
     assert "rapidfuzz" not in result.stderr
 

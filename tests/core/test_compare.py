@@ -8,7 +8,7 @@ from scipy.stats import binomtest
 from support import cli, named_corpus, named_run, record, scored, span
 
 import evalcore
-from evalcore.metrics.bounds import exact_difference
+from evalcore.core.bounds import exact_difference
 
 
 @pytest.mark.parametrize(("new", "fixed"), [(0, 0), (1, 0), (3, 3), (9, 2), (1, 12)])

@@ -8,7 +8,7 @@ from support import named_run, record, rows, scored, span
 
 import evalcore
 from evalcore import Contract, EvalcoreWarning, InputError
-from evalcore.contract import Calibrator
+from evalcore.core.contract import Calibrator
 
 
 @pytest.fixture(scope="module")

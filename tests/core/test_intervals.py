@@ -6,8 +6,8 @@ from scipy.stats import binomtest
 from support import named_run, record, scored, span
 
 import evalcore
-from evalcore.metrics import bounds
-from evalcore.metrics.bounds import Tally, Units
+from evalcore.core import bounds
+from evalcore.core.bounds import Tally, Units
 
 
 def leakage(leaking, documents, **arguments):

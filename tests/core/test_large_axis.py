@@ -8,7 +8,7 @@ from support import record, rows, scored, span
 
 import evalcore
 from evalcore.arrays import column
-from evalcore.engine.tables import with_column
+from evalcore.core.tables import with_column
 
 LONGEST = 100_000_000
 

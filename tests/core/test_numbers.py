@@ -2,7 +2,7 @@
 
 import pytest
 
-from evalcore.present.numbers import decimal, interval, level, percent, points
+from evalcore.display import decimal, interval, level, percent, points
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from outputs import every_output
 from support import cli, read_jsonl, record, scored, span, write_inputs
 
 import evalcore
-from evalcore.export.csv_tables import to_csv
+from evalcore.report.exports import to_csv
 
 CANARY = "Zqxcanary"
 TEXT = f"{CANARY} met {CANARY}son at noon"

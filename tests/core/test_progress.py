@@ -6,7 +6,7 @@ import pytest
 from support import named_corpus
 
 import evalcore
-from evalcore.present import progress
+from evalcore import progress
 
 
 @pytest.mark.parametrize("watcher", ["terminal", "notebook", None])

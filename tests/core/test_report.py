@@ -8,7 +8,7 @@ import pytest
 from support import named_run
 
 import evalcore
-from evalcore.present.layout import Table
+from evalcore.display import Table
 
 pytest.importorskip("vl_convert")
 pytestmark = pytest.mark.filterwarnings("ignore::evalcore.EvalcoreWarning")
@@ -17,7 +17,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::evalcore.EvalcoreWarning")
 @pytest.fixture(autouse=True)
 def no_drawing(monkeypatch):
     """Charts are slow to draw, and other tests draw them."""
-    monkeypatch.setattr("evalcore.export.report.as_svg", lambda chart: "")
+    monkeypatch.setattr("evalcore.report.html.as_svg", lambda chart: "")
 
 
 def corpus(leaking, documents=100):

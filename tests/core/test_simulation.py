@@ -8,8 +8,8 @@ from scipy.stats import binom
 from support import ROOT
 
 import evalcore
-from evalcore.decisions.certify import Target
-from evalcore.metrics.bounds import Tally, Units
+from evalcore.core.bounds import Tally, Units
+from evalcore.decisions.thresholds import Target
 
 simulation = runpy.run_path(str(ROOT / "scripts" / "simulate_certification.py"))
 draw_scores, misses = simulation["draw_scores"], simulation["misses"]

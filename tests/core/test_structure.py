@@ -24,9 +24,9 @@ from support import (
 )
 
 import evalcore
-from evalcore.engine.tables import Tables
+from evalcore.core.metrics import METRICS, Metric
+from evalcore.core.tables import Tables
 from evalcore.errors import Notice, as_keyword
-from evalcore.metrics.definitions import METRICS, Metric
 from evalcore.run import folder
 from evalcore.run.build import BuildOptions, build, part_of
 from evalcore.run.manifest import notices_of

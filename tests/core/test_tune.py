@@ -6,7 +6,7 @@ from scipy.stats import binomtest
 from support import named_corpus, named_run, record, scored, span
 
 import evalcore
-from evalcore.metrics.halves import judging_half
+from evalcore.analysis.certificate import judging_half
 
 
 def rising(documents):

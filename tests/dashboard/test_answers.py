@@ -5,9 +5,9 @@ import pytest
 from support import DATA, named_corpus, named_run, needs_data, record, rows, scored, span
 
 from evalcore import Contract, charts
-from evalcore.contract import Calibrator
+from evalcore.analysis import micro_macro, reliability
+from evalcore.core.contract import Calibrator
 from evalcore.dashboard.state import packed
-from evalcore.metrics import calibration, gap
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +42,7 @@ def test_a_run_shows_nothing_that_does_not_apply_to_it(visit):
 def test_the_gap_is_summed_by_language_and_by_length(visit):
     # Micro 18/20, macro 2/4. A term is (weight - 1/4) * (score - 1/2): 0.1 for each document.
     run = sized(("en", 9, True), ("de", 9, True), ("zh", 1, False), ("zh", 1, False))
-    shares = gap.shares(run.evaluate(), "char_recall").round(9)
+    shares = micro_macro.shares(run.evaluate(), "char_recall").round(9)
     assert set(rows(shares, "by", "group", "share_of_gap")) == {
         *(("language", "zh", 0.5), ("language", "en", 0.25), ("language", "de", 0.25)),
         *(("length", "1", 0.5), ("length", "2 to 9", 0.5)),
@@ -158,7 +158,7 @@ def test_only_scores_that_are_off_are_said_to_be(overstated, least, most):
     every, blamed = np.arange(200), 0
     for _ in range(100):
         score = random.uniform(0.5, 1, 200)
-        sample = calibration.Sample(every, every, score, random.random(200) < score - overstated)
-        bins = calibration.reliability({"all": sample}, units, "width")
-        blamed += calibration.verdict(bins)[0] in ("no", "roughly")
+        sample = reliability.Sample(every, every, score, random.random(200) < score - overstated)
+        bins = reliability.reliability({"all": sample}, units, "width")
+        blamed += reliability.verdict(bins)[0] in ("no", "roughly")
     assert least <= blamed <= most

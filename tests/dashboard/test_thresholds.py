@@ -8,9 +8,9 @@ from support import named_run, span
 
 import evalcore
 from evalcore import Contract
-from evalcore.contract import Calibrator
+from evalcore.analysis.curves import sweep
+from evalcore.core.contract import Calibrator
 from evalcore.dashboard.library import Library, library_for
-from evalcore.metrics.curves import sweep
 
 pytestmark = pytest.mark.filterwarnings("ignore::evalcore.EvalcoreWarning")
 

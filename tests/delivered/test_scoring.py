@@ -9,7 +9,7 @@ from support import DATA, needs_data
 
 import evalcore
 from evalcore import InputError
-from evalcore.delivered.survival import Survival
+from evalcore.read.redacted.masks import Survival
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

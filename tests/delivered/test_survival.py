@@ -4,8 +4,8 @@ import unicodedata
 import pytest
 from rendering import STYLES, chatty, leaked_characters, render
 
-from evalcore.delivered.inline import inline_spans
-from evalcore.delivered.survival import Survival
+from evalcore.read.redacted.inline import inline_spans
+from evalcore.read.redacted.masks import Survival
 
 NOTE = "Ida Quill, born 12 March 1970, moved to Marrowby last year and feels well [sic]."
 GOLD = [(0, 9, "PERSON"), (16, 29, "DATE"), (40, 48, "LOCATION")]

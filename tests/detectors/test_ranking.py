@@ -17,7 +17,7 @@ from support import (
 )
 
 import evalcore
-from evalcore.detectors import search
+from evalcore.decisions import votes
 
 pytestmark = pytest.mark.filterwarnings("ignore::evalcore.EvalcoreWarning")
 
@@ -72,8 +72,8 @@ def test_beyond_six_a_greedy_search_still_finds_the_pair_and_counts_all_it_could
 
 
 def test_a_member_that_was_picked_stands_for_all_that_it_was_picked_from():
-    assert search.possible([12, 1], combining=False) == 13
-    assert search.possible([12, 1], combining=True) == 12 + 1 + 2 * 12
+    assert votes.possible([12, 1], combining=False) == 13
+    assert votes.possible([12, 1], combining=True) == 12 + 1 + 2 * 12
     winner = evalcore.rank(detector((0, 3)), detector(), detector((4, 7))).run()
     assert evalcore.combine(winner, detector(), picked_from=2).manifest["picked_from"] == 6
 

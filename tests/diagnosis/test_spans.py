@@ -10,7 +10,7 @@ from strategies import cases
 from support import DATA, needs_data, record, rows, scored, span, write_inputs
 
 import evalcore
-from evalcore.diagnosis.patterns import Patterns
+from evalcore.analysis.error_groups import Patterns
 
 pytestmark = pytest.mark.filterwarnings("ignore::evalcore.EvalcoreWarning")
 

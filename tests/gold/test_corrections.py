@@ -14,9 +14,9 @@ from strategies import LABELS, case_from
 from support import cli, cli_json, record, scored, span, write_inputs, write_jsonl
 
 import evalcore
-from evalcore.gold.corrections import load_corrections
 from evalcore.read import batches
-from evalcore.run.rescore import rescore
+from evalcore.run.corrections import load_corrections
+from evalcore.scoring import rescore
 
 pytestmark = pytest.mark.filterwarnings("ignore::evalcore.EvalcoreWarning")
 

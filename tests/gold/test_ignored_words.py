@@ -7,7 +7,7 @@ from strategies import cases
 from support import DATA, cli, needs_data, record, scored, span, write_inputs, write_jsonl
 
 import evalcore
-from evalcore.gold.effects import ignored_words
+from evalcore.analysis.gold_changes import ignored_words
 from evalcore.run.manifest import scoring_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::evalcore.EvalcoreWarning")

@@ -7,9 +7,7 @@ from dataclasses import replace
 import pytest
 
 from evalcore import InputError
-from evalcore.gold.corrections import Correction, Place
-from evalcore.gold.journal import Journal
-from evalcore.gold.rulings import correction_for, place_of
+from evalcore.run.corrections import Correction, Journal, Place, correction_for, place_of
 
 ANN, ANNA = Place(0, 3, "NAME"), Place(0, 4, "NAME")
 REMOVE, WIDEN = Correction("d", "remove", ANN), Correction("d", "change", ANN, ANNA)

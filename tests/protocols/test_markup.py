@@ -5,7 +5,7 @@ import html
 import pytest
 from markdown_it import MarkdownIt
 
-from evalcore.present.layout import Summary, Table, Verbatim
+from evalcore.display import Summary, Table, Verbatim
 
 LABELS = [
     "a|b", "*b*", "_i_ snake_case", "<img src=x>", "[a](b)", "![a](b)", "`c`", "~~s~~", "a\\|b\\",

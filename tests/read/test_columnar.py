@@ -12,8 +12,10 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from evalcore.errors import InputError
-from evalcore.read import batches, columnar, placing, streaming
+from evalcore.read import batches, streaming
+from evalcore.read.align import placing
 from evalcore.read.options import Upload
+from evalcore.read.spans import columnar
 
 TEXTS = st.text('ab é鑫😀\r\n\u2028"', max_size=12)
 ODD = st.sampled_from(
@@ -110,7 +112,7 @@ def test_repeated_uids_with_spans_as_strings_never_need_the_plain_path(read):
 @given(corpora(faults=0))
 def test_clean_lines_never_need_the_plain_path(read, records):
     plain = mock.patch.object(streaming, "plain_chunk", side_effect=AssertionError)
-    with plain, mock.patch("evalcore.read.offsets.place", side_effect=AssertionError):
+    with plain, mock.patch("evalcore.read.align.offsets.place", side_effect=AssertionError):
         corpus = read(lines(records), lines(records[::-1]))
     expected = {
         record["document_id"]: sorted(

@@ -11,11 +11,12 @@ import pandas as pd
 import pytest
 from support import write_jsonl
 
-from evalcore.read import batches, streams
+from evalcore.read import batches
 from evalcore.read.corpus import read_corpus
-from evalcore.read.inputs import source_digest
+from evalcore.read.files import inputs
+from evalcore.read.files.inputs import source_digest
+from evalcore.read.findings import FINDINGS
 from evalcore.read.options import ReadOptions, Upload
-from evalcore.read.reader_findings import FINDINGS
 from evalcore.read.schema import UNLOCATED
 
 TEXT = "Zorb met Quux"
@@ -268,7 +269,7 @@ def test_digests(read, tmp_path):
 
 
 def test_limits(refusal, tmp_path, monkeypatch):
-    monkeypatch.setattr(streams, "FREE_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr(inputs, "FREE_UNPACKED_BYTES", 1000)
     content = json.dumps(record(7, text="x" * 10**6)).encode()
     with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("a.jsonl", content)

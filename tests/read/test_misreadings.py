@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from support import write_jsonl
 
-from evalcore.read.inputs import source_digest
+from evalcore.read.files.inputs import source_digest
 from evalcore.read.options import Upload
 from evalcore.read.schema import UNLOCATED
 

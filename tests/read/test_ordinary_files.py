@@ -12,7 +12,7 @@ import pytest
 from support import FIXTURES, read_json
 
 import evalcore
-from evalcore.read import streams
+from evalcore.read.files import inputs
 from evalcore.read.options import Upload
 from evalcore.read.schema import UNLOCATED
 
@@ -346,8 +346,8 @@ def test_workbooks(read, refusal, monkeypatch):
     assert "row 4, document '7': a span's end is missing" in refusal(
         GOLD, workbook([*SHEET[:3], [7, 0, "=2+2", "NAME"]])
     )
-    monkeypatch.setattr(streams, "FREE_UNPACKED_BYTES", 1000)
-    monkeypatch.setattr(streams, "MAX_UNPACK_RATIO", 2)
+    monkeypatch.setattr(inputs, "FREE_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr(inputs, "MAX_UNPACK_RATIO", 2)
     assert "unpacks to more" in refusal(GOLD, workbook(SHEET))
 
 

@@ -16,13 +16,14 @@ from support import ROOT, write_jsonl
 from evalcore.arrays import owned_by_arrow
 from evalcore.errors import InputError, as_keyword
 from evalcore.languages import language_name
-from evalcore.read import columnar, streaming
+from evalcore.read import streaming
 from evalcore.read.corpus import read_corpus
 from evalcore.read.formats import FORMATS
 from evalcore.read.options import ReadOptions, Upload
+from evalcore.read.plan import Format
 from evalcore.read.records import Record, Where
 from evalcore.read.schema import SPAN_COLUMNS, RawSpan, SpanColumn
-from evalcore.read.sides import Format
+from evalcore.read.spans import columnar
 
 
 def corpus_of(label="NAME", **fields):

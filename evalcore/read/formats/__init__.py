@@ -2,20 +2,20 @@
 
 from evalcore.read.formats import annotation_tools as tools
 from evalcore.read.formats import (
-    cas,
     conll,
     datasets,
     huggingface,
     inception,
     model_answers,
     native,
-    returned,
+    redacted_text,
     services,
     spacy,
     span_tables,
     standoff,
 )
-from evalcore.read.sides import Format
+from evalcore.read.formats import inception as cas
+from evalcore.read.plan import Format
 
 # The first that fits is taken, so the particular come before the general.
 FORMATS: list[Format] = [
@@ -23,8 +23,8 @@ FORMATS: list[Format] = [
     inception.XMI,
     inception.WEBANNO_TSV,
     spacy.DOC_BIN,
-    returned.REDACTED,
-    returned.INLINE,
+    redacted_text.REDACTED,
+    redacted_text.INLINE,
     standoff.I2B2,
     conll.CONLL,
     cas.CAS_JSON,

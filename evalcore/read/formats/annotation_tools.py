@@ -6,14 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from evalcore.read.annotators import names_in
-from evalcore.read.printed_lists import parse_embedded
-from evalcore.read.records import ReadContext, Record, Where
-from evalcore.read.sides import Format, Reader, SideInput, SpanSample
-from evalcore.read.span_lists import USUAL, SpanList
-from evalcore.read.streams import File
-from evalcore.read.values import FAULTS, BadValueError, pick, scalar_text
-from evalcore.read.wrappers import Object
+from evalcore.read.files.inputs import File
+from evalcore.read.files.json_documents import Object
+from evalcore.read.plan import Format, Reader, SideInput, SpanSample
+from evalcore.read.records import ReadContext, Record, Where, names_in
+from evalcore.read.spans.span_lists import USUAL, SpanList
+from evalcore.read.values import FAULTS, BadValueError, parse_embedded, pick, scalar_text
 
 _FOREIGN_LABELS = ("label", "entity_type", "type", "entity_group", "category", "tag")
 _IMPORTED = (

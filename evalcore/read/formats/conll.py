@@ -9,14 +9,20 @@ from functools import lru_cache
 from itertools import groupby, pairwise
 
 from evalcore.errors import InputError, quoted
-from evalcore.read.containers import read_objects
-from evalcore.read.names import ROW_IDS, SENTENCE_IDS, WORD_TAGS, WORDS, column_name
+from evalcore.read.field_names import ROW_IDS, SENTENCE_IDS, WORD_TAGS, WORDS, column_name
+from evalcore.read.files.containers import read_objects
+from evalcore.read.files.inputs import File
+from evalcore.read.files.json_documents import Object
+from evalcore.read.plan import Format, Reader, SideInput
 from evalcore.read.records import ReadContext, Record, WordList, blaming
-from evalcore.read.sides import Format, Reader, SideInput
-from evalcore.read.streams import File
-from evalcore.read.tags import UNANNOTATED, decode_words, detect_scheme, scheme_notices, split_tag
+from evalcore.read.spans.tags import (
+    UNANNOTATED,
+    decode_words,
+    detect_scheme,
+    scheme_notices,
+    split_tag,
+)
 from evalcore.read.values import looks_like_text, pick, scalar_text
-from evalcore.read.wrappers import Object
 
 _COMMENT = re.compile(r"#\s*([\w.]+(?: id)?)\s*=\s?(.*)|#\s*(newdoc|newpar)\s*", re.IGNORECASE)
 _HEADER = re.compile(r"(?i)(\w+\s+)*(token|word)s?\s+(\w+\s+)*(label|tag|ner|ner_tag|pred\w*)s?\s*")

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 
-from evalcore.read import containers
-from evalcore.read.containers import container_of, read_objects
-from evalcore.read.names import BARE, DOCUMENT_IDS
+from evalcore.read.field_names import BARE, DOCUMENT_IDS
+from evalcore.read.files import containers
+from evalcore.read.files.containers import container_of, read_objects
+from evalcore.read.files.inputs import File
+from evalcore.read.files.json_documents import Object
+from evalcore.read.plan import Format, Reader, SideInput
 from evalcore.read.records import ReadContext, Record, Where
-from evalcore.read.sides import Format, Reader, SideInput
-from evalcore.read.span_lists import USUAL, SpanList
-from evalcore.read.streams import File
-from evalcore.read.wrappers import Object
+from evalcore.read.spans.span_lists import USUAL, SpanList
 
 
 class Tab(Format):

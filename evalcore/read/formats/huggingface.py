@@ -7,15 +7,15 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from evalcore.read import span_field, tags
-from evalcore.read.containers import container_of, table_metadata
-from evalcore.read.names import TAG_FIELDS, TAG_LISTS, TOKEN_LISTS
-from evalcore.read.printed_lists import parse_embedded
+from evalcore.read import fields
+from evalcore.read.field_names import TAG_FIELDS, TAG_LISTS, TOKEN_LISTS
+from evalcore.read.files.containers import container_of, table_metadata
+from evalcore.read.files.json_documents import Object
+from evalcore.read.plan import Format, Reader, SideInput
 from evalcore.read.records import ReadContext, Record, Where, WordList
-from evalcore.read.sides import Format, Reader, SideInput
-from evalcore.read.span_lists import USUAL, SpanList, with_scheme
-from evalcore.read.values import FAULTS, BadValueError, pick
-from evalcore.read.wrappers import Object
+from evalcore.read.spans import tags
+from evalcore.read.spans.span_lists import USUAL, SpanList, with_scheme
+from evalcore.read.values import FAULTS, BadValueError, parse_embedded, pick
 
 
 class OffsetMapping(Format):
@@ -102,7 +102,7 @@ class TaggedWords(Format):
             scheme = tags.detect_scheme(sentences)
             warnings = tags.scheme_notices(scheme, side.shown)
         rows = side.sample
-        warnings += span_field.rival_notices(rows, TAG_LISTS, side.shown, side.is_gold)
+        warnings += fields.rival_notices(rows, TAG_LISTS, side.shown, side.is_gold)
         return Reader(side, replace(self, classes=classes, scheme=scheme), warnings)
 
     def convert(self, value: Object, where: Where, context: ReadContext) -> Iterable[Record]:

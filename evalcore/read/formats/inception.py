@@ -1,16 +1,145 @@
-"""INCEpTION's other exports, XMI and WebAnno TSV 3, each put as CAS JSON would have it."""
+"""INCEpTION's exports: UIMA CAS as JSON or XMI, and WebAnno TSV 3."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
-from evalcore.read.formats.cas import CasJson
+from evalcore.errors import Notice, listing
+from evalcore.read.files.inputs import File, in_memory, members_of
+from evalcore.read.files.json_documents import Object, Objects
 from evalcore.read.formats.standoff import parse_xml
-from evalcore.read.inputs import members_of
-from evalcore.read.records import Where
-from evalcore.read.sides import SideInput
-from evalcore.read.streams import File, in_memory
-from evalcore.read.wrappers import Object, Objects
+from evalcore.read.plan import Format, Reader, SideInput
+from evalcore.read.records import ReadContext, Record, Where, blaming
+from evalcore.read.schema import RawSpan
+from evalcore.read.values import FAULTS, BadValueError, as_offset, as_text, scalar_text
+
+EXPORT_JSON = "In INCEpTION, export as 'UIMA CAS JSON' (for a project, as its secondary format)."
+IN_PROJECT = re.compile(r"(^|/)(annotation|curation)(_ser)?/[^/]+/[^/]+\.(json|zip|xmi|tsv|ser)$")
+
+_CAS_UNITS = {"UTF-8": "utf8", "UTF-16": "utf16", "UTF-32": "codepoint"}
+_NAMED_ENTITY = "de.tudarmstadt.ukp.dkpro.core.api.ner.type.NamedEntity"
+_BUILT_IN = ("de.tudarmstadt.ukp.", "org.dkpro.", "uima.")
+_LABEL_FEATURES = ("label", "value", "kind", "type", "entity_type", "category")
+_STAGES = ("annotation", "curation")
+
+
+@dataclass(frozen=True)
+class CasJson(Format):
+    layer: str | None = None
+    feature: str | None = None  # that holds the label
+
+    def detect(self, example: Object, side: SideInput) -> bool:
+        if "_referenced_fss" in example:
+            raise BadValueError(f"this is the legacy CAS JSON, which is not read. {EXPORT_JSON}")
+        return "%FEATURE_STRUCTURES" in example
+
+    def prepare(self, example: Object, side: SideInput) -> Reader:
+        """One layer and feature serve the whole input, so every file is looked at first."""
+        layers: dict[str, set[str]] = {}
+        for file in side.files:
+            for where, cas in self.objects(file, side):
+                try:
+                    for name, features in _layers(cas):
+                        layers.setdefault(name, set()).update(features)
+                except FAULTS as error:
+                    raise where.error(self.problem(error)) from None
+        with blaming(Where(side.shown)):
+            layer, feature = _choose_layer(set(layers), side.options.layer)
+            feature = _choose_feature(layers.get(layer or "", set()), feature)
+        told = "{file} has no span in any layer but tokens and the like."
+        warnings = [] if layer else [side.notice("no_layer", told)]
+        format = replace(self, unit=_unit(example), layer=layer, feature=feature)
+        return Reader(side, format, warnings, known_naming="file name")
+
+    def read(self, file: File, side: SideInput, context: ReadContext) -> Iterable[Record]:
+        own, folder = context.apart(), file.path.parent
+        in_project = side.input.name in _STAGES and side.files[0].path.parent.name
+        for record in super().read(file, side, own):
+            record.id, record.notes = file.path.stem, own.notes
+            is_curated = folder.parent.name == "curation" or record.id == "CURATION_USER"
+            if in_project or is_curated or folder.parent.name in _STAGES:
+                record.id, record.annotator = folder.stem or record.id, file.path.stem
+                record.curated, record.skipped = is_curated, file.path.stem == "INITIAL_CAS"
+            yield record
+
+    def convert(self, value: Object, where: Where, context: ReadContext) -> Iterable[Record]:
+        structures = _structures(value)
+        sofas = [item for item in structures if item["%TYPE"] == "uima.cas.Sofa"]
+        sofa = (
+            next((item for item in sofas if item.get("sofaID") == "_InitialView"), None) or sofas[0]
+        )
+        if _unit(value) != self.unit:
+            raise BadValueError(
+                "its offset-encoding differs from the first file's. Export them alike."
+            )
+        record = Record(where, text=as_text(sofa.get("sofaString")))
+        about = next((item for item in structures if "Document" in item["%TYPE"]), {})
+        record.language = scalar_text(about.get("language"))
+        items = [item for item in structures if item["%TYPE"] == self.layer]
+        if any(item.get("@sofa", sofa.get("%ID")) != sofa.get("%ID") for item in items):
+            raise BadValueError("its spans lie in several views. Export a single view.")
+        for item in items:
+            start, end = (
+                as_offset(item.get(key, 0), f"a span's {key}") for key in ("begin", "end")
+            )
+            label = context.label(item.get(self.feature or ""))
+            record.spans.append(RawSpan(start, end, label, item.get("%QUOTE")))
+        yield record
+
+
+def _unit(cas: Object) -> str:
+    header = cas.get("%HEADER")
+    return _CAS_UNITS.get(
+        str(header.get("offset-encoding")) if isinstance(header, dict) else "", "utf16"
+    )
+
+
+def _structures(cas: Object) -> list[Object]:
+    structures = cas["%FEATURE_STRUCTURES"]
+    return list(structures.values() if isinstance(structures, dict) else structures)
+
+
+def _layers(cas: Object) -> Iterator[tuple[str, set[str]]]:
+    """The type of each span, and those of its features that hold a string."""
+    for item in _structures(cas):
+        if "end" in item and "@Governor" not in item:  # relations have offsets too
+            strings = {key for key, v in item.items() if isinstance(v, str) and key[:1] not in "%@"}
+            yield str(item["%TYPE"]), strings
+
+
+def _choose_layer(layers: set[str], asked: str | None) -> tuple[str | None, str | None]:
+    """The type and, if `--layer TYPE:FEATURE` names it, the feature that holds the label."""
+    name, _, feature = (asked or "").partition(":")
+    if not any(name in (layer, layer.rpartition(".")[2]) for layer in layers):
+        # Tokens, sentences and the like have offsets too.
+        own = {
+            layer for layer in layers if layer == _NAMED_ENTITY or not layer.startswith(_BUILT_IN)
+        }
+        layers = own or layers & {"uima.tcas.Annotation"}
+    matching = [layer for layer in layers if not name or name in (layer, layer.rpartition(".")[2])]
+    if len(matching) == 1 or not layers:
+        return next(iter(matching), None), feature or None
+    raise _choice("the span layers are {names}. Choose one with {layer}.", layers)
+
+
+def _choose_feature(features: set[str], asked: str | None) -> str | None:
+    usual = [name for name in _LABEL_FEATURES if name in features]
+    if asked in features or not features:
+        return asked
+    if asked is None and (usual or len(features) == 1):
+        return (usual or list(features))[0]
+    raise _choice(
+        "the layer's features are {names}. Name the label's: {layer:TYPE:FEATURE}.", features
+    )
+
+
+def _choice(problem: str, names: set[str]) -> BadValueError:
+    return BadValueError(Notice("choose_layer", problem, names=listing(sorted(names), 30)))
+
+
+CAS_JSON = CasJson("cas-json", "utf16", has_annotators=True, keeps_sides_apart=True)
+
 
 # XML 1.1 allows control characters, and Python's parser does not. They pass as private ones.
 _CONTROL = re.compile(r"&#(?:x0*(1?[0-9a-fA-F])|0*([12]?\d|3[01]));")

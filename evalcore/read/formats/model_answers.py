@@ -6,13 +6,20 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from evalcore.read.names import BARE, DOCUMENT_IDS, LABELS, OUTPUTS, STARTS, TYPE_FIELD, column_name
-from evalcore.read.printed_lists import parse_printed
+from evalcore.read.field_names import (
+    BARE,
+    DOCUMENT_IDS,
+    LABELS,
+    OUTPUTS,
+    STARTS,
+    TYPE_FIELD,
+    column_name,
+)
+from evalcore.read.files.json_documents import Object
+from evalcore.read.plan import Format, SideInput
 from evalcore.read.records import ReadContext, Record, Where
-from evalcore.read.sides import Format, SideInput
-from evalcore.read.span_lists import USUAL, SpanList, holds_offsets
-from evalcore.read.values import pick, scalar_text
-from evalcore.read.wrappers import Object
+from evalcore.read.spans.span_lists import USUAL, SpanList, holds_offsets
+from evalcore.read.values import parse_printed, pick, scalar_text
 
 # Where the APIs of OpenAI, Anthropic, Google and Ollama put a reply, and their batches a response.
 REPLIES = ("choices", "candidates", "message", "content", "parts", "text", "refusal")

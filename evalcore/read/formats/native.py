@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from evalcore.read.span_lists import SpanList
+from evalcore.read.files.json_documents import Object
+from evalcore.read.spans.span_lists import SpanList
 from evalcore.read.values import pick
-from evalcore.read.wrappers import Object
 
 
 class Native(SpanList):

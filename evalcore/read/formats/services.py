@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any
 
-from evalcore.read.names import BARE, DOCUMENT_IDS, LABELS
+from evalcore.read.field_names import BARE, DOCUMENT_IDS, LABELS
+from evalcore.read.files.inputs import File
+from evalcore.read.files.json_documents import Object
+from evalcore.read.plan import SideInput
 from evalcore.read.records import ReadContext, Record, Where
-from evalcore.read.sides import SideInput
-from evalcore.read.span_lists import SpanList, has_failed
-from evalcore.read.streams import File
+from evalcore.read.spans.span_lists import SpanList, has_failed
 from evalcore.read.values import BadValueError, pick
-from evalcore.read.wrappers import Object
 
 
 class Comprehend(SpanList):

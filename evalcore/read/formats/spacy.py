@@ -6,12 +6,18 @@ from dataclasses import dataclass, replace
 from importlib import import_module
 
 from evalcore.errors import Notice, listing
+from evalcore.read.files.inputs import (
+    MAX_PIECE_BYTES,
+    File,
+    most_unpacked,
+    reading,
+    unpacks_too_far,
+)
+from evalcore.read.files.json_documents import Object, Objects
+from evalcore.read.plan import Format, Reader, SideInput
 from evalcore.read.records import ReadContext, Record, Where
-from evalcore.read.sides import Format, Reader, SideInput
-from evalcore.read.span_lists import USUAL, SpanList
-from evalcore.read.streams import MAX_PIECE_BYTES, File, most_unpacked, reading, unpacks_too_far
+from evalcore.read.spans.span_lists import USUAL, SpanList
 from evalcore.read.values import BadValueError
-from evalcore.read.wrappers import Object, Objects
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,7 @@ from operator import itemgetter
 from pathlib import PureWindowsPath
 
 from evalcore.read.batches import Chunk
-from evalcore.read.columnar import DOUBTS
-from evalcore.read.containers import read_objects
-from evalcore.read.names import (
+from evalcore.read.field_names import (
     ANNOTATORS,
     BARE,
     ENDS,
@@ -26,14 +24,15 @@ from evalcore.read.names import (
     WHOLE_TEXTS,
     column_name,
 )
+from evalcore.read.files.containers import read_objects
+from evalcore.read.files.inputs import File
+from evalcore.read.files.json_documents import Object, Objects
+from evalcore.read.plan import Format, Reader, SideInput, SpanSample
 from evalcore.read.records import ReadContext, Record, blaming
-from evalcore.read.sides import Format, Reader, SideInput, SpanSample
-from evalcore.read.span_lists import SpanList, with_scheme
-from evalcore.read.streams import File
-from evalcore.read.table_columns import rows_chunk, whole_table
-from evalcore.read.tags import SCHEME_SAMPLE, add_tokens, split_tag
+from evalcore.read.spans.columnar import DOUBTS, rows_chunk, whole_table
+from evalcore.read.spans.span_lists import SpanList, with_scheme
+from evalcore.read.spans.tags import SCHEME_SAMPLE, add_tokens, split_tag
 from evalcore.read.values import BadValueError, as_id, as_offset, as_text, looks_like_text, pick
-from evalcore.read.wrappers import Object, Objects
 
 IDS = (*ROW_IDS, "id", "uid")
 _QUOTES = ("quote", "span_text", "entity_text", "entity_value", "mention", "value")

@@ -8,13 +8,12 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
 
-from evalcore.read.inputs import is_companion
+from evalcore.read.files.inputs import File, is_companion
+from evalcore.read.files.json_documents import Object
+from evalcore.read.plan import Format, Reader, SideInput
 from evalcore.read.records import BOM, ReadContext, Record, Where
 from evalcore.read.schema import RawSpan
-from evalcore.read.sides import Format, Reader, SideInput
-from evalcore.read.streams import File
 from evalcore.read.values import BadValueError, as_offset
-from evalcore.read.wrappers import Object
 
 _TEXT_BOUND = re.compile(r"T\S*\s+(\S+) (\d+ \d+(?:;\d+ \d+)*)(?:\t(.*)| *)", re.DOTALL)
 _OTHER_ANNOTATION = re.compile(r"([REAMN#]\S*|\*)\t")

@@ -1,0 +1,1 @@
+"""Answers to questions about one evaluation, with a module for each question."""

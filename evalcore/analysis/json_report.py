@@ -1,0 +1,285 @@
+"""The figures of an evaluation as the JSON that `evalcore score --json` prints."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from evalcore.analysis import reliability
+from evalcore.analysis.caveats import fitting_notes, scope_notes
+from evalcore.analysis.certificate import contract_warnings, standing
+from evalcore.analysis.gold_changes import gold_effects
+from evalcore.analysis.leaks import (
+    all_mentions,
+    cause_counts,
+    policy_cost,
+    policy_cost_by,
+    review_band,
+)
+from evalcore.analysis.recall import collapsed_slices
+from evalcore.core.bounds import ratio
+from evalcore.core.estimates import Breakdown, Estimate, Slice
+from evalcore.core.metrics import GROUP_LEAKAGE, LEAKAGE, METRICS, OVER_REDACTION
+from evalcore.core.outcomes import Outcomes
+from evalcore.core.tables import SLICE
+from evalcore.files import Json, content_hash
+from evalcore.run.manifest import provenance
+
+if TYPE_CHECKING:
+    from evalcore.evaluation import Evaluation
+
+
+# A metric that is in neither table stands under its own name.
+_IN_MICRO = {
+    "chars": {key: f"char_{key}" for key in ("precision", "recall", "f1")},
+    "spans_overlap": {key: f"span_overlap_{key}" for key in ("precision", "recall")},
+    "spans_exact": {key: f"span_exact_{key}" for key in ("precision", "recall")},
+    "spans_typed": {key: f"span_typed_{key}" for key in ("precision", "recall", "f1")},
+    "fully_masked": {"recall": "fully_masked_recall"},
+}
+_IN_PER_TYPE = {
+    "span_recall_overlap": "span_overlap_recall",
+    "span_recall_fully_masked": "fully_masked_recall",
+    "span_recall_exact": "span_exact_recall",
+    "typed_recall": "span_typed_recall",
+}
+_LEAKAGE_COUNTS = ("holds_gold", "char_fn", "gold_spans", "gold_overlapped", "gold_partly_leaked")
+
+
+def full_report(evaluation: Evaluation) -> Json:
+    manifest, whole = evaluation.run.info, _by_field(evaluation, None)["all"]
+    whole["leakage"] |= _rewritten(evaluation)
+    return {
+        "documents": whole["documents"],
+        "mode": evaluation.mode,
+        "contract": evaluation.contract.to_dict(),
+        **{key: whole[key] for key in ("leakage", "over_redaction", "micro", "macro", "per_type")},
+        "per_language": _by_field(evaluation, "language"),
+        "policy_cost": policy_cost(evaluation),
+        "calibration": evaluation.index.memo.get(
+            "calibration", lambda: reliability.summary(reliability.sample_of(evaluation))
+        ),
+        "findings": manifest["findings"],
+        "per_slice": {
+            field: _by_field(evaluation, field) for field in evaluation.run.tables.fields(SLICE)
+        },
+        "modes": modes(evaluation),
+        "causes": cause_counts(evaluation),
+        "all_mentions": all_mentions(evaluation),
+        "review": review_band(evaluation),
+        "token_accuracy": manifest["token_accuracy"],
+        "spans": manifest["spans"],
+        "group_by": evaluation.group_by,
+        "certified": standing(evaluation)["certified"],
+        "certificate": standing(evaluation),
+        "notes": [str(note) for note in scope_notes(evaluation) + fitting_notes(evaluation)],
+        "warnings": manifest["warnings"]
+        + [str(notice) for notice in contract_warnings(evaluation)],
+        "run": provenance(manifest),
+        "collapsed_slices": collapsed_slices(evaluation),
+        **gold_effects(evaluation),
+    }
+
+
+def headline(evaluation: Evaluation) -> Json:
+    """The few figures that follow a slider, without the intervals of the full report."""
+    outcomes, index = evaluation.outcomes, evaluation.index
+    masked_gold, needless = int(outcomes.judged.char_tp.sum()), int(outcomes.judged.char_fp.sum())
+    right, predicted = int((outcomes.counted & index.is_correct).sum()), int(outcomes.counted.sum())
+    found = int(outcomes.matched_typed.sum()) if index.scope.identifier else right
+    return {
+        "documents": index.size,
+        "leakage": leakage(evaluation, outcomes),
+        "over_redacted_chars": int(outcomes.char_fp.sum()),
+        "char_precision": ratio(masked_gold, masked_gold + needless),
+        "typed_precision": ratio(right, index.has_types * predicted),
+        "typed_recall": ratio(found, index.has_types * len(index.gold)),
+        "typed_f1": ratio(2 * right, index.has_types * (len(index.for_precision.gold) + predicted)),
+    }
+
+
+def leakage(evaluation: Evaluation, outcomes: Outcomes) -> Json:
+    rates = [LEAKAGE, GROUP_LEAKAGE] if evaluation.group_by else [LEAKAGE]
+    (whole,) = Breakdown(outcomes, evaluation.units).slices(rates, _LEAKAGE_COUNTS)
+    return _leakage(whole, evaluation.group_by) | _rewritten(evaluation)
+
+
+def _rewritten(evaluation: Evaluation) -> Json:
+    tables = evaluation.index.tables
+    return {"rewritten_documents": int(tables.rewritten.sum())} if tables.is_delivered else {}
+
+
+def modes(evaluation: Evaluation) -> Json:
+    """Detection beside redaction."""
+
+    def leaked(outcomes: Outcomes) -> Json:
+        leaking = int(outcomes.document_leaks.sum())
+        return {
+            "documents_with_leaked_chars": leaking,
+            "leakage_rate": leaking / evaluation.index.size,
+            "total_leaked_chars": int(outcomes.char_fn.sum()),
+        }
+
+    return {"detection": leaked(evaluation.detection), "redaction": leaked(evaluation.redaction)}
+
+
+def slicings(report: Json) -> Json:
+    """The cells of each field that the report is broken down by, language first."""
+    return {"language": report["per_language"], **report["per_slice"]}
+
+
+def _by_field(evaluation: Evaluation, field: str | None) -> Json:
+    has_types = evaluation.index.has_types
+    cells: Json = {
+        of.group: {
+            "documents": of.counts["documents"],
+            "leakage": _leakage(of, evaluation.group_by),
+            "over_redaction": over_redaction(of.estimates[OVER_REDACTION]),
+            "micro": _micro(of, has_types),
+            "macro": {name: of.estimates[name].macro for name in METRICS}
+            | {"documents": {name: of.estimates[name].macro_documents for name in METRICS}},
+            "per_type": {},
+            "policy_cost": cost,
+        }
+        for of, cost in zip(
+            evaluation.estimates(field), policy_cost_by(evaluation, field), strict=True
+        )
+    }
+    for of in evaluation.estimates(field, by_type=True):
+        cells[of.group]["per_type"][of.type] = _per_type(of, has_types)
+    return cells
+
+
+def _leakage(of: Slice, group_by: str | None) -> Json:
+    rate, counts = of.estimates[LEAKAGE], of.counts
+    groups = of.estimates[GROUP_LEAKAGE] if group_by else None
+    return {
+        "documents_with_leaked_chars": rate.numerator,
+        "documents_clean": rate.denominator - rate.numerator,
+        "leakage_rate": rate.value,
+        "total_leaked_chars": counts["char_fn"],
+        "total_missed_entities": counts["gold_spans"] - counts["gold_overlapped"],
+        "partly_leaked_entities": counts["gold_partly_leaked"],
+        "interval": rate.interval,
+        "upper_bound": rate.upper_bound,
+        "documents_with_identifiers": counts["holds_gold"],
+        "leakage_rate_with_identifiers": ratio(rate.numerator, counts["holds_gold"]),
+        "groups": groups
+        and {
+            "field": group_by,
+            "groups": groups.denominator,
+            "leaking": groups.numerator,
+            "leakage_rate": groups.value,
+            "interval": groups.interval,
+            "upper_bound": groups.upper_bound,
+        },
+    }
+
+
+def _micro(of: Slice, has_types: bool) -> Json:
+    counts, estimates = of.counts, of.estimates
+    placed = {group: _figures(of, keys) for group, keys in _IN_MICRO.items()}
+
+    def many_to_many(group: str, judged_hits: int) -> Json:
+        precision, recall = (estimates[name] for name in _IN_MICRO[group].values())
+        # The harmonic mean of precision and recall. With no match it is 0, as 2tp/(2tp+fp+fn) is.
+        gold, (right, predicted) = counts["judged.gold_spans"], precision[:2]
+        cross = judged_hits * predicted + right * gold
+        return {
+            "gt_total": recall.denominator,
+            "gt_matched": recall.numerator,
+            "pred_total": predicted,
+            "pred_matched": right,
+            **placed[group],
+            "f1": ratio(2 * judged_hits * right, cross or gold + predicted),
+        }
+
+    tp, fp, fn = (counts[f"judged.char_{name}"] for name in ("tp", "fp", "fn"))
+    found, gold = estimates["span_typed_recall"].numerator, counts["gold_spans"]
+    right, predicted = estimates["span_typed_precision"][:2]
+    typed = {"tp": found, "fp": predicted - right, "fn": gold - found}
+    others = METRICS.keys() - {name for keys in _IN_MICRO.values() for name in keys.values()}
+    return {
+        "chars": {name: counts[f"char_{name}"] for name in ("tp", "fp", "fn", "tn")}
+        | placed["chars"]
+        | {"f2": ratio(5 * tp, 5 * tp + 4 * fn + fp)},
+        "spans_overlap": many_to_many("spans_overlap", counts["judged.gold_overlapped"]),
+        "spans_exact": many_to_many("spans_exact", counts["judged.gold_exact"]),
+        "spans_typed": (typed if has_types else dict.fromkeys(typed)) | placed["spans_typed"],
+        "fully_masked": {"gt_total": gold, "gt_matched": estimates["fully_masked_recall"].numerator}
+        | placed["fully_masked"],
+        **{name: _figures(of, {"rate": name}) for name in sorted(others)},
+    }
+
+
+def _per_type(of: Slice, has_types: bool) -> Json:
+    estimates, right, predicted = of.estimates, of.counts["typed_tp"], of.counts["predicted_spans"]
+    keys = _IN_PER_TYPE | {name: name for name in estimates if name not in _IN_PER_TYPE.values()}
+    return {
+        "entities": estimates["fully_masked_recall"].denominator,
+        "detected_overlap": estimates["span_overlap_recall"].numerator,
+        "fully_masked": estimates["fully_masked_recall"].numerator,
+        "detected_exact": estimates["span_exact_recall"].numerator,
+        "typed_tp": estimates["span_typed_recall"].numerator if has_types else None,
+        "predicted": predicted,
+        "leaked_chars": of.counts["leaked_chars"],
+        **{key: estimates[name].value for key, name in keys.items()},
+        "typed_precision": ratio(right, has_types * predicted),
+        "typed_f1": ratio(2 * right, has_types * (of.counts["judged.gold_spans"] + predicted)),
+        **{f"{key}_interval": estimates[name].interval for key, name in keys.items()},
+    }
+
+
+def over_redaction(of: Estimate) -> Json:
+    return {
+        "chars": of.numerator,
+        "outside_gold": of.denominator,
+        "rate": of.value,
+        "interval": of.interval,
+    }
+
+
+def _figures(of: Slice, metrics: dict[str, str]) -> Json:
+    values: Json = {key: of.estimates[name].value for key, name in metrics.items()}
+    return values | {
+        f"{key}_interval": of.estimates[name].interval for key, name in metrics.items()
+    }
+
+
+_BY_TYPE = {
+    "gold_spans": "entities",
+    "fully_masked_recall": "span_recall_fully_masked",
+    **{f"span_typed_{name}": f"typed_{name}" for name in ("precision", "recall", "f1")},
+}
+_LONGEST_NAME = 50  # MLflow allows 250 characters, and a file name 255 bytes
+
+
+def flat(evaluation: Evaluation) -> dict[str, float]:
+    (whole,) = evaluation.estimates()
+    leakage, counts, tables = whole.estimates[LEAKAGE], whole.counts, evaluation.index.tables
+    rates = [LEAKAGE, *([GROUP_LEAKAGE] if evaluation.group_by else []), *METRICS]
+    figures: dict[str, float | None] = {name: whole.estimates[name].value for name in rates}
+    figures |= {
+        "leakage_upper_bound": leakage.upper_bound,
+        "documents": leakage.denominator,
+        "leaking_documents": leakage.numerator,
+        "leaked_chars": counts["char_fn"],
+        "over_redacted_chars": counts["char_fp"],
+        # An empty answer leaks nothing, and must not look like a perfect one.
+        "rewritten_documents": tables.rewritten.sum() if tables.is_delivered else None,
+    }
+    per_type = evaluation.report["per_type"]
+    for name, of in zip(_keys(list(per_type)), per_type.values(), strict=True):
+        figures |= {f"type/{name}/{metric}": of[key] for metric, key in _BY_TYPE.items()}
+    return {key: float(value) for key, value in figures.items() if value is not None}
+
+
+def _keys(types: list[str]) -> list[str]:
+    """Letters, digits, `_` and `-`. Types that would then share a key each get a hash."""
+    plain = [re.sub(r"[^\w-]", "_", name)[:_LONGEST_NAME] for name in types]
+    uses = Counter(map(str.casefold, plain))
+    return [
+        key if uses[key.casefold()] == 1 else f"{key}_{content_hash(name)[:6]}"
+        for name, key in zip(types, plain, strict=True)
+    ]

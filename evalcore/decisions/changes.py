@@ -1,0 +1,148 @@
+"""Explain a difference between two runs that comes from the gold or from redaction."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from evalcore.analysis.gold_changes import leak_counts
+from evalcore.analysis.leaks import failures
+from evalcore.arrays import Ints, column, running_total
+from evalcore.core.tables import Tables, with_column
+from evalcore.decisions.pairing import document_rows, gold_rows_in
+from evalcore.evaluation import Evaluation
+from evalcore.files import Json
+from evalcore.run.ignored_words import IGNORED, flattened
+from evalcore.run.manifest import Manifest
+from evalcore.run.run import Run
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def are_versions(old: Manifest, new: Manifest) -> bool:
+    """Other spans on the same texts, where the runs say that this is meant."""
+    same = ("documents_fingerprint", "documents")
+    return (
+        old["gold_fingerprint"] != new["gold_fingerprint"]
+        and all(old.get(key) == new.get(key) for key in same)
+        and any(old.get(key) != new.get(key) for key in ("annotation_version", "corrections"))
+    )
+
+
+def on_gold_of(baseline: Evaluation, candidate: Evaluation) -> Evaluation | None:
+    """The baseline's predictions against the candidate's gold, if that is another version."""
+    old, new = baseline.run, candidate.run
+    rows = document_rows(old.tables, new.tables)
+    if not are_versions(old.info, new.info) or (rows < 0).any():
+        return None
+    if not old.tables.is_delivered:
+        tables = _regolded(old.tables, new.tables, rows)
+    elif old.info["inputs"]["predictions"]["digest"] == new.info["inputs"]["predictions"]["digest"]:
+        tables = replace(new.tables, uncorrected=None)
+    else:
+        return None  # what a delivered text masks was worked out against the old gold
+    info = old.info.copy()
+    info["gold_fingerprint"] = new.info["gold_fingerprint"]
+    settings = (baseline.mode, baseline.group_by, baseline.index.scope)
+    return Run(info, tables, old.name).under(baseline.contract, *settings)
+
+
+def gold_change(before: Evaluation, after: Evaluation) -> Json:
+    """One set of predictions, against the old gold and the new."""
+    old, new = (_spans(side) for side in (before, after))
+    leaked, leaks = (
+        set(side.index.ids.filter(side.outcomes.document_leaks).to_pylist())
+        for side in (before, after)
+    )
+    shared = len(old.join(new, old.column_names, join_type="left semi", use_threads=False))
+    return {
+        "spans_gone": len(old) - shared,
+        "spans_new": len(new) - shared,
+        "before": leak_counts(before.outcomes),
+        "after": leak_counts(after.outcomes),
+        "newly_leaking": sorted(leaks - leaked),
+        "fixed": sorted(leaked - leaks),
+    }
+
+
+def _spans(evaluation: Evaluation) -> pa.Table:
+    gold = evaluation.index.gold
+    ids = evaluation.index.ids.take(gold.document)
+    columns = [ids, gold.table["type"].cast(pa.string()), gold.table["start"], gold.table["end"]]
+    return pa.table(columns, ["id", "type", "start", "end"])
+
+
+def _regolded(old: Tables, new: Tables, old_row: Ints) -> Tables:
+    document = old_row.astype(np.int32)[column(new.gold, "document")]
+    gold = with_column(new.gold, "document", document).take(np.argsort(document, kind="stable"))
+    documents, predictions = old.documents, old.predictions
+    if all(IGNORED in side.documents.column_names for side in (old, new)):
+        # Which words are ignored depends on the gold, and so does every rank.
+        for name in (IGNORED, "scored_chars"):
+            documents = with_column(documents, name, new.documents[name].take(np.argsort(old_row)))
+        versions = (old.documents[IGNORED], documents[IGNORED])
+        predictions = _reranked(predictions, column(predictions, "document"), *versions)
+    return Tables(documents, gold, predictions)
+
+
+def _reranked(spans: pa.Table, document: Ints, old: pa.Array, new: pa.Array) -> pa.Table:
+    for name in ("start", "end"):
+        at = column(spans, name)
+        shift = _ignored_before(old, document, at) - _ignored_before(new, document, at)
+        ranks = (column(spans, f"rank_{name}") + shift).astype(np.int32)
+        spans = with_column(spans, f"rank_{name}", ranks)
+    if "fragments" not in spans.column_names:
+        return spans
+    lists = spans["fragments"].combine_chunks()
+    owner = flattened(lists)[0]
+    parts = _reranked(pa.Table.from_struct_array(lists.flatten()), document[owner], old, new)
+    offsets = running_total(np.bincount(owner, minlength=len(lists))).astype(np.int32)
+    values = parts.to_struct_array().combine_chunks()
+    ranked = pa.ListArray.from_arrays(offsets, values, mask=lists.is_null())
+    return with_column(spans, "fragments", ranked)
+
+
+def _ignored_before(ignored: pa.Array, document: Ints, offset: Ints) -> Ints:
+    """How many ignored characters of its document lie before each offset."""
+    row, start, end = flattened(ignored)
+    origin, first = row.astype(np.int64) << 32, document.astype(np.int64) << 32
+    total, reach = running_total(end - start), np.append(0, origin + end)
+
+    def before(position: Ints) -> Ints:
+        begun = np.searchsorted(origin + start, position)
+        count: Ints = total[begun] - np.maximum(reach[begun] - position, 0)
+        return count
+
+    return before(first + np.maximum(offset, 0)) - before(first)
+
+
+_MOST_LISTED = 1_000
+
+
+def lost_spans(first: Evaluation, second: Evaluation) -> pd.DataFrame | None:
+    """Gold spans that leak more in the delivered text. None unless just one side is such text."""
+    offsets, text = sorted((first, second), key=lambda side: side.run.tables.is_delivered)
+    if offsets.run.tables.is_delivered == text.run.tables.is_delivered:
+        return None
+    if "members" in text.run.info:  # its masks are voted on, and no text holds them
+        return None
+    promised = offsets.outcomes.leaked_chars[gold_rows_in(offsets, text)]
+    rows = np.flatnonzero(text.outcomes.leaked_chars > promised)
+    return failures(text, rows).assign(leaked_chars_by_offsets=promised[rows])
+
+
+def as_json(lost: pd.DataFrame) -> Json:
+    return {
+        "lost_spans": len(lost),
+        "fully_masked_by_offsets": int((lost["leaked_chars_by_offsets"] == 0).sum()),
+        "lost_chars": int((lost["leaked_chars"] - lost["leaked_chars_by_offsets"]).sum()),
+        "documents": int(lost["document_id"].nunique()),
+        "by_type": dict(Counter(lost["type"]).most_common()),
+        "by_cause": dict(Counter(lost["cause"]).most_common()),
+        "spans": lost.head(_MOST_LISTED).to_dict("records"),
+    }

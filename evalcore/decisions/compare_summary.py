@@ -1,0 +1,210 @@
+"""A comparison of two runs in words and tables."""
+
+from evalcore.core.metrics import GROUP_LEAKAGE, LEAKAGE, title_of
+from evalcore.display import NOT_APPLICABLE, Summary, Table, counted, percent, points
+from evalcore.files import Json
+
+BETTER, WORSE, UNCLEAR = "better", "worse", "could be chance"
+_MARKS = {BETTER: "✓ better", WORSE: "✗ worse"}
+_SIDES = ("baseline", "candidate")
+_MOST_IDS = 10
+_GOLD_MOVES = {
+    "documents_with_leaked_chars": "leaking documents",
+    "leaked_spans": "leaked spans",
+    "over_redacted_chars": "over-masked characters",
+}
+
+
+def summarise_comparison(comparison: Json) -> Summary:
+    if only_gold_differs(comparison):
+        blocks = (gold_change(comparison), *comparison["notes"], change_table(comparison))
+        return Summary(headline(comparison), list(blocks))
+    differences = comparison["differences"]
+    overall = [row for row in differences if row["by"] == "overall"]
+    clear = [row for row in differences if row["by"] != "overall" and reading(row) in _MARKS]
+    lists = {"Newly leaking": "newly_leaking", "Fixed": "fixed"}
+    lists |= {"Leaking more": "worse"} if comparison["saturated"] else {}
+    return Summary(
+        headline(comparison),
+        [
+            gold_change(comparison),
+            answer(comparison),
+            redaction_step(comparison),
+            *comparison["notes"],
+            evidence(comparison),
+            fallen_types(comparison),
+            *(_ids(title, comparison[key]) for title, key in lists.items()),
+            difference_table(comparison, overall, "Overall"),
+            difference_table(comparison, clear, "Slices that clearly moved"),
+            change_table(comparison),
+        ],
+    )
+
+
+def answer(comparison: Json) -> str:
+    """Which of the two leaks less, where that is more than chance."""
+    old, new = (comparison[side]["name"] for side in _SIDES)
+    overall = {of["metric"]: of for of in comparison["differences"] if of["by"] == "overall"}
+    if comparison["saturated"]:
+        found = {reading(overall[name]) for name in ("fully_masked_recall", "char_recall")}
+    else:
+        # The test is on groups where there are any, and they can move against the documents.
+        fewer = overall.get(GROUP_LEAKAGE, overall[LEAKAGE])["difference"] < 0
+        found = {BETTER if fewer else WORSE} if comparison["p_value"] < 0.05 else set()
+    if {BETTER, WORSE} <= found:
+        return f"Spans and characters disagree on whether {new} leaks less than {old}."
+    if BETTER in found or WORSE in found:
+        ahead = comparison["candidate" if BETTER in found else "baseline"]
+        if unseen := ahead["rewritten_documents"]:
+            rewritten = counted(unseen, "rewritten document")
+            return f"{ahead['name']} shows fewer leaks, but may hide some in {rewritten}."
+        return f"{new} leaks {'less' if BETTER in found else 'more'} than {old}."
+    return f"{new} does not clearly leak more or less than {old}."
+
+
+def redaction_step(comparison: Json) -> str:
+    """What the text shows that the offsets promised to mask. Empty for other pairs of runs."""
+    if (step := comparison.get("redaction_step")) is None:
+        return ""
+    if not step["lost_spans"]:
+        return "The redaction step lost nothing: the text masks all gold that the offsets do."
+    types, causes = (
+        ", ".join(f"{name} {count:,}" for name, count in list(step[key].items())[:_MOST_IDS])
+        for key in ("by_type", "by_cause")
+    )
+    return (
+        f"The redaction step lost {counted(step['lost_chars'], 'character')} that the offsets "
+        f"mask, in {counted(step['lost_spans'], 'gold span')} of "
+        f"{counted(step['documents'], 'document')} ({types}; by cause: {causes}). "
+        f"By the offsets, {step['fully_masked_by_offsets']:,} of them are fully masked."
+    )
+
+
+def only_gold_differs(comparison: Json) -> bool:
+    moved = comparison["worse"] or any(row["difference"] for row in comparison["differences"])
+    return "gold_change" in comparison and not moved
+
+
+def gold_change(comparison: Json) -> str:
+    """What another version of the gold did to the baseline. Empty on one gold."""
+    if (change := comparison.get("gold_change")) is None:
+        return ""
+    old, new = _names(comparison)
+    moves = ", ".join(
+        f"{what} {_moved(change['before'][key], change['after'][key])}"
+        for key, what in _GOLD_MOVES.items()
+    )
+    sentences = (
+        f"The gold lost {counted(change['spans_gone'], 'span')} and gained "
+        f"{change['spans_new']:,}. By that alone, for {old}, {moves}.",
+        _ids("Clean on the new gold", change["fixed"]),
+        _ids("Leaking only on the new gold", change["newly_leaking"]),
+        "" if only_gold_differs(comparison) else f"The rest judges both on the gold of {new}.",
+    )
+    return " ".join(filter(None, sentences))
+
+
+def headline(comparison: Json) -> str:
+    if only_gold_differs(comparison):
+        counts = (comparison["gold_change"][when]["leaked_spans"] for when in ("before", "after"))
+        return f"Only the gold makes a difference: leaked spans {_moved(*counts)}."
+    if not comparison["saturated"]:
+        return _documents(comparison)
+    spans, chars = (
+        _moved(*(comparison[side][key] for side in _SIDES))
+        for key in ("leaked_spans", "leaked_chars")
+    )
+    return f"Leaked spans {spans}, and leaked characters {chars}."
+
+
+def evidence(comparison: Json) -> str:
+    if comparison["saturated"]:
+        return (
+            f"The count of leaking documents says little here. {_documents(comparison)} "
+            f"By characters, {len(comparison['worse']):,} got worse and "
+            f"{len(comparison['better']):,} better."
+        )
+    p_value = comparison["p_value"]
+    on = f" on {comparison['group_by']} groups" if comparison["group_by"] else ""
+    chance = "is unlikely to be chance" if p_value < 0.05 else "could be chance"
+    figure = f"= {p_value:.2g}" if p_value else "< 1e-300"
+    return f"The change in leakage {chance} (exact McNemar test{on}, p {figure})."
+
+
+def fallen_types(comparison: Json) -> str:
+    clear: list[str] = []
+    unclear: list[str] = []
+    for row in comparison["types_that_fell"]:
+        fall = f"{row['group']} from {percent(row['baseline'])} to {percent(row['candidate'])}"
+        (clear if reading(row) == WORSE else unclear).append(fall)
+    leads = {"fell": clear, "fell, perhaps by chance,": unclear}
+    said = (f"Fully masked recall {lead} for {', '.join(of)}." for lead, of in leads.items() if of)
+    return " ".join(said)
+
+
+def reading(row: Json) -> str:
+    """Whether a difference is for the better. Only leakage is better when it falls."""
+    if not row["difference"]:
+        return "" if row["difference"] is None else "same"
+    if row["low"] is None or row["low"] <= 0 <= row["high"]:
+        return UNCLEAR
+    is_leakage = row["metric"] in (LEAKAGE, GROUP_LEAKAGE)
+    return BETTER if (row["difference"] < 0) == is_leakage else WORSE
+
+
+def difference_table(comparison: Json, rows: list[Json], title: str) -> Table:
+    return Table(
+        (title, *_names(comparison), "Points", "95% interval", "Change"),
+        [
+            (
+                title_of(row["metric"]) + ("" if row["by"] == "overall" else f", {row['group']}"),
+                percent(row["baseline"]),
+                percent(row["candidate"]),
+                points(row["difference"]),
+                NOT_APPLICABLE
+                if row["low"] is None
+                else f"{points(row['low'])} to {points(row['high'])}",
+                _MARKS.get(reading(row), reading(row)),
+            )
+            for row in rows
+        ],
+    )
+
+
+def change_table(comparison: Json) -> Table:
+    def shown(value: object) -> str:
+        text = ", ".join(value) if isinstance(value, list) else "" if value is None else str(value)
+        return text[:19] + "…" if text.startswith("sha256:") else text or "none"
+
+    return Table(
+        ("What changed", *_names(comparison)),
+        [
+            (c["setting"], shown(c["baseline"]), shown(c["candidate"]))
+            for c in comparison["changes"]
+        ],
+    )
+
+
+def _moved(before: int, after: int) -> str:
+    if before == after:
+        return f"stay at {after:,}"
+    return f"{'fall' if after < before else 'rise'} from {before:,} to {after:,}"
+
+
+def _names(comparison: Json) -> list[str]:
+    return [comparison[side]["name"] for side in _SIDES]
+
+
+def _documents(comparison: Json) -> str:
+    new, fixed = len(comparison["newly_leaking"]), len(comparison["fixed"])
+    before, after = (comparison[side]["documents_with_leaked_chars"] for side in _SIDES)
+    return (
+        f"{counted(new, 'document')} newly {'leaks' if new == 1 else 'leak'} and {fixed:,} "
+        f"{'is' if fixed == 1 else 'are'} fixed: {before:,} of {comparison['documents']:,} leaked, "
+        f"now {after:,}."
+    )
+
+
+def _ids(title: str, ids: list[str]) -> str:
+    more = f" and {len(ids) - _MOST_IDS:,} more" if len(ids) > _MOST_IDS else ""
+    return f"{title}: {', '.join(ids[:_MOST_IDS])}{more}." if ids else ""

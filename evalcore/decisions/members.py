@@ -1,0 +1,116 @@
+"""Prepare the runs that are ranked or combined."""
+
+import dataclasses
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from evalcore.analysis.caveats import attributed
+from evalcore.analysis.certificate import contract_warnings
+from evalcore.core.scope import Scope
+from evalcore.decisions.compare import unlike
+from evalcore.decisions.context import reservations
+from evalcore.errors import InputError, Notice, quoted
+from evalcore.evaluation import Evaluation
+from evalcore.files import Json, PathLike, name_of_file
+from evalcore.run.folder import is_run, runs_in
+from evalcore.run.manifest import notices_of
+from evalcore.run.run import Run, open_run
+from evalcore.scoring import score
+
+Subject: TypeAlias = Run | Evaluation | PathLike
+Subjects: TypeAlias = Subject | Iterable[Subject] | Mapping[str, Subject]
+Members: TypeAlias = dict[str, Evaluation]
+
+_MAKE_UP = ("combination", "member")
+
+
+def members_of(given: Sequence[Subjects], **settings: Any) -> Members:
+    return dict(each_member(given, **settings))
+
+
+def each_member(given: Sequence[Subjects], **settings: Any) -> Iterator[tuple[str, Evaluation]]:
+    """Opened one at a time. `settings` are the mode, grouping and filters of `Run.evaluate`."""
+    for unknown in settings.keys() & {"contract", "threshold", "accept", "preserve"}:
+        raise TypeError(f"Each run has its own {unknown}. Pass run.evaluate({unknown}=...) for it.")
+    named = [pair for subjects in given for pair in _named(subjects)]
+    if not named:
+        raise InputError("No run was given. Name some runs, or a folder of them.")
+    names = distinct_names([name for name, _ in named])
+    members = (_under(subject, settings) for _, subject in named)
+    first = next(members)
+    yield names[0], first
+    for name, member in zip(names[1:], members, strict=True):
+        if differences := unlike(first, member):
+            raise InputError(
+                f"{quoted(names[0])} and {quoted(name)} differ in {differences}. "
+                "Score both on the same gold with the same rules."
+            )
+        yield name, member
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """A name that is taken gets a number."""
+    taken: list[str] = []
+    for name in names:
+        free = (f"{name}-{n}" for n in range(2, len(names) + 2) if f"{name}-{n}" not in names)
+        taken.append(next(option for option in (name, *free) if option not in taken))
+    return taken
+
+
+def unfiltered(members: Members) -> Members:
+    return {
+        name: member.run.under(member.contract, member.mode, member.group_by, Scope())
+        for name, member in members.items()
+    }
+
+
+def notes_on_leakage(member: Evaluation) -> list[Notice]:
+    """What qualifies a member's leakage. How precision is counted, and its make-up, do not."""
+    notes = reservations(member)
+    return [n for n in notes if not n.code.startswith("precision_") and n.code not in _MAKE_UP]
+
+
+def warnings_of(members: Members) -> list[Notice]:
+    return attributed(
+        {name: notices_of(of.run.info) + contract_warnings(of) for name, of in members.items()}
+    )
+
+
+def _named(subjects: Subjects) -> list[tuple[str, Subject]]:
+    if isinstance(subjects, Run | Evaluation):
+        return [((subjects if isinstance(subjects, Run) else subjects.run).name, subjects)]
+    if isinstance(subjects, str | os.PathLike):
+        path = Path(subjects)
+        folders = [path] if is_run(path) else runs_in(path) or [path]
+        return [(name_of_file(folder), folder) for folder in folders]
+    if isinstance(subjects, Mapping):
+        return [(str(name), of) for name, one in subjects.items() for _, of in _named(one)]
+    return [pair for subject in subjects for pair in _named(subject)]
+
+
+def _under(subject: Subject, settings: Json) -> Evaluation:
+    if not isinstance(subject, Evaluation):
+        return (subject if isinstance(subject, Run) else open_run(subject)).evaluate(**settings)
+    scope = subject.index.scope
+    own: Json = dataclasses.asdict(scope) | {"where": dict(scope.where)}
+    own |= {"mode": subject.mode, "group_by": subject.group_by}
+    return subject.run.evaluate(subject.contract, **own | settings) if settings else subject
+
+
+def names_for(predictions: Sequence[PathLike]) -> list[str]:
+    return distinct_names([name_of_file(path) for path in predictions])
+
+
+def score_each(gold: PathLike, predictions: Sequence[PathLike], **options: Any) -> dict[str, Run]:
+    """A run for each file, named after it."""
+    if len(predictions) > 1 and options.get("model_digest"):
+        raise InputError(
+            Notice(
+                "one_digest",
+                "One {model_digest} cannot name several models. Score each by itself to record it.",
+            )
+        )
+    files = zip(names_for(predictions), predictions, strict=True)
+    return {name: score(gold, path, **options) for name, path in files}

@@ -1,1 +1,0 @@
-"""Several detectors on one gold: their ranking, their combinations and their history."""

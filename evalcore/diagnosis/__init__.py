@@ -1,1 +1,0 @@
-"""Errors in bulk: the table of spans, and what leaks or is masked needlessly most."""

@@ -1,1 +1,0 @@
-"""The engine: which characters and spans a set of predictions covers."""

@@ -1,1 +1,0 @@
-"""Files for other people: the HTML report, CSV tables, and samples for adjudication."""

@@ -1,1 +1,0 @@
-"""What a user decides about the gold: words that are no identifiers, and corrections."""

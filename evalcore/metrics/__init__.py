@@ -1,1 +1,0 @@
-"""Every number, as a function of a run and a contract."""

@@ -1,0 +1,1 @@
+"""Pair predictions with gold documents, and place each span in its text."""

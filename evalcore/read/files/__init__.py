@@ -1,0 +1,1 @@
+"""Open an input, and parse its bytes into JSON values or rows."""

@@ -1,0 +1,1 @@
+"""Work out what a redacted text masks, by comparing it with its original."""

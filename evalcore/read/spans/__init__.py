@@ -1,0 +1,1 @@
+"""Turn a record's list of spans, or its tagged tokens, into spans."""

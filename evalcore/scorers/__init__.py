@@ -1,0 +1,1 @@
+"""The scorers of published shared tasks, and the tables that papers print."""
