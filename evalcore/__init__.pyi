@@ -22,12 +22,12 @@ from .demo import demo_run as demo_run
 from .errors import EvalcoreWarning as EvalcoreWarning
 from .errors import InputError as InputError
 from .evaluation import Evaluation as Evaluation
+from .evaluation import Run as Run
+from .evaluation import open_run as open_run
 from .read.decoding import decode_bio as decode_bio
 from .read.inspection import inspect as inspect
 from .report.exports import junit_xml as junit_xml
 from .report.html import html_report as html_report
-from .run.run import Run as Run
-from .run.run import open_run as open_run
 from .scorers.paper import PaperTable as PaperTable
 from .scorers.paper import paper_table as paper_table
 from .scorers.published import ProtocolScores as ProtocolScores

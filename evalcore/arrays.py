@@ -108,7 +108,7 @@ def compacted(keys: Ints, size: int) -> tuple[Ints, Ints]:
     return np.flatnonzero(occurs), (np.cumsum(occurs, dtype=np.int32) - 1).take(keys)
 
 
-def scrambled(values: NDArray[Any]) -> NDArray[np.uint64]:
+def splitmix64(values: NDArray[Any]) -> NDArray[np.uint64]:
     """The SplitMix64 finaliser: a fixed, well-spread hash of each integer."""
     mixed = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)

@@ -179,21 +179,31 @@ class Summary:
         ]
 
 
-class Displayed(ABC):
-    """Prints, and displays in a notebook, as its summary."""
+class Printable(ABC):
+    """An object that prints, and displays in a notebook, as its summary."""
+
+    @abstractmethod
+    def _summary(self) -> Summary: ...
+
+    def to_markdown(self) -> str:
+        """Return the summary as Markdown, for a job summary or a pull request."""
+        return self._summary().to_markdown()
+
+    def __repr__(self) -> str:
+        return self._summary().to_text()
+
+    def _repr_html_(self) -> str:
+        return self._summary().to_html()
+
+
+class Displayed(Printable):
+    """A printable result whose summary the dashboard and the report also lay out."""
 
     @abstractmethod
     def summary(self) -> Summary: ...
 
-    def to_markdown(self) -> str:
-        """The same summary, for a job summary or a pull request."""
-        return self.summary().to_markdown()
-
-    def __repr__(self) -> str:
-        return self.summary().to_text()
-
-    def _repr_html_(self) -> str:
-        return self.summary().to_html()
+    def _summary(self) -> Summary:
+        return self.summary()
 
 
 def escaped(text: object) -> str:

@@ -20,7 +20,7 @@ def as_keyword(option: str, value: str = "") -> str:
     return f'{option}="{value}"' if value else f"{option}="
 
 
-class Notice:
+class Message:
     """Something to tell the user: a code to act on, and a sentence with its values.
 
     A field of the `template` that is not among the `values` names an option, and each face spells
@@ -43,7 +43,7 @@ class Notice:
         return self.worded()
 
     def __repr__(self) -> str:
-        return f"Notice({self.code!r}, {self.worded()!r})"
+        return f"Message({self.code!r}, {self.worded()!r})"
 
 
 class _Fields:
@@ -81,10 +81,10 @@ class EvalcoreWarning(UserWarning):
 
 
 def _worded(error: Exception, spelling: Spelling) -> str:
-    return " ".join(m.worded(spelling) if isinstance(m, Notice) else str(m) for m in error.args)
+    return " ".join(m.worded(spelling) if isinstance(m, Message) else str(m) for m in error.args)
 
 
-def warn(notice: Notice) -> None:
+def warn(notice: Message) -> None:
     warnings.warn(EvalcoreWarning(notice), stacklevel=3)
 
 
@@ -107,7 +107,7 @@ def listing(names: Iterable[str], most: int = 12) -> str:
     return ", ".join(map(quoted, listed[:most])) + more if listed else "none"
 
 
-def chosen(name: str, choices: Iterable[str], what: str) -> str:
+def validate_choice(name: str, choices: Iterable[str], what: str) -> str:
     """The name, if it is among the choices."""
     if name not in choices:
         raise InputError(f"{quoted(name)} is no {what}. Choose from: {', '.join(choices)}.")

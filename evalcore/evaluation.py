@@ -1,11 +1,12 @@
-"""A run under a contract: the numbers and tables that every face of evalcore shows."""
+"""The public `Run` and `Evaluation`: thin wrappers that show the documented names only."""
 
 from __future__ import annotations
 
 import copy
-from collections.abc import Collection
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, overload
 
 import numpy as np
 
@@ -19,82 +20,145 @@ from evalcore.analysis import (
     recall,
     reliability,
 )
+from evalcore.analysis.certificate import contract_warnings
 from evalcore.analysis.document_view import Document, row_of, spans_of
 from evalcore.analysis.json_report import flat
 from evalcore.analysis.leaks import review_band
 from evalcore.analysis.reliability import Sample
 from evalcore.analysis.spans import span_table
 from evalcore.analysis.summary import summarise_report
-from evalcore.arrays import Ints, Mask
-from evalcore.caching import Memo, cached
-from evalcore.core.bounds import ALPHA, Units
-from evalcore.core.contract import Contract, Policy, serving_scores
-from evalcore.core.estimates import Breakdown, Slice
-from evalcore.core.index import Index
-from evalcore.core.outcomes import Outcomes
+from evalcore.core.contract import Contract
+from evalcore.core.scope import Scope
 from evalcore.core.tables import REWRITTEN, SLICE
-from evalcore.display import Displayed, Summary
-from evalcore.errors import Notice, warn
-from evalcore.files import Json, PathLike
+from evalcore.display import Printable, Summary
+from evalcore.errors import Message, warn
+from evalcore.files import Json, PathLike, name_of_file
+from evalcore.run.data import Levels, Names, RunData, RunEvaluation, adjusted, names_of
+from evalcore.run.folder import read_run, write_run
 from evalcore.run.source import Moved, delivered_text, texts_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from evalcore.run.run import Run
 
-_TYPE_IS_A_SLICE_TOO = Notice(
+_TYPE_IS_A_SLICE_TOO = Message(
     "slice_named_type",
     'These are the gold types. For the slice named type, ask for "slice:type".',
 )
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Evaluation(Displayed):
+class Run(Printable):
+    """Gold and predicted spans without their text. Made by `score` or `open_run`; never changes."""
+
+    def __init__(self, inner: RunData) -> None:
+        self._inner = inner
+
+    @property
+    def id(self) -> str:
+        """A hash of the inputs, versions, rules and contract."""
+        return self._inner.id
+
+    @property
+    def manifest(self) -> Json:
+        """A copy of the record of what was scored, and by which rules."""
+        return copy.deepcopy(dict(self._inner.manifest))
+
+    @property
+    def contract(self) -> Contract:
+        """The contract that the run was scored with."""
+        return self._inner.contract
+
+    def evaluate(
+        self,
+        contract: Contract | PathLike | None = None,
+        *,
+        threshold: Levels | None = None,
+        accept: Levels | None = None,
+        preserve: Names | None = None,
+        mode: str | None = None,
+        group_by: str | None = None,
+        languages: Names = (),
+        gold_types: Names = (),
+        identifier: str | None = None,
+        where: Mapping[str, Names] | None = None,
+    ) -> Evaluation:
+        """The run's figures under its own contract, or under another.
+
+        `threshold`, `accept` and `preserve` change the contract. `mode` is "redaction" or
+        "detection". `group_by` names the metadata field whose groups are the unit of every bound.
+        The rest are filters: `gold_types` and `identifier` ("direct" or "quasi") narrow the gold
+        that counts, and `languages` and `where` (slice field to values) narrow the documents.
+        """
+        slices = sorted((field, names_of(values)) for field, values in (where or {}).items())
+        scope = Scope(names_of(languages), names_of(gold_types), identifier, tuple(slices))
+        base = self._inner.contract if contract is None else contract
+        evaluation = self._inner.evaluate(
+            adjusted(base, threshold, accept, preserve), mode, group_by, scope
+        )
+        for notice in contract_warnings(evaluation):
+            warn(notice)
+        return Evaluation(evaluation)
+
+    def save(self, path: PathLike) -> Path:
+        """Write the run as a new folder. An existing run is never overwritten."""
+        write_run(self._inner.manifest, self._inner.tables, path)
+        return Path(path)
+
+    def _summary(self) -> Summary:
+        return summarise_report(json_report.report_of(self._inner.evaluate()))
+
+
+class Evaluation(Printable):
     """Made by `Run.evaluate`. Tables are tidy DataFrames, with NaN where a ratio is undefined."""
 
-    run: Run
-    index: Index
-    contract: Contract
-    mode: str
-    group_by: str | None
-    risk: float = ALPHA  # how often a bound may be wrong
+    def __init__(self, inner: RunEvaluation) -> None:
+        self._inner = inner
+
+    @property
+    def contract(self) -> Contract:
+        """The contract under which the figures are computed."""
+        return self._inner.contract
+
+    @property
+    def mode(self) -> str:
+        """The scoring mode, which is "redaction" or "detection"."""
+        return self._inner.mode
 
     def to_dict(self) -> Json:
         """Every figure, unrounded: the object that `evalcore score --json` prints."""
-        return copy.deepcopy(self.report)
+        return copy.deepcopy(json_report.report_of(self._inner))
 
     def headline(self) -> Json:
         """Leakage, over-redaction, and typed precision, recall and F1. Quick enough for a loop."""
-        return json_report.headline(self)
+        return json_report.headline(self._inner)
 
     def flat(self) -> dict[str, float]:
         """Finite floats, under keys fit for MLflow. Undefined ones are left out."""
-        return flat(self)
+        return flat(self._inner)
 
     def review(self) -> Json:
         """The dropped, review and accepted bands, the review load, and leakage without review."""
-        return review_band(self)
+        return review_band(self._inner)
 
     def metrics(self) -> pd.DataFrame:
         """Each metric's micro value with its interval, and its macro value."""
-        return frames.micro_and_macro(self.estimates()[0])
+        return frames.micro_and_macro(self._inner.estimates()[0])
 
     def documents(self) -> pd.DataFrame:
         """One row for each document, the most leaked characters first."""
-        every = np.arange(self.index.size)
-        return documents.document_table(self, documents.worst_first(self, every))
+        every = np.arange(self._inner.index.size)
+        return documents.document_table(self._inner, documents.worst_first(self._inner, every))
 
     def outliers(self, metric: str = "char_recall") -> pd.DataFrame:
         """Documents by their `contribution` to micro minus macro. These add up to the gap."""
-        return documents.divergence(self, metric)
+        return documents.divergence(self._inner, metric)
 
     def spans(self, text: bool = False, *, source: Moved = ()) -> pd.DataFrame:
         """One row for each gold and each predicted span, in text order, with its `match`.
 
         With `text`, also the quote, its context and what leaks of it, read as in `document`.
         """
-        return span_table(self, text, source)
+        return span_table(self._inner, text, source)
 
     def recall(self, by: str | None = None, *, spans: pd.DataFrame | None = None) -> pd.DataFrame:
         """Overlap, fully masked, exact and typed recall, with support and 95% interval.
@@ -104,62 +168,62 @@ class Evaluation(Displayed):
         "slice:FIELD", and one named type must be. With `spans`, `by` is any column of that table.
         """
         if spans is not None or (
-            by in recall.PROPERTIES and by not in self.run.tables.fields(SLICE)
+            by in recall.PROPERTIES and by not in self._inner.run.tables.fields(SLICE)
         ):
-            return recall.recall_by(self, by or "type", spans)
+            return recall.recall_by(self._inner, by or "type", spans)
         if by is not None and by != "type":
-            return frames.recall(self.estimates(self._field(by)))
-        if by in self.run.tables.fields(SLICE):
+            return frames.recall(self._inner.estimates(self._field(by)))
+        if by in self._inner.run.tables.fields(SLICE):
             warn(_TYPE_IS_A_SLICE_TOO)
-        return frames.recall(self.estimates(by_type=True))
+        return frames.recall(self._inner.estimates(by_type=True))
 
     def recall_by_type_and_language(self) -> pd.DataFrame:
         """Fully masked recall of each type in each language where it occurs."""
-        return frames.type_by_language(self.estimates("language", by_type=True))
+        return frames.type_by_language(self._inner.estimates("language", by_type=True))
 
     def precision_by_type(self) -> pd.DataFrame:
         """For each predicted type: typed and overlap precision, and the over-masked characters."""
-        return recall.precision_by_type(self)
+        return recall.precision_by_type(self._inner)
 
     def slices(self, by: str = "language") -> pd.DataFrame:
         """Leakage and the micro metrics for each language, or each value of a slice field."""
-        return frames.leakage_and_micro(self.estimates(self._field(by)))
+        return frames.leakage_and_micro(self._inner.estimates(self._field(by)))
 
     def throughput(self) -> pd.DataFrame:
         """Length, tokens per character and characters per second, by language."""
-        return documents.throughput(self)
+        return documents.throughput(self._inner)
 
     def failures(self) -> pd.DataFrame:
         """One row for each leaking gold span, with its cause."""
-        return leaks.failures(self, np.flatnonzero(self.cause >= 0))
+        return leaks.failures(self._inner, np.flatnonzero(leaks.span_causes(self._inner) >= 0))
 
     def causes(self) -> pd.DataFrame:
         """Leaking gold spans by type and cause. Each has exactly one cause."""
-        return leaks.causes_by_type(self)
+        return leaks.causes_by_type(self._inner)
 
     def fix_first(self) -> pd.DataFrame:
         """How many documents become clean if one type is fully masked, then the next (up to 10)."""
-        return leaks.fix_first(self)
+        return leaks.fix_first(self._inner)
 
     def confusion(self) -> pd.DataFrame:
         """Gold type against overlapping predicted type, with "(missed)" and "(spurious)"."""
-        return self.memo.get("confusion", lambda: mismatches.confusion(self)).copy()
+        return self._inner.memo.get("confusion", lambda: mismatches.confusion(self._inner)).copy()
 
     def boundary_errors(self) -> pd.DataFrame:
         """Gold spans that were noticed but not matched exactly, by type, side and size."""
-        return mismatches.boundary_errors(self)
+        return mismatches.boundary_errors(self._inner)
 
     def threshold_curve(self, entity_type: str | None = None) -> pd.DataFrame:
         """Exact figures at every distinct score, moving one type's threshold or the default."""
-        return curves.sweep(self, entity_type).curve()
+        return curves.sweep(self._inner, entity_type).curve()
 
     def leakage_curve(self, entity_type: str | None = None) -> pd.DataFrame:
         """Leakage alone, at every threshold where it changes."""
-        return curves.sweep(self, entity_type).leakage_curve()
+        return curves.sweep(self._inner, entity_type).leakage_curve()
 
     def acceptance_curve(self) -> pd.DataFrame:
         """Precision and coverage of the accepted band, and review load, at each accept level."""
-        return curves.acceptance_curve(self)
+        return curves.acceptance_curve(self._inner)
 
     def reliability(
         self, by: str | None = None, *, correct: str = "typed", binning: str = "width"
@@ -169,7 +233,7 @@ class Evaluation(Displayed):
         `by` is "type", "language", "length" or, for token input, "span_score". `correct` is
         "typed" or "overlap". `binning` is equal "width" or equal "count".
         """
-        return reliability.reliability(self._samples(by, correct), self.units, binning)
+        return reliability.reliability(self._samples(by, correct), self._inner.units, binning)
 
     def calibration_error(
         self, by: str | None = None, *, correct: str = "typed", binning: str = "width"
@@ -188,95 +252,60 @@ class Evaluation(Displayed):
 
         The text comes from the gold file that was scored, or from `source` if that has moved.
         """
-        row = row_of(self, document_id)
+        row = row_of(self._inner, document_id)
         name = str(document_id)
-        stored = self.index.tables.documents.slice(row, 1).to_pylist()[0]
+        stored = self._inner.index.tables.documents.slice(row, 1).to_pylist()[0]
         return Document(
             name,
             stored["language"],
             stored["length"],
-            int(self.outcomes.char_fn[row]),
+            int(self._inner.outcomes.char_fn[row]),
             stored["window_end"],
-            self.run.info["rules"]["unscored"],
-            spans_of(self, row),
-            texts_of(self.run.info, [name], source)[name] if show_text else None,
+            self._inner.run.manifest["rules"]["unscored"],
+            spans_of(self._inner, row),
+            texts_of(self._inner.run.manifest, [name], source)[name] if show_text else None,
             tuple((word["start"], word["end"]) for word in stored.get("ignored", ())),
-            delivered=delivered_text(self.run.info, name, source) if show_text else None,
+            delivered=delivered_text(self._inner.run.manifest, name, source) if show_text else None,
             rewritten=stored.get(REWRITTEN),
         )
 
-    # The inner interface. The rest of evalcore builds on it; it is not public.
-
-    @cached
-    def policy(self) -> Policy:
-        index, contract = self.index, self.contract
-        key = ("scores", contract.calibrator)
-        scores = index.memo.get(key, lambda: serving_scores(contract, index.score))
-        return Policy(contract, index.labels, index.label, scores, index.masked)
-
-    @cached
-    def outcomes(self) -> Outcomes:
-        return Outcomes(self.index, self.policy.kept & self.policy.eligible(self.mode))
-
-    @cached
-    def detection(self) -> Outcomes:
-        return self.outcomes_of(self.policy.kept)
-
-    @cached
-    def redaction(self) -> Outcomes:
-        return self.outcomes_of(self.policy.kept & self.policy.maskable)
-
-    @cached
-    def floor(self) -> Outcomes:
-        """With every threshold at 0."""
-        key = ("floor", self.mode, self.contract.preserve)
-        return self.index.memo.get(key, lambda: self.outcomes_of(self.policy.eligible(self.mode)))
-
-    @cached
-    def units(self) -> Units:
-        group_by, risk, tables = self.group_by, self.risk, self.index.tables
-        return self.index.memo.get(
-            ("units", group_by, risk), lambda: Units(tables.units(group_by), risk)
-        )
-
-    @cached
-    def cause(self) -> Ints:
-        """For each gold span, a position in CAUSES, or -1 if it does not leak."""
-        return leaks.cause_of_each_span(self)
-
-    @cached
-    def report(self) -> Json:
-        """What `to_dict` copies. It is shared, so never change it."""
-        return json_report.full_report(self)
-
-    @cached
-    def memo(self) -> Memo:
-        """For whatever is slow and depends on the contract. `index.memo` is for the rest."""
-        return Memo(32)
-
-    def breakdown(self, field: str | None = None, by_type: bool = False) -> Breakdown:
-        return Breakdown(self.outcomes, self.units, field, by_type)
-
-    def estimates(self, field: str | None = None, by_type: bool = False) -> list[Slice]:
-        """Every count and metric, for the whole or by a field, and with `by_type` by gold type."""
-        return self.memo.get((field, by_type), lambda: self.breakdown(field, by_type).slices())
-
-    def outcomes_of(self, active: Mask) -> Outcomes:
-        same = np.array_equal(active, self.outcomes.active)
-        return self.outcomes if same else Outcomes(self.index, active)
-
-    def under(self, contract: Contract) -> Evaluation:
-        return replace(self, contract=contract)
-
-    def only(self, kept: Mask) -> Evaluation:
-        """The same on fewer documents."""
-        return self if kept.all() else replace(self, index=self.index.only(kept))
-
-    def summary(self) -> Summary:
-        return summarise_report(self.report)
+    def _summary(self) -> Summary:
+        return summarise_report(json_report.report_of(self._inner))
 
     def _field(self, by: str) -> str:
-        return by if by in self.run.tables.fields(SLICE) else by.removeprefix(SLICE)
+        return by if by in self._inner.run.tables.fields(SLICE) else by.removeprefix(SLICE)
 
     def _samples(self, by: str | None, correct: str) -> dict[str, Sample]:
-        return reliability.breakdown(self, reliability.sample_of(self, correct), by)
+        return reliability.breakdown(self._inner, reliability.sample_of(self._inner, correct), by)
+
+
+def open_run(path: PathLike) -> Run:
+    """Open a stored run, checking every digest. A damaged run raises `InputError`."""
+    return Run(RunData(*read_run(path), name_of_file(path)))
+
+
+@overload
+def unwrap(public: Run) -> RunData: ...
+@overload
+def unwrap(public: Evaluation) -> RunEvaluation: ...
+def unwrap(public: Run | Evaluation) -> RunData | RunEvaluation:
+    """Return the internal object behind a public one."""
+    return public._inner  # noqa: SLF001
+
+
+def as_evaluation(
+    subject: Run | Evaluation | PathLike,
+    group_by: str | None = None,
+    like: RunEvaluation | None = None,
+) -> RunEvaluation:
+    """Return the internal evaluation for whatever a user passed to a public function.
+
+    A run or a path is evaluated under its own contract, with the mode and filters of `like`.
+    """
+    if isinstance(subject, Evaluation):
+        evaluation = unwrap(subject)
+        return replace(evaluation, group_by=group_by) if group_by else evaluation
+    run = subject if isinstance(subject, Run) else open_run(subject)
+    if like is None:
+        return unwrap(run.evaluate(group_by=group_by))
+    return unwrap(run).evaluate(run.contract, like.mode, like.group_by, like.index.scope)

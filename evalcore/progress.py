@@ -2,11 +2,13 @@
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TypeAlias
 
 from evalcore.errors import printable
-from evalcore.read.options import Progress
+
+Progress: TypeAlias = Callable[[str, float], None]
 
 _QUIET_SECONDS = 1.0
 _CELLS = 24

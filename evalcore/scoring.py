@@ -14,17 +14,19 @@ from evalcore.arrays import encoded
 from evalcore.characters import UNSCORED_SETS
 from evalcore.core.contract import MODES, Contract, LabelMap, load_label_map, needs_no_map, type_of
 from evalcore.core.tables import SLICE, Tables
-from evalcore.errors import EvalcoreWarning, InputError, Notice, chosen, listing, warn
+from evalcore.errors import EvalcoreWarning, InputError, Message, listing, validate_choice, warn
+from evalcore.evaluation import Run, unwrap
 from evalcore.files import Json, PathLike, content_hash
-from evalcore.progress import progress_bar
+from evalcore.progress import Progress, progress_bar
 from evalcore.read.corpus import read_corpus
-from evalcore.read.options import Progress, ReadOptions, Source, overlap_priority
+from evalcore.read.options import ReadOptions, Source, overlap_priority
 from evalcore.read.redacted.masks import with_masks
 from evalcore.read.schema import BadDocument, Batch, Reading
 from evalcore.run import findings
 from evalcore.run.build import BuildOptions, Built, Part, part_of
 from evalcore.run.corrected import Builder, as_child
 from evalcore.run.corrections import Corrections, load_corrections
+from evalcore.run.data import Levels, Names, RunData, adjusted, names_of
 from evalcore.run.findings import silent_window
 from evalcore.run.folder import check_writable, write_run
 from evalcore.run.ignored_words import WordList, load_words, possible_names
@@ -40,7 +42,6 @@ from evalcore.run.manifest import (
     notices_of,
 )
 from evalcore.run.measure import measure
-from evalcore.run.run import Levels, Names, Run, adjusted, names_of
 from evalcore.run.source import Moved, located, read_options, stored_ids
 
 # Any other option is recorded only where it is used, so that adding one changes no run's id.
@@ -52,7 +53,7 @@ _LEFT_OUT = (
     "Documents that cannot be read: {count:,} ({names}). {skip_bad_documents} left them out, so no "
     "figure counts them. The manifest's bad_documents lists each."
 )
-_OTHER_LABEL_MAP = Notice(
+_OTHER_LABEL_MAP = Message(
     "other_label_map",
     "The contract has another label map than the run, so production would decide otherwise. "
     "The run's is used, uncertified. Score without {label_map}, or tune a contract on this run.",
@@ -95,8 +96,8 @@ def score(
     for unknown in reading.keys() - {field.name for field in dataclasses.fields(ReadOptions)}:
         raise TypeError(f"score() got an unexpected keyword argument {unknown!r}")
     read_options = ReadOptions(**reading)
-    chosen(read_options.unscored, UNSCORED_SETS, "set of unscored characters")
-    chosen(mode, MODES, "mode")
+    validate_choice(read_options.unscored, UNSCORED_SETS, "set of unscored characters")
+    validate_choice(mode, MODES, "mode")
     serving = adjusted(Contract() if contract is None else contract, threshold, accept, preserve)
     options = BuildOptions(
         load_label_map(serving.label_map if label_map is None else label_map),
@@ -154,7 +155,7 @@ def score(
         manifest = write_run(manifest, tables, out)
     for notice in notices_of(manifest):
         warn(notice)
-    return Run(manifest, tables)
+    return Run(RunData(manifest, tables))
 
 
 def _recorded(given: object) -> str | None:
@@ -181,13 +182,13 @@ def _rules(reading: ReadOptions, options: BuildOptions, words: frozenset[str]) -
 
 def _misfits(
     contract: Contract, run_map: LabelMap, built: Built, adopted: bool
-) -> Iterator[Notice]:
+) -> Iterator[Message]:
     """Where the run is not what production would do with this contract. The gate doubts both."""
     labels = [(type_of(n, run_map) or n, n) for n in encoded(built.tables.predictions["label"])[1]]
     if contract.label_map != run_map and not needs_no_map(contract, labels):
         yield _OTHER_LABEL_MAP
     if adopted and (spans := built.gold_tally["dropped_by_label_map"]):
-        yield Notice(
+        yield Message(
             "gold_dropped_by_contract",
             "The contract's label map drops {spans:,} gold spans, which production would leave "
             "visible. If they need no masking, say so by giving that map as {label_map}.",
@@ -208,7 +209,7 @@ def _bad_document(document: BadDocument, hash_id: IdHasher | None) -> Json:
 
 
 def _manifest(
-    identity: Identity, built: Built, reading: Reading, options: BuildOptions, more: list[Notice]
+    identity: Identity, built: Built, reading: Reading, options: BuildOptions, more: list[Message]
 ) -> Manifest:
     sides = {"gold": reading.gold, "predictions": reading.predictions, "texts": reading.texts}
     inputs = {side: cast(Input, dataclasses.asdict(info)) for side, info in sides.items() if info}
@@ -217,7 +218,7 @@ def _manifest(
     bad = [_bad_document(document, options.hash_id) for document in reading.bad_documents]
     if bad:
         names = listing(document["id"] for document in bad)
-        notices.append(Notice("bad_documents", _LEFT_OUT, count=len(bad), names=names))
+        notices.append(Message("bad_documents", _LEFT_OUT, count=len(bad), names=names))
     manifest: Manifest = {
         "format_version": 1,
         "id": content_hash([identity, digests, sorted(options.slices)])[:12],
@@ -243,18 +244,18 @@ _CORRECTED = "+corrections."
 
 
 def rescore(
-    run: Run, corrections: Corrections | None, more_words: Iterable[str] = (), moved: Moved = ()
-) -> Run:
+    run: RunData, corrections: Corrections | None, more_words: Iterable[str] = (), moved: Moved = ()
+) -> RunData:
     """Everything else stays as the run has it. The new run names this one as its parent."""
-    manifest = run.manifest
+    manifest: Json = dict(run.manifest)
     rules = manifest["rules"]
     if "members" in manifest:
         raise InputError("This run was made from other runs. Score those again, and combine them.")
-    stored_ids(run.info)  # refuses another key
-    arguments: Json = {side: located(of, moved) for side, of in run.info["inputs"].items()}
+    stored_ids(run.manifest)  # refuses another key
+    arguments: Json = {side: located(of, moved) for side, of in run.manifest["inputs"].items()}
     if manifest["pairing"] == "same file":
         arguments["predictions"] = arguments["gold"]
-    arguments |= dataclasses.asdict(read_options(run.info))
+    arguments |= dataclasses.asdict(read_options(run.manifest))
     arguments |= {
         name: rules[name] for name in inspect.signature(score).parameters if name in rules
     }
@@ -274,13 +275,15 @@ def rescore(
             preserve=run.contract.preserve,
             progress=False,
         )
-    info = child.info.copy()
+    info = unwrap(child).manifest.copy()
     info["parent"] = run.id
-    if misfits := misfits_of(run.info):  # only the first scoring saw the contract's own label map
+    if misfits := misfits_of(
+        run.manifest
+    ):  # only the first scoring saw the contract's own label map
         codes = {notice.code for notice in misfits}
         listed = [notice for notice in notices_of(info) if notice.code not in codes] + misfits
         info = {**info, **as_recorded(listed)}
     if "picked_from" in manifest:  # its bounds still owe for the choice
         info["picked_from"] = manifest["picked_from"]
         info["id"], info["format_version"] = content_hash([child.id, run.id])[:12], format_of(info)
-    return Run(info, child.tables)
+    return RunData(info, unwrap(child).tables)

@@ -91,7 +91,7 @@ evaluation, sources = view.evaluation, state.library().sources_of(view.run)
 try:
     with st.spinner("Reading the source file"):
         key = ("audit", evaluation.contract.calibrator)
-        audited = evaluation.index.memo.get(key, lambda: audit(evaluation, source=sources))
+        audited = evaluation.index.memo.get(key, lambda: audit(view.public, source=sources))
 except InputError as error:
     components.opening(None, QUESTION, "The gold cannot be audited without its source")
     components.callout(error.worded(components.as_control), tone="warning")

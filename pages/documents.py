@@ -10,6 +10,7 @@ from evalcore.dashboard.components import list_rewritten
 from evalcore.dashboard.document_text import Failures, Leak, show_text
 from evalcore.dashboard.view import current
 from evalcore.errors import InputError, quoted
+from evalcore.evaluation import Evaluation
 
 view = current()
 evaluation = view.evaluation
@@ -37,14 +38,14 @@ def back_to_worst() -> None:
 document, refusal, moved_on = None, "", ""
 if asked := state.get("doc"):
     try:
-        document = evaluation.document(asked)
+        document = Evaluation(evaluation).document(asked)
     except InputError as error:
         refusal = str(error)
 if refusal and evaluation.index.scope.describe():
     back_to_worst()
     refusal, moved_on = "", f"The sidebar's filters leave out {quoted(asked)}."
 if not (document or refusal) and (worst := failures.first()):
-    document = evaluation.document(worst.document_id)
+    document = Evaluation(evaluation).document(worst.document_id)
 shown = document and document.only(causes, types)
 
 nothing = "No leak matches the cause and type below." if causes or types else "No document leaks."

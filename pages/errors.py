@@ -12,6 +12,7 @@ from evalcore.dashboard import components, corrections, document_text, widgets
 from evalcore.dashboard.view import current
 from evalcore.display import escaped
 from evalcore.errors import InputError
+from evalcore.evaluation import Evaluation
 from evalcore.run.manifest import notices_of
 
 KINDS = {"leaks": "What leaks", "masks": "What is masked needlessly"}
@@ -34,7 +35,7 @@ if leaks and "string" in table and any(table["string"][:1].isin(dict(patterns.st
 components.opening(view, "Which errors repeat?", finding, effect)
 components.callout(problem, tone="warning")
 components.warnings(
-    *(notice for notice in notices_of(view.run.info) if notice.code == "silent_window")
+    *(notice for notice in notices_of(view.run.manifest) if notice.code == "silent_window")
 )
 with st.container(horizontal=True, vertical_alignment="bottom"):
     widgets.segments("Errors", "errors", KINDS, label_visibility="collapsed")
@@ -78,7 +79,7 @@ if len(table):
     if leaks and texts is not None:
         corrections.offer(view, patterns)
 
-if len(precision := evaluation.precision_by_type()):
+if len(precision := Evaluation(evaluation).precision_by_type()):
     components.heading(
         "Precision by predicted type",
         "Overlap: the prediction touches a gold span. Typed: it has the same offsets and type. "
@@ -87,14 +88,14 @@ if len(precision := evaluation.precision_by_type()):
     components.table(words.precision_table(precision))
     components.label_warning(view)
 
-if len(confusion := evaluation.confusion()):
+if len(confusion := Evaluation(evaluation).confusion()):
     components.heading(
         "Wrong types",
         "Each gold span once, under the predicted type that overlaps it. Blue cells agree.",
     )
-    components.chart(charts.confusion(evaluation), "Gold types against predicted types")
+    components.chart(charts.confusion(Evaluation(evaluation)), "Gold types against predicted types")
 
-if len(boundaries := evaluation.boundary_errors()):
+if len(boundaries := Evaluation(evaluation).boundary_errors()):
     components.heading(
         "Wrong boundaries",
         "Many spans wrong by the same amount at the same side point to a convention, such as a "

@@ -12,14 +12,15 @@ from evalcore.charts.leaks import MOST_TYPES
 from evalcore.dashboard import components, widgets
 from evalcore.dashboard.document_text import Failures
 from evalcore.dashboard.view import current
+from evalcore.evaluation import Evaluation
 from evalcore.run.manifest import notices_of
 
 view = current()
 evaluation = view.evaluation
-headline = evaluation.headline()
+headline = Evaluation(evaluation).headline()
 leakage = headline["leakage"]
 failures = Failures(evaluation)
-context = summary.leak_context(leakage, picked="picked_from" in view.run.info)
+context = summary.leak_context(leakage, picked="picked_from" in view.run.manifest)
 
 
 def documents() -> None:
@@ -44,8 +45,12 @@ def documents() -> None:
 
 
 def sizes() -> None:
-    components.chart(charts.leak_sizes(evaluation), "Leaking documents by share of gold leaked")
-    components.csv_download("failures", evaluation.failures, "Every leaking span as CSV")
+    components.chart(
+        charts.leak_sizes(Evaluation(evaluation)), "Leaking documents by share of gold leaked"
+    )
+    components.csv_download(
+        "failures", Evaluation(evaluation).failures, "Every leaking span as CSV"
+    )
 
 
 def slices() -> None:
@@ -74,7 +79,9 @@ components.opening(
     "over-redaction is masking anything else. "
     f"{context} {summary.groups(leakage)} {headlines.most_leak(leakage)}",
 )
-components.warnings(*(note for note in notices_of(view.run.info) if note.code != "unmapped_types"))
+components.warnings(
+    *(note for note in notices_of(view.run.manifest) if note.code != "unmapped_types")
+)
 components.figures(
     ("Leaked characters", f"{leakage['total_leaked_chars']:,}"),
     ("Gold spans missed", f"{leakage['total_missed_entities']:,}"),
@@ -86,12 +93,14 @@ if len(failures):
     left, right = st.columns([4, 3], gap="large")
     with left:
         components.heading("Why it leaks")
-        components.chart(charts.causes(evaluation), "Leaking gold spans by type and cause")
+        components.chart(
+            charts.causes(Evaluation(evaluation)), "Leaking gold spans by type and cause"
+        )
         types = len(leaks_by_type(evaluation, evaluation.outcomes))
         components.cut_short(MOST_TYPES, types, "leaking types")
     with right:
         components.heading("Fix first", "If this type were always fully masked, and then the next.")
-        components.table(fix_first_table(evaluation.fix_first()))
+        components.table(fix_first_table(Evaluation(evaluation).fix_first()))
     components.callout(headlines.weakest(weak_slices(evaluation)), tone="bad")
 
 # One pane at a time, so that a moving threshold waits only for what is in view.

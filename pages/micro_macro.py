@@ -9,6 +9,7 @@ from evalcore.core.metrics import METRICS
 from evalcore.core.tables import SLICE
 from evalcore.dashboard import components, widgets
 from evalcore.dashboard.view import current
+from evalcore.evaluation import Evaluation
 from evalcore.languages import language_name
 
 SHARE = components.share("Share of the gap")
@@ -19,7 +20,7 @@ metric = widgets.choice("metric", list(METRICS))
 weight = METRICS[metric].weight
 estimate = evaluation.estimates()[0].estimates[metric]
 shares = micro_macro.shares(evaluation, metric)
-ranked = evaluation.outliers(metric)
+ranked = Evaluation(evaluation).outliers(metric)
 
 
 def open_picked() -> None:
@@ -48,7 +49,7 @@ with left:
     widgets.select("Metric", "metric", {name: of.title for name, of in METRICS.items()}, width=300)
     if len(ranked):
         components.chart(
-            charts.outliers(evaluation, metric),
+            charts.outliers(Evaluation(evaluation), metric),
             "Each document's score against its length",
             picks="rank",
             key="outlier_chart",
@@ -75,4 +76,6 @@ elif len(ranked):
 
 if len(ranked):
     components.heading("Every metric")
-    components.chart(charts.micro_macro(evaluation), "Micro beside macro for every metric")
+    components.chart(
+        charts.micro_macro(Evaluation(evaluation)), "Micro beside macro for every metric"
+    )

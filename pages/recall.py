@@ -10,6 +10,7 @@ from evalcore.charts.averages import MOST_ROWS
 from evalcore.core.tables import SLICE
 from evalcore.dashboard import components, widgets
 from evalcore.dashboard.view import current
+from evalcore.evaluation import Evaluation
 from evalcore.languages import language_name
 
 OF_A_SPAN = {
@@ -40,10 +41,12 @@ if whole.denominator:
             "it stays visible, exact with the same start and end, and typed with the same type too."
         )
     field = None if by == "type" else by
-    table = recall_side_by_side(evaluation.recall(field))
+    table = recall_side_by_side(Evaluation(evaluation).recall(field))
     if by == "language":
         table["group"] = table["group"].map(language_name)
-    components.chart(charts.recall(evaluation, field), "Recall with intervals, weakest first")
+    components.chart(
+        charts.recall(Evaluation(evaluation), field), "Recall with intervals, weakest first"
+    )
     components.cut_short(MOST_ROWS, len(table), "rows, weakest first")
     columns = {"group": fields[by], "gold_spans": components.count("Gold spans")}
     measures = {kind: components.share(kind.capitalize()) for kind in RECALLS if kind in table}
@@ -57,10 +60,11 @@ if whole.denominator:
             "Type by language", "Gold spans that are fully masked, of all in the cell."
         )
         components.chart(
-            charts.recall_heatmap(evaluation), "Fully masked recall by type and language"
+            charts.recall_heatmap(Evaluation(evaluation)),
+            "Fully masked recall by type and language",
         )
 
-speed = evaluation.throughput().dropna(axis="columns", how="all")
+speed = Evaluation(evaluation).throughput().dropna(axis="columns", how="all")
 recorded = {
     "tokens_per_char": st.column_config.NumberColumn("Tokens per character", format="%.3f"),
     "chars_per_second": st.column_config.NumberColumn("Characters per second", format="%,.0f"),

@@ -8,6 +8,7 @@ from evalcore.dashboard import baselines, components, release_rules, widgets
 from evalcore.dashboard.view import current
 from evalcore.decisions.gate import gate
 from evalcore.errors import InputError
+from evalcore.evaluation import Evaluation
 from evalcore.report.exports import to_csv
 from evalcore.report.html import can_draw, html_report
 
@@ -25,8 +26,8 @@ with right:
 verdict = None
 if rules:
     try:
-        baseline = baselines.evaluation(view, against) if against else None
-        verdict = gate(view.evaluation, rules, baseline=baseline)
+        baseline = Evaluation(baselines.evaluation(view, against)) if against else None
+        verdict = gate(view.public, rules, baseline=baseline)
     except InputError as error:
         problems = [error.worded(components.as_control)]
 
@@ -52,7 +53,7 @@ with left:
         "" if can_draw() else "The report needs the report extra: pip install vl-convert-python",
     )
     if wants_report and not problems:
-        report = html_report(view.evaluation, verdict)
+        report = html_report(view.public, verdict)
         widgets.send(f"evalcore-report-{view.run.id}.html", report)
     if wants_rules and verdict is not None:
         widgets.send("rules.csv", to_csv(verdict.rules()))

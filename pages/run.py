@@ -9,7 +9,7 @@ from evalcore.report.provenance import findings_table, manifest_table
 from evalcore.run.manifest import notices_of
 
 view = current()
-manifest = view.run.info
+manifest = view.run.manifest
 
 components.opening(
     None,

@@ -13,6 +13,7 @@ import numpy as np
 
 import evalcore
 from evalcore.arrays import Floats, Ints
+from evalcore.evaluation import unwrap
 from evalcore.files import Json
 
 SEED = 0
@@ -83,7 +84,9 @@ def passes(run: evalcore.Run, rules: Json, documents: int, samples: int) -> Coun
     random, whole = np.random.default_rng(SEED), run.evaluate()
     passed = Counter(dict.fromkeys(rules, 0))
     for _ in range(samples):
-        sample = whole.only(random.permutation(_POPULATION) < documents)
+        sample = evalcore.Evaluation(
+            unwrap(whole).only(random.permutation(_POPULATION) < documents)
+        )
         checks = evalcore.gate(sample, rules).to_dict()["rules"]
         passed.update(check["rule"] for check in checks if check["status"] == "pass")
     return passed

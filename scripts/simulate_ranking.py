@@ -11,6 +11,8 @@ from dataclasses import replace
 import numpy as np
 
 import evalcore
+from evalcore.evaluation import unwrap
+from evalcore.run.data import RunData
 
 SYSTEMS, DOCUMENTS, TARGET, TRUTH, SEED = 20, 600, 0.05, 0.0501, 0
 
@@ -19,20 +21,24 @@ def simulate(samples: int, paired: bool = True) -> Counter[str]:
     name = [{"start": 0, "end": 3, "entity_type": "NAME"}]
     gold = [{"document_id": n, "text": "Ann sat", "entities": name} for n in range(DOCUMENTS)]
     found = [{"document_id": n, "entities": name} for n in range(DOCUMENTS)]
-    perfect = evalcore.score(gold, found, progress=False)
+    perfect = unwrap(evalcore.score(gold, found, progress=False))
     whole = perfect.tables
     random, wrong = np.random.default_rng(SEED), Counter[str]()
     for _ in range(samples):
         runs = {
             str(n): evalcore.Run(
-                perfect.info, replace(whole, predictions=whole.predictions.filter(kept))
+                RunData(
+                    perfect.manifest, replace(whole, predictions=whole.predictions.filter(kept))
+                )
             )
             for n, kept in enumerate(random.random((SYSTEMS, DOCUMENTS)) >= TRUTH)
         }
         ranking = evalcore.rank(runs)
         winner = ranking.run()
         wrong["passes as saved"] += bool(evalcore.gate(winner, max_leakage=TARGET))
-        wrong["passes as if alone"] += bool(evalcore.gate(runs[winner.name], max_leakage=TARGET))
+        wrong["passes as if alone"] += bool(
+            evalcore.gate(runs[unwrap(winner).name], max_leakage=TARGET)
+        )
         if paired:
             leads = (of["against_best"]["leakage"] for of in ranking.to_dict()["systems"][1:])
             wrong["clearly leads another"] += any(lead["low"] > 0 for lead in leads)

@@ -1,7 +1,6 @@
 """Run each page's examples in order, on the demo's files, and check the output that it shows."""
 
 import contextlib
-import inspect
 import io
 import os
 import re
@@ -72,8 +71,8 @@ def test_ci_calls_the_readmes_test_command():
 
 def test_every_public_name_is_documented():
     page = read(ROOT / "docs" / "python-api.md")
-    public, _ = inspect.getsource(evalcore.Evaluation).split("# The inner interface.")
-    methods = re.findall(r"^    def (\w+)", public, re.MULTILINE)
+    visible = [*dir(evalcore.demo_run()), *dir(evalcore.demo_run().evaluate())]
+    methods = [name for name in visible if not name.startswith("_")]
     assert "headline" in methods
     for name in (*evalcore.__all__, *evalcore.charts.__all__, *methods):
         assert re.search(rf"[`.]{name}\b", page), name

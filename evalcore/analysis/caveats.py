@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,13 +14,9 @@ from evalcore.analysis.certificate import fitted_here
 from evalcore.analysis.gold_changes import gold_notes
 from evalcore.arrays import column
 from evalcore.core.tables import GROUP, UNANNOTATED, with_column
-from evalcore.errors import Notice, listing
-from evalcore.evaluation import Evaluation
+from evalcore.errors import Message, listing
+from evalcore.run.data import RunEvaluation
 from evalcore.run.manifest import Manifest, Member, all_members, misfits_of
-
-if TYPE_CHECKING:
-    from evalcore.evaluation import Evaluation
-
 
 _DELIVERS_TEXT = (
     "A member delivers text and no offsets. A combination with it holds only if production aligns "
@@ -30,9 +26,9 @@ _DELIVERS_TEXT = (
 _MOVED = " Gold that it delivered elsewhere does not leak here where others mask it in place."
 
 
-def member_notes(manifest: Manifest) -> Iterator[Notice]:
+def member_notes(manifest: Manifest) -> Iterator[Message]:
     if "members" in manifest:
-        yield Notice(
+        yield Message(
             "combination",
             "This is a combination. Production must run every member under its own contract, "
             "and mask {recipe}.",
@@ -42,7 +38,7 @@ def member_notes(manifest: Manifest) -> Iterator[Notice]:
     members = list(all_members(manifest))
     for member in members:
         if not member["members"] or member["contract"]["preserve"]:
-            yield Notice(
+            yield Message(
                 "member",
                 "Member {name} is run {run}, model {model}. {terms}",
                 name=member["name"],
@@ -53,21 +49,21 @@ def member_notes(manifest: Manifest) -> Iterator[Notice]:
     here = manifest["documents_fingerprint"]
     contracts = [(member["name"], member["contract"]) for member in members]
     if tuned := [n for n, c in contracts if c["tuned_on"] and c["tuned_on"]["documents"] == here]:
-        yield Notice(
+        yield Message(
             "member_tuned_here",
             "These members' contracts were tuned on the same documents, so the figures may "
             "flatter the combination: {members}.",
             members=listing(tuned),
         )
     if reviewed := [n for n, c in contracts if c["accept"] or c["type_accepts"]]:
-        yield Notice(
+        yield Message(
             "member_review",
             "What these members send to review counts as masked, and is in no review load here: "
             "{members}.",
             members=listing(reviewed),
         )
     if "picked_from" in manifest:
-        yield Notice(
+        yield Message(
             "picked",
             "It was picked from {systems:,} systems on these documents. A verdict or a "
             "certificate therefore takes wider bounds, which hold for all of them at once.",
@@ -75,14 +71,14 @@ def member_notes(manifest: Manifest) -> Iterator[Notice]:
         )
 
 
-def delivery_notes(manifests: Iterable[Manifest]) -> list[Notice]:
+def delivery_notes(manifests: Iterable[Manifest]) -> list[Message]:
     """What it takes to combine these runs in production, if any of them is delivered text."""
     moved = [of["findings"]["moved_spans"] for of in manifests if "moved_spans" in of["findings"]]
     said = _DELIVERS_TEXT + (_MOVED if any(moved) else "")
-    return [Notice("member_delivers_text", said)] if moved else []
+    return [Message("member_delivers_text", said)] if moved else []
 
 
-def attributed(notices: Mapping[str, list[Notice]]) -> list[Notice]:
+def attributed(notices: Mapping[str, list[Message]]) -> list[Message]:
     """Each notice under its member's name, or once and unnamed where all members have it."""
     common = set.intersection(*(set(map(str, own)) for own in notices.values()))
     found = {}
@@ -91,7 +87,7 @@ def attributed(notices: Mapping[str, list[Notice]]) -> list[Notice]:
             if str(notice) not in common:
                 key = f"member_{len(notice.values)}"  # a member may have members
                 values = {**notice.values, key: name}
-                notice = Notice(notice.code, f"{{{key}}}: {notice.template}", **values)
+                notice = Message(notice.code, f"{{{key}}}: {notice.template}", **values)
             found[str(notice)] = notice
     return list(found.values())
 
@@ -104,10 +100,10 @@ def _recipe(members: list[Member], votes: int) -> str:
     return f"what any of {names} masks" if votes == 1 else f"what at least {votes} of {names} mask"
 
 
-_OF_THESE_TYPES = Notice(
+_OF_THESE_TYPES = Message(
     "precision_of_types", "Precision, F1 and calibration count the predictions of those types."
 )
-_OF_EVERY_IDENTIFIER = Notice(
+_OF_EVERY_IDENTIFIER = Message(
     "precision_unfiltered",
     "A prediction is neither direct nor quasi, so precision, F1 and calibration are unfiltered.",
 )
@@ -115,13 +111,13 @@ _OF_EVERY_IDENTIFIER = Notice(
 _HARMLESS = ("duplicate_spans", "zero_width_spans")
 
 
-def scope_notes(evaluation: Evaluation) -> list[Notice]:
+def scope_notes(evaluation: RunEvaluation) -> list[Message]:
     """What is left out. Every output repeats these."""
-    manifest = evaluation.run.info
+    manifest = evaluation.run.manifest
     notes = []
     if manifest["rules"]["only_predicted_documents"]:
         notes.append(
-            Notice(
+            Message(
                 "only_predicted_documents",
                 "Only documents with predictions are scored ({only_predicted_documents}): "
                 "{left_out:,} are left out.",
@@ -129,7 +125,7 @@ def scope_notes(evaluation: Evaluation) -> list[Notice]:
             )
         )
     if filters := evaluation.index.scope.describe():
-        notes.append(Notice("filtered", "Filtered to {filters}.", filters=filters))
+        notes.append(Message("filtered", "Filtered to {filters}.", filters=filters))
     if evaluation.index.scope.gold_types:
         notes.append(_OF_THESE_TYPES)
     if evaluation.index.scope.identifier:
@@ -144,21 +140,21 @@ def dropped_gold(manifest: Manifest) -> dict[str, int]:
     return {why: spans for why, spans in set_aside.items() if why not in _HARMLESS}
 
 
-def _dropped_gold(manifest: Manifest) -> Iterator[Notice]:
+def _dropped_gold(manifest: Manifest) -> Iterator[Message]:
     reasons = {why: f"{n:,} {why.replace('_', ' ')}" for why, n in dropped_gold(manifest).items()}
     if "dropped_by_label_map" in reasons:
         labels = [label for label, to in manifest["rules"]["label_map"].items() if to is None]
         reasons["dropped_by_label_map"] += f" (it drops {listing(labels)})"
     if reasons:
-        yield Notice(
+        yield Message(
             "dropped_gold",
             "Gold spans that are not scored, and so cannot leak: {reasons}.",
             reasons="; ".join(reasons.values()),
         )
 
 
-def fitting_notes(evaluation: Evaluation) -> list[Notice]:
-    flattered = Notice(
+def fitting_notes(evaluation: RunEvaluation) -> list[Message]:
+    flattered = Message(
         "fitted_here",
         "The contract was fitted on half of these documents, so these figures may flatter it. "
         "The gate and the certificate use only the other half.",
@@ -167,17 +163,17 @@ def fitting_notes(evaluation: Evaluation) -> list[Notice]:
 
 
 class Doubt(NamedTuple):
-    notice: Notice  # the reason, and what settles it
+    notice: Message  # the reason, and what settles it
     # The evaluation as it is if the doubt is true, or None if it then proves nothing.
-    reading: Callable[[Evaluation], Evaluation | None] = lambda _: None
+    reading: Callable[[RunEvaluation], RunEvaluation | None] = lambda _: None
 
 
-def doubts_of(evaluation: Evaluation) -> Iterator[Doubt]:
+def doubts_of(evaluation: RunEvaluation) -> Iterator[Doubt]:
     documents, group_by = evaluation.index.tables.documents, evaluation.group_by
     if UNANNOTATED in documents.column_names and (
         count := int(column(documents, UNANNOTATED).sum())
     ):
-        notice = Notice(
+        notice = Message(
             "unannotated",
             "{count:,} gold documents have no list of spans, and this does not hold if they were "
             "never annotated. Score again with {unannotated:clean} or {unannotated:skip}.",
@@ -185,7 +181,7 @@ def doubts_of(evaluation: Evaluation) -> Iterator[Doubt]:
         )
         yield Doubt(notice, _without_unannotated)
     if group_by not in (None, "language") and (count := documents[f"{GROUP}{group_by}"].null_count):
-        notice = Notice(
+        notice = Message(
             "ungrouped",
             "{count:,} documents lack the field {field}, and this does not hold if they are one "
             "group. Fill in the field of {group_by}.",
@@ -195,16 +191,16 @@ def doubts_of(evaluation: Evaluation) -> Iterator[Doubt]:
         yield Doubt(notice, _as_one_group)
     if count := int(evaluation.index.tables.rewritten.sum()):
         yield Doubt(
-            Notice(
+            Message(
                 "rewritten",
                 "{count:,} delivered documents were summarised, refused or cut off, so only what "
                 "survives literally can be seen in them. Redact them again.",
                 count=count,
             )
         )
-    yield from map(Doubt, misfits_of(evaluation.run.info))
-    if bad := evaluation.run.info.get("bad_documents"):
-        notice = Notice(
+    yield from map(Doubt, misfits_of(evaluation.run.manifest))
+    if bad := evaluation.run.manifest.get("bad_documents"):
+        notice = Message(
             "bad_documents",
             "{count:,} documents were left out as unreadable, and this does not hold if they "
             "leak. Mend them, and score again without {skip_bad_documents}.",
@@ -214,7 +210,7 @@ def doubts_of(evaluation: Evaluation) -> Iterator[Doubt]:
 
 
 DETECTION_MODE = Doubt(
-    Notice(
+    Message(
         "detection_mode",
         "Detection mode counts preserved types as masked, and this does not hold for what "
         "production masks. Judge with {mode:redaction}.",
@@ -223,12 +219,12 @@ DETECTION_MODE = Doubt(
 )
 
 
-def _without_unannotated(evaluation: Evaluation) -> Evaluation | None:
+def _without_unannotated(evaluation: RunEvaluation) -> RunEvaluation | None:
     annotated = ~column(evaluation.index.tables.documents, UNANNOTATED)
     return evaluation.only(annotated) if annotated.any() else None
 
 
-def _with_leaking(languages: list[str], evaluation: Evaluation) -> Evaluation | None:
+def _with_leaking(languages: list[str], evaluation: RunEvaluation) -> RunEvaluation | None:
     """One more document for each, in a group of its own, with a missed span of every type."""
     index, tables = evaluation.index, evaluation.index.tables
     present = index.languages[1]
@@ -261,7 +257,7 @@ def _with_leaking(languages: list[str], evaluation: Evaluation) -> Evaluation | 
     return replace(evaluation, index=index.on(replace(tables, documents=documents, gold=gold)))
 
 
-def _as_one_group(evaluation: Evaluation) -> Evaluation:
+def _as_one_group(evaluation: RunEvaluation) -> RunEvaluation:
     tables, name = evaluation.index.tables, f"{GROUP}{evaluation.group_by}"
     filled = tables.documents[name].fill_null(len(evaluation.run.tables.documents))
     tables = replace(tables, documents=with_column(tables.documents, name, filled))

@@ -5,63 +5,59 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from evalcore.arrays import Mask, scrambled
+from evalcore.arrays import Mask, splitmix64
 from evalcore.core.bounds import ALPHA, exact_lower, exact_upper
 from evalcore.core.contract import Certificate, Contract, Origin, named_level
 from evalcore.core.estimates import Estimate
 from evalcore.core.metrics import GROUP_LEAKAGE, LEAKAGE_AMONG
 from evalcore.core.tables import GROUP
-from evalcore.errors import InputError, Notice, listing, quoted
-from evalcore.evaluation import Evaluation
+from evalcore.errors import InputError, Message, listing, quoted
 from evalcore.files import Json
+from evalcore.run.data import RunEvaluation
 from evalcore.run.manifest import Hashes, all_members, scoring_of, string_hashes
 
-if TYPE_CHECKING:
-    from evalcore.evaluation import Evaluation
 
-
-def fitting_origins(evaluation: Evaluation) -> list[Origin]:
+def fitting_origins(evaluation: RunEvaluation) -> list[Origin]:
     """Where the contract was fitted, and in a combination, where each member's was."""
-    members = all_members(evaluation.run.info)
+    members = all_members(evaluation.run.manifest)
     of_members = [
         Origin.from_dict(o) for member in members for o in member["contract"]["fitted_on"]
     ]
     return [*evaluation.contract.fitted_on, *of_members]
 
 
-def fitted_here(evaluation: Evaluation) -> Origin | None:
+def fitted_here(evaluation: RunEvaluation) -> Origin | None:
     """The contract's record of having been fitted on half of these documents."""
-    documents = evaluation.run.info["documents_fingerprint"]
+    documents = evaluation.run.manifest["documents_fingerprint"]
     return next((o for o in fitting_origins(evaluation) if o.documents == documents), None)
 
 
-def draws(evaluation: Evaluation) -> Hashes:
+def draws(evaluation: RunEvaluation) -> Hashes:
     """A random number for each document, fixed by its id and shared by its group."""
 
     def drawn() -> Hashes:
         whole = evaluation.run.tables
-        own = scrambled(string_hashes(whole.documents["id"].combine_chunks()))
+        own = splitmix64(string_hashes(whole.documents["id"].combine_chunks()))
         unit = whole.units(evaluation.group_by)
         least = np.full(unit.max() + 1, own.max())
         np.minimum.at(least, unit, own)
-        return scrambled(least[unit])[evaluation.index.rows]
+        return splitmix64(least[unit])[evaluation.index.rows]
 
     return evaluation.index.memo.get(("draws", evaluation.group_by), drawn)
 
 
-def fitting_half(evaluation: Evaluation) -> Evaluation:
+def fitting_half(evaluation: RunEvaluation) -> RunEvaluation:
     return _half(evaluation, draws(evaluation) % 2 == 0)
 
 
-def judging_half(evaluation: Evaluation) -> Evaluation:
+def judging_half(evaluation: RunEvaluation) -> RunEvaluation:
     return _half(evaluation, draws(evaluation) % 2 == 1)
 
 
-def _half(evaluation: Evaluation, kept: Mask) -> Evaluation:
+def _half(evaluation: RunEvaluation, kept: Mask) -> RunEvaluation:
     if not kept.any():
         raise InputError(
             "There are too few documents to fit on one half and judge on the other. "
@@ -77,7 +73,7 @@ _MODEL_DOUBTS = {
 }
 
 
-def standing(evaluation: Evaluation) -> Json:
+def standing(evaluation: RunEvaluation) -> Json:
     """Whether the contract's certificate holds here; if so on which other run, and if not why."""
 
     def worked_out() -> Json:
@@ -91,7 +87,7 @@ def standing(evaluation: Evaluation) -> Json:
     return dict(evaluation.memo.get("standing", worked_out))
 
 
-def _objection(evaluation: Evaluation, certificate: Certificate) -> str | None:
+def _objection(evaluation: RunEvaluation, certificate: Certificate) -> str | None:
     if certificate.mode != evaluation.mode:
         return f"the certificate is for {certificate.mode} mode"
     if certificate.scope != evaluation.index.scope.describe():
@@ -118,30 +114,34 @@ def _objection(evaluation: Evaluation, certificate: Certificate) -> str | None:
     return None
 
 
-def _grouped_as_certified(evaluation: Evaluation, certificate: Certificate) -> Evaluation | None:
+def _grouped_as_certified(
+    evaluation: RunEvaluation, certificate: Certificate
+) -> RunEvaluation | None:
     """None if the run lacks the certificate's field."""
     known = certificate.group_by in (None, "language", *evaluation.run.tables.fields(GROUP))
     return replace(evaluation, group_by=certificate.group_by) if known else None
 
 
 def _recall_as_certified(
-    evaluation: Evaluation, certificate: Certificate
+    evaluation: RunEvaluation, certificate: Certificate
 ) -> Iterator[tuple[str, float, Estimate]]:
     for of in evaluation.estimates(by_type=True) if certificate.min_recall else ():
         if (limit := named_level(certificate.min_recall or {}, of.type)) is not None:
             yield of.type, limit, of.estimates["fully_masked_recall"]
 
 
-def _leakage_as_certified(evaluation: Evaluation, certificate: Certificate) -> dict[str, Estimate]:
+def _leakage_as_certified(
+    evaluation: RunEvaluation, certificate: Certificate
+) -> dict[str, Estimate]:
     metric = LEAKAGE_AMONG if certificate.among else GROUP_LEAKAGE
     breakdown = evaluation.breakdown("language" if certificate.per_language else None)
     return {of.group: of.estimates[metric] for of in breakdown.slices([metric], ())}
 
 
-def _is_proved_again(evaluation: Evaluation) -> bool:
+def _is_proved_again(evaluation: RunEvaluation) -> bool:
     """Whether the very documents of the certificate give its counts again, in another run."""
     certificate, origin = evaluation.contract.certificate, evaluation.contract.tuned_on
-    manifest = evaluation.run.info
+    manifest = evaluation.run.manifest
     if not (certificate and origin and origin.documents == manifest["documents_fingerprint"]):
         return False
     if not (grouped := _grouped_as_certified(evaluation, certificate)):
@@ -166,32 +166,32 @@ def _is_proved_again(evaluation: Evaluation) -> bool:
     )
 
 
-def contract_warnings(evaluation: Evaluation) -> list[Notice]:
+def contract_warnings(evaluation: RunEvaluation) -> list[Message]:
     doubt = _model_doubt(evaluation)
     return [*([doubt] if doubt else []), *_misfits(evaluation), *_idle_settings(evaluation)]
 
 
-def _misfits(evaluation: Evaluation) -> Iterator[Notice]:
+def _misfits(evaluation: RunEvaluation) -> Iterator[Message]:
     if has_other_label_map(evaluation):
-        yield Notice(
+        yield Message(
             "other_label_map",
             "The contract's label map differs from this run's. These numbers use the run's, and "
             "Contract.apply uses the contract's. Score again with the same {label_map}.",
         )
     if _contradicted(evaluation):
-        yield Notice(
+        yield Message(
             "certificate_contradicted",
             "These documents leak clearly more than the contract's certificate allows, so they "
             "are not like those that it was certified on. Tune again on documents like these.",
         )
 
 
-def _idle_settings(evaluation: Evaluation) -> Iterator[Notice]:
+def _idle_settings(evaluation: RunEvaluation) -> Iterator[Message]:
     contract, whole = evaluation.contract, evaluation.run.tables
     known = {name.casefold() for name in whole.predicted_names}
     named = {*contract.type_thresholds, *contract.type_accepts, *contract.preserve}
     if unknown := sorted(n for n in named - {"OTHER_DATE"} if n.casefold() not in known):
-        yield Notice(
+        yield Message(
             "unknown_types",
             "The contract names types that no prediction has, to no effect: {unknown}. "
             "Predicted: {predicted}.",
@@ -206,7 +206,7 @@ def _idle_settings(evaluation: Evaluation) -> Iterator[Notice]:
                 named_level(levels, label) not in (None, in_force)
                 and label not in evaluation.index.types
             ):
-                yield Notice(
+                yield Message(
                     "overruled_label",
                     "The {what} of {label} has no effect: that label is mapped to {name}, which "
                     "has its own. Set the {what} of {name} instead.",
@@ -216,21 +216,21 @@ def _idle_settings(evaluation: Evaluation) -> Iterator[Notice]:
                 )
     only_own = contract.threshold and contract.type_thresholds and evaluation.index.labels
     if only_own and not evaluation.policy.governed_by(None).any():
-        yield Notice(
+        yield Message(
             "idle_threshold",
             "The default threshold has no effect here: every predicted type has its own. "
             "Set those as TYPE=T.",
         )
     unscored = whole.predictions["score"].null_count
     if unscored and (contract.threshold or any(contract.type_thresholds.values())):
-        yield Notice(
+        yield Message(
             "no_scores",
             "{count:,} predictions have no score, and are kept at any threshold.",
             count=unscored,
         )
 
 
-def _contradicted(evaluation: Evaluation) -> bool:
+def _contradicted(evaluation: RunEvaluation) -> bool:
     certificate, origin = evaluation.contract.certificate, evaluation.contract.tuned_on
     if not (certificate and certificate.max_leakage and origin and origin.run != evaluation.run.id):
         return False
@@ -248,31 +248,31 @@ def _contradicted(evaluation: Evaluation) -> bool:
     )
 
 
-def has_other_label_map(evaluation: Evaluation) -> bool:
+def has_other_label_map(evaluation: RunEvaluation) -> bool:
     return evaluation.contract.label_map != evaluation.run.contract.label_map
 
 
-def _model_doubt(evaluation: Evaluation) -> Notice | None:
-    origin, manifest = evaluation.contract.tuned_on, evaluation.run.info
+def _model_doubt(evaluation: RunEvaluation) -> Message | None:
+    origin, manifest = evaluation.contract.tuned_on, evaluation.run.manifest
     if origin is None or origin.run == manifest["id"]:
         return None
     digests = origin.model_digest, manifest["model_digest"]
     if None in digests and not _is_proved_again(evaluation):
-        return Notice(
+        return Message(
             "unknown_model",
             "The contract was tuned on another run ({run}), and without a model digest on both it "
             "may be for another model. Record one with {model_digest}.",
             run=origin.run,
         )
     if None not in digests and digests[0] != digests[1]:
-        return Notice(
+        return Message(
             "other_model",
             "The contract was tuned on another model (run {run}). Thresholds and certificates do "
             "not carry over between models: tune again.",
             run=origin.run,
         )
     if origin.scoring != scoring_of(manifest):
-        return Notice(
+        return Message(
             "other_rules",
             "The contract was tuned under other rules ({then}) than this run's ({now}). "
             "Score with those, or tune again.",
@@ -282,8 +282,8 @@ def _model_doubt(evaluation: Evaluation) -> Notice | None:
     return None
 
 
-def origin_of(evaluation: Evaluation) -> Origin:
-    manifest = evaluation.run.info
+def origin_of(evaluation: RunEvaluation) -> Origin:
+    manifest = evaluation.run.manifest
     return Origin(
         manifest["id"],
         manifest["model_digest"],
@@ -294,7 +294,7 @@ def origin_of(evaluation: Evaluation) -> Origin:
     )
 
 
-def marked_as_fitted(evaluation: Evaluation, contract: Contract, **how: str | None) -> Contract:
+def marked_as_fitted(evaluation: RunEvaluation, contract: Contract, **how: str | None) -> Contract:
     """The contract, recording that these documents' fitting half has been used."""
     origin = origin_of(evaluation)
     others = [known for known in contract.fitted_on if known.documents != origin.documents]
@@ -304,7 +304,7 @@ def marked_as_fitted(evaluation: Evaluation, contract: Contract, **how: str | No
     return contract.replace(fitted_on=[*others, fitted], tuned_on=origin)
 
 
-def grouped_as_fitted(evaluation: Evaluation) -> Evaluation:
+def grouped_as_fitted(evaluation: RunEvaluation) -> RunEvaluation:
     """The halves depend on the ids and the grouping, so both must be as they were in fitting."""
     earlier = fitted_here(evaluation)
     if earlier is None:
@@ -314,31 +314,33 @@ def grouped_as_fitted(evaluation: Evaluation) -> Evaluation:
             "The contract was fitted on these documents under other ids ({hash_ids}), so the "
             "held-out half cannot be found. Score with the same setting and key, or fit again."
         )
-        raise InputError(Notice("other_ids", said))
+        raise InputError(Message("other_ids", said))
     if evaluation.group_by not in (None, earlier.group_by):
         said = (
             "The contract was fitted without grouping by {name}, so groups would lie in both "
             "halves. Fit it again with that grouping."
         )
-        raise InputError(Notice("other_grouping", said, name=quoted(evaluation.group_by)))
+        raise InputError(Message("other_grouping", said, name=quoted(evaluation.group_by)))
     return dataclasses.replace(evaluation, group_by=earlier.group_by)
 
 
-def at_confidence(evaluation: Evaluation, risk: float = ALPHA) -> Evaluation:
+def at_confidence(evaluation: RunEvaluation, risk: float = ALPHA) -> RunEvaluation:
     """Picking the best of several systems on these documents has spent some of the confidence."""
-    return dataclasses.replace(evaluation, risk=risk / evaluation.run.info.get("picked_from", 1))
+    return dataclasses.replace(
+        evaluation, risk=risk / evaluation.run.manifest.get("picked_from", 1)
+    )
 
 
-def held_out(evaluation: Evaluation) -> Evaluation:
+def held_out(evaluation: RunEvaluation) -> RunEvaluation:
     """The documents on which no part of the contract was fitted."""
     return judging_half(grouped_as_fitted(evaluation)) if fitted_here(evaluation) else evaluation
 
 
-def overlap_notes(evaluation: Evaluation) -> list[Notice]:
+def overlap_notes(evaluation: RunEvaluation) -> list[Message]:
     """A contract holds no ids, so documents shared with another corpus cannot be found."""
     documents = origin_of(evaluation).documents
     return [
-        Notice(
+        Message(
             "fitted_elsewhere",
             "The contract was fitted on another corpus (run {run}). If some of these documents "
             "are from it, this result is optimistic.",

@@ -12,13 +12,12 @@ from evalcore.caching import cached
 from evalcore.core.bounds import ratios
 from evalcore.core.contract import settings_hash
 from evalcore.core.index import Index
-from evalcore.errors import chosen
+from evalcore.errors import validate_choice
 from evalcore.files import Json
+from evalcore.run.data import RunEvaluation
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from evalcore.evaluation import Evaluation
 
 
 class Steps:
@@ -114,10 +113,10 @@ class Sweep:
         return distinct(np.concatenate([evenly, *ranked]))
 
 
-def sweep(evaluation: Evaluation, entity_type: str | None = None) -> Sweep:
+def sweep(evaluation: RunEvaluation, entity_type: str | None = None) -> Sweep:
     """Move one type's threshold, or with None the default one."""
     if entity_type is not None:
-        chosen(entity_type, evaluation.index.predicted_types, "predicted type")
+        validate_choice(entity_type, evaluation.index.predicted_types, "predicted type")
     contract = evaluation.contract
     if entity_type is None:
         held_still = contract.replace(threshold=0.0)
@@ -134,7 +133,7 @@ def sweep(evaluation: Evaluation, entity_type: str | None = None) -> Sweep:
     return evaluation.index.memo.get(key, build)
 
 
-def acceptance_curve(evaluation: Evaluation, points: int | None = None) -> pd.DataFrame:
+def acceptance_curve(evaluation: RunEvaluation, points: int | None = None) -> pd.DataFrame:
     """Among the kept predictions: precision, coverage and review load at each accept level."""
     index, outcomes, policy = evaluation.index, evaluation.outcomes, evaluation.policy
     # What is preserved is never reviewed.

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalcore.analysis.frames import table
-from evalcore.analysis.leaks import CAUSES
+from evalcore.analysis.leaks import CAUSES, span_causes
 from evalcore.characters import unscored_characters
 from evalcore.core.contract import DECISIONS
 from evalcore.display import AMBER, GREY, SKY, Table, counted, decimal, escaped
@@ -22,11 +22,10 @@ from evalcore.errors import InputError, printable, quoted
 from evalcore.files import Json
 from evalcore.read.redacted.masks import Survival
 from evalcore.read.redacted.words import BLANK
+from evalcore.run.data import RunEvaluation
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from evalcore.evaluation import Evaluation
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ class Mark:
     hides: bool = False  # whether it really is one: detection mode also counts preserved spans
 
 
-def row_of(evaluation: Evaluation, document_id: object) -> int:
+def row_of(evaluation: RunEvaluation, document_id: object) -> int:
     row = int(pc.index(evaluation.index.ids, pa.scalar(str(document_id))).as_py())
     if row < 0:
         filtered = " under these filters" if evaluation.index.scope.describe() else ""
@@ -53,8 +52,8 @@ def row_of(evaluation: Evaluation, document_id: object) -> int:
     return row
 
 
-def spans_of(evaluation: Evaluation, document: int) -> list[Mark]:
-    index, policy, cause = evaluation.index, evaluation.policy, evaluation.cause
+def spans_of(evaluation: RunEvaluation, document: int) -> list[Mark]:
+    index, policy, cause = evaluation.index, evaluation.policy, span_causes(evaluation)
     spans = []
     first, after = index.gold.by_document.offsets[document : document + 2]
     for row, stored in enumerate(index.gold.table[first:after].to_pylist(), first):

@@ -11,15 +11,14 @@ from evalcore.arrays import Floats, Ints, column
 from evalcore.core.bounds import ratios
 from evalcore.core.metrics import METRICS
 from evalcore.core.tables import REWRITTEN
-from evalcore.errors import chosen
+from evalcore.errors import validate_choice
+from evalcore.run.data import RunEvaluation
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from evalcore.evaluation import Evaluation
 
-
-def identified(evaluation: Evaluation, rows: Ints) -> dict[str, Any]:
+def identified(evaluation: RunEvaluation, rows: Ints) -> dict[str, Any]:
     """The id and language columns of these documents."""
     language, languages = evaluation.index.languages
     return {
@@ -28,11 +27,11 @@ def identified(evaluation: Evaluation, rows: Ints) -> dict[str, Any]:
     }
 
 
-def worst_first(evaluation: Evaluation, rows: Ints) -> Ints:
+def worst_first(evaluation: RunEvaluation, rows: Ints) -> Ints:
     return rows[np.argsort(-evaluation.outcomes.char_fn[rows], kind="stable")]
 
 
-def document_table(evaluation: Evaluation, rows: Ints) -> pd.DataFrame:
+def document_table(evaluation: RunEvaluation, rows: Ints) -> pd.DataFrame:
     outcomes = evaluation.outcomes
     gold_chars = evaluation.index.gold.document_chars
     columns = {
@@ -52,9 +51,9 @@ def document_table(evaluation: Evaluation, rows: Ints) -> pd.DataFrame:
     return frame(identified(evaluation, rows) | {name: of[rows] for name, of in columns.items()})
 
 
-def gap_terms(evaluation: Evaluation, metric: str) -> tuple[Ints, Ints, Floats, Floats]:
+def gap_terms(evaluation: RunEvaluation, metric: str) -> tuple[Ints, Ints, Floats, Floats]:
     """The rows where the metric is defined, their sizes and scores, and their terms of the gap."""
-    above, below = METRICS[chosen(metric, METRICS, "metric")].terms(evaluation.outcomes)
+    above, below = METRICS[validate_choice(metric, METRICS, "metric")].terms(evaluation.outcomes)
     rows = np.flatnonzero(below)
     score = above[rows] / below[rows]
     weight = below[rows] / max(below.sum(), 1)
@@ -62,7 +61,7 @@ def gap_terms(evaluation: Evaluation, metric: str) -> tuple[Ints, Ints, Floats, 
     return rows, below[rows], score, (weight - 1 / count) * (score - score.sum() / count)
 
 
-def divergence(evaluation: Evaluation, metric: str) -> pd.DataFrame:
+def divergence(evaluation: RunEvaluation, metric: str) -> pd.DataFrame:
     """Each document's term of micro minus macro, largest first. The terms add up to the gap."""
     rows, size, score, term = gap_terms(evaluation, metric)
     gap = term.sum()
@@ -79,7 +78,7 @@ def divergence(evaluation: Evaluation, metric: str) -> pd.DataFrame:
     return frame(identified(evaluation, rows[order]) | {k: of[order] for k, of in columns.items()})
 
 
-def leak_sizes(evaluation: Evaluation) -> pd.DataFrame:
+def leak_sizes(evaluation: RunEvaluation) -> pd.DataFrame:
     """How many leaking documents leave each tenth of their gold characters visible."""
     leaks = evaluation.outcomes.document_leaks
     leaked, held = evaluation.outcomes.char_fn[leaks], evaluation.index.gold.document_chars[leaks]
@@ -88,7 +87,7 @@ def leak_sizes(evaluation: Evaluation) -> pd.DataFrame:
     return frame({"from_share": tenths / 10, "to_share": (tenths + 1) / 10, "documents": documents})
 
 
-def throughput(evaluation: Evaluation) -> pd.DataFrame:
+def throughput(evaluation: RunEvaluation) -> pd.DataFrame:
     """Length, tokens and time by language, each over the documents that record it."""
     documents = evaluation.index.tables.documents
     language, languages = evaluation.index.languages

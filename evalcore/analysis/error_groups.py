@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from evalcore.analysis.document_view import Mark
 from evalcore.analysis.frames import frame, named
-from evalcore.analysis.leaks import CAUSES
+from evalcore.analysis.leaks import CAUSES, span_causes
 from evalcore.analysis.recall import binned
 from evalcore.analysis.spans import (
     MATCHES,
@@ -26,12 +26,11 @@ from evalcore.analysis.spans import (
 from evalcore.arrays import column, starts_of_runs
 from evalcore.display import NOT_APPLICABLE, Table, counted, percent
 from evalcore.run.corrections import Correction, Corrections, Place
+from evalcore.run.data import RunEvaluation
 from evalcore.run.ignored_words import is_word, words_in
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from evalcore.evaluation import Evaluation
 
 
 class Patterns:
@@ -41,7 +40,7 @@ class Patterns:
     """
 
     def __init__(
-        self, evaluation: Evaluation, leaks: bool, texts: Mapping[int, str] | None = None
+        self, evaluation: RunEvaluation, leaks: bool, texts: Mapping[int, str] | None = None
     ) -> None:
         index, outcomes = evaluation.index, evaluation.outcomes
         self._ids, self._texts = index.ids, texts
@@ -49,7 +48,7 @@ class Patterns:
         of_type = (index.gold_type if leaks else index.predicted_type)[left.rows]
         shown: dict[str, pa.Array] = {"type": named(of_type, index.types)}
         if texts is None:
-            why = (evaluation.cause if leaks else predicted_matches(evaluation))[left.rows]
+            why = (span_causes(evaluation) if leaks else predicted_matches(evaluation))[left.rows]
             side, (size, sizes) = left.sides(), binned(left.chars[left.rows])
             shown["cause" if leaks else "match"] = named(why, CAUSES if leaks else MATCHES)
             shown |= {"side": named(side, SIDES), "size": named(size, sizes)}
@@ -105,7 +104,9 @@ class Patterns:
         return frame(columns)
 
 
-def patterns_of(evaluation: Evaluation, leaks: bool, texts: Mapping[int, str] | None) -> Patterns:
+def patterns_of(
+    evaluation: RunEvaluation, leaks: bool, texts: Mapping[int, str] | None
+) -> Patterns:
     key = ("patterns", leaks, texts is None)
     return evaluation.memo.get(key, lambda: Patterns(evaluation, leaks, texts))
 

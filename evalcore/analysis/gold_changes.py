@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -14,12 +13,10 @@ from evalcore.core.index import Index
 from evalcore.core.outcomes import Outcomes
 from evalcore.core.scope import Scope
 from evalcore.core.tables import Tables
-from evalcore.errors import Notice, listing, quoted
+from evalcore.errors import Message, listing, quoted
 from evalcore.files import Json
+from evalcore.run.data import RunEvaluation
 from evalcore.run.ignored_words import IGNORED, flattened, titles
-
-if TYPE_CHECKING:
-    from evalcore.evaluation import Evaluation
 
 _MOST_WORDS = 40
 _CORRECTED = (
@@ -37,9 +34,9 @@ _FLATTERS = (
 )
 
 
-def gold_effects(evaluation: Evaluation) -> Json:
+def gold_effects(evaluation: RunEvaluation) -> Json:
     """The keys that the JSON gains where they apply."""
-    recorded = evaluation.run.info.get("corrections")
+    recorded = evaluation.run.manifest.get("corrections")
     effects = {
         "ignored_words": ignored_words(evaluation),
         "corrections": dict(recorded["counts"]) if recorded else None,
@@ -48,11 +45,11 @@ def gold_effects(evaluation: Evaluation) -> Json:
     return {name: effect for name, effect in effects.items() if effect}
 
 
-def gold_notes(evaluation: Evaluation) -> list[Notice]:
+def gold_notes(evaluation: RunEvaluation) -> list[Message]:
     notes = []
     if ignored := ignored_words(evaluation):
         notes.append(
-            Notice(
+            Message(
                 "ignored_words",
                 "Words ignored inside gold spans: {listed}. Gold spans that hold one: "
                 "{spans:,}; fully masked only for that reason: {spans_cleared:,}. Documents that "
@@ -62,16 +59,16 @@ def gold_notes(evaluation: Evaluation) -> list[Notice]:
                 **{name: count for name, count in ignored.items() if name != "words"},
             )
         )
-    if recorded := evaluation.run.info.get("corrections"):
+    if recorded := evaluation.run.manifest.get("corrections"):
         values: Json = recorded["counts"] | {"name": quoted(recorded["name"])}
-        parent = evaluation.run.info.get("parent")
+        parent = evaluation.run.manifest.get("parent")
         values["origin"] = recorded["digest"][:15] + (f"; parent run {parent}" if parent else "")
         template = _CORRECTED
         if before := before_corrections(evaluation):
             template += _BEFORE_AND_AFTER
             values |= {f"{name}_before": count for name, count in before.items()}
             values |= leak_counts(evaluation.outcomes)
-        notes.append(Notice("corrections", template + _FLATTERS, **values))
+        notes.append(Message("corrections", template + _FLATTERS, **values))
     return notes
 
 
@@ -84,7 +81,7 @@ def leak_counts(outcomes: Outcomes) -> dict[str, int]:
     }
 
 
-def before_corrections(evaluation: Evaluation) -> dict[str, int] | None:
+def before_corrections(evaluation: RunEvaluation) -> dict[str, int] | None:
     """The same contract, filters and documents, on the gold as its file has it."""
     index, tables = evaluation.index, evaluation.run.tables.uncorrected
     if tables is None:
@@ -116,9 +113,9 @@ def described(words: list[str]) -> str:
     return "the bundled titles" + (f", {listing(others, _MOST_WORDS)}" if others else "")
 
 
-def ignored_words(evaluation: Evaluation) -> Json | None:
+def ignored_words(evaluation: RunEvaluation) -> Json | None:
     """The words, and what ignoring them changes under this contract and these filters."""
-    words = evaluation.run.info["rules"].get("ignore_words")
+    words = evaluation.run.manifest["rules"].get("ignore_words")
     if not words or IGNORED not in evaluation.index.tables.documents.column_names:
         return None
     index, outcomes = evaluation.index, evaluation.outcomes

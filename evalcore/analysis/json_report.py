@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from typing import TYPE_CHECKING
 
 from evalcore.analysis import reliability
 from evalcore.analysis.caveats import fitting_notes, scope_notes
@@ -24,11 +23,8 @@ from evalcore.core.metrics import GROUP_LEAKAGE, LEAKAGE, METRICS, OVER_REDACTIO
 from evalcore.core.outcomes import Outcomes
 from evalcore.core.tables import SLICE
 from evalcore.files import Json, content_hash
+from evalcore.run.data import RunEvaluation
 from evalcore.run.manifest import provenance
-
-if TYPE_CHECKING:
-    from evalcore.evaluation import Evaluation
-
 
 # A metric that is in neither table stands under its own name.
 _IN_MICRO = {
@@ -47,8 +43,13 @@ _IN_PER_TYPE = {
 _LEAKAGE_COUNTS = ("holds_gold", "char_fn", "gold_spans", "gold_overlapped", "gold_partly_leaked")
 
 
-def full_report(evaluation: Evaluation) -> Json:
-    manifest, whole = evaluation.run.info, _by_field(evaluation, None)["all"]
+def report_of(evaluation: RunEvaluation) -> Json:
+    """Return every figure. The result is cached, so callers must not change it."""
+    return evaluation.memo.get("report", lambda: _build_report(evaluation))
+
+
+def _build_report(evaluation: RunEvaluation) -> Json:
+    manifest, whole = evaluation.run.manifest, _by_field(evaluation, None)["all"]
     whole["leakage"] |= _rewritten(evaluation)
     return {
         "documents": whole["documents"],
@@ -82,7 +83,7 @@ def full_report(evaluation: Evaluation) -> Json:
     }
 
 
-def headline(evaluation: Evaluation) -> Json:
+def headline(evaluation: RunEvaluation) -> Json:
     """The few figures that follow a slider, without the intervals of the full report."""
     outcomes, index = evaluation.outcomes, evaluation.index
     masked_gold, needless = int(outcomes.judged.char_tp.sum()), int(outcomes.judged.char_fp.sum())
@@ -99,18 +100,18 @@ def headline(evaluation: Evaluation) -> Json:
     }
 
 
-def leakage(evaluation: Evaluation, outcomes: Outcomes) -> Json:
+def leakage(evaluation: RunEvaluation, outcomes: Outcomes) -> Json:
     rates = [LEAKAGE, GROUP_LEAKAGE] if evaluation.group_by else [LEAKAGE]
     (whole,) = Breakdown(outcomes, evaluation.units).slices(rates, _LEAKAGE_COUNTS)
     return _leakage(whole, evaluation.group_by) | _rewritten(evaluation)
 
 
-def _rewritten(evaluation: Evaluation) -> Json:
+def _rewritten(evaluation: RunEvaluation) -> Json:
     tables = evaluation.index.tables
     return {"rewritten_documents": int(tables.rewritten.sum())} if tables.is_delivered else {}
 
 
-def modes(evaluation: Evaluation) -> Json:
+def modes(evaluation: RunEvaluation) -> Json:
     """Detection beside redaction."""
 
     def leaked(outcomes: Outcomes) -> Json:
@@ -129,7 +130,7 @@ def slicings(report: Json) -> Json:
     return {"language": report["per_language"], **report["per_slice"]}
 
 
-def _by_field(evaluation: Evaluation, field: str | None) -> Json:
+def _by_field(evaluation: RunEvaluation, field: str | None) -> Json:
     has_types = evaluation.index.has_types
     cells: Json = {
         of.group: {
@@ -255,7 +256,7 @@ _BY_TYPE = {
 _LONGEST_NAME = 50  # MLflow allows 250 characters, and a file name 255 bytes
 
 
-def flat(evaluation: Evaluation) -> dict[str, float]:
+def flat(evaluation: RunEvaluation) -> dict[str, float]:
     (whole,) = evaluation.estimates()
     leakage, counts, tables = whole.estimates[LEAKAGE], whole.counts, evaluation.index.tables
     rates = [LEAKAGE, *([GROUP_LEAKAGE] if evaluation.group_by else []), *METRICS]
@@ -269,7 +270,7 @@ def flat(evaluation: Evaluation) -> dict[str, float]:
         # An empty answer leaks nothing, and must not look like a perfect one.
         "rewritten_documents": tables.rewritten.sum() if tables.is_delivered else None,
     }
-    per_type = evaluation.report["per_type"]
+    per_type = report_of(evaluation)["per_type"]
     for name, of in zip(_keys(list(per_type)), per_type.values(), strict=True):
         figures |= {f"type/{name}/{metric}": of[key] for metric, key in _BY_TYPE.items()}
     return {key: float(value) for key, value in figures.items() if value is not None}

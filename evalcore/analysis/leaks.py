@@ -15,13 +15,12 @@ from evalcore.core.bounds import Tally, ratio
 from evalcore.core.estimates import rows_of
 from evalcore.core.outcomes import Outcomes
 from evalcore.core.tables import MOVED
-from evalcore.errors import chosen
+from evalcore.errors import validate_choice
 from evalcore.files import Json
+from evalcore.run.data import RunEvaluation
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from evalcore.evaluation import Evaluation
 
 
 CAUSES = (
@@ -36,7 +35,12 @@ _POLICY, _THRESHOLD, _WINDOW, _PARTLY, _NEVER, _MOVED = range(len(CAUSES))
 _MOST_FIXES = 10
 
 
-def cause_of_each_span(evaluation: Evaluation) -> Ints:
+def span_causes(evaluation: RunEvaluation) -> Ints:
+    """Return each gold span's position in CAUSES, or -1 if the span does not leak."""
+    return evaluation.memo.get("causes", lambda: _find_causes(evaluation))
+
+
+def _find_causes(evaluation: RunEvaluation) -> Ints:
     """A position in CAUSES, or -1 for a span that does not leak.
 
     The policy and the threshold are blamed only where changing them would mask the whole span.
@@ -61,27 +65,29 @@ def cause_of_each_span(evaluation: Evaluation) -> Ints:
     return causes
 
 
-def cause_counts(evaluation: Evaluation) -> dict[str, int]:
-    counts = np.bincount(evaluation.cause[evaluation.cause >= 0], minlength=len(CAUSES))
+def cause_counts(evaluation: RunEvaluation) -> dict[str, int]:
+    counts = np.bincount(
+        span_causes(evaluation)[span_causes(evaluation) >= 0], minlength=len(CAUSES)
+    )
     possible = CAUSES if evaluation.index.tables.is_delivered else CAUSES[:_MOVED]
     return dict(zip(possible, counts.tolist(), strict=False))
 
 
 def leaking_spans(
-    evaluation: Evaluation, causes: Collection[str] = (), types: Collection[str] = ()
+    evaluation: RunEvaluation, causes: Collection[str] = (), types: Collection[str] = ()
 ) -> Mask:
     """The gold spans that leak, with these causes and types. An empty list filters nothing."""
-    index, spans = evaluation.index, evaluation.cause >= 0
+    index, spans = evaluation.index, span_causes(evaluation) >= 0
     if causes:
-        wanted = [chosen(cause, CAUSES, "cause") for cause in causes]
-        spans &= np.isin(evaluation.cause, positions(wanted, CAUSES))
+        wanted = [validate_choice(cause, CAUSES, "cause") for cause in causes]
+        spans &= np.isin(span_causes(evaluation), positions(wanted, CAUSES))
     if types:
         spans &= np.isin(index.gold_type, positions(list(types), index.types))
     return spans
 
 
-def causes_by_type(evaluation: Evaluation) -> pd.DataFrame:
-    cause, leaking = evaluation.cause, evaluation.outcomes.leaking
+def causes_by_type(evaluation: RunEvaluation) -> pd.DataFrame:
+    cause, leaking = span_causes(evaluation), evaluation.outcomes.leaking
     counts = np.bincount(evaluation.index.gold_type[leaking] * len(CAUSES) + cause[leaking])
     cells = np.flatnonzero(counts)
     return frame(
@@ -93,7 +99,7 @@ def causes_by_type(evaluation: Evaluation) -> pd.DataFrame:
     )
 
 
-def failures(evaluation: Evaluation, rows: Ints) -> pd.DataFrame:
+def failures(evaluation: RunEvaluation, rows: Ints) -> pd.DataFrame:
     """These gold spans, with what leaks of each and why."""
     gold = evaluation.index.gold
     return frame(
@@ -104,17 +110,17 @@ def failures(evaluation: Evaluation, rows: Ints) -> pd.DataFrame:
             "end": column(gold.table, "end")[rows],
             "chars": gold.chars[rows],
             "leaked_chars": evaluation.outcomes.leaked_chars[rows],
-            "cause": named(evaluation.cause[rows], CAUSES),
+            "cause": named(span_causes(evaluation)[rows], CAUSES),
         }
     )
 
 
-def failing_documents(evaluation: Evaluation, spans: Mask) -> Ints:
+def failing_documents(evaluation: RunEvaluation, spans: Mask) -> Ints:
     """The documents that hold these gold spans, worst first."""
     return worst_first(evaluation, distinct(evaluation.index.gold.document[spans]))
 
 
-def leaks_by_type(evaluation: Evaluation, outcomes: Outcomes) -> pd.DataFrame:
+def leaks_by_type(evaluation: RunEvaluation, outcomes: Outcomes) -> pd.DataFrame:
     """For each gold type that leaks: in how many documents, and how many spans. Worst first."""
     index, leaking = evaluation.index, outcomes.leaking
     types = max(len(index.types), 1)
@@ -129,7 +135,7 @@ def leaks_by_type(evaluation: Evaluation, outcomes: Outcomes) -> pd.DataFrame:
     )
 
 
-def fix_first(evaluation: Evaluation) -> pd.DataFrame:
+def fix_first(evaluation: RunEvaluation) -> pd.DataFrame:
     """Greedily, the type whose full masking cleans the most documents, then the next.
 
     It works on leaked segments, so masking an address also fixes the postcode inside it.
@@ -177,11 +183,11 @@ def fix_first(evaluation: Evaluation) -> pd.DataFrame:
     )
 
 
-def policy_cost(evaluation: Evaluation) -> Json:
+def policy_cost(evaluation: RunEvaluation) -> Json:
     return policy_cost_by(evaluation, None)[0] | {"per_type": _policy_cost_by_type(evaluation)}
 
 
-def policy_cost_by(evaluation: Evaluation, field: str | None) -> list[Json]:
+def policy_cost_by(evaluation: RunEvaluation, field: str | None) -> list[Json]:
     """What leaks in redaction mode and not in detection mode, in each slice."""
     redaction, detection, breakdown = (
         evaluation.redaction,
@@ -193,7 +199,7 @@ def policy_cost_by(evaluation: Evaluation, field: str | None) -> list[Json]:
     return [{"documents": d, "chars": c} for d, c in zip(documents, chars, strict=True)]
 
 
-def _policy_cost_by_type(evaluation: Evaluation) -> Json:
+def _policy_cost_by_type(evaluation: RunEvaluation) -> Json:
     """For each type left visible: what would stop leaking if that type alone were masked."""
     index, redaction = evaluation.index, evaluation.redaction
     visible = evaluation.policy.kept & ~redaction.active
@@ -209,7 +215,7 @@ def _policy_cost_by_type(evaluation: Evaluation) -> Json:
     return costs
 
 
-def all_mentions(evaluation: Evaluation) -> Json | None:
+def all_mentions(evaluation: RunEvaluation) -> Json | None:
     """Entities whose every mention is fully masked. A mention with no link is its own entity."""
     gold = evaluation.index.gold
     if "entity" not in gold.table.column_names or gold.table["entity"].null_count == len(gold):
@@ -229,19 +235,19 @@ def all_mentions(evaluation: Evaluation) -> Json | None:
     }
 
 
-def accepted_band(evaluation: Evaluation) -> Outcomes:
+def accepted_band(evaluation: RunEvaluation) -> Outcomes:
     """What counts without review. A preserved prediction is never reviewed, in either mode."""
     policy = evaluation.policy
     return evaluation.outcomes_of(evaluation.outcomes.active & (policy.accepted | ~policy.maskable))
 
 
-def in_review(evaluation: Evaluation, accepted: Outcomes) -> Mask:
+def in_review(evaluation: RunEvaluation, accepted: Outcomes) -> Mask:
     """The documents that a reviewer must open. No filter on the gold spares them one."""
     by_document = evaluation.index.predictions.by_document
     return by_document.sum(evaluation.outcomes.distinct) > by_document.sum(accepted.distinct)
 
 
-def review_band(evaluation: Evaluation) -> Json:
+def review_band(evaluation: RunEvaluation) -> Json:
     """The three bands, the load on reviewers, and the leakage if nobody reviews."""
     accepted = accepted_band(evaluation)
     kept_spans, accepted_spans = (int(o.distinct.sum()) for o in (evaluation.outcomes, accepted))

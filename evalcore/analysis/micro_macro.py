@@ -13,11 +13,11 @@ from evalcore.analysis.frames import table
 from evalcore.arrays import Ints, encoded
 from evalcore.core.estimates import Estimate
 from evalcore.core.tables import SLICE
+from evalcore.run.data import RunEvaluation
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from evalcore.evaluation import Evaluation
 
 LENGTH = "length"
 _ALWAYS_SMALL, _NEVER_SMALL = 0.001, 0.05
@@ -36,7 +36,7 @@ def is_small(of: Estimate) -> bool:
     return gap < _ALWAYS_SMALL or (gap < limit and of.low <= of.macro <= of.high)
 
 
-def shares(evaluation: Evaluation, metric: str) -> pd.DataFrame:
+def shares(evaluation: RunEvaluation, metric: str) -> pd.DataFrame:
     """The documents' shares of the gap, summed by language, by each slice and by length.
 
     `as_a_whole` is the part of a share that comes from the group's mean size and score. The rest
@@ -58,7 +58,7 @@ def shares(evaluation: Evaluation, metric: str) -> pd.DataFrame:
 
 
 def _groupings(
-    evaluation: Evaluation, rows: Ints, size: Ints
+    evaluation: RunEvaluation, rows: Ints, size: Ints
 ) -> Iterator[tuple[str, Ints, Sequence[str]]]:
     tables = evaluation.index.tables
     for field in ("language", *tables.fields(SLICE)):

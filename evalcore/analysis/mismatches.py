@@ -9,16 +9,16 @@ import numpy as np
 from evalcore.analysis.frames import frame, named
 from evalcore.arrays import Ints, running_maximum
 from evalcore.core.axis import Pieces, within
+from evalcore.run.data import RunEvaluation
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from evalcore.evaluation import Evaluation
 
 MISSED, SPURIOUS = "(missed)", "(spurious)"
 
 
-def confusion(evaluation: Evaluation) -> pd.DataFrame:
+def confusion(evaluation: RunEvaluation) -> pd.DataFrame:
     """Each gold span once, and each prediction that overlaps no gold once, as spurious.
 
     A gold span counts under its own type if a prediction of that type overlaps it, else under
@@ -65,7 +65,7 @@ def confusion(evaluation: Evaluation) -> pd.DataFrame:
     )
 
 
-def boundary_errors(evaluation: Evaluation) -> pd.DataFrame:
+def boundary_errors(evaluation: RunEvaluation) -> pd.DataFrame:
     """Gold spans that were overlapped but not matched exactly, by side and size, commonest first.
 
     The predictions on a span are taken together. A span wrong at both sides counts at each, and
@@ -97,7 +97,7 @@ def boundary_errors(evaluation: Evaluation) -> pd.DataFrame:
     return counts.sort_values("spans", ascending=False, kind="stable", ignore_index=True)
 
 
-def _active_near(evaluation: Evaluation, low: Ints, high: Ints) -> tuple[Pieces, Ints]:
+def _active_near(evaluation: RunEvaluation, low: Ints, high: Ints) -> tuple[Pieces, Ints]:
     """The active predictions that may overlap any [low, high), and their types."""
     pieces = evaluation.index.predictions.pieces
     first = np.searchsorted(running_maximum(pieces.end)[1:], low, side="right")

@@ -19,11 +19,10 @@ from evalcore.core.index import Index
 from evalcore.core.tables import SLICE
 from evalcore.errors import InputError, listing, quoted
 from evalcore.files import Json
+from evalcore.run.data import RunEvaluation
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from evalcore.evaluation import Evaluation
 
 
 PROPERTIES = ("length", "position", "mention", "identifier")
@@ -41,7 +40,7 @@ _UNDEFINED = Estimate(0, 0, None, None, None, None, None, 0)
 _KEY = ["document_id", "type", "start", "end"]
 
 
-def recall_by(evaluation: Evaluation, by: str, spans: pd.DataFrame | None) -> pd.DataFrame:
+def recall_by(evaluation: RunEvaluation, by: str, spans: pd.DataFrame | None) -> pd.DataFrame:
     group, names = _property(evaluation, by) if spans is None else _column(evaluation, by, spans)
     rows, outcomes = np.flatnonzero(group >= 0), evaluation.outcomes
     filled, cell = compacted(group[rows], len(names))
@@ -60,7 +59,7 @@ def recall_by(evaluation: Evaluation, by: str, spans: pd.DataFrame | None) -> pd
     )
 
 
-def properties_of(evaluation: Evaluation) -> list[str]:
+def properties_of(evaluation: RunEvaluation) -> list[str]:
     """Those that this gold has, and that no slice shares its name with."""
     tables = evaluation.run.tables
     known = [
@@ -69,7 +68,7 @@ def properties_of(evaluation: Evaluation) -> list[str]:
     return [by for by in known if by not in tables.fields(SLICE)]
 
 
-def precision_by_type(evaluation: Evaluation) -> pd.DataFrame:
+def precision_by_type(evaluation: RunEvaluation) -> pd.DataFrame:
     """The most over-masked characters first. One that two types mask counts under both."""
     index, left = evaluation.index, over_masked(evaluation)
     rows = np.flatnonzero(evaluation.outcomes.counted)
@@ -102,7 +101,7 @@ def binned(sizes: Ints) -> tuple[Ints, list[str]]:
     return np.searchsorted(_LENGTHS, sizes, side="right") - 1, [*names, f"{_LENGTHS[-1]} or more"]
 
 
-def _property(evaluation: Evaluation, by: str) -> tuple[Ints, Sequence[str]]:
+def _property(evaluation: RunEvaluation, by: str) -> tuple[Ints, Sequence[str]]:
     index, gold = evaluation.index, evaluation.index.gold.table
     start = column(gold, "start").astype(np.int64)
     if by not in properties_of(evaluation):
@@ -117,7 +116,7 @@ def _property(evaluation: Evaluation, by: str) -> tuple[Ints, Sequence[str]]:
     return np.where(codes < 0, len(kinds), codes), [*kinds, NO_VALUE]
 
 
-def _column(evaluation: Evaluation, by: str, spans: pd.DataFrame) -> tuple[Ints, list[str]]:
+def _column(evaluation: RunEvaluation, by: str, spans: pd.DataFrame) -> tuple[Ints, list[str]]:
     """Rows are found by their place, so the table may have been sorted, joined or narrowed."""
     import pandas as pd
 
@@ -152,7 +151,7 @@ _TYPE, _TYPE_IN_LANGUAGE = "type", "type in language"
 _MOST_SLICINGS = 32
 
 
-def collapsed_slices(evaluation: Evaluation) -> list[Json]:
+def collapsed_slices(evaluation: RunEvaluation) -> list[Json]:
     """Slices whose fully masked recall is under two thirds of the rest's, and not by chance.
 
     A rare slice qualifies too: against a rest of 98%, two misses in two are no accident.
@@ -178,7 +177,7 @@ def collapsed_slices(evaluation: Evaluation) -> list[Json]:
     return sorted(found, key=lambda entry: (entry["recall"], -entry["entities"]))
 
 
-def weak_slices(evaluation: Evaluation) -> list[Json]:
+def weak_slices(evaluation: RunEvaluation) -> list[Json]:
     """Collapsed slices, and those under half fully masked, but none that is all of the gold.
 
     They are ordered by the top of their interval, so 6 of 150 comes before 0 of 2.
@@ -199,7 +198,7 @@ def weak_slices(evaluation: Evaluation) -> list[Json]:
     return sorted(found.values(), key=at_best)
 
 
-def varied_fields(evaluation: Evaluation) -> list[str]:
+def varied_fields(evaluation: RunEvaluation) -> list[str]:
     """The language and the slices, as values of `by`, where they take several values."""
     tables = evaluation.index.tables
     fields = ["language", *(SLICE + name for name in tables.fields(SLICE))]
@@ -214,12 +213,12 @@ def breakdown_of(entry: Json) -> str:
     return kind if kind == "language" else SLICE + kind.removeprefix(SLICE)
 
 
-def _total(evaluation: Evaluation) -> tuple[int, int]:
+def _total(evaluation: RunEvaluation) -> tuple[int, int]:
     spans = len(evaluation.index.gold)
     return spans - len(evaluation.outcomes.leaking), spans
 
 
-def _slices(evaluation: Evaluation) -> Iterator[tuple[str, str, int, int]]:
+def _slices(evaluation: RunEvaluation) -> Iterator[tuple[str, str, int, int]]:
     """Each language, slice and type: its kind and name, its fully masked spans, and all of them."""
     for field in ("language", *evaluation.index.tables.fields(SLICE)):
         kind = SLICE + field if field in (_TYPE, _TYPE_IN_LANGUAGE) else field
@@ -230,7 +229,7 @@ def _slices(evaluation: Evaluation) -> Iterator[tuple[str, str, int, int]]:
 
 
 def _counts(
-    evaluation: Evaluation, field: str | None, by_type: bool
+    evaluation: RunEvaluation, field: str | None, by_type: bool
 ) -> list[tuple[str, str, int, int]]:
     """A threshold moves only the leaks, so the cells are kept and only those are counted."""
     index = evaluation.index

@@ -10,14 +10,14 @@ import numpy as np
 from evalcore.analysis.frames import frame
 from evalcore.arrays import Floats, Ints, Mask, column, distinct
 from evalcore.core.bounds import Tally, Units, ratios
-from evalcore.errors import chosen
+from evalcore.errors import validate_choice
 from evalcore.files import Json
 from evalcore.read.options import SPAN_SCORES
+from evalcore.run.data import RunEvaluation
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from evalcore.evaluation import Evaluation
 
 BINS = 10
 BINNINGS = ("width", "count")
@@ -45,27 +45,27 @@ class Sample:
         return Sample(self.rows, self.document, score, self.correct).take(~np.isnan(score))
 
 
-def sample_of(evaluation: Evaluation, correct: str = "typed") -> Sample:
+def sample_of(evaluation: RunEvaluation, correct: str = "typed") -> Sample:
     index = evaluation.index
-    typed = chosen(correct, CORRECT, "meaning of correct") == "typed"
+    typed = validate_choice(correct, CORRECT, "meaning of correct") == "typed"
     is_correct = index.is_correct if typed else index.for_precision.gold.touches_prediction
     rows = np.flatnonzero(~np.isnan(index.score) & ~index.is_copy & index.judged)
     return Sample(rows, index.predictions.document[rows], index.score[rows], is_correct[rows])
 
 
-def without_score(evaluation: Evaluation) -> int:
+def without_score(evaluation: RunEvaluation) -> int:
     index = evaluation.index
     return int(np.count_nonzero(np.isnan(index.score) & ~index.is_copy & index.judged))
 
 
-def meanings(evaluation: Evaluation) -> tuple[str, ...]:
+def meanings(evaluation: RunEvaluation) -> tuple[str, ...]:
     """Those of CORRECT that apply: where no label is a gold type, none can be right by type."""
     index = evaluation.index
     return CORRECT if set(index.predicted_types) & set(index.gold_types) else CORRECT[1:]
 
 
 def matchable(
-    evaluation: Evaluation, groups: pd.DataFrame, by: str | None, correct: str
+    evaluation: RunEvaluation, groups: pd.DataFrame, by: str | None, correct: str
 ) -> pd.DataFrame:
     """Without the curves of labels that the gold never uses, which are never right by type."""
     if (by, correct) != ("type", "typed"):
@@ -104,7 +104,7 @@ def summary(sample: Sample, binning: str = "width") -> Json | None:
     }
 
 
-def caveat_of(evaluation: Evaluation) -> str | None:
+def caveat_of(evaluation: RunEvaluation) -> str | None:
     return evaluation.index.memo.get("caveat", lambda: caveat(sample_of(evaluation)))
 
 
@@ -129,7 +129,7 @@ def caveat(sample: Sample) -> str | None:
     return None
 
 
-def breakdowns(evaluation: Evaluation, sample: Sample) -> list[str]:
+def breakdowns(evaluation: RunEvaluation, sample: Sample) -> list[str]:
     """Those of BREAKDOWNS that give more than one curve."""
     return evaluation.index.memo.get(
         "breakdowns",
@@ -137,11 +137,11 @@ def breakdowns(evaluation: Evaluation, sample: Sample) -> list[str]:
     )
 
 
-def breakdown(evaluation: Evaluation, sample: Sample, by: str | None) -> dict[str, Sample]:
+def breakdown(evaluation: RunEvaluation, sample: Sample, by: str | None) -> dict[str, Sample]:
     if by is None:
         return {"all spans": sample}
     index, table = evaluation.index, evaluation.index.predictions.table
-    if chosen(by, BREAKDOWNS, "breakdown") == "span_score":
+    if validate_choice(by, BREAKDOWNS, "breakdown") == "span_score":
         return {
             rule: sample.rescored(column(table, f"score_{rule}")[sample.rows])
             for rule in SPAN_SCORES
@@ -188,7 +188,7 @@ def summaries(samples: dict[str, Sample], binning: str) -> pd.DataFrame:
 def _bins(scores: Floats, binning: str) -> tuple[Ints, Floats]:
     """Each score's bin, and the edges. Bins are closed on the right, so ties share one."""
     edges = np.arange(BINS + 1) / BINS
-    if chosen(binning, BINNINGS, "binning") == "count":
+    if validate_choice(binning, BINNINGS, "binning") == "count":
         edges = np.quantile(scores, edges)
     bins = np.zeros(len(scores), dtype=np.int8)
     for edge in edges[1:-1]:  # several times quicker than a search

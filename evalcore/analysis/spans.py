@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from evalcore.analysis.documents import identified
 from evalcore.analysis.frames import frame
-from evalcore.analysis.leaks import CAUSES
+from evalcore.analysis.leaks import CAUSES, span_causes
 from evalcore.arrays import (
     Ints,
     Mask,
@@ -26,13 +26,12 @@ from evalcore.characters import unscored_characters
 from evalcore.core.axis import BOUNDS, Axis, Pieces
 from evalcore.core.index import Index, Spans
 from evalcore.core.scope import Scope
+from evalcore.run.data import RunEvaluation
 from evalcore.run.ignored_words import IGNORED, flattened
 from evalcore.run.source import Moved, texts_of
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from evalcore.evaluation import Evaluation
 
 
 # What is left of one side's spans once the other side's are taken away.
@@ -55,10 +54,12 @@ class Stretches(NamedTuple):
 class Leftovers:
     """Of the `wanted` spans, the scored characters outside `cover`."""
 
-    def __init__(self, evaluation: Evaluation, spans: Spans, wanted: Mask, cover: Pieces) -> None:
+    def __init__(
+        self, evaluation: RunEvaluation, spans: Spans, wanted: Mask, cover: Pieces
+    ) -> None:
         self.spans = spans
         self._index, self._cover = evaluation.index, cover
-        self._unscored = unscored_characters(evaluation.run.info["rules"]["unscored"])
+        self._unscored = unscored_characters(evaluation.run.manifest["rules"]["unscored"])
         pieces = _where(spans.pieces, wanted)
         self.ranks = _outside(
             pieces, pieces.rank_start, pieces.rank_end, cover.rank_start, cover.rank_end
@@ -118,7 +119,7 @@ class Leftovers:
         return strings
 
 
-def leaked(evaluation: Evaluation) -> Leftovers:
+def leaked(evaluation: RunEvaluation) -> Leftovers:
     index, outcomes = evaluation.index, evaluation.outcomes
 
     def compute() -> Leftovers:
@@ -128,7 +129,7 @@ def leaked(evaluation: Evaluation) -> Leftovers:
     return evaluation.memo.get("leaked", compute)
 
 
-def over_masked(evaluation: Evaluation) -> Leftovers:
+def over_masked(evaluation: RunEvaluation) -> Leftovers:
     index = evaluation.index
 
     def compute() -> Leftovers:
@@ -140,7 +141,7 @@ def over_masked(evaluation: Evaluation) -> Leftovers:
     return evaluation.memo.get("over-masked", compute)
 
 
-def listed_predictions(evaluation: Evaluation) -> Mask:
+def listed_predictions(evaluation: RunEvaluation) -> Mask:
     """One row for each distinct prediction: the first that is active, else the first."""
     index, active = evaluation.index, evaluation.outcomes.active
     if not index.has_copies:
@@ -180,7 +181,7 @@ MENTIONS = ("first", "later")
 CONTEXT = 40  # characters on each side
 
 
-def span_table(evaluation: Evaluation, text: bool, source: Moved) -> pd.DataFrame:
+def span_table(evaluation: RunEvaluation, text: bool, source: Moved) -> pd.DataFrame:
     index, outcomes = evaluation.index, evaluation.outcomes
     gold, predictions = index.gold, index.predictions
     shown = np.flatnonzero(listed_predictions(evaluation) & index.judged)
@@ -212,7 +213,7 @@ def span_table(evaluation: Evaluation, text: bool, source: Moved) -> pd.DataFram
         / np.maximum(column(index.tables.documents, "length"), 1)[document],
         "leaked_chars": both(outcomes.leaked_chars, np.int32(0)),
         "over_masked_chars": both(np.int32(0), over_masked(evaluation).chars),
-        "cause": _names(both(evaluation.cause, np.int8(-1)), CAUSES),
+        "cause": _names(both(span_causes(evaluation), np.int8(-1)), CAUSES),
     }
     if "entity" in gold.table.column_names:
         columns["mention"] = _names(both(mentions(index), np.int8(-1)), MENTIONS)
@@ -227,14 +228,14 @@ def span_table(evaluation: Evaluation, text: bool, source: Moved) -> pd.DataFram
     return frame(columns)
 
 
-def gold_matches(evaluation: Evaluation) -> Ints:
+def gold_matches(evaluation: RunEvaluation) -> Ints:
     """Positions in MATCHES."""
     outcomes = evaluation.outcomes
     tests = [outcomes.matched_typed, outcomes.matched_exactly, outcomes.overlapped]
     return _first_true(tests, [0, 1, 2, 3])
 
 
-def predicted_matches(evaluation: Evaluation) -> Ints:
+def predicted_matches(evaluation: RunEvaluation) -> Ints:
     """Positions in MATCHES. A mask on gold that the filters leave out is no false alarm."""
     index, unused = evaluation.index, ~evaluation.outcomes.active
     if index.gold is not index.annotated:
@@ -258,10 +259,10 @@ def mentions(index: Index) -> Ints:
     return index.memo.get("mentions", compute)
 
 
-def texts_by_row(evaluation: Evaluation, documents: Ints, source: Moved) -> dict[int, str]:
+def texts_by_row(evaluation: RunEvaluation, documents: Ints, source: Moved) -> dict[int, str]:
     rows = distinct(documents)
     ids = evaluation.index.ids.take(rows).to_pylist()
-    texts = texts_of(evaluation.run.info, ids, source)
+    texts = texts_of(evaluation.run.manifest, ids, source)
     return {row: texts[name] for row, name in zip(rows.tolist(), ids, strict=True)}
 
 

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple, TypeAlias
 from evalcore.auditing.finders import DISAGREEMENT, Page, Suspect
 from evalcore.core.bounds import ratio
 from evalcore.errors import EvalcoreWarning, InputError, listing, quoted
-from evalcore.evaluation import Evaluation
+from evalcore.evaluation import unwrap
 from evalcore.files import Json
 from evalcore.read.corpus import annotators_of
 from evalcore.read.options import Source, Upload
-from evalcore.run.run import Run
+from evalcore.run.data import RunData, RunEvaluation
 from evalcore.run.source import Moved, located, read_options, texts_of
 from evalcore.scorers.matches import Span, by_document
 from evalcore.scoring import score
@@ -51,7 +51,7 @@ def pairs(versions: Mapping[str, Version], pages: list[Page], rules: Json) -> It
         )
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", EvalcoreWarning)
-            return score(*sides, preserve=(), progress=False, **rules).evaluate().report
+            return score(*sides, preserve=(), progress=False, **rules).evaluate().to_dict()
 
     for first, second in combinations(versions, 2):
         if not (shared := sorted(versions[first].keys() & versions[second].keys())):
@@ -130,19 +130,19 @@ def disputed(versions: Mapping[str, Version], page: Page) -> Iterator[Suspect]:
 _NO_SPANS = Upload("none.csv", b"document_id,start,end,entity_type\n")
 
 
-def gold_alone(gold: Source, **options: Any) -> Run:
+def gold_alone(gold: Source, **options: Any) -> RunData:
     """A run without predictions, and without the warnings that this would earn it."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", EvalcoreWarning)
         options.update(format="table", field=None, progress=False)
-        return score(gold, _NO_SPANS, **options)
+        return unwrap(score(gold, _NO_SPANS, **options))
 
 
 def versions_of(
-    evaluation: Evaluation, texts: list[str], others: Mapping[str, Source], source: Moved
+    evaluation: RunEvaluation, texts: list[str], others: Mapping[str, Source], source: Moved
 ) -> dict[str, Version]:
     """Those inside the gold's own file, and those in `others`. One alone is none."""
-    info = evaluation.run.info
+    info = evaluation.run.manifest
     number_of = {name: number for number, name in enumerate(evaluation.index.ids.to_pylist())}
     gold, reading = located(info["inputs"]["gold"], source), read_options(info)
     shared: dict[str, Any] = {
@@ -151,7 +151,7 @@ def versions_of(
         "texts": located(info["inputs"]["texts"], source) if "texts" in info["inputs"] else None,
     }
 
-    def version(run: Run) -> Version:
+    def version(run: RunData) -> Version:
         ids = run.tables.documents["id"].to_pylist()
         spans = zip(ids, by_document(run.tables.gold, len(ids)), strict=True)
         return {number_of[name]: own for name, own in spans if name in number_of}
@@ -165,7 +165,7 @@ def versions_of(
         versions["gold"] = dict(enumerate(audited))
     for name, other in others.items():
         run = gold_alone(other, **shared, overlap=reading.overlap)
-        theirs = texts_of(run.info, number_of, other)
+        theirs = texts_of(run.manifest, number_of, other)
         if not theirs:
             raise InputError(f"{quoted(name)} shares no document id with the gold. Use its ids.")
         for document in (d for d, text in theirs.items() if text != texts[number_of[d]]):

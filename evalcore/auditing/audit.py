@@ -25,14 +25,14 @@ from evalcore.auditing.finders import (
     suspects_in,
 )
 from evalcore.display import Displayed, Summary, Table, counted, decimal, percent
-from evalcore.errors import InputError, Notice, warn
-from evalcore.evaluation import Evaluation
+from evalcore.errors import InputError, Message, warn
+from evalcore.evaluation import Evaluation, Run, as_evaluation, unwrap
 from evalcore.files import Json, PathLike
 from evalcore.read.corpus import annotators_of
 from evalcore.read.options import ReadOptions, Source
 from evalcore.run.corrections import Correction, Place, correction_for
+from evalcore.run.data import RunData, RunEvaluation
 from evalcore.run.folder import MANIFEST
-from evalcore.run.run import Run, as_evaluation
 from evalcore.run.source import Moved, texts_of
 from evalcore.scorers.matches import Span, by_document, texts_in_order
 from evalcore.scoring import score
@@ -54,7 +54,7 @@ _SHOWN = 10
 class Audit(Displayed):
     """Made by `audit`. It holds no text."""
 
-    evaluation: Evaluation
+    evaluation: RunEvaluation
     found: list[Suspect]  # best first
     _pairs: list[Pair]
     _versions: dict[str, Version]
@@ -68,7 +68,7 @@ class Audit(Displayed):
         found = _with_offsets(table(self._rows(), _COLUMNS), ("to_start", "to_end"))
         if not text:
             return found
-        texts = texts_of(self.evaluation.run.info, set(found["document_id"]), self.source)
+        texts = texts_of(self.evaluation.run.manifest, set(found["document_id"]), self.source)
         quotes = [
             in_context(texts[name], start, end)
             for name, start, end in found[["document_id", "start", "end"]].itertuples(index=False)
@@ -166,7 +166,7 @@ class Audit(Displayed):
         size = f"{counted(len(index.annotated), 'span')} in {counted(index.size, 'document')}"
         notes = [f"It has {size}. A place can be so on purpose, and some faults leave no trace."]
         notes += [f"Only {scope.describe()}."] if scope.describe() else []
-        set_aside = self.evaluation.run.info["spans"]["gold"]["set_aside"]
+        set_aside = self.evaluation.run.manifest["spans"]["gold"]["set_aside"]
         if hidden := sum(set_aside.get(why, 0) for why in ("no_mask", "dropped_by_label_map")):
             notes.append(f"Gold spans that are not scored, and so look unmarked: {hidden:,}.")
         if scope.identifier:
@@ -223,7 +223,7 @@ def audit(
     if not (is_stored or isinstance(gold, Run | Evaluation)):
         source = list(gold) if isinstance(gold, Iterator) else gold
         run = _scored(source, predictions, scoring)
-        evaluation = run.evaluate()
+        evaluation = as_evaluation(Run(run))
     elif predictions is not None or scoring:
         raise InputError("A run is scored already. Give it alone, or give its gold in its place.")
     else:
@@ -235,7 +235,7 @@ def audit(
     found += [suspect for page in pages for suspect in agreement.disputed(versions, page)]
     if types := evaluation.index.scope.gold_types:
         found = [suspect for suspect in found if suspect.span[2] in types]
-    rules: Json = dict(evaluation.run.info["rules"])
+    rules: Json = dict(evaluation.run.manifest["rules"])
     pairs = list(
         agreement.pairs(
             versions,
@@ -246,10 +246,10 @@ def audit(
     return Audit(evaluation, _best_first(found), pairs, versions, source)
 
 
-def _scored(gold: Source, predictions: Source | None, options: Json) -> Run:
-    def run(**more: Any) -> Run:
+def _scored(gold: Source, predictions: Source | None, options: Json) -> RunData:
+    def run(**more: Any) -> RunData:
         try:
-            return score(gold, predictions, **options | more)
+            return unwrap(score(gold, predictions, **options | more))
         except InputError:
             if predictions is not None:
                 raise
@@ -266,7 +266,7 @@ def _scored(gold: Source, predictions: Source | None, options: Json) -> Run:
     )
     names = ",".join(annotators_of(gold, reading, options.get("texts") is not None))
     told = "Each document's first annotator is audited, in the order {names}. Choose another with "
-    warn(Notice("first_annotator", told + "{gold_annotator}.", names=names))
+    warn(Message("first_annotator", told + "{gold_annotator}.", names=names))
     return run(gold_annotator=names)
 
 
@@ -280,7 +280,7 @@ def _by_name(others: Mapping[str, Source] | Iterable[PathLike] | PathLike) -> di
     return {n if names.count(n) == 1 else str(p): p for n, p in zip(names, paths, strict=True)}
 
 
-def _pages(evaluation: Evaluation, texts: list[str]) -> list[Page]:
+def _pages(evaluation: RunEvaluation, texts: list[str]) -> list[Page]:
     index, scores = evaluation.index, evaluation.policy.scores
     predictions = index.tables.predictions
     rows = np.flatnonzero((scores >= CONFIDENT) & (column(predictions, "start") >= 0))

@@ -24,7 +24,7 @@ from evalcore.core.metrics import METRICS, title_of
 from evalcore.decisions.compare import Comparison
 from evalcore.decisions.compare_summary import BETTER, UNCLEAR, WORSE, reading
 from evalcore.display import GREEN, GREY, LEAK, MASKED, SKY, percent
-from evalcore.evaluation import Evaluation
+from evalcore.evaluation import Evaluation, unwrap
 from evalcore.languages import language_name
 
 HIGHLIGHTED = 10
@@ -53,7 +53,7 @@ def outliers(evaluation: Evaluation, metric: str = "char_recall") -> alt.LayerCh
     kinds = ["widen the gap most", "other documents"]
     widening = table["share_of_gap"].rank(ascending=False, method="first") <= HIGHLIGHTED
     marked = widening & (table["share_of_gap"] > 0)
-    if is_small(evaluation.estimates()[0].estimates[metric]):
+    if is_small(unwrap(evaluation).estimates()[0].estimates[metric]):
         marked[:], kinds = False, kinds[1:]
     table["kind"] = np.where(marked, kinds[0], kinds[-1])
     averages = evaluation.metrics().set_index("metric").to_dict("index")[metric]

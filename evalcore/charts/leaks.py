@@ -22,7 +22,7 @@ from evalcore.charts.base import (
     tooltips,
 )
 from evalcore.display import AMBER, GREEN, GREY, LEAK, MASKED, PINK, SKY
-from evalcore.evaluation import Evaluation
+from evalcore.evaluation import Evaluation, unwrap
 
 MOST_TYPES = 20
 MOST_SPANS = 1500
@@ -51,7 +51,7 @@ def causes(evaluation: Evaluation) -> alt.LayerChart:
 def leak_sizes(evaluation: Evaluation) -> alt.LayerChart:
     """How much of its gold each leaking document leaves visible."""
     return layered(
-        documents.leak_sizes(evaluation),
+        documents.leak_sizes(unwrap(evaluation)),
         mark("bar", color=LEAK, binSpacing=2),
         x=number(
             "from_share",

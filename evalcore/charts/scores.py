@@ -21,7 +21,7 @@ from evalcore.charts.base import (
 from evalcore.core.contract import terms_for
 from evalcore.decisions.calibrate import Calibration
 from evalcore.display import AMBER, GREY, LEAK, MASKED
-from evalcore.evaluation import Evaluation
+from evalcore.evaluation import Evaluation, unwrap
 
 # Curves are exact at each drawn point; only the number of points is cut.
 _DRAWN_POINTS = 300
@@ -84,7 +84,7 @@ def _over_threshold(
         typed_recall=".1%",
     )
     return layered(
-        sweep(evaluation, entity_type).curve(_DRAWN_POINTS),
+        sweep(unwrap(evaluation), entity_type).curve(_DRAWN_POINTS),
         *lines,
         guide("rule", {"x": now}, color=GREY, strokeDash=[4, 4], strokeWidth=2),
         mark("rule", {"tooltip": figures}, opacity=0, strokeWidth=10),
@@ -111,7 +111,7 @@ def acceptance(evaluation: Evaluation) -> alt.LayerChart:
         now = {"x": band["accepted_coverage"], "y": band["accepted_precision"]}
         layers.append(guide("point", now, color=AMBER, filled=True, size=120, opacity=1))
     return layered(
-        acceptance_curve(evaluation, _DRAWN_POINTS).dropna(),
+        acceptance_curve(unwrap(evaluation), _DRAWN_POINTS).dropna(),
         *layers,
         x=number("coverage", "Kept spans accepted (dot: now)", axis=SHARE, scale=ZERO_TO_ONE),
         y=number("precision", "Typed precision", axis=SHARE, scale={"zero": False}),
@@ -135,7 +135,7 @@ def reliability(
         table = subject.reliability(binning=binning)
     else:
         table = subject.reliability(by, correct=correct, binning=binning)
-        table = matchable(subject, table, by, correct)
+        table = matchable(unwrap(subject), table, by, correct)
     largest = table.groupby("group", sort=False)["spans"].sum().nlargest(MOST_CURVES).index
     groups = [group for group in dict.fromkeys(table["group"]) if group in largest]
     looks = series("group", groups)

@@ -21,7 +21,7 @@ from evalcore.decisions.history import History
 from evalcore.decisions.rank import Ranking
 from evalcore.decisions.rank_summary import leading
 from evalcore.display import AMBER, GREY, LEAK, MASKED, percent
-from evalcore.errors import chosen
+from evalcore.errors import validate_choice
 
 _KINDS = {"Detector": MASKED, "Union": LEAK, "Vote": AMBER}
 _MEASURES = {"leakage_rate": "Documents that leak", "over_redaction": "Over-redaction"}
@@ -130,7 +130,7 @@ def history(runs: History, measure: str = "leakage_rate") -> alt.LayerChart:
     table = runs.runs()
     # Runs are evenly spaced, since several are often scored in one second.
     table["when"] = table["created"].str[:10] + " " + table["name"]
-    leakage = chosen(measure, _MEASURES, "measure") == "leakage_rate"
+    leakage = validate_choice(measure, _MEASURES, "measure") == "leakage_rate"
     colour, title = LEAK if leakage else MASKED, _MEASURES[measure]
     y = {"y": number(measure, title, axis=SHARE)}
     band = {"y": number("low", title, axis=SHARE), "y2": {"field": "high"}}

@@ -46,10 +46,12 @@ def tune(
         raise InputError("tune finds the threshold itself. To try one, use evalcore report.")
     evaluation = flags.evaluate(run, arguments)
     if calibrator:
-        from evalcore.run.run import adjusted
+        from evalcore.evaluation import Evaluation, unwrap
+        from evalcore.run.data import adjusted
 
         fitted = evalcore.calibrate(evaluation, calibrator).contract
-        evaluation = evaluation.under(adjusted(fitted, None, arguments["accept"], None))
+        contract = adjusted(fitted, None, arguments["accept"], None)
+        evaluation = Evaluation(unwrap(evaluation).under(contract))
     goals = ("confidence", "per_language", "per_type", "min_precision", "max_review_load")
     tuning = evalcore.tune(
         evaluation, **flags.targets.given(arguments), **{k: arguments[k] for k in goals}

@@ -58,7 +58,7 @@ def exact_lower(hits: ArrayLike, trials: ArrayLike, alpha: float = ALPHA) -> Flo
     return 1 - exact_upper(np.subtract(trials, hits), trials, alpha)
 
 
-def smallest(is_enough: Callable[[int], bool], beyond: int = _LARGEST_SAMPLE) -> int | None:
+def bisect_first(is_enough: Callable[[int], bool], beyond: int = _LARGEST_SAMPLE) -> int | None:
     """The least n from 0 to `beyond` that is enough, if more never hurts."""
     if not is_enough(beyond):
         return None

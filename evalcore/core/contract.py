@@ -18,7 +18,7 @@ import numpy as np
 
 from evalcore.arrays import Floats, Ints, Mask
 from evalcore.caching import cached
-from evalcore.errors import InputError, Notice, printable, quoted, warn
+from evalcore.errors import InputError, Message, printable, quoted, warn
 from evalcore.files import (
     Json,
     PathLike,
@@ -450,7 +450,7 @@ def contract_from_dict(stored: Json, name: str) -> Contract:
         raise InputError(f"{where} has a field of the wrong shape. Save it again.") from None
     if fields.get("certificate") and not contract.certificate:
         warn(
-            Notice("edited_contract", "{file} was edited, so its certificate is void.", file=where)
+            Message("edited_contract", "{file} was edited, so its certificate is void.", file=where)
         )
     return contract
 

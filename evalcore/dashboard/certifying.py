@@ -126,7 +126,7 @@ def _ask(**settings: str | float | None) -> None:
 
 def _certify(view: View, options: Json) -> None:
     answer = tune(
-        view.evaluation,
+        view.public,
         min_precision=state.get_number("precision", 0, 1),
         max_review_load=state.get_number("budget", 0, 1000),
         **options,

@@ -13,7 +13,7 @@ from evalcore.dashboard import state
 from evalcore.dashboard.controls import LABELS, PAGE_CONTROLS
 from evalcore.dashboard.view import View, current
 from evalcore.display import Summary, Table, escaped
-from evalcore.errors import Notice, as_flag
+from evalcore.errors import Message, as_flag
 from evalcore.report.exports import to_csv
 from evalcore.run.manifest import notices_of
 
@@ -36,7 +36,7 @@ def opening(view: View | None, question: str, finding: str, *details: str) -> No
     st.session_state["dropped_slot"] = st.empty()
 
 
-def qualify(*notes: Notice) -> None:
+def qualify(*notes: Message) -> None:
     """One short paragraph, to keep the page's picture in view. The Run page lists the members."""
     said = " ".join(note.worded(as_control) for note in notes if note.code != "member")
     callout(said, tone="warning notes")
@@ -54,10 +54,12 @@ def say_dropped() -> None:
 
 def label_warning(view: View) -> None:
     """For pages of typed figures, which labels that were never mapped pull towards 0."""
-    warnings(*(notice for notice in notices_of(view.run.info) if notice.code == "unmapped_types"))
+    warnings(
+        *(notice for notice in notices_of(view.run.manifest) if notice.code == "unmapped_types")
+    )
 
 
-def warnings(*notices: Notice) -> None:
+def warnings(*notices: Message) -> None:
     callout(*(notice.worded(as_control) for notice in notices), tone="warning")
 
 
@@ -279,7 +281,7 @@ def stop_without_scores(view: View, question: str, missing: str) -> None:
 
 def list_rewritten(view: View) -> None:
     if view.evaluation.index.tables.rewritten.any():
-        rewritten = view.evaluation.documents().dropna(subset="rewritten")
+        rewritten = view.public.documents().dropna(subset="rewritten")
         heading(
             "The documents that were rewritten",
             "Only words that survive literally are seen in these, so read them yourself.",

@@ -24,7 +24,7 @@ _MOST_SHOWN = 5  # beside those on the open document
 
 def journal_of(view: View) -> Journal:
     """A corrected run's own file. Other runs on one gold share one, beside the stored runs."""
-    info = view.run.info
+    info = view.run.manifest
     folder = (state.library().store or Path(DEFAULT_STORE)) / "corrections"
     if not (recorded := info.get("corrections")):
         gold = content_hash([info["gold_fingerprint"], info["rules"]["id_key"]])[:8]
@@ -64,14 +64,14 @@ def queue(view: View, document_id: str | None = None) -> None:
         return
     try:
         journal = journal_of(view)
-        file, applied = journal.read(), view.run.info.get("corrections")
+        file, applied = journal.read(), view.run.manifest.get("corrections")
         scored = journal.read(applied["bytes"]).standing if applied else ()
         if not (file.standing or scored):
             components.quiet("Decisions go to a file without text. The gold file is never changed.")
             return
         pending = file.pending(scored)
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-            if "members" in view.run.info:
+            if "members" in view.run.manifest:
                 components.quiet(COMBINED)
             elif st.button("Rescore", type="primary", disabled=not pending):
                 choose_run(rescored(view.name, "corrected", file))
@@ -149,10 +149,10 @@ def offer(view: View, leaks: Patterns) -> None:
         "These words are all that leaks of a longer span. Tick those that the gold includes by "
         "convention, such as a title. A word that is a span by itself still counts.",
     )
-    if "members" in view.run.info:
+    if "members" in view.run.manifest:
         components.quiet(COMBINED)
         return
-    ignored = view.run.info["rules"].get("ignore_words", [])
+    ignored = view.run.manifest["rules"].get("ignore_words", [])
     with st.container(horizontal=True):
         # A word holds only letters and digits, so it cannot be Markdown.
         ticked = [
@@ -175,7 +175,7 @@ def offer(view: View, leaks: Patterns) -> None:
         return
     name = view.name
     try:
-        file = journal_of(view).read() if "corrections" in view.run.info else None
+        file = journal_of(view).read() if "corrections" in view.run.manifest else None
         for name in [*(peers if together else ()), view.name]:
             new = rescored(name, "ignoring", file, ticked)
     except InputError as error:

@@ -18,7 +18,7 @@ from evalcore.arrays import column
 from evalcore.dashboard import components, state, widgets
 from evalcore.dashboard.view import View
 from evalcore.errors import InputError
-from evalcore.evaluation import Evaluation
+from evalcore.run.data import RunEvaluation
 from evalcore.run.source import delivered_text, located, texts_of
 
 _LONGEST_SHOWN_WHOLE = 100_000
@@ -80,7 +80,7 @@ def text_of(view: View, document_id: str) -> str:
     key = (view.run.id, document_id)
     if st.session_state.get("text", (None,))[0] != key:
         with st.spinner("Reading the source file"):
-            texts = texts_of(view.run.info, [document_id], state.library().sources_of(view.run))
+            texts = texts_of(view.run.manifest, [document_id], state.library().sources_of(view.run))
         st.session_state["text"] = (key, texts[document_id])
     return str(st.session_state["text"][1])
 
@@ -88,7 +88,7 @@ def text_of(view: View, document_id: str) -> str:
 def _delivered(view: View, document_id: str) -> str | None:
     key = (view.run.id, document_id)
     if st.session_state.get("delivered", (None,))[0] != key:
-        text = delivered_text(view.run.info, document_id, state.library().sources_of(view.run))
+        text = delivered_text(view.run.manifest, document_id, state.library().sources_of(view.run))
         st.session_state["delivered"] = (key, text)
     return cast(str | None, st.session_state["delivered"][1])
 
@@ -96,8 +96,8 @@ def _delivered(view: View, document_id: str) -> str | None:
 def all_texts(view: View) -> dict[int, str]:
     """By the document's row. They are read once, but the source is checked each time."""
     index, sources = view.evaluation.index, state.library().sources_of(view.run)
-    for side in view.run.info["inputs"].keys() - {"predictions"}:
-        located(view.run.info["inputs"][side], sources)
+    for side in view.run.manifest["inputs"].keys() - {"predictions"}:
+        located(view.run.manifest["inputs"][side], sources)
     with st.spinner("Reading the source file"):
         every = np.arange(index.size)
         return index.memo.get("texts", lambda: texts_by_row(view.evaluation, every, sources))
@@ -127,7 +127,7 @@ class Failures:
     """An empty collection of causes or types filters nothing."""
 
     def __init__(
-        self, evaluation: Evaluation, causes: Collection[str] = (), types: Collection[str] = ()
+        self, evaluation: RunEvaluation, causes: Collection[str] = (), types: Collection[str] = ()
     ) -> None:
         self._evaluation = evaluation
         self._spans = leaking_spans(evaluation, causes, types)

@@ -15,12 +15,12 @@ from evalcore.core.contract import Contract
 from evalcore.core.scope import Scope
 from evalcore.decisions.members import score_each
 from evalcore.errors import InputError, printable, quoted
-from evalcore.evaluation import Evaluation
+from evalcore.evaluation import Run, open_run, unwrap
 from evalcore.files import Json
 from evalcore.read.options import Upload
+from evalcore.run.data import RunData, RunEvaluation
 from evalcore.run.folder import is_run, read_manifest, runs_in
 from evalcore.run.manifest import Manifest
-from evalcore.run.run import Run, open_run
 from evalcore.scoring import score
 
 DEFAULT_STORE = "evalcore-runs"
@@ -34,10 +34,10 @@ class Library:
         self.token: str | None = None  # set when text may be shown to those who hold it
         self.sources: Sequence[str] = ()
         self.synthetic: set[str] = set()
-        self.opening: Evaluation | None = None  # the settings that the launcher was given
+        self.opening: RunEvaluation | None = None  # the settings that the launcher was given
         self.opens_on_ranking = False
         self._first = first
-        self._in_memory: dict[str, Run] = {}
+        self._in_memory: dict[str, RunData] = {}
         self._uploads: dict[str, list[Upload]] = {}
         self._opened = Memo(3)
         self._evaluations = Memo(8)
@@ -47,14 +47,14 @@ class Library:
         names = dict.fromkeys([*self._in_memory, *stored])
         return sorted(names, key=lambda name: name != self._first)
 
-    def add(self, name: str, run: Run) -> str:
+    def add(self, name: str, run: RunData) -> str:
         """Keep a run for as long as the server runs. Returns its name, made distinct."""
         if name in self.names():
             name = f"{name} {run.id}"
         self.hold(name, run)
         return name
 
-    def hold(self, name: str, run: Run) -> None:
+    def hold(self, name: str, run: RunData) -> None:
         run.name = name
         self._in_memory[name] = run
 
@@ -63,7 +63,7 @@ class Library:
         tried = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
         return next(name for name in tried if name not in self.names())
 
-    def keep(self, name: str, run: Run, files: list[Upload], *, store: bool) -> None:
+    def keep(self, name: str, run: RunData, files: list[Upload], *, store: bool) -> None:
         """Take in an upload. Its files are held only where their text may be shown."""
         if not _NAME.fullmatch(name) or name.casefold() == "contracts":
             raise InputError(
@@ -73,13 +73,13 @@ class Library:
         if name in self.names() and self.manifest(name)["id"] != run.id:
             raise InputError(f"Another run is called {quoted(name)}. Choose another name.")
         if store and self.store and not is_run(self.store / name):
-            run.save(self.store / name)
+            Run(run).save(self.store / name)
         if name not in self.names():
             self.hold(name, run)
         if self.token:
             self._uploads[run.id] = files
 
-    def keep_derived(self, wish: str, run: Run, parents: Sequence[str]) -> str:
+    def keep_derived(self, wish: str, run: RunData, parents: Sequence[str]) -> str:
         """Take in a run that was made from others, whose text it shares. Returns its name."""
         same = (name for name, of in self.manifests().items() if of["id"] == run.id)
         name, is_synthetic = next(same, self.free_name(wish)), self.synthetic >= set(parents)
@@ -89,7 +89,7 @@ class Library:
             self.synthetic.add(name)
         return name
 
-    def sources_of(self, run: Run) -> Sequence[Upload] | Sequence[str]:
+    def sources_of(self, run: RunData) -> Sequence[Upload] | Sequence[str]:
         return self._uploads.get(run.id) or self.sources
 
     def standing(self, name: str) -> str:
@@ -99,17 +99,17 @@ class Library:
         stored = self.store and is_run(self.store / name)
         return "" if stored else "Not stored: gone when the server stops"
 
-    def run(self, name: str) -> Run:
+    def run(self, name: str) -> RunData:
         if name in self._in_memory:
             return self._in_memory[name]
         # A folder can be deleted and scored again under the same name while the server runs.
         key = (name, self.manifest(name)["checksum"])
-        return self._opened.get(key, lambda: open_run(self._path(name)))
+        return unwrap(self._opened.get(key, lambda: open_run(self._path(name))))
 
     def manifest(self, name: str) -> Manifest:
         """Without loading the tables."""
         if name in self._in_memory:
-            return self._in_memory[name].info
+            return self._in_memory[name].manifest
         return read_manifest(self._path(name))
 
     def manifests(self) -> dict[str, Manifest]:
@@ -121,10 +121,10 @@ class Library:
         return readable
 
     def evaluation(
-        self, run: Run, contract: Contract, mode: str, group_by: str | None, scope: Scope
-    ) -> Evaluation:
+        self, run: RunData, contract: Contract, mode: str, group_by: str | None, scope: Scope
+    ) -> RunEvaluation:
         key = (run, contract.id, mode, group_by, scope)
-        return self._evaluations.get(key, lambda: run.under(contract, mode, group_by, scope))
+        return self._evaluations.get(key, lambda: run.evaluate(contract, mode, group_by, scope))
 
     def _path(self, name: str) -> Path:
         if self.store is None or name not in self.names():
@@ -135,7 +135,7 @@ class Library:
 def demo_library() -> Library:
     library = Library()
     for version in demo.VERSIONS:
-        library.synthetic.add(library.add(f"demo-{version}", demo.demo_run(version)))
+        library.synthetic.add(library.add(f"demo-{version}", unwrap(demo.demo_run(version))))
     return library
 
 
@@ -152,7 +152,7 @@ def library_for(paths: Sequence[str], scoring: Json, evaluating: Json) -> Librar
             run = score(paths[0], next(iter(paths[1:]), None), **scoring, **evaluating)
             runs = {Path(paths[-1]).name or "run": run}
         for name, run in runs.items():
-            library.add(name, run)
+            library.add(name, unwrap(run))
         library.store = Path.cwd() / DEFAULT_STORE
         return library
     if scoring:
@@ -163,11 +163,11 @@ def library_for(paths: Sequence[str], scoring: Json, evaluating: Json) -> Librar
         library.store = Path.cwd() / DEFAULT_STORE
     elif is_run(path) or not path.is_dir():
         library = Library(path.parent, path.name)
-        library.hold(path.name, open_run(paths[0]))
+        library.hold(path.name, unwrap(open_run(paths[0])))
     else:
         library = Library(path)
     if evaluating and library.names():
-        library.opening = library.run(library.names()[0]).evaluate(**evaluating)
+        library.opening = unwrap(Run(library.run(library.names()[0])).evaluate(**evaluating))
     return library
 
 

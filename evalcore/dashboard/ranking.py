@@ -15,6 +15,7 @@ from evalcore.decisions.history import History
 from evalcore.decisions.members import warnings_of
 from evalcore.decisions.rank import Ranking
 from evalcore.errors import printable
+from evalcore.evaluation import unwrap
 
 T = TypeVar("T")
 
@@ -54,7 +55,7 @@ def show(view: View) -> None:
 def invite(view: View) -> None:
     """Says so where a combination leaks in fewer documents than any detector alone."""
     names = _detectors(view)
-    if len(names) * view.run.info["documents"] > _QUICK:
+    if len(names) * view.run.manifest["documents"] > _QUICK:
         return
     ranking, _ = _ranking(view, names, combinations=True)
     if ranking and (gain := rank_summary.gain(ranking.figures)):
@@ -148,7 +149,7 @@ def _store(view: View, ranking: Ranking) -> None:
         explained = "Every page, the gate and the report take it. It remembers that it was picked."
         pressed = st.form_submit_button("Keep it as a run", type="primary", help=explained)
     if pressed:
-        run, members = ranking.run(system), list(ranking.members)
+        run, members = unwrap(ranking.run(system)), list(ranking.members)
         choose_run(state.library().keep_derived(system.replace(",", ""), run, members))
         for setting in ("contract", "saved", "threshold"):  # they are in its spans now
             state.put(setting, None)

@@ -16,6 +16,7 @@ from evalcore.dashboard import widgets as number_fields
 from evalcore.dashboard.view import View, set_threshold
 from evalcore.decisions.thresholds import with_accept
 from evalcore.display import level
+from evalcore.evaluation import Evaluation
 
 
 def by_hand(view: View) -> str | None:
@@ -31,7 +32,9 @@ def by_hand(view: View) -> str | None:
             store = partial(move, view, entity_type, name)
             typed.number(label, f"typed:{name}", number_fields.LEVEL, value, store, width=85)
         has_band = view.contract.accept or view.contract.type_accepts
-        components.quiet(threshold_curve.review_load(evaluation.review() if has_band else None))
+        components.quiet(
+            threshold_curve.review_load(Evaluation(evaluation).review() if has_band else None)
+        )
     components.callout(*typed.problems, tone="bad")
     return entity_type
 
@@ -73,9 +76,9 @@ def review(view: View) -> None:
     left, right = st.columns(2, gap="large")
     with left:
         rate = sweep(evaluation).at(view.contract.threshold)["leakage_rate"]
-        components.table(threshold_curve.band_table(evaluation.review(), rate))
+        components.table(threshold_curve.band_table(Evaluation(evaluation).review(), rate))
     with right:
-        components.chart(charts.acceptance(evaluation), "Precision against coverage")
+        components.chart(charts.acceptance(Evaluation(evaluation)), "Precision against coverage")
 
 
 def by_type(view: View) -> None:
@@ -141,7 +144,7 @@ def by_type(view: View) -> None:
 
 def precision_and_recall(view: View) -> None:
     entity_type = widgets.choice("tuning", list(_types(view))) or None
-    drawn = charts.precision_recall_curve(view.evaluation, entity_type)
+    drawn = charts.precision_recall_curve(view.public, entity_type)
     components.chart(drawn, "Typed precision and recall at every threshold")
 
 

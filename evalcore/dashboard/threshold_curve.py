@@ -23,8 +23,8 @@ from evalcore.display import (
     points,
     whole,
 )
-from evalcore.evaluation import Evaluation
 from evalcore.files import Json
+from evalcore.run.data import RunEvaluation
 
 TERMS = (
     "A prediction is kept when its score is at least the threshold. A kept one below the accept "
@@ -124,7 +124,7 @@ _drawn: WeakKeyDictionary[Sweep, tuple[Spec, pa.Table]] = WeakKeyDictionary()
 
 
 def show(
-    evaluation: Evaluation,
+    evaluation: RunEvaluation,
     entity_type: str | None,
     target: float | None,
     choose: Callable[[float], None],

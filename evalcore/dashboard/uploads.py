@@ -12,12 +12,13 @@ from evalcore.dashboard import components, state
 from evalcore.dashboard.controls import LABELS, OPTIONS, Control
 from evalcore.decisions.label_draft import suggest_label_map
 from evalcore.errors import EvalcoreWarning, InputError
+from evalcore.evaluation import unwrap
 from evalcore.files import Json
 from evalcore.read.inspection import Inspection, field_names, inspect
 from evalcore.read.options import ROLES, ReadOptions, Upload
+from evalcore.run.data import RunData
 from evalcore.run.ignored_words import TITLES, possible_names
 from evalcore.run.manifest import notices_of
-from evalcore.run.run import Run
 from evalcore.scoring import score
 
 T = TypeVar("T")
@@ -109,14 +110,14 @@ def score_uploads() -> str | None:
     return _confirm(st.session_state["preview"][1], files, options)
 
 
-def _confirm(preview: Run, files: dict[str, Upload], options: Json) -> str | None:
+def _confirm(preview: RunData, files: dict[str, Upload], options: Json) -> str | None:
     """In a form, so that a field counts without Enter, and typing in one resets no other."""
     library = state.library()
-    components.callout(summary.inputs(preview.manifest), tone="good")
+    components.callout(summary.inputs(dict(preview.manifest)), tone="good")
     components.warnings(
-        *(note for note in notices_of(preview.info) if note.code != "unmapped_types")
+        *(note for note in notices_of(preview.manifest) if note.code != "unmapped_types")
     )
-    components.warnings(*possible_names(preview.info["rules"].get("ignore_words", ())))
+    components.warnings(*possible_names(preview.manifest["rules"].get("ignore_words", ())))
     with st.form("confirm", border=False, enter_to_submit=False):
         label_map = _label_map(preview)
         stem = PurePath(files.get("predictions", files["gold"]).name).stem
@@ -165,7 +166,7 @@ def _widget(control: Control) -> Any:
     return typed if takes is str else [part.strip() for part in typed.split(",") if part.strip()]
 
 
-def _scored(arguments: Json) -> Run:
+def _scored(arguments: Json) -> RunData:
     bar = st.progress(0.0, "Reading")
 
     def advance(_stage: str, share: float) -> None:
@@ -174,12 +175,12 @@ def _scored(arguments: Json) -> Run:
     try:
         # The page shows the run's warnings itself.
         with warnings.catch_warnings(action="ignore", category=EvalcoreWarning):
-            return score(**arguments, progress=advance)
+            return unwrap(score(**arguments, progress=advance))
     finally:
         bar.empty()
 
 
-def _label_map(preview: Run) -> dict[str, str | None] | None:
+def _label_map(preview: RunData) -> dict[str, str | None] | None:
     """None where there is nothing to map."""
     evaluation = preview.evaluate()
     suggested = suggest_label_map(evaluation)

@@ -7,6 +7,7 @@ import streamlit as st
 
 from evalcore.analysis import summary
 from evalcore.analysis.certificate import origin_of
+from evalcore.analysis.json_report import report_of
 from evalcore.arrays import encoded
 from evalcore.core.contract import MODES, Contract, terms_for
 from evalcore.core.scope import Scope
@@ -16,7 +17,7 @@ from evalcore.display import escaped
 from evalcore.errors import printable
 from evalcore.evaluation import Evaluation
 from evalcore.files import Json
-from evalcore.run.run import Run
+from evalcore.run.data import RunData, RunEvaluation
 
 # Settings that name something inside one run, and mean nothing in the next.
 _OF_ONE_RUN = (
@@ -36,8 +37,8 @@ _OF_ONE_RUN = (
 @dataclass(frozen=True)
 class View:
     name: str
-    run: Run
-    evaluation: Evaluation
+    run: RunData
+    evaluation: RunEvaluation
     saved: Contract  # the last one saved or loaded, or else the run's own
 
     @property
@@ -45,8 +46,13 @@ class View:
         return self.evaluation.contract
 
     @property
+    def public(self) -> Evaluation:
+        """The same evaluation as the public API takes it, for tables, charts and decisions."""
+        return Evaluation(self.evaluation)
+
+    @property
     def report(self) -> Json:
-        return self.evaluation.report
+        return report_of(self.evaluation)
 
     @property
     def is_synthetic(self) -> bool:
@@ -61,7 +67,7 @@ class View:
         applies = any(terms_for(contract, *pair).preserved for pair in labels)
         return applies or tuple(contract.preserve) != tuple(Contract().preserve)
 
-    def under(self, contract: Contract, run: Run | None = None) -> Evaluation:
+    def under(self, contract: Contract, run: RunData | None = None) -> RunEvaluation:
         """Another contract, or another run, in the same mode and under the same filters."""
         evaluation = self.evaluation
         settings = (evaluation.mode, evaluation.group_by, evaluation.index.scope)
@@ -112,7 +118,7 @@ def choose_run_in_sidebar() -> str | None:
 def choose_in_sidebar(name: str) -> View:
     library = state.library()
     run = library.run(name)
-    manifest = run.info
+    manifest = run.manifest
 
     own_first = sorted(MODES, key=lambda mode: mode != manifest["mode"])
     mode = widgets.choice("mode", own_first)
@@ -163,7 +169,7 @@ def choose_in_sidebar(name: str) -> View:
     return View(name, run, evaluation, state.get_contract("saved") or run.contract)
 
 
-def _filters(run: Run) -> Scope:
+def _filters(run: RunData) -> Scope:
     vocabulary = _vocabulary(run)
     for name in state.names():
         if name.startswith(SLICE) and name not in vocabulary:
@@ -193,8 +199,8 @@ def _filters(run: Run) -> Scope:
     return Scope(languages, gold_types, identifier, tuple(where))
 
 
-@st.cache_resource(max_entries=8, show_spinner=False, hash_funcs={Run: lambda run: run.id})
-def _vocabulary(run: Run) -> dict[str, list[str]]:
+@st.cache_resource(max_entries=8, show_spinner=False, hash_funcs={RunData: lambda run: run.id})
+def _vocabulary(run: RunData) -> dict[str, list[str]]:
     """The values that each filter can take."""
     data = run.tables
     columns = {"language": data.documents["language"], "type": data.gold["type"]}

@@ -12,10 +12,10 @@ from evalcore.analysis.reliability import FEWEST_SPANS, Sample
 from evalcore.caching import cached
 from evalcore.core.contract import CALIBRATORS, Calibrator, Contract, logit
 from evalcore.display import Displayed, Summary, decimal
-from evalcore.errors import InputError, chosen
-from evalcore.evaluation import Evaluation
+from evalcore.errors import InputError, validate_choice
+from evalcore.evaluation import Evaluation, Run, as_evaluation
 from evalcore.files import PathLike
-from evalcore.run.run import Run, as_evaluation
+from evalcore.run.data import RunEvaluation
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,9 +36,9 @@ FOLDS = 5
 class Calibration(Displayed):
     """Made by `calibrate`. The curves are cross-fitted: five folds, split by document or group."""
 
-    def __init__(self, evaluation: Evaluation, method: str, correct: str) -> None:
+    def __init__(self, evaluation: RunEvaluation, method: str, correct: str) -> None:
         self._evaluation = evaluation
-        self._method = chosen(method, CALIBRATORS, "calibration method")
+        self._method = validate_choice(method, CALIBRATORS, "calibration method")
         self._correct = correct
         self._sample = reliability.sample_of(evaluation, correct)
         if len(self._sample.rows) < FEWEST_SPANS:

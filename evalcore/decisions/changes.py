@@ -14,11 +14,10 @@ from evalcore.analysis.leaks import failures
 from evalcore.arrays import Ints, column, running_total
 from evalcore.core.tables import Tables, with_column
 from evalcore.decisions.pairing import document_rows, gold_rows_in
-from evalcore.evaluation import Evaluation
 from evalcore.files import Json
+from evalcore.run.data import RunData, RunEvaluation
 from evalcore.run.ignored_words import IGNORED, flattened
 from evalcore.run.manifest import Manifest
-from evalcore.run.run import Run
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,25 +33,28 @@ def are_versions(old: Manifest, new: Manifest) -> bool:
     )
 
 
-def on_gold_of(baseline: Evaluation, candidate: Evaluation) -> Evaluation | None:
+def on_gold_of(baseline: RunEvaluation, candidate: RunEvaluation) -> RunEvaluation | None:
     """The baseline's predictions against the candidate's gold, if that is another version."""
     old, new = baseline.run, candidate.run
     rows = document_rows(old.tables, new.tables)
-    if not are_versions(old.info, new.info) or (rows < 0).any():
+    if not are_versions(old.manifest, new.manifest) or (rows < 0).any():
         return None
     if not old.tables.is_delivered:
         tables = _regolded(old.tables, new.tables, rows)
-    elif old.info["inputs"]["predictions"]["digest"] == new.info["inputs"]["predictions"]["digest"]:
+    elif (
+        old.manifest["inputs"]["predictions"]["digest"]
+        == new.manifest["inputs"]["predictions"]["digest"]
+    ):
         tables = replace(new.tables, uncorrected=None)
     else:
         return None  # what a delivered text masks was worked out against the old gold
-    info = old.info.copy()
-    info["gold_fingerprint"] = new.info["gold_fingerprint"]
+    info = old.manifest.copy()
+    info["gold_fingerprint"] = new.manifest["gold_fingerprint"]
     settings = (baseline.mode, baseline.group_by, baseline.index.scope)
-    return Run(info, tables, old.name).under(baseline.contract, *settings)
+    return RunData(info, tables, old.name).evaluate(baseline.contract, *settings)
 
 
-def gold_change(before: Evaluation, after: Evaluation) -> Json:
+def gold_change(before: RunEvaluation, after: RunEvaluation) -> Json:
     """One set of predictions, against the old gold and the new."""
     old, new = (_spans(side) for side in (before, after))
     leaked, leaks = (
@@ -70,7 +72,7 @@ def gold_change(before: Evaluation, after: Evaluation) -> Json:
     }
 
 
-def _spans(evaluation: Evaluation) -> pa.Table:
+def _spans(evaluation: RunEvaluation) -> pa.Table:
     gold = evaluation.index.gold
     ids = evaluation.index.ids.take(gold.document)
     columns = [ids, gold.table["type"].cast(pa.string()), gold.table["start"], gold.table["end"]]
@@ -124,12 +126,12 @@ def _ignored_before(ignored: pa.Array, document: Ints, offset: Ints) -> Ints:
 _MOST_LISTED = 1_000
 
 
-def lost_spans(first: Evaluation, second: Evaluation) -> pd.DataFrame | None:
+def lost_spans(first: RunEvaluation, second: RunEvaluation) -> pd.DataFrame | None:
     """Gold spans that leak more in the delivered text. None unless just one side is such text."""
     offsets, text = sorted((first, second), key=lambda side: side.run.tables.is_delivered)
     if offsets.run.tables.is_delivered == text.run.tables.is_delivered:
         return None
-    if "members" in text.run.info:  # its masks are voted on, and no text holds them
+    if "members" in text.run.manifest:  # its masks are voted on, and no text holds them
         return None
     promised = offsets.outcomes.leaked_chars[gold_rows_in(offsets, text)]
     rows = np.flatnonzero(text.outcomes.leaked_chars > promised)

@@ -21,17 +21,17 @@ from evalcore.core.contract import Contract, settings_hash
 from evalcore.core.tables import MOVED, REWRITTEN, UNANNOTATED, Tables
 from evalcore.decisions.members import Members, Subjects, members_of, unfiltered, warnings_of
 from evalcore.decisions.pairing import rows_in
-from evalcore.errors import InputError, Notice, listing, warn
-from evalcore.evaluation import Evaluation
+from evalcore.errors import InputError, Message, listing, warn
+from evalcore.evaluation import Run
 from evalcore.files import Json, PathLike, content_hash, name_of_file
+from evalcore.run.data import RunData, RunEvaluation
 from evalcore.run.folder import check_writable, write_run
 from evalcore.run.manifest import Manifest, Member, as_recorded, format_of, notices_of
-from evalcore.run.run import Run
 
 Spans = dict[str, Ints]  # columns: document, type, and BOUNDS within the document
 
 
-def voted_predictions(members: Sequence[Evaluation], votes: int) -> pa.Table:
+def voted_predictions(members: Sequence[RunEvaluation], votes: int) -> pa.Table:
     """The table of a run, on the first member's documents.
 
     What the members keep is voted on too, and stored as not masked. So the result is right in
@@ -58,7 +58,7 @@ def voted_predictions(members: Sequence[Evaluation], votes: int) -> pa.Table:
     )
 
 
-def _spans(reference: Evaluation, member: Evaluation, rows: Mask, types: list[str]) -> Spans:
+def _spans(reference: RunEvaluation, member: RunEvaluation, rows: Mask, types: list[str]) -> Spans:
     """One for each contiguous piece. A string that was not found in the text has none."""
     index, table = member.index, member.index.tables.predictions
     pieces = index.predictions.pieces
@@ -125,25 +125,25 @@ def combine(
         raise InputError("A combination takes at least two runs. Name another.")
     if not (isinstance(votes, int) and 1 <= votes <= len(members)):
         raise InputError(
-            Notice(
+            Message(
                 "votes", "{votes} must be from 1 to {most}, the number of runs.", most=len(members)
             )
         )
     if not (isinstance(picked_from, int) and picked_from >= 1):
-        raise InputError(Notice("picked_from", "{picked_from} must be a whole number from 1 up."))
+        raise InputError(Message("picked_from", "{picked_from} must be a whole number from 1 up."))
     run = combined(members, votes, picked_from * math.prod(map(choices, members.values())))
-    for notice in notices_of(run.info):
+    for notice in notices_of(run.manifest):
         warn(notice)
-    return (
+    return Run(
         run
         if out is None
-        else Run(write_run(run.info, run.tables, out), run.tables, name_of_file(out))
+        else RunData(write_run(run.manifest, run.tables, out), run.tables, name_of_file(out))
     )
 
 
-def choices(member: Evaluation) -> int:
+def choices(member: RunEvaluation) -> int:
     """How many systems a run stands for: itself, or all those that it was picked from."""
-    return member.run.info.get("picked_from", 1)
+    return member.run.manifest.get("picked_from", 1)
 
 
 def title_of(members: list[str], votes: int) -> str:
@@ -152,29 +152,29 @@ def title_of(members: list[str], votes: int) -> str:
     return " + ".join(names) if votes == 1 else f"{votes} of {', '.join(names)}"
 
 
-def combined(members: Members, votes: int, picked_from: int) -> Run:
+def combined(members: Members, votes: int, picked_from: int) -> RunData:
     members = unfiltered(members)
     every = list(members.values())
     _refuse_other_halves(members)
     tables = _tables(every, votes)
     if earlier := _before_corrections(every):
         tables = replace(tables, uncorrected=_tables(earlier, votes))
-    return Run(_sealed(_manifest(members, votes, tables), picked_from), tables)
+    return RunData(_sealed(_manifest(members, votes, tables), picked_from), tables)
 
 
-def picked(name: str, member: Evaluation, picked_from: int) -> Run:
+def picked(name: str, member: RunEvaluation, picked_from: int) -> RunData:
     """One member alone, remembering the choice. A certificate proved without it is void."""
     if picked_from == choices(member) and member.contract == member.run.contract:
         return member.run
     contract = member.contract.replace(certificate=None).to_dict()
     manifest = {
-        k: v for k, v in member.run.info.items() if k not in ("tables", "checksum", "parent")
+        k: v for k, v in member.run.manifest.items() if k not in ("tables", "checksum", "parent")
     }
     manifest |= {"contract": contract, "mode": member.mode, "group_by": member.group_by}
     # Once the contract is the run's own, nothing else shows that its label map is another.
     if misfits := [of for of in contract_warnings(member) if of.code == "other_label_map"]:
-        manifest |= as_recorded(notices_of(member.run.info) + misfits)
-    return Run(_sealed(manifest, picked_from), member.run.tables, name)
+        manifest |= as_recorded(notices_of(member.run.manifest) + misfits)
+    return RunData(_sealed(manifest, picked_from), member.run.tables, name)
 
 
 def _refuse_other_halves(members: Members) -> None:
@@ -182,7 +182,7 @@ def _refuse_other_halves(members: Members) -> None:
     fitted = {name: origin for name, of in members.items() if (origin := fitted_here(of))}
     if len({(origin.id_key, origin.group_by) for origin in fitted.values()}) > 1:
         raise InputError(
-            Notice(
+            Message(
                 "other_halves",
                 "The contracts of {members} were fitted on different halves of these documents. "
                 "Fit them again with the same {group_by} and {hash_ids}.",
@@ -191,25 +191,29 @@ def _refuse_other_halves(members: Members) -> None:
         )
 
 
-def _tables(members: list[Evaluation], votes: int) -> Tables:
+def _tables(members: list[RunEvaluation], votes: int) -> Tables:
     gold = members[0].run.tables.gold
     # What one member delivered elsewhere says nothing of masks put on the original text.
     gold = gold.select([name for name in gold.column_names if name != MOVED])
     return Tables(_documents(members, votes), gold, voted_predictions(members, votes))
 
 
-def _before_corrections(members: list[Evaluation]) -> list[Evaluation]:
+def _before_corrections(members: list[RunEvaluation]) -> list[RunEvaluation]:
     """The members on the gold as its file has it, if the same corrections made each one's."""
-    files = {of.run.info["corrections"]["digest"] for of in members if "corrections" in of.run.info}
+    files = {
+        of.run.manifest["corrections"]["digest"]
+        for of in members
+        if "corrections" in of.run.manifest
+    }
     earlier = [
-        Run(of.run.info, tables).under(of.contract, of.mode, of.group_by, of.index.scope)
+        RunData(of.run.manifest, tables).evaluate(of.contract, of.mode, of.group_by, of.index.scope)
         for of in members
         if (tables := of.run.tables.uncorrected)
     ]
     return earlier if len(files) == 1 and len(earlier) == len(members) else []
 
 
-def _documents(members: list[Evaluation], votes: int) -> pa.Table:
+def _documents(members: list[RunEvaluation], votes: int) -> pa.Table:
     aligned = [of.run.tables.documents.take(rows_in(of, members[0])) for of in members]
 
     def stacked(name: str) -> Any:
@@ -237,11 +241,11 @@ def _documents(members: list[Evaluation], votes: int) -> pa.Table:
 
 def _manifest(members: Members, votes: int, tables: Tables) -> Json:
     first = next(iter(members.values()))
-    infos = [member.run.info for member in members.values()]
+    infos = [member.run.manifest for member in members.values()]
     listed = [_member(name, member) for name, member in members.items()]
     # Equal wherever the same models run under the same settings, so a certificate carries over.
     models = sorted(
-        (str(m.run.info["model_digest"]), settings_hash(m.contract)) for m in members.values()
+        (str(m.run.manifest["model_digest"]), settings_hash(m.contract)) for m in members.values()
     )
     has_digests = all(info["model_digest"] for info in infos)
     predictions = {
@@ -280,7 +284,7 @@ def _manifest(members: Members, votes: int, tables: Tables) -> Json:
     }
 
 
-def _left_out_by_others(members: Members) -> list[Notice]:
+def _left_out_by_others(members: Members) -> list[Message]:
     """The manifest accounts for the first member's gold. Another's may have lost more."""
     first = set(map(str, scope_notes(next(iter(members.values())))))
     return attributed(
@@ -293,8 +297,8 @@ def _left_out_by_others(members: Members) -> list[Notice]:
     )
 
 
-def _member(name: str, member: Evaluation) -> Member:
-    info, contract = member.run.info, member.contract.to_dict()
+def _member(name: str, member: RunEvaluation) -> Member:
+    info, contract = member.run.manifest, member.contract.to_dict()
     return {
         "name": name,
         "run": info["id"],

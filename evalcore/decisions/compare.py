@@ -11,7 +11,7 @@ from evalcore.analysis.caveats import attributed
 from evalcore.analysis.documents import identified
 from evalcore.analysis.frames import frame, table
 from evalcore.analysis.gold_changes import described
-from evalcore.arrays import Floats, Ints, Mask, column, distinct, scrambled
+from evalcore.arrays import Floats, Ints, Mask, column, distinct, splitmix64
 from evalcore.caching import cached
 from evalcore.core.bounds import Units, exact_difference, optional
 from evalcore.core.estimates import Breakdown
@@ -23,11 +23,11 @@ from evalcore.decisions.compare_summary import summarise_comparison
 from evalcore.decisions.context import reservations
 from evalcore.decisions.pairing import gold_rows_in, rows_in
 from evalcore.display import Displayed, Summary
-from evalcore.errors import InputError, Notice, printable
-from evalcore.evaluation import Evaluation
+from evalcore.errors import InputError, Message, printable
+from evalcore.evaluation import Evaluation, Run, as_evaluation
 from evalcore.files import Json, PathLike
+from evalcore.run.data import RunEvaluation
 from evalcore.run.manifest import Manifest
-from evalcore.run.run import Run, as_evaluation
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,8 +50,8 @@ class Comparison(Displayed):
 
     def __init__(
         self,
-        baseline: Evaluation,
-        candidate: Evaluation,
+        baseline: RunEvaluation,
+        candidate: RunEvaluation,
         names: tuple[str, str] | None = None,
         across_versions: bool = False,
     ) -> None:
@@ -59,12 +59,12 @@ class Comparison(Displayed):
         self._as_given = baseline
         if across_versions:
             baseline = on_gold_of(baseline, candidate) or baseline
-        if found := unlike(baseline, candidate):
+        if found := why_not_comparable(baseline, candidate):
             said = (
                 f"These runs cannot be compared. They differ in {found.template}. "
                 "Score both on the same gold with the same rules."
             )
-            raise InputError(Notice(found.code, said, **found.values))
+            raise InputError(Message(found.code, said, **found.values))
         self._baseline = baseline
         self._candidate = candidate
         old, new = names or (baseline.run.name, candidate.run.name)
@@ -159,7 +159,7 @@ class Comparison(Displayed):
             **{
                 name: {
                     "name": names[name],
-                    "run": side.run.info["id"],
+                    "run": side.run.manifest["id"],
                     "contract": side.contract.id,
                     "documents_with_leaked_chars": int(side.outcomes.document_leaks.sum()),
                     "leaked_spans": int(side.outcomes.leaks.sum()),
@@ -180,7 +180,7 @@ class Comparison(Displayed):
         }
 
     @cached
-    def notices(self) -> list[Notice]:
+    def notices(self) -> list[Message]:
         """What qualifies either side's figures."""
         sides = map(reservations, (self._as_given, self._candidate))
         return attributed(dict(zip(self._names, sides, strict=True)))
@@ -250,9 +250,9 @@ def compare(
     return Comparison(as_evaluation(baseline), as_evaluation(candidate), across_versions=True)
 
 
-def unlike(baseline: Evaluation, candidate: Evaluation) -> Notice | None:
+def why_not_comparable(baseline: RunEvaluation, candidate: RunEvaluation) -> Message | None:
     """What keeps two evaluations from being set side by side."""
-    old, new = baseline.run.info, candidate.run.info
+    old, new = baseline.run.manifest, candidate.run.manifest
     pairs = {
         name: (old["rules"].get(key), new["rules"].get(key)) for key, name in _SHARED_RULES.items()
     }
@@ -270,9 +270,9 @@ def unlike(baseline: Evaluation, candidate: Evaluation) -> Notice | None:
     if found:
         template = "; ".join(f"{name} ({{how{at}}})" for at, name in enumerate(found))
         values = {f"how{at}": printable(how) for at, how in enumerate(found.values())}
-        return Notice("unlike", template, **values)
+        return Message("unlike", template, **values)
     if not _same_documents(baseline, candidate):
-        return Notice("unlike", "the gold's languages, metadata or kinds of identifier")
+        return Message("unlike", "the gold's languages, metadata or kinds of identifier")
     return None
 
 
@@ -280,7 +280,7 @@ def _said(rule: Any) -> str:
     return described(rule) if isinstance(rule, list) else str(rule)
 
 
-def _same_documents(baseline: Evaluation, candidate: Evaluation) -> bool:
+def _same_documents(baseline: RunEvaluation, candidate: RunEvaluation) -> bool:
     old, new = baseline.index, candidate.index
     row = rows_in(baseline, candidate)
     if old.size != new.size or (row < 0).any() or old.languages[1] != new.languages[1]:
@@ -298,7 +298,7 @@ def _same_documents(baseline: Evaluation, candidate: Evaluation) -> bool:
 def _gold_places(index: Index) -> Floats:
     """A checksum of each document's counted gold. The fingerprint does not see the filters."""
     start, end = (column(index.gold.table, name).astype(np.int64) for name in ("start", "end"))
-    checks = scrambled((start << 32) | end) >> np.uint64(40)
+    checks = splitmix64((start << 32) | end) >> np.uint64(40)
     return np.bincount(index.gold.document, checks, index.size).astype(np.float64)
 
 
@@ -328,8 +328,9 @@ def _slicings(grouped: bool) -> dict[str, tuple[str | None, bool, list[str]]]:
     }
 
 
-def _settings(evaluation: Evaluation) -> Json:
-    manifest, contract = evaluation.run.manifest, evaluation.contract.to_dict()
+def _settings(evaluation: RunEvaluation) -> Json:
+    manifest: Json = dict(evaluation.run.manifest)
+    contract = evaluation.contract.to_dict()
     recorded = ("model_digest", "tokenizer_version", "annotation_version", "evalcore_version")
     serving = ("threshold", "type_thresholds", "accept", "type_accepts", "preserve")
     shown = ("name", "digest", "format", "offset_unit")

@@ -12,17 +12,17 @@ from evalcore.analysis.json_report import over_redaction
 from evalcore.arrays import Mask
 from evalcore.core.metrics import OVER_REDACTION
 from evalcore.core.scope import Scope
-from evalcore.errors import Notice, Spelling
-from evalcore.evaluation import Evaluation
+from evalcore.errors import Message, Spelling
 from evalcore.files import Json
+from evalcore.run.data import RunEvaluation
 from evalcore.run.manifest import notices_of
 
 
 @dataclass(frozen=True)
 class Context:
     facts: Json
-    notes: Sequence[Notice]
-    warnings: Sequence[Notice]
+    notes: Sequence[Message]
+    warnings: Sequence[Message]
 
     def to_dict(self, spelling: Spelling) -> Json:
         return copy.deepcopy(self.facts) | {
@@ -32,20 +32,20 @@ class Context:
 
 
 def context_of(
-    evaluation: Evaluation, facts: Json, notes: Sequence[Notice], scoped: Sequence[Scope] = ()
+    evaluation: RunEvaluation, facts: Json, notes: Sequence[Message], scoped: Sequence[Scope] = ()
 ) -> Context:
     """`scoped` has the filters that some rules have of their own."""
     run, filters = evaluation.run, evaluation.index.scope.describe()
     (whole,) = evaluation.breakdown().slices([OVER_REDACTION], ())
     leaks = evaluation.outcomes.document_leaks
     about = {
-        "run": {"id": run.id, "name": run.name, "model_digest": run.info["model_digest"]},
+        "run": {"id": run.id, "name": run.name, "model_digest": run.manifest["model_digest"]},
         "mode": evaluation.mode,
         "group_by": evaluation.group_by,
         "leakage": _leakage(leaks),
         "filters": filters,
         "unfiltered": _leakage(_unfiltered(evaluation)) if filters or scoped else None,
-        "dropped_gold": dropped_gold(run.info),
+        "dropped_gold": dropped_gold(run.manifest),
         "over_redaction": over_redaction(whole.estimates[OVER_REDACTION]),
     }
     if any(scope.identifier for scope in (evaluation.index.scope, *scoped)):
@@ -53,21 +53,21 @@ def context_of(
     return Context(
         facts | about,
         [*scope_notes(evaluation), *overlap_notes(evaluation), *notes],
-        [*notices_of(run.info), *contract_warnings(evaluation)],
+        [*notices_of(run.manifest), *contract_warnings(evaluation)],
     )
 
 
-def reservations(evaluation: Evaluation) -> list[Notice]:
+def reservations(evaluation: RunEvaluation) -> list[Message]:
     """What qualifies the figures where they stand beside another run's, with no verdict."""
     doubts = [doubt.notice for doubt in doubts_of(evaluation)]
     return scope_notes(evaluation) + fitting_notes(evaluation) + doubts
 
 
-def _of_neither_kind(evaluation: Evaluation) -> list[Notice]:
+def _of_neither_kind(evaluation: RunEvaluation) -> list[Message]:
     """Such as a span that a correction added."""
     every = replace(evaluation, index=evaluation.index.for_precision)
     unmarked = np.asarray(every.index.gold.table["identifier"].is_null())
-    notice = Notice(
+    notice = Message(
         "neither_kind",
         "Gold spans that are marked neither direct nor quasi, and that a filter on either leaves "
         "out: {spans:,}, of which {leaking:,} leak. Give each an identifier_type.",
@@ -77,7 +77,7 @@ def _of_neither_kind(evaluation: Evaluation) -> list[Notice]:
     return [notice] if unmarked.any() else []
 
 
-def _unfiltered(evaluation: Evaluation) -> Mask:
+def _unfiltered(evaluation: RunEvaluation) -> Mask:
     return replace(evaluation, index=evaluation.run.index(Scope())).outcomes.document_leaks
 
 

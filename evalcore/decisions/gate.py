@@ -24,11 +24,11 @@ from evalcore.decisions.rules import (
     rules_from,
 )
 from evalcore.display import Displayed, Summary
-from evalcore.errors import InputError, Notice, Spelling, as_flag, quoted
-from evalcore.evaluation import Evaluation
+from evalcore.errors import InputError, Message, Spelling, as_flag, quoted
+from evalcore.evaluation import Evaluation, Run, as_evaluation
 from evalcore.files import Json, PathLike
+from evalcore.run.data import RunEvaluation
 from evalcore.run.manifest import all_members
-from evalcore.run.run import Run, as_evaluation
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,7 +39,7 @@ _COUNTED = {
     "no_more_leaked_chars": "leaked characters, against the baseline's",
     "max_new_leaks": "gold spans that newly leak",
 }
-_OTHER_LABEL_MAP = Notice(
+_OTHER_LABEL_MAP = Message(
     "other_label_map",
     "The contract's label map differs from this run's, so Contract.apply would not decide as these "
     "figures do. Score again with {contract}, which brings its map, or tune on this run.",
@@ -49,7 +49,7 @@ _OTHER_LABEL_MAP = Notice(
 class Verdict(Displayed):
     """Made by `gate`. `verdict` is "pass", "fail" or "insufficient"."""
 
-    def __init__(self, checks: list[Check], context: Context, about: Evaluation) -> None:
+    def __init__(self, checks: list[Check], context: Context, about: RunEvaluation) -> None:
         self._checks = checks
         self._context = context
         self._about = _subject(about)
@@ -77,7 +77,7 @@ class Verdict(Displayed):
     def summary(self, spelling: Spelling = as_flag, *, with_policy: bool = True) -> Summary:
         return summarise_verdict(self.worded(spelling), with_policy=with_policy)
 
-    def require_about(self, evaluation: Evaluation) -> None:
+    def require_about(self, evaluation: RunEvaluation) -> None:
         """Refuse to stand above figures that it was not drawn from."""
         other = _subject(evaluation)
         if unlike := [name for name, value in self._about.items() if value != other[name]]:
@@ -149,11 +149,11 @@ def _checked(rules: Mapping[str, Any] | PathLike | Rules | None) -> tuple[Rules,
     return rules_from(settings, source), baseline
 
 
-def _as_served(evaluation: Evaluation) -> Evaluation:
+def _as_served(evaluation: RunEvaluation) -> RunEvaluation:
     """With the groups that the contract or a member's was tuned on, and its own label map."""
     if has_other_label_map(evaluation):
         raise InputError(_OTHER_LABEL_MAP)
-    group_by, members = evaluation.group_by, all_members(evaluation.run.info)
+    group_by, members = evaluation.group_by, all_members(evaluation.run.manifest)
     for contract in (evaluation.contract.to_dict(), *(member["contract"] for member in members)):
         tuned = contract["tuned_on"] and contract["tuned_on"]["group_by"]
         if tuned and group_by not in (None, tuned):
@@ -166,8 +166,8 @@ def _as_served(evaluation: Evaluation) -> Evaluation:
     return certificate.grouped_as_fitted(replace(evaluation, group_by=group_by))
 
 
-def _checks(whole: Evaluation, before: Evaluation | None, rules: Rules) -> list[Check]:
-    def judge(evaluation: Evaluation) -> list[Check]:
+def _checks(whole: RunEvaluation, before: RunEvaluation | None, rules: Rules) -> list[Check]:
+    def judge(evaluation: RunEvaluation) -> list[Check]:
         against = _against_baseline(replace(whole, mode=evaluation.mode), before, rules)
         return [*bounded_checks(evaluation, whole, rules), *against]
 
@@ -180,14 +180,16 @@ def _checks(whole: Evaluation, before: Evaluation | None, rules: Rules) -> list[
     return [replace(c, source=rules.source(rule_of.get(c.rule, c.rule), c.slice)) for c in checks]
 
 
-def _against_baseline(now: Evaluation, before: Evaluation | None, rules: Rules) -> Iterator[Check]:
+def _against_baseline(
+    now: RunEvaluation, before: RunEvaluation | None, rules: Rules
+) -> Iterator[Check]:
     """These are counts, not bounds, so groups play no part."""
     if not rules.no_new_leaks and rules.max_new_leaks is None:
         return
     if before is None:
         rule = "no_new_leaks" if rules.no_new_leaks else "max_new_leaks"
         raise InputError(
-            Notice(
+            Message(
                 "no_baseline", "{rule} needs a run to compare with. Give {baseline:RUN}.", rule=rule
             )
         )
@@ -208,45 +210,47 @@ def _against_baseline(now: Evaluation, before: Evaluation | None, rules: Rules) 
         yield Check(rule, None, _COUNTED[rule], status, int(limit), int(count), None, support)
 
 
-def _notes(judged: Evaluation, whole: Evaluation, before: Evaluation | None) -> Iterator[Notice]:
+def _notes(
+    judged: RunEvaluation, whole: RunEvaluation, before: RunEvaluation | None
+) -> Iterator[Message]:
     if judged.index.size < whole.index.size:
-        yield Notice(
+        yield Message(
             "held_out",
             "The contract was fitted on half of these documents, so the bounds come from the "
             "other {judged:,} of {documents:,}.",
             judged=judged.index.size,
             documents=whole.index.size,
         )
-    contract, documents = whole.contract, whole.run.info["documents_fingerprint"]
+    contract, documents = whole.contract, whole.run.manifest["documents_fingerprint"]
     here = contract.tuned_on and contract.tuned_on.documents == documents
     only_calibrated = contract.calibrator and not (contract.threshold or contract.type_thresholds)
     if here and not contract.certificate and not only_calibrated:
-        yield Notice(
+        yield Message(
             "set_by_hand",
             "The contract was set by hand on these same documents, so a pass may be optimistic. "
             "Certify it, or gate on other documents.",
         )
     if before and _subject(before) == _subject(whole):
-        yield Notice(
+        yield Message(
             "own_baseline", "The baseline is this very run and contract, so it proves nothing."
         )
     if before:
         was, now = (int(side.outcomes.char_fn.sum()) for side in (before, whole))
         if now > was:
-            yield Notice(
+            yield Message(
                 "more_leaked",
                 "More characters leak than in the baseline: {now:,} against {was:,}.",
                 now=now,
                 was=was,
             )
     if whole.mode == "detection":
-        yield Notice(
+        yield Message(
             "detection_mode",
             "Detection mode counts preserved types as masked; production would not.",
         )
 
 
-def _subject(evaluation: Evaluation) -> dict[str, object]:
+def _subject(evaluation: RunEvaluation) -> dict[str, object]:
     return {
         "run": evaluation.run.id,
         "contract": evaluation.contract.id,

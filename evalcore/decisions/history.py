@@ -12,6 +12,7 @@ from evalcore.decisions.members import Subjects, each_member, notes_on_leakage
 from evalcore.display import Displayed, Summary, Table, interval, percent
 from evalcore.evaluation import Evaluation
 from evalcore.files import Json
+from evalcore.run.data import RunEvaluation
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,19 +22,19 @@ class History(Displayed):
     """Made by `history`."""
 
     def __init__(
-        self, members: Iterable[tuple[str, Evaluation]], *, in_order: bool = False
+        self, members: Iterable[tuple[str, RunEvaluation]], *, in_order: bool = False
     ) -> None:
         self._rows: list[Json] = []
         notes = {}
         for name, member in members:
             notes[name] = notes_on_leakage(member)
-            leakage, outcomes = member.headline()["leakage"], member.outcomes
+            leakage, outcomes = Evaluation(member).headline()["leakage"], member.outcomes
             over = int(outcomes.char_fp.sum())
             self._rows.append(
                 {
                     "name": name,
                     "run": member.run.id,
-                    "created": member.run.info["created"],
+                    "created": member.run.manifest["created"],
                     "documents": member.index.size,
                     "documents_with_leaked_chars": leakage["documents_with_leaked_chars"],
                     "leakage_rate": leakage["leakage_rate"],

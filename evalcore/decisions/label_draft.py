@@ -14,20 +14,18 @@ from evalcore.core.axis import Cover, Probe
 from evalcore.core.contract import load_label_map, terms_for
 from evalcore.core.tables import UNLABELED
 from evalcore.display import Displayed, Summary, Table, counted
-from evalcore.evaluation import Evaluation
+from evalcore.evaluation import Evaluation, Run, as_evaluation
 from evalcore.files import Json, PathLike, write_new
-from evalcore.run.run import Run, as_evaluation
+from evalcore.run.data import RunEvaluation
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from evalcore.evaluation import Evaluation
 
 
 _COLUMNS = ("predicted_label", "predictions", "gold_type", "overlaps", "evidence")
 
 
-def suggest_label_map(evaluation: Evaluation) -> pd.DataFrame:
+def suggest_label_map(evaluation: RunEvaluation) -> pd.DataFrame:
     """For each predicted type that the gold lacks, the gold type that it overlaps most often.
 
     A suggestion never changes what is masked: no label is dropped, or put under other terms.
@@ -57,7 +55,7 @@ def suggest_label_map(evaluation: Evaluation) -> pd.DataFrame:
     return table(rows, _COLUMNS)
 
 
-def _target(evaluation: Evaluation, name: str, ranked: list[str]) -> tuple[str, str]:
+def _target(evaluation: RunEvaluation, name: str, ranked: list[str]) -> tuple[str, str]:
     # A map ignores case and applies to the gold too, so any other line would rename this twin.
     for twin in evaluation.index.gold_types:
         if twin.casefold() == name.casefold():
@@ -70,7 +68,7 @@ def _target(evaluation: Evaluation, name: str, ranked: list[str]) -> tuple[str, 
 class LabelDraft(Displayed):
     """Made by `draft_label_map`. `label_map` is the run's own map with the new lines."""
 
-    def __init__(self, evaluation: Evaluation) -> None:
+    def __init__(self, evaluation: RunEvaluation) -> None:
         self._lines = suggest_label_map(evaluation).to_dict("records")
         to = {line["predicted_label"]: line["gold_type"] for line in self._lines}
         new = {
@@ -78,7 +76,7 @@ class LabelDraft(Displayed):
             for name, label in evaluation.index.labels
             if to.get(name, name) != name
         }
-        self.label_map = load_label_map(evaluation.run.info["rules"]["label_map"] | new)
+        self.label_map = load_label_map(evaluation.run.manifest["rules"]["label_map"] | new)
 
     def save(self, path: PathLike) -> Path:
         """Write the map as a new JSON file, for `label_map=`."""

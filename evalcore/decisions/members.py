@@ -9,19 +9,19 @@ from typing import Any, TypeAlias
 from evalcore.analysis.caveats import attributed
 from evalcore.analysis.certificate import contract_warnings
 from evalcore.core.scope import Scope
-from evalcore.decisions.compare import unlike
+from evalcore.decisions.compare import why_not_comparable
 from evalcore.decisions.context import reservations
-from evalcore.errors import InputError, Notice, quoted
-from evalcore.evaluation import Evaluation
+from evalcore.errors import InputError, Message, quoted
+from evalcore.evaluation import Evaluation, Run, open_run, unwrap
 from evalcore.files import Json, PathLike, name_of_file
+from evalcore.run.data import RunEvaluation
 from evalcore.run.folder import is_run, runs_in
 from evalcore.run.manifest import notices_of
-from evalcore.run.run import Run, open_run
 from evalcore.scoring import score
 
 Subject: TypeAlias = Run | Evaluation | PathLike
 Subjects: TypeAlias = Subject | Iterable[Subject] | Mapping[str, Subject]
-Members: TypeAlias = dict[str, Evaluation]
+Members: TypeAlias = dict[str, RunEvaluation]
 
 _MAKE_UP = ("combination", "member")
 
@@ -30,7 +30,7 @@ def members_of(given: Sequence[Subjects], **settings: Any) -> Members:
     return dict(each_member(given, **settings))
 
 
-def each_member(given: Sequence[Subjects], **settings: Any) -> Iterator[tuple[str, Evaluation]]:
+def each_member(given: Sequence[Subjects], **settings: Any) -> Iterator[tuple[str, RunEvaluation]]:
     """Opened one at a time. `settings` are the mode, grouping and filters of `Run.evaluate`."""
     for unknown in settings.keys() & {"contract", "threshold", "accept", "preserve"}:
         raise TypeError(f"Each run has its own {unknown}. Pass run.evaluate({unknown}=...) for it.")
@@ -42,7 +42,7 @@ def each_member(given: Sequence[Subjects], **settings: Any) -> Iterator[tuple[st
     first = next(members)
     yield names[0], first
     for name, member in zip(names[1:], members, strict=True):
-        if differences := unlike(first, member):
+        if differences := why_not_comparable(first, member):
             raise InputError(
                 f"{quoted(names[0])} and {quoted(name)} differ in {differences}. "
                 "Score both on the same gold with the same rules."
@@ -61,26 +61,28 @@ def distinct_names(names: Sequence[str]) -> list[str]:
 
 def unfiltered(members: Members) -> Members:
     return {
-        name: member.run.under(member.contract, member.mode, member.group_by, Scope())
+        name: member.run.evaluate(member.contract, member.mode, member.group_by, Scope())
         for name, member in members.items()
     }
 
 
-def notes_on_leakage(member: Evaluation) -> list[Notice]:
+def notes_on_leakage(member: RunEvaluation) -> list[Message]:
     """What qualifies a member's leakage. How precision is counted, and its make-up, do not."""
     notes = reservations(member)
     return [n for n in notes if not n.code.startswith("precision_") and n.code not in _MAKE_UP]
 
 
-def warnings_of(members: Members) -> list[Notice]:
+def warnings_of(members: Members) -> list[Message]:
     return attributed(
-        {name: notices_of(of.run.info) + contract_warnings(of) for name, of in members.items()}
+        {name: notices_of(of.run.manifest) + contract_warnings(of) for name, of in members.items()}
     )
 
 
 def _named(subjects: Subjects) -> list[tuple[str, Subject]]:
-    if isinstance(subjects, Run | Evaluation):
-        return [((subjects if isinstance(subjects, Run) else subjects.run).name, subjects)]
+    if isinstance(subjects, Run):
+        return [(unwrap(subjects).name, subjects)]
+    if isinstance(subjects, Evaluation):
+        return [(unwrap(subjects).run.name, subjects)]
     if isinstance(subjects, str | os.PathLike):
         path = Path(subjects)
         folders = [path] if is_run(path) else runs_in(path) or [path]
@@ -90,13 +92,17 @@ def _named(subjects: Subjects) -> list[tuple[str, Subject]]:
     return [pair for subject in subjects for pair in _named(subject)]
 
 
-def _under(subject: Subject, settings: Json) -> Evaluation:
+def _under(subject: Subject, settings: Json) -> RunEvaluation:
     if not isinstance(subject, Evaluation):
-        return (subject if isinstance(subject, Run) else open_run(subject)).evaluate(**settings)
-    scope = subject.index.scope
+        run = subject if isinstance(subject, Run) else open_run(subject)
+        return unwrap(run.evaluate(**settings))
+    evaluation = unwrap(subject)
+    if not settings:
+        return evaluation
+    scope = evaluation.index.scope
     own: Json = dataclasses.asdict(scope) | {"where": dict(scope.where)}
-    own |= {"mode": subject.mode, "group_by": subject.group_by}
-    return subject.run.evaluate(subject.contract, **own | settings) if settings else subject
+    own |= {"mode": evaluation.mode, "group_by": evaluation.group_by}
+    return unwrap(Run(evaluation.run).evaluate(evaluation.contract, **own | settings))
 
 
 def names_for(predictions: Sequence[PathLike]) -> list[str]:
@@ -107,7 +113,7 @@ def score_each(gold: PathLike, predictions: Sequence[PathLike], **options: Any) 
     """A run for each file, named after it."""
     if len(predictions) > 1 and options.get("model_digest"):
         raise InputError(
-            Notice(
+            Message(
                 "one_digest",
                 "One {model_digest} cannot name several models. Score each by itself to record it.",
             )

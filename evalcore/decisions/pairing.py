@@ -5,7 +5,7 @@ import pyarrow.compute as pc
 
 from evalcore.arrays import Ints
 from evalcore.core.tables import Tables
-from evalcore.evaluation import Evaluation
+from evalcore.run.data import RunEvaluation
 
 
 def document_rows(reference: Tables, other: Tables) -> Ints:
@@ -14,12 +14,12 @@ def document_rows(reference: Tables, other: Tables) -> Ints:
     return np.asarray(rows.fill_null(-1))
 
 
-def rows_in(reference: Evaluation, other: Evaluation) -> Ints:
+def rows_in(reference: RunEvaluation, other: RunEvaluation) -> Ints:
     """The same for the documents that pass the filters."""
     return document_rows(reference.index.tables, other.index.tables)
 
 
-def gold_rows_in(reference: Evaluation, other: Evaluation) -> Ints:
+def gold_rows_in(reference: RunEvaluation, other: RunEvaluation) -> Ints:
     """Where each of the other's gold spans stands. Within a document, the order is the same."""
     there, here = reference.index.gold.by_document, other.index.gold.by_document
     shift = np.repeat(there.offsets[rows_in(reference, other)] - here.offsets[:-1], here.sizes)

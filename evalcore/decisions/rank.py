@@ -38,10 +38,10 @@ from evalcore.decisions.pairing import rows_in
 from evalcore.decisions.rank_summary import summarise_ranking
 from evalcore.decisions.votes import Ballot, System
 from evalcore.display import Displayed, Summary
-from evalcore.errors import InputError, Notice, quoted
-from evalcore.evaluation import Evaluation
+from evalcore.errors import InputError, Message, quoted
+from evalcore.evaluation import Run, as_evaluation
 from evalcore.files import Json
-from evalcore.run.run import Run, as_evaluation
+from evalcore.run.data import RunEvaluation
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -144,8 +144,8 @@ class Ranking(Displayed):
         chosen = places[system]
         members = {self._names[at]: self.members[self._names[at]] for at in chosen.members}
         if len(members) == 1:
-            return picked(*next(iter(members.items())), self._picked_from)
-        return combined(members, chosen.votes, self._picked_from)
+            return Run(picked(*next(iter(members.items())), self._picked_from))
+        return Run(combined(members, chosen.votes, self._picked_from))
 
     def to_dict(self) -> Json:
         """The object that `evalcore rank --json` prints."""
@@ -156,7 +156,7 @@ class Ranking(Displayed):
 
     # The inner interface.
 
-    def evaluation(self, place: int) -> Evaluation:
+    def evaluation(self, place: int) -> RunEvaluation:
         """A system in the ranking's mode and under its filters."""
         return as_evaluation(self.run(place), like=self._ballot.reference)
 
@@ -172,7 +172,11 @@ class Ranking(Displayed):
             "filters": self._index.scope.describe(),
             "picked_from": self._picked_from,
             "runs": {
-                n: {"run": m.run.id, "contract": m.contract.id, "combined": "members" in m.run.info}
+                n: {
+                    "run": m.run.id,
+                    "contract": m.contract.id,
+                    "combined": "members" in m.run.manifest,
+                }
                 for n, m in self.members.items()
             },
             "catches": self._catches(),
@@ -181,17 +185,17 @@ class Ranking(Displayed):
         }
 
     @cached
-    def notes(self) -> list[Notice]:
+    def notes(self) -> list[Message]:
         notes = {
             name: [note for note in notes_on_leakage(of) if note.code != _IGNORED]
             for name, of in self.members.items()
         }
-        found, infos = attributed(notes), [of.run.info for of in self.members.values()]
+        found, infos = attributed(notes), [of.run.manifest for of in self.members.values()]
         if infos[0]["rules"].get("ignore_words"):
             # Its members' counts can be far from what the words do for the best.
             best = self._name(self._systems[0])
             found += [
-                Notice(_IGNORED, "{best}: " + of.template, best=best, **of.values)
+                Message(_IGNORED, "{best}: " + of.template, best=best, **of.values)
                 for of in gold_notes(self.evaluation(1))
                 if of.code == _IGNORED
             ]
@@ -299,6 +303,6 @@ def rank(*runs: Subjects, combinations: bool = False, **filters: Any) -> Ranking
 
     Each is a run, an evaluation, a run's folder or a folder of runs; a mapping names them. With
     `combinations`, their unions and votes are ranked too. `filters` are the filters, `mode` and
-    `group_by` of `Run.evaluate`.
+    `group_by` of `RunData.evaluate`.
     """
     return Ranking(members_of(runs, **filters), combinations)

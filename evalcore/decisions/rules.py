@@ -11,13 +11,13 @@ from typing import Any
 
 from evalcore.analysis.caveats import Doubt
 from evalcore.analysis.leaks import accepted_band, in_review
-from evalcore.core.bounds import exact_upper, smallest
+from evalcore.core.bounds import bisect_first, exact_upper
 from evalcore.core.estimates import Estimate
 from evalcore.core.metrics import GROUP_LEAKAGE, LEAKAGE_AMONG, OVER_REDACTION
 from evalcore.core.scope import Scope
-from evalcore.errors import InputError, Notice, Spelling, chosen, printable, quoted
-from evalcore.evaluation import Evaluation
+from evalcore.errors import InputError, Message, Spelling, printable, quoted, validate_choice
 from evalcore.files import Json, PathLike, read_bytes
+from evalcore.run.data import RunEvaluation
 
 TASKS = ("redaction", "extraction")
 AMONG = ("documents", "identifiers")
@@ -85,7 +85,7 @@ def _checked(key: str, value: Any, source: str) -> Any:
             next(iter(reasons), f"{quoted(key)} is no rule. Choose from: {', '.join(known)}.")
         )
     if key in ("task", "among"):
-        return chosen(value, TASKS if key == "task" else AMONG, f"choice for {key}")
+        return validate_choice(value, TASKS if key == "task" else AMONG, f"choice for {key}")
     if key == "no_new_leaks":
         if not isinstance(value, bool):
             raise InputError("no_new_leaks must be true or false.")
@@ -115,7 +115,9 @@ def _scoped(table: Mapping[str, Any], source: str) -> tuple[Scope, Rules]:
     scope = Scope(
         names(table.get("language", ())),
         names(table.get("gold_type", ())),
-        None if identifier is None else chosen(identifier, ("direct", "quasi"), "identifier"),
+        None
+        if identifier is None
+        else validate_choice(identifier, ("direct", "quasi"), "identifier"),
         tuple((str(name), names(values)) for name, values in sorted(where.items())),
     )
     limits = {key for key, _ in rules.sources} - {"task", "among"}
@@ -155,10 +157,10 @@ def _limit(key: str, value: Any) -> float:
     return float(value)
 
 
-_NO_LIMIT = Notice(
+_NO_LIMIT = Message(
     "no_limit", "A limit of 100% cannot be missed. For 1%, give 0.01, or 1 in a percent field."
 )
-_NO_TYPES = Notice(
+_NO_TYPES = Message(
     "no_types",
     "The masks name no types, so there are no typed figures, however many documents are added. "
     "Deliver tags such as <PERSON>, or judge the detector's offsets.",
@@ -180,19 +182,21 @@ class Check:
     more_documents: int | None = None
     scope: str | None = None  # the filters of its [[scoped]] table
     source: str | None = None
-    doubt: Notice | None = None  # why more documents like these would not make it pass
+    doubt: Message | None = None  # why more documents like these would not make it pass
 
     def to_dict(self, spelling: Spelling) -> Json:
         return vars(self) | {"doubt": self.doubt and self.doubt.worded(spelling)}
 
-    def doubted(self, doubt: Notice) -> "Check":
+    def doubted(self, doubt: Message) -> "Check":
         if self.status == "fail" or self.doubt:
             return self
         return dataclasses.replace(self, status="insufficient", more_documents=None, doubt=doubt)
 
 
 def cautiously(
-    judge: Callable[[Evaluation], list[Check]], evaluation: Evaluation, doubts: Iterable[Doubt]
+    judge: Callable[[RunEvaluation], list[Check]],
+    evaluation: RunEvaluation,
+    doubts: Iterable[Doubt],
 ) -> list[Check]:
     """The checks, of which only those pass that pass under each cautious reading, added in turn."""
     checks = judge(evaluation)
@@ -211,11 +215,13 @@ def cautiously(
     return checks
 
 
-def bounded_checks(evaluation: Evaluation, whole: Evaluation, rules: Rules) -> Iterator[Check]:
+def bounded_checks(
+    evaluation: RunEvaluation, whole: RunEvaluation, rules: Rules
+) -> Iterator[Check]:
     """Slices are named from the `whole` run, so one that is not held out still gets its row."""
     if rules.max_leakage is not None:
         yield from _leakage(evaluation, rules, None, [("all", rules.max_leakage)])
-    if limits := each(rules.max_leakage_per_language, whole.index.languages[1]):
+    if limits := expand_wildcard(rules.max_leakage_per_language, whole.index.languages[1]):
         yield from _leakage(evaluation, rules, "language", limits)
     if rules.max_over_redaction is not None:
         estimate = _overall(evaluation, OVER_REDACTION)
@@ -230,7 +236,7 @@ def bounded_checks(evaluation: Evaluation, whole: Evaluation, rules: Rules) -> I
     def typed(check: Check) -> Check:
         return check if judged.index.has_types else check.doubted(_NO_TYPES)
 
-    if limits := each(rules.min_recall, whole.index.gold_types):
+    if limits := expand_wildcard(rules.min_recall, whole.index.gold_types):
         measure = "typed exact recall" if extracting else "fully masked recall"
         found = recall_by_type(judged, "span_typed_recall" if extracting else "fully_masked_recall")
         for name, limit in limits:
@@ -247,13 +253,13 @@ def bounded_checks(evaluation: Evaluation, whole: Evaluation, rules: Rules) -> I
 
 
 def recall_by_type(
-    evaluation: Evaluation, metric: str = "fully_masked_recall"
+    evaluation: RunEvaluation, metric: str = "fully_masked_recall"
 ) -> dict[str, Estimate]:
     slices = evaluation.breakdown(by_type=True).slices([metric], ())
     return {of.type: of.estimates[metric] for of in slices}
 
 
-def each(limits: Mapping[str, float], present: list[str]) -> list[tuple[str, float]]:
+def expand_wildcard(limits: Mapping[str, float], present: list[str]) -> list[tuple[str, float]]:
     """A table of limits, with "*" spelled out and names in the run's letter case."""
     spelt = {name.casefold(): name for name in present} | {name: name for name in present}
     named = {spelt.get(n, spelt.get(n.casefold(), n)): v for n, v in limits.items() if n != EACH}
@@ -262,12 +268,12 @@ def each(limits: Mapping[str, float], present: list[str]) -> list[tuple[str, flo
     return sorted((every | named).items())
 
 
-def _overall(evaluation: Evaluation, metric: str) -> Estimate:
+def _overall(evaluation: RunEvaluation, metric: str) -> Estimate:
     return evaluation.breakdown().slices([metric], ())[0].estimates[metric]
 
 
 def _leakage(
-    evaluation: Evaluation, rules: Rules, field: str | None, limits: list[tuple[str, float]]
+    evaluation: RunEvaluation, rules: Rules, field: str | None, limits: list[tuple[str, float]]
 ) -> Iterator[Check]:
     among = rules.among == "identifiers"
     rule = "max_leakage_per_language" if field else "max_leakage"
@@ -288,8 +294,8 @@ def _leakage(
         )
 
 
-def _no_gold(language: str) -> Notice:
-    return Notice(
+def _no_gold(language: str) -> Message:
+    return Message(
         "no_gold_in_language",
         "No gold span counts in the language {name}, so nothing is known of it. Leave it out with "
         "a filter ({language}), or annotate some.",
@@ -297,10 +303,10 @@ def _no_gold(language: str) -> Notice:
     )
 
 
-def _needs_no_model(holding: int, units: int) -> Notice:
+def _needs_no_model(holding: int, units: int) -> Message:
     if holding == units:
         return _NO_LIMIT
-    return Notice(
+    return Message(
         "few_identifiers",
         "Only {holding:,} of {units:,} hold an identifier, so masking nothing would meet this "
         "target too. Judge those that hold one, with {among:identifiers}.",
@@ -309,7 +315,7 @@ def _needs_no_model(holding: int, units: int) -> Notice:
     )
 
 
-def _review_load(evaluation: Evaluation, limit: float) -> Check:
+def _review_load(evaluation: RunEvaluation, limit: float) -> Check:
     (load,) = evaluation.breakdown().document_rate(in_review(evaluation, accepted_band(evaluation)))
     names = ("max_review_load", None, "documents per thousand in review")
     check = _check(*names, limit / 1000, load, evaluation.risk, exact=not evaluation.group_by)
@@ -330,7 +336,7 @@ def _check(
     at_most = rule.startswith("max")
     allowed, units = limit if at_most else 1 - limit, of.units if of else 0
     errors = of.numerator if of and exact else 0
-    more = smallest(lambda extra: bool(exact_upper(errors, units + extra, risk) <= allowed))
+    more = bisect_first(lambda extra: bool(exact_upper(errors, units + extra, risk) <= allowed))
     bound = of and (of.upper_bound if at_most else of.lower_bound)
     if of is None or of.value is None or bound is None:
         return Check(rule, name, measure, "insufficient", limit, more_documents=more or None)

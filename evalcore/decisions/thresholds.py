@@ -6,10 +6,10 @@ import numpy as np
 
 from evalcore.analysis.curves import Sweep, acceptance_curve, sweep
 from evalcore.arrays import Floats, Mask
-from evalcore.core.bounds import exact_upper, smallest
+from evalcore.core.bounds import bisect_first, exact_upper
 from evalcore.core.contract import Contract
 from evalcore.errors import InputError
-from evalcore.evaluation import Evaluation
+from evalcore.run.data import RunEvaluation
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Target:
         from scipy.special import bdtr
 
         risk = 1 - self.confidence
-        too_many = smallest(lambda k: bdtr(k, units, self.max_leakage) > risk, beyond=units)
+        too_many = bisect_first(lambda k: bdtr(k, units, self.max_leakage) > risk, beyond=units)
         return too_many - 1 if too_many else None
 
     def highest_threshold(self, cover_scores: Floats) -> float:
@@ -37,9 +37,9 @@ class Target:
 
     def units_needed(self, floor: float) -> int | None:
         """About how large a sample certifies the target, if this share of it always leaks."""
-        return smallest(lambda units: self.bound(floor * units, units) <= self.max_leakage)
+        return bisect_first(lambda units: self.bound(floor * units, units) <= self.max_leakage)
 
-    def strata(self, evaluation: Evaluation, cover_scores: Floats) -> dict[str | None, Floats]:
+    def strata(self, evaluation: RunEvaluation, cover_scores: Floats) -> dict[str | None, Floats]:
         """Each unit's cover score, in each language that must meet the target, or under None."""
         language, languages = evaluation.index.languages
         counted = evaluation.index.can_leak | (not self.among_identifiers)
@@ -51,7 +51,7 @@ class Target:
         }
 
 
-def _by_unit(evaluation: Evaluation, cover_scores: Floats, documents: Mask) -> Floats:
+def _by_unit(evaluation: RunEvaluation, cover_scores: Floats, documents: Mask) -> Floats:
     """A group leaks when any of its documents does."""
     lowest: Floats = np.full(evaluation.units.count, np.nan)
     np.fmin.at(lowest, evaluation.units.of[documents], cover_scores[documents])
@@ -77,7 +77,7 @@ class Ladder:
             for name, (thresholds, heights) in self.rungs.items()
         }
 
-    def cover_heights(self, evaluation: Evaluation) -> Floats:
+    def cover_heights(self, evaluation: RunEvaluation) -> Floats:
         """For each document, the greatest height at which it does not leak."""
         index = evaluation.index
         survives_to = np.full(len(index.predictions), np.inf)
@@ -91,7 +91,7 @@ class Ladder:
         return Sweep(evaluation.index, survives_to).cover_scores
 
 
-def search_ladder(evaluation: Evaluation, types: list[str]) -> Ladder:
+def search_ladder(evaluation: RunEvaluation, types: list[str]) -> Ladder:
     """`scored` has every threshold at 0. Types that it never predicts stay at 0."""
     found = {
         name: _worthwhile(evaluation, name)
@@ -108,7 +108,7 @@ def search_ladder(evaluation: Evaluation, types: list[str]) -> Ladder:
     return Ladder(rungs)
 
 
-def _worthwhile(evaluation: Evaluation, entity_type: str) -> tuple[Floats, Floats]:
+def _worthwhile(evaluation: RunEvaluation, entity_type: str) -> tuple[Floats, Floats]:
     """One type's useful thresholds, and the characters that each saves for one more leak."""
     from scipy.optimize import isotonic_regression
 
@@ -124,7 +124,7 @@ def _worthwhile(evaluation: Evaluation, entity_type: str) -> tuple[Floats, Float
 
 
 def with_accept(
-    evaluation: Evaluation, min_precision: float | None, max_review_load: float | None
+    evaluation: RunEvaluation, min_precision: float | None, max_review_load: float | None
 ) -> tuple[Contract, list[str]]:
     """The lowest accept level that is precise enough, or else the highest that is affordable."""
     if min_precision is None and max_review_load is None:

@@ -13,7 +13,7 @@ from evalcore.analysis.curves import sweep
 from evalcore.analysis.json_report import headline
 from evalcore.analysis.leaks import leaks_by_type, review_band
 from evalcore.arrays import Floats, distinct, positions
-from evalcore.core.bounds import smallest
+from evalcore.core.bounds import bisect_first
 from evalcore.core.contract import Certificate, Contract, with_certificate
 from evalcore.decisions.context import Context, context_of
 from evalcore.decisions.rules import (
@@ -21,17 +21,17 @@ from evalcore.decisions.rules import (
     Rules,
     bounded_checks,
     cautiously,
-    each,
+    expand_wildcard,
     recall_by_type,
     rules_from,
 )
 from evalcore.decisions.thresholds import Target, search_ladder, with_accept
 from evalcore.decisions.tune_summary import summarise_tuning
 from evalcore.display import Displayed, Summary
-from evalcore.errors import InputError, Notice, Spelling, as_flag, listing
-from evalcore.evaluation import Evaluation
+from evalcore.errors import InputError, Message, Spelling, as_flag, listing
+from evalcore.evaluation import Evaluation, Run, as_evaluation
 from evalcore.files import Json, PathLike
-from evalcore.run.run import Run, as_evaluation
+from evalcore.run.data import RunEvaluation
 
 Strata = dict[str | None, Floats]
 
@@ -87,7 +87,7 @@ def tune(
     type, or of some, beside that or in its place. `per_type` searches thresholds by type on half
     of the documents and certifies them on the rest. `min_precision` or `max_review_load`
     (documents per thousand) also sets an accept level, which is not certified.
-    Pass an Evaluation to tune under its policy, calibrator, mode and filters.
+    Pass an RunEvaluation to tune under its policy, calibrator, mode and filters.
     """
     claim = _claim(max_leakage, min_recall, among, per_language)
     if not 0.5 <= confidence < 1:
@@ -99,7 +99,7 @@ def tune(
     judged = judging_half(whole) if per_type else holdout.held_out(whole)
     target = Target(max_leakage or 1.0, 1 - whole.risk, per_language, among == "identifiers")
 
-    def judge(evaluation: Evaluation) -> list[Check]:
+    def judge(evaluation: RunEvaluation) -> list[Check]:
         return list(bounded_checks(evaluation, whole, claim))
 
     floors = target.strata(whole, sweep(whole).cover_scores)
@@ -121,9 +121,11 @@ def tune(
         **dict.fromkeys(("bound", "documents_needed", "cost", "review", "accept", "reachable")),
     }
 
-    def answer(status: str, contract: Contract, checks: list[Check], notes: list[Notice]) -> Tuning:
+    def answer(
+        status: str, contract: Contract, checks: list[Check], notes: list[Message]
+    ) -> Tuning:
         contract, remarks = with_accept(judged.under(contract), min_precision, max_review_load)
-        notes += [Notice("accept", "{text}", text=text) for text in remarks]
+        notes += [Message("accept", "{text}", text=text) for text in remarks]
         if status == "certified" or contract.accept is not None:
             facts.update(accept=contract.accept, review=review_band(judged.under(contract)))
         if status != "certified":
@@ -179,11 +181,11 @@ def _claim(
             if min_recall
             else "Give {max_leakage} or {min_recall}."
         )
-        raise InputError(Notice("no_target", f"There is no target to certify. {what}"))
+        raise InputError(Message("no_target", f"There is no target to certify. {what}"))
     return rules_from(settings)
 
 
-def _at_zero(given: Evaluation) -> Evaluation:
+def _at_zero(given: RunEvaluation) -> RunEvaluation:
     """The policy and the calibrator stay. The label map is the run's, as the figures are."""
     cleared: Json = {"threshold": 0.0, "type_thresholds": {}, "certificate": None, "tuned_on": None}
     return given.under(given.contract.replace(**cleared, label_map=given.run.contract.label_map))
@@ -194,18 +196,18 @@ def _are_met(checks: list[Check]) -> bool:
     return all(c.status == "pass" if c.rule == "min_recall" else not c.doubt for c in checks)
 
 
-def _types_without_scores(evaluation: Evaluation) -> list[str]:
+def _types_without_scores(evaluation: RunEvaluation) -> list[str]:
     """Nothing here shows what a threshold would do to them once production reads their scores."""
     index = evaluation.index
     unscored = np.isnan(index.score) & evaluation.outcomes.active
     return [index.types[code] for code in distinct(index.predicted_type[unscored])]
 
 
-def _no_scores(evaluation: Evaluation, types: list[str]) -> Notice:
-    if "members" in evaluation.run.info or evaluation.run.tables.is_delivered:
+def _no_scores(evaluation: RunEvaluation, types: list[str]) -> Message:
+    if "members" in evaluation.run.manifest or evaluation.run.tables.is_delivered:
         said = "A combination or a delivered text has no scores, so it is certified as it stands."
-        return Notice("no_scores", said)
-    return Notice(
+        return Message("no_scores", said)
+    return Message(
         "no_scores",
         "Predictions of {types} have no score, so their threshold stays at 0. If the file holds "
         "scores under another name, give it with {field:score=NAME}.",
@@ -222,7 +224,7 @@ class _Family:
     cover: Floats  # for each document, the highest level at which it does not leak
 
 
-def _one_threshold(judged: Evaluation, held: list[str]) -> _Family:
+def _one_threshold(judged: RunEvaluation, held: list[str]) -> _Family:
     index = judged.index
     if not (
         judged.outcomes.active & ~np.isin(index.predicted_type, positions(held, index.types))
@@ -233,7 +235,7 @@ def _one_threshold(judged: Evaluation, held: list[str]) -> _Family:
     return _Family(lambda at: base.replace(threshold=at), swept.thresholds, swept.cover_scores)
 
 
-def _by_type(whole: Evaluation, judged: Evaluation, held: list[str]) -> _Family:
+def _by_type(whole: RunEvaluation, judged: RunEvaluation, held: list[str]) -> _Family:
     ladder = search_ladder(
         fitting_half(whole), [t for t in whole.index.predicted_types if t not in held]
     )
@@ -245,7 +247,7 @@ def _by_type(whole: Evaluation, judged: Evaluation, held: list[str]) -> _Family:
 
 
 def _highest(
-    family: _Family, judged: Evaluation, target: Target, claim: Rules, whole: Evaluation
+    family: _Family, judged: RunEvaluation, target: Target, claim: Rules, whole: RunEvaluation
 ) -> Contract:
     levels, recall = family.levels, Rules(min_recall=claim.min_recall)
     if target.max_leakage < 1:
@@ -256,12 +258,12 @@ def _highest(
         evaluation = judged.under(family.contract_at(float(levels[at])))
         return any(check.status != "pass" for check in bounded_checks(evaluation, whole, recall))
 
-    too_high = smallest(misses_recall, len(levels) - 1) if claim.min_recall else None
+    too_high = bisect_first(misses_recall, len(levels) - 1) if claim.min_recall else None
     return family.contract_at(float(levels[-1 if too_high is None else max(too_high - 1, 0)]))
 
 
 def _certified(
-    tuned: Evaluation, whole: Evaluation, target: Target, claim: Rules, confidence: float
+    tuned: RunEvaluation, whole: RunEvaluation, target: Target, claim: Rules, confidence: float
 ) -> Contract:
     clean = np.where(tuned.outcomes.document_leaks, -np.inf, np.inf)
     counts = [(int((of < 0).sum()), len(of)) for of in target.strata(tuned, clean).values()]
@@ -278,12 +280,12 @@ def _certified(
         scope=whole.index.scope.describe(),
         settings="",
         among="identifiers" if target.among_identifiers else None,
-        min_recall=dict(each(claim.min_recall, whole.index.gold_types)) or None,
+        min_recall=dict(expand_wildcard(claim.min_recall, whole.index.gold_types)) or None,
     )
     return with_certificate(tuned.contract, certificate, holdout.origin_of(whole))
 
 
-def _reachable(judged: Evaluation, target: Target, everything: Strata, strata: Strata) -> Json:
+def _reachable(judged: RunEvaluation, target: Target, everything: Strata, strata: Strata) -> Json:
     """The strictest targets that threshold 0 certifies, rounded so that they still do."""
     bounds = [target.bound(int((of < 0).sum()), len(of)) for of in strata.values()]
     lowest = math.floor(1000 * max(*bounds, *map(_floor_rate, everything.values())) + 1) / 1000
@@ -312,7 +314,7 @@ def _floor_rate(cover_scores: Floats) -> float:
     return float(np.mean(cover_scores < 0)) if len(cover_scores) else 0.0
 
 
-def _floor(evaluation: Evaluation, strata: Strata) -> Json:
+def _floor(evaluation: RunEvaluation, strata: Strata) -> Json:
     """The leakage left at threshold 0, in the stratum where it is worst."""
     worst = max(strata, key=lambda name: _floor_rate(strata[name]))
     if worst is not None:

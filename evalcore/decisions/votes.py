@@ -11,7 +11,7 @@ from scipy.sparse import coo_array, csr_array
 from evalcore.arrays import Ints, Mask, column, compacted, distinct, running_total
 from evalcore.core.axis import within
 from evalcore.decisions.pairing import rows_in
-from evalcore.evaluation import Evaluation
+from evalcore.run.data import RunEvaluation
 
 # What any union or vote of some detectors would mask, counted without building its run.
 #
@@ -29,7 +29,7 @@ class System(NamedTuple):
 class Ballot:
     """Documents and gold spans are in the order of the first member, the `reference`."""
 
-    def __init__(self, members: Sequence[Evaluation]) -> None:
+    def __init__(self, members: Sequence[RunEvaluation]) -> None:
         self.reference = members[0]
         index = self.reference.index
         origins = running_total(column(index.tables.documents, "scored_chars"))
@@ -80,7 +80,7 @@ class Ballot:
     def _masked(self, system: System) -> Mask:
         return np.asarray(self._masked_by[:, system.members].sum(axis=1) >= system.votes)
 
-    def _masks(self, member: Evaluation, origins: Ints) -> tuple[Ints, Ints]:
+    def _masks(self, member: RunEvaluation, origins: Ints) -> tuple[Ints, Ints]:
         """The ranks of what the member masks, moved to where the reference has each document."""
         pieces = member.index.predictions.pieces
         active = pieces.from_spans(member.outcomes.active)

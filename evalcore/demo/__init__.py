@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from evalcore.errors import chosen
-from evalcore.run.run import Run
+from evalcore.errors import validate_choice
+from evalcore.evaluation import Run
 from evalcore.scoring import score
 
 VERSIONS = ("v2", "v1", "rules", "delivered")
@@ -22,7 +22,7 @@ def demo_run(version: str = "v2") -> Run:
     recorded = json.loads((_FOLDER / "versions.json").read_bytes())
     return score(
         _FOLDER / "gold.jsonl",
-        _FOLDER / f"predictions-{chosen(version, VERSIONS, 'demo version')}.jsonl",
+        _FOLDER / f"predictions-{validate_choice(version, VERSIONS, 'demo version')}.jsonl",
         slices="source",
         annotation_version=recorded["annotation_version"],
         **recorded.get(version, {}),

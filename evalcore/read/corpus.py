@@ -13,7 +13,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from evalcore.errors import InputError, Notice
+from evalcore.errors import InputError, Message
+from evalcore.progress import Progress
 from evalcore.read import findings
 from evalcore.read.align import constant_offset, pairing, placing
 from evalcore.read.align.constant_offset import Shifts
@@ -23,7 +24,7 @@ from evalcore.read.batches import Chunk
 from evalcore.read.detect.format_detection import open_reader, open_side
 from evalcore.read.fields import with_fields
 from evalcore.read.files.inputs import InputFiles, open_input
-from evalcore.read.options import CHARACTER_UNITS, Progress, ReadOptions, Source, for_side
+from evalcore.read.options import CHARACTER_UNITS, ReadOptions, Source, for_side
 from evalcore.read.plan import Reader
 from evalcore.read.schema import BadDocument, Batch, InputInfo, Reading
 from evalcore.read.streaming import WORKERS, annotators_in, chunks_of, in_order, share_read
@@ -224,7 +225,7 @@ class _Corpus:
             "unused_gold_annotator": self._options.gold_annotator
             and not gold.format.has_annotators,
         }
-        reading.warnings = self._warnings + [Notice(c, _WARNINGS[c]) for c in holds if holds[c]]
+        reading.warnings = self._warnings + [Message(c, _WARNINGS[c]) for c in holds if holds[c]]
         for source in (gold.side.input, predicted.side.input, self._texts)[
             predicted.side.is_shared :
         ]:
@@ -246,7 +247,7 @@ class _Corpus:
         may_vary = rules.format.unit_varies or rules.quote_is_guessed
         if proven and may_vary and rules.unit_is_assumed:
             told = "Offsets in the {side} were read as {unit}, which fits every quote."
-            self._warnings.append(Notice("unit_detected", told, side=side, unit=proven[0]))
+            self._warnings.append(Message("unit_detected", told, side=side, unit=proven[0]))
             return replace(rules, unit=proven[0])
         if rules.quote_is_guessed:
             told = (
@@ -254,7 +255,9 @@ class _Corpus:
                 "at their offsets. The offsets were trusted. To see where the two differ, give "
                 "{field:quote=NAME}."
             )
-            self._warnings.append(Notice("quote_ignored", for_side(told, rules.is_gold), side=side))
+            self._warnings.append(
+                Message("quote_ignored", for_side(told, rules.is_gold), side=side)
+            )
             return replace(rules, quote_is_guessed=False, ignores_quotes=True)
         if not fits or (self._options.skip_bad_documents and not proven):
             return replace(rules, is_settled=True)
@@ -262,7 +265,7 @@ class _Corpus:
         told += for_side(" or ".join(f"{{offset_unit:{u}}}" for u in fits), rules.is_gold) + "."
         if not proven:
             told += " The file has no quotes to confirm that: use it only if the file counts so."
-        raise InputError(Notice("offsets_misfit", told, misfit=str(misfit), unit=str(rules.unit)))
+        raise InputError(Message("offsets_misfit", told, misfit=str(misfit), unit=str(rules.unit)))
 
     def _try(self, rules: OffsetRules) -> bool | None:
         """None if one side does not fit these rules; else whether it has quotes to prove them."""
@@ -331,7 +334,7 @@ class _Corpus:
             "the gold has no text for this document. Add it, or give the documents with {texts}. "
             "If this file holds the predictions, swap the two: the gold comes first."
         )
-        side, notice = self._gold.side, Notice("no_text", problem)
+        side, notice = self._gold.side, Message("no_text", problem)
         has_none = all(record.text is None for record in self._gold.first_records)
         if has_none and len(missing) == len(gold):
             if self._gold.format.has_records:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from evalcore.errors import Notice, listing, quoted
+from evalcore.errors import Message, listing, quoted
 from evalcore.read.field_names import (
     BARE,
     KNOWN,
@@ -95,7 +95,7 @@ def _times_needed(field: Field, owner: Object, may_be_word: bool) -> float:
 
 def with_fields(
     code: str, problem: str, sample: list[Object], role: str, is_gold: bool, **values: str
-) -> Notice:
+) -> Message:
     """A refusal that goes on to list the fields, and the option that would read them."""
     names = shown_fields(sample)
     fix = for_side(
@@ -103,7 +103,7 @@ def with_fields(
     )
     fix += f", for the roles {', '.join(ROLES)}." if role == "ROLE" else "."
     listed = listing(names, 30) if names else "none that is safe to show"
-    return Notice(code, problem + fix, names=listed, **values)
+    return Message(code, problem + fix, names=listed, **values)
 
 
 def resolved(named: Mapping[str, str], values: Iterable[Object]) -> dict[str, str]:
@@ -198,7 +198,7 @@ def with_only(field: str, value: Object) -> Object:
 
 def rival_notices(
     sample: list[Object], lists: tuple[str, ...], shown: str, is_gold: bool
-) -> list[Notice]:
+) -> list[Message]:
     """A sign that another field than the first of these `lists` should have been read."""
     holds = _holds_tags if lists == TAG_LISTS else _holds_spans
     for value in sample:
@@ -212,7 +212,7 @@ def rival_notices(
                 template = "{file} has both {read} and {rival}. The first was read: remove it if "
                 template += "it is not the gold." if is_gold else "it is a copy of the gold."
                 names = {"read": quoted(read), "rival": quoted(name)}
-                return [Notice("rival_field", template, file=shown, **names)]
+                return [Message("rival_field", template, file=shown, **names)]
     return []
 
 

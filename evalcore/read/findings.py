@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from evalcore.errors import Notice
+from evalcore.errors import Message
 from evalcore.read.options import for_side
 from evalcore.read.schema import Reading
 
@@ -153,7 +153,7 @@ _STRAY_I = {
 }
 
 _ALL = _FINDINGS | _SET_ASIDE
-FINDINGS = {name: str(Notice(name, f"{meaning}.")) for name, (meaning, _) in _ALL.items()}
+FINDINGS = {name: str(Message(name, f"{meaning}.")) for name, (meaning, _) in _ALL.items()}
 
 
 def report(reading: Reading, notes: Counter[str], stray_i: str, *, is_gold: bool) -> None:
@@ -168,4 +168,4 @@ def report(reading: Reading, notes: Counter[str], stray_i: str, *, is_gold: bool
             if advice and not (is_gold and name == "records_without_spans_field"):
                 template = for_side(f"{meaning}: {{count:,}} in the {{side}}. {advice}", is_gold)
                 unit = str(info.offset_unit)
-                reading.warnings.append(Notice(name, template, count=count, side=side, unit=unit))
+                reading.warnings.append(Message(name, template, count=count, side=side, unit=unit))

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalcore.display import Displayed, Summary, Table, counted
-from evalcore.errors import InputError, Notice, chosen, listing, quoted
+from evalcore.errors import InputError, Message, listing, quoted, validate_choice
 from evalcore.files import Json
 from evalcore.read import findings as reader_findings
 from evalcore.read.corpus import read_corpus
@@ -53,7 +53,7 @@ class InputSummary:
     labels: Counter[str] = field(default_factory=Counter)  # without those that may be text
     findings: dict[str, int] = field(default_factory=dict)
     faults: list[str] = field(default_factory=list)
-    warnings: list[Notice] = field(default_factory=list)
+    warnings: list[Message] = field(default_factory=list)
 
 
 def summarize_input(
@@ -287,7 +287,7 @@ def inspect(
     spans are checked. `reading` takes the reading options of `score`, for whichever side it is.
     """
     if side is not None:
-        chosen(side, ("gold", "predictions"), "side")
+        validate_choice(side, ("gold", "predictions"), "side")
     for name in ("format", "field", "offset_unit"):
         reading[name] = reading[f"gold_{name}"] = reading.get(name) or reading.get(f"gold_{name}")
     return Inspection(summarize_input(source, ReadOptions(**reading), side, texts))

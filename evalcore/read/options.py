@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from evalcore.characters import UNSCORED_SETS
-from evalcore.errors import InputError, Notice, quoted
+from evalcore.errors import InputError, Message, quoted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,7 +35,6 @@ class Upload:
 Source: TypeAlias = "str | os.PathLike[str] | Upload | Iterable[Mapping[str, Any]] | pd.DataFrame"
 
 # Called with the name of a stage and the share of it that is done, from 0 to 1.
-Progress: TypeAlias = Callable[[str, float], None]
 
 
 @dataclass(frozen=True)
@@ -112,4 +111,4 @@ def _roles(option: str, given: Mapping[str, str] | Iterable[str] | None) -> dict
 
 def _refusal(option: str, value: object, fix: str) -> InputError:
     template = f"{{{option}}} cannot be {{value}}. {fix}"
-    return InputError(Notice("bad_option", template, value=quoted(value)))
+    return InputError(Message("bad_option", template, value=quoted(value)))

@@ -10,7 +10,7 @@ from itertools import chain, islice, product
 from typing import Literal, TypeAlias
 
 from evalcore.caching import cached
-from evalcore.errors import InputError, Notice, printable
+from evalcore.errors import InputError, Message, printable
 from evalcore.read import fields as span_field
 from evalcore.read.batches import Chunk
 from evalcore.read.field_names import DOCUMENT_IDS, OTHER_IDS, TEXTS
@@ -84,9 +84,9 @@ class SideInput:
     def shown(self) -> str:
         return self.files[0].shown if len(self.files) == 1 else printable(self.input.name)
 
-    def notice(self, code: str, template: str, /, **values: str | float) -> Notice:
+    def notice(self, code: str, template: str, /, **values: str | float) -> Message:
         """About this side, which the template calls {file}."""
-        return Notice(code, for_side(template, self.is_gold), file=self.shown, **values)
+        return Message(code, for_side(template, self.is_gold), file=self.shown, **values)
 
     @cached
     def container(self) -> str:
@@ -191,7 +191,7 @@ class Reader:
 
     side: SideInput
     format: Format
-    warnings: Sequence[Notice] = ()
+    warnings: Sequence[Message] = ()
     holds_both: bool = False  # by the format's own rules
     known_naming: str | None = None
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from evalcore.errors import InputError, Notice, quoted
+from evalcore.errors import InputError, Message, quoted
 from evalcore.read.options import ReadOptions
 from evalcore.read.schema import RawSpan
 from evalcore.read.values import BadValueError, scalar_text
@@ -23,12 +23,12 @@ class Where(NamedTuple):
         place = f"{self.source} {self.number}" if self.number else self.source
         return place if document_id is None else f"{place}, document {quoted(document_id)}"
 
-    def error(self, problem: str | Notice | BadValueError, name: str | None = None) -> InputError:
+    def error(self, problem: str | Message | BadValueError, name: str | None = None) -> InputError:
         told = problem.args[0] if isinstance(problem, BadValueError) else problem
         place = self.describe(name)
-        if isinstance(told, Notice):
+        if isinstance(told, Message):
             return InputError(
-                Notice(told.code, "{place}: " + told.template, place=place, **told.values)
+                Message(told.code, "{place}: " + told.template, place=place, **told.values)
             )
         return InputError(f"{place}: {told}")
 
@@ -117,7 +117,7 @@ def one_version_each(
     if getattr(options, option) and names and not wanted and is_needed:
         holder = "gold" if context.is_gold else "side of the predictions"
         problem = f"The {holder} has no such {{{option}}}. It has {{names}}."
-        raise InputError(Notice("unknown_annotator", problem, names=_listed(names)))
+        raise InputError(Message("unknown_annotator", problem, names=_listed(names)))
     for group in versions.values():
         if faulty := [record for record in group if record.fault]:
             yield faulty[0]
@@ -130,7 +130,7 @@ def one_version_each(
         if len(annotators := {record.annotator for record in done}) > 1:
             problem = "it has several annotators, who are never pooled: {names}. "
             problem += "Choose one with {annotator}."
-            notice = Notice("several_annotators", problem, names=_listed(annotators))
+            notice = Message("several_annotators", problem, names=_listed(annotators))
             raise done[0].where.error(notice, done[0].id)
         if any((r.text, r.spans) != (done[0].text, done[0].spans) for r in done[1:]):
             raise done[1].where.error(

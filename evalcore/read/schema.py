@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from evalcore.errors import InputError, Notice
+from evalcore.errors import InputError, Message
 from evalcore.read.options import SPAN_SCORES
 from evalcore.read.values import as_identifier, as_masked, as_name
 
@@ -112,6 +112,6 @@ class Reading:
     # Spans that were read but are in no batch, by reason.
     gold_set_aside: Counter[str] = field(default_factory=Counter)
     predictions_set_aside: Counter[str] = field(default_factory=Counter)
-    warnings: list[Notice] = field(default_factory=list)
+    warnings: list[Message] = field(default_factory=list)
     bad_documents: list[BadDocument] = field(default_factory=list)  # left out, on request
     token_accuracy: float | None = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from evalcore.errors import InputError, Notice
+from evalcore.errors import InputError, Message
 from evalcore.read.align import offsets
 from evalcore.read.field_names import WHOLE_TEXTS, column_name
 from evalcore.read.files.containers import container_of, read_objects
@@ -14,7 +14,7 @@ from evalcore.read.values import BadValueError, as_text, pick
 
 
 def _misfit(template: str) -> BadValueError:
-    return BadValueError(Notice("texts_misfit", template))
+    return BadValueError(Message("texts_misfit", template))
 
 
 def read_documents(source: InputFiles, context: ReadContext) -> dict[str, str]:

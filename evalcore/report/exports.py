@@ -50,7 +50,7 @@ def write_tables(
         raise already_exists(path)
     for name, table in tables.items():
         write_new(paths[name], to_csv(table()))
-    report = evaluation.report
+    report = evaluation.to_dict()
     about = [
         f"Run {report['run']['id']}, contract {evaluation.contract.id}, {evaluation.mode} mode."
     ]

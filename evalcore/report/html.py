@@ -9,7 +9,7 @@ import altair as alt
 from evalcore import charts
 from evalcore.analysis import summary as sentences
 from evalcore.analysis.caveats import scope_notes
-from evalcore.analysis.json_report import slicings
+from evalcore.analysis.json_report import report_of, slicings
 from evalcore.analysis.reliability import caveat, sample_of
 from evalcore.analysis.summary import fix_first_table, metrics_table, slice_table, type_table
 from evalcore.charts.base import as_svg
@@ -17,18 +17,18 @@ from evalcore.decisions.gate import Verdict
 from evalcore.decisions.gate_summary import cautions, doubts
 from evalcore.display import Summary, Table, escaped
 from evalcore.errors import InputError
-from evalcore.evaluation import Evaluation
+from evalcore.evaluation import Evaluation, Run, as_evaluation
 from evalcore.files import PathLike, write_own
 from evalcore.report import briefing
 from evalcore.report.provenance import findings_table, manifest_table
-from evalcore.run.run import Run, as_evaluation
+from evalcore.run.data import RunEvaluation
 from evalcore.scorers.published import ProtocolScores
 
 _HEAD = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="generator" content="evalcore">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>Evaluation report</title>
+<title>RunEvaluation report</title>
 """
 _SIGNATURE = _HEAD[: _HEAD.index("\n<meta http")]
 _NO_RULES = Summary("No verdict: no release rule was given.", [])
@@ -61,11 +61,11 @@ def html_report(
     return "\n".join([f"{_HEAD}<style>{_STYLE}</style></head><body>", *body, "</body></html>\n"])
 
 
-def _first_page(evaluation: Evaluation, verdict: Verdict | None) -> Iterator[str]:
+def _first_page(evaluation: RunEvaluation, verdict: Verdict | None) -> Iterator[str]:
     """The limits stand before the rules, of which there can be pages."""
-    run, report = evaluation.run, evaluation.report
+    run, report = evaluation.run, report_of(evaluation)
     judged = None if verdict is None else verdict.to_dict()
-    subject = briefing.subject(run.name, run.info, report).to_html("What was tested.")
+    subject = briefing.subject(run.name, run.manifest, report).to_html("What was tested.")
     yield f'<h1>Evaluation report</h1><div id="subject">{subject}</div><h2>Verdict</h2>'
     summary = _NO_RULES if verdict is None else verdict.summary()
     limits = [*doubts(judged["rules"]), *cautions(judged)] if judged else []
@@ -83,14 +83,14 @@ def _first_page(evaluation: Evaluation, verdict: Verdict | None) -> Iterator[str
     yield _blocks(rest, "Each rule and its result, those that fail first.")
 
 
-def _findings(evaluation: Evaluation) -> Iterator[str]:
-    report = evaluation.report
-    leakage, fixes = report["leakage"], fix_first_table(evaluation.fix_first())
+def _findings(evaluation: RunEvaluation) -> Iterator[str]:
+    report = report_of(evaluation)
+    leakage, fixes = report["leakage"], fix_first_table(Evaluation(evaluation).fix_first())
     yield "<h2>What leaks, and where</h2>"
     yield _paragraphs(
         sentences.leakage(leakage) + ".",
         sentences.groups(leakage),
-        sentences.leak_extent(leakage, picked="picked_from" in evaluation.run.info),
+        sentences.leak_extent(leakage, picked="picked_from" in evaluation.run.manifest),
     )
     order = briefing.worst_first(len(report["per_type"]))
     yield _table(briefing.weakest_types(report), f"How well each kind is masked, {order}")
@@ -100,11 +100,11 @@ def _findings(evaluation: Evaluation) -> Iterator[str]:
             yield _table(briefing.leakiest(field, cells), caption)
     if fixes.rows:
         yield _table(fixes, "How many documents stop leaking as one kind after another is mended.")
-        yield _figure(charts.causes(evaluation), "Why identifiers of each kind leak.")
+        yield _figure(charts.causes(Evaluation(evaluation)), "Why identifiers of each kind leak.")
 
 
-def _appendix(evaluation: Evaluation, protocols: ProtocolScores | None) -> Iterator[str]:
-    report, manifest = evaluation.report, evaluation.run.info
+def _appendix(evaluation: RunEvaluation, protocols: ProtocolScores | None) -> Iterator[str]:
+    report, manifest = report_of(evaluation), evaluation.run.manifest
     yield _table(briefing.GLOSSARY, "The terms of this appendix.")
     yield "<h3>Recall and precision</h3>"
     yield _paragraphs(
@@ -113,7 +113,7 @@ def _appendix(evaluation: Evaluation, protocols: ProtocolScores | None) -> Itera
     yield _table(metrics_table(report), "All documents, by how strictly a prediction must match.")
     yield _table(type_table(report), "Recall of each gold type.")
     if report["per_type"]:
-        yield _figure(charts.recall(evaluation), "Recall of each gold type.")
+        yield _figure(charts.recall(Evaluation(evaluation)), "Recall of each gold type.")
     for field, cells in slicings(report).items():
         if len(cells) > 1:
             yield _table(slice_table(field, cells), f"Leakage and recall by {field}.")
@@ -124,7 +124,7 @@ def _appendix(evaluation: Evaluation, protocols: ProtocolScores | None) -> Itera
     yield "<h3>Calibration</h3>" + _paragraphs(sentences.calibration(report["calibration"]))
     if report["calibration"]:
         yield _paragraphs(caveat(sample_of(evaluation)) or "")
-        yield _figure(charts.reliability(evaluation), "How often each score is right.")
+        yield _figure(charts.reliability(Evaluation(evaluation)), "How often each score is right.")
     yield "<h3>Contract</h3>" + _paragraphs(
         sentences.contract_terms(report["contract"]),
         f"These figures are in {report['mode']} mode.",

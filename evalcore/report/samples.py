@@ -11,7 +11,7 @@ from evalcore.analysis.caveats import scope_notes
 from evalcore.analysis.leaks import failures, leaking_spans
 from evalcore.auditing.audit import Audit, in_context
 from evalcore.errors import InputError, printable
-from evalcore.evaluation import Evaluation
+from evalcore.evaluation import Evaluation, unwrap
 from evalcore.files import Json, PathLike, read_bytes, write_new
 from evalcore.run.corrections import (
     DECISIONS,
@@ -20,6 +20,7 @@ from evalcore.run.corrections import (
     correction_from,
     json_object,
 )
+from evalcore.run.data import RunEvaluation
 from evalcore.run.source import texts_of
 
 NOTICE = "SENSITIVE: holds personal data from the documents. Do not share; delete after use."
@@ -28,7 +29,7 @@ _LONGEST_SPAN = 500
 
 
 def write_samples(
-    evaluation: Evaluation,
+    public: Evaluation,
     path: PathLike,
     limit: int,
     context: int,
@@ -37,6 +38,7 @@ def write_samples(
     false_alarms: bool = False,
 ) -> int:
     """Write JSON Lines that only the owner can read, and return the number of samples."""
+    evaluation = unwrap(public)
     rows = np.flatnonzero(leaking_spans(evaluation, causes))
     table = failures(evaluation, np.random.default_rng(0).permutation(rows)).assign(side="gold")
     if false_alarms:
@@ -46,7 +48,7 @@ def write_samples(
     # One of each type and cause in turn, so that the commonest failure cannot crowd out the rest.
     turn = table.groupby(["type", "cause"]).cumcount()
     picked = table.loc[turn.sort_values(kind="stable").index[:limit]].to_dict("records")
-    texts = texts_of(evaluation.run.info, {row["document_id"] for row in picked}, source)
+    texts = texts_of(evaluation.run.manifest, {row["document_id"] for row in picked}, source)
     notes = [str(note) for note in scope_notes(evaluation)]
     lines = []
     for row in picked:
@@ -59,7 +61,7 @@ def write_samples(
                 "score": s.score,
                 "decision": s.outcome,
             }
-            for s in evaluation.document(row["document_id"]).marks
+            for s in Evaluation(evaluation).document(row["document_id"]).marks
             if s.side == "predicted" and s.start < end and s.end > start
         ]
         sample = {
@@ -105,8 +107,8 @@ def _decided(sample: Json) -> Correction:
     return replace(correction_from(correction.to_dict()), by=given.by, on_gold=correction.on_gold)
 
 
-def _false_alarms(evaluation: Evaluation) -> pd.DataFrame:
-    spans = evaluation.spans()
+def _false_alarms(evaluation: RunEvaluation) -> pd.DataFrame:
+    spans = Evaluation(evaluation).spans()
     alarms = spans[(spans["match"] == "spurious") & (spans["over_masked_chars"] > 0)]
     alarms = alarms.assign(chars=alarms["over_masked_chars"], cause=FALSE_ALARM)
     columns = ["document_id", "language", "type", "start", "end", "chars", "leaked_chars"]
@@ -116,7 +118,9 @@ def _false_alarms(evaluation: Evaluation) -> pd.DataFrame:
 def write_suspects(audit: Audit, path: PathLike, limit: int) -> int:
     """Write JSON Lines that only the owner can read, and return the number of suspects."""
     best = [(suspect, audit.correction(suspect)) for suspect in audit.found[:limit]]
-    texts = texts_of(audit.evaluation.run.info, {of.document_id for _, of in best}, audit.source)
+    texts = texts_of(
+        audit.evaluation.run.manifest, {of.document_id for _, of in best}, audit.source
+    )
     lines = []
     for suspect, correction in best:
         start, end, kind = suspect.span

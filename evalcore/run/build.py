@@ -16,7 +16,7 @@ from evalcore.arrays import Ints, Mask, column, distinct, encoded, positions, st
 from evalcore.core.axis import BOUNDS
 from evalcore.core.contract import LabelMap, type_of
 from evalcore.core.tables import GROUP, SLICE, UNANNOTATED, Tables, with_column
-from evalcore.errors import InputError, Notice, listing, quoted
+from evalcore.errors import InputError, Message, listing, quoted
 from evalcore.read.schema import UNLOCATED
 from evalcore.run.manifest import Hashes, IdHasher, fingerprint, gold_hash
 from evalcore.run.measure import Measured
@@ -49,7 +49,7 @@ def refuse_unknown(priority: Sequence[str], names: Iterable[str]) -> None:
     known = sorted(set(names))
     if unknown := [name for name in priority if precedence(known, name) == len(known)]:
         raise InputError(
-            Notice(
+            Message(
                 "unknown_priority",
                 "{overlap} lists {unknown}, which no span has. Choose from: {known}.",
                 unknown=listing(unknown),
@@ -279,7 +279,7 @@ def build(parts: list[Part], options: BuildOptions) -> Built:
     if options.only_predicted_documents:
         if not predicted.any():
             raise InputError(
-                Notice(
+                Message(
                     "nothing_predicted",
                     "No gold document has a prediction record, so {only_predicted_documents} "
                     "leaves nothing to score. Check that the two inputs use the same document ids.",
@@ -290,7 +290,7 @@ def build(parts: list[Part], options: BuildOptions) -> Built:
     dropped_labels: list[str] = []
     if options.restrict_to_gold_types and tables.is_delivered:
         problem = "No mask of a delivered text can be dropped. Leave out {restrict_to_gold_types}."
-        raise InputError(Notice("restricted_text", problem))
+        raise InputError(Message("restricted_text", problem))
     if options.restrict_to_gold_types:
         codes, types = encoded(tables.predictions["type"])
         foreign = (positions(types, encoded(tables.gold["type"])[1]) < 0)[codes]
@@ -320,7 +320,7 @@ def _refuse_lookalikes(dropped: list[str], kept: list[str]) -> None:
     for label in dropped:
         if twin := folded.get(label.casefold()):
             raise InputError(
-                Notice(
+                Message(
                     "labels_differ_in_case",
                     "The predicted labels {label} and {twin} differ only in letter case, so "
                     "{restrict_to_gold_types} cannot drop just one. Use {label_map}.",
@@ -376,7 +376,7 @@ def _slice_values(metadata: pa.Table, name: str) -> pa.Array:
     coded = values.dictionary_encode()
     if len(coded.dictionary) > MOST_SLICE_VALUES:
         raise InputError(
-            Notice(
+            Message(
                 "too_many_values",
                 "The field {name} has {values:,} values, and a slice takes at most {most}. "
                 "For a patient or a case, use {group_by}.",

@@ -10,7 +10,7 @@ import pyarrow as pa
 from evalcore.arrays import column, distinct, encoded
 from evalcore.core.axis import Axis, Cover, Probe, overlaps_another_type
 from evalcore.core.tables import UNLABELED, Tables, with_column
-from evalcore.errors import Notice, listing
+from evalcore.errors import Message, listing
 from evalcore.read.findings import FINDINGS as READER_FINDINGS
 from evalcore.read.redacted import masks
 from evalcore.read.schema import Reading
@@ -28,8 +28,8 @@ class SilentWindow(NamedTuple):
     spans: int  # gold spans that end past it
     documents: int  # that hold those
 
-    def notice(self) -> Notice:
-        return Notice(
+    def notice(self) -> Message:
+        return Message(
             "silent_window",
             "No prediction ends after character {end:,}, yet {spans:,} gold spans in {documents:,} "
             "documents do. The model seems to stop reading there, and those leaks are blamed on "
@@ -116,11 +116,11 @@ def accounts(built: Built, reading: Reading) -> dict[str, Account]:
     }
 
 
-def notices(built: Built, options: BuildOptions) -> list[Notice]:
+def notices(built: Built, options: BuildOptions) -> list[Message]:
     found = masks.notices(built.tables)
     if built.documents_without_predictions and not options.only_predicted_documents:
         found.append(
-            Notice(
+            Message(
                 "documents_without_predictions",
                 "{missing:,} of {documents:,} gold documents have no prediction record, so all "
                 "their identifiers count as missed. {only_predicted_documents} scores the others "
@@ -131,7 +131,7 @@ def notices(built: Built, options: BuildOptions) -> list[Notice]:
         )
     if flattened := built.gold_tally["flattened_overlaps"]:
         found.append(
-            Notice(
+            Message(
                 "flattened_overlaps",
                 "Gold spans that gave way to another under {overlap:priority}: {count:,} in the "
                 "gold. Characters that only they cover no longer count as identifiers.",
@@ -140,7 +140,7 @@ def notices(built: Built, options: BuildOptions) -> list[Notice]:
         )
     if built.repeated_texts:
         found.append(
-            Notice(
+            Message(
                 "repeated_texts",
                 "{count:,} of {documents:,} documents repeat the text of an earlier one. They are "
                 "no independent evidence, so the bounds are too narrow. Remove them, or give "
@@ -153,12 +153,14 @@ def notices(built: Built, options: BuildOptions) -> list[Notice]:
     known = [*gold_types, UNLABELED] if built.tables.is_delivered else gold_types
     if not gold_types:
         found.append(
-            Notice("no_gold", "The gold holds no spans, so nothing can leak. Check the gold input.")
+            Message(
+                "no_gold", "The gold holds no spans, so nothing can leak. Check the gold input."
+            )
         )
     elif foreign := [t for t in encoded(built.tables.predictions["type"])[1] if t not in known]:
         drop = "" if built.tables.is_delivered else ", or drop them with {restrict_to_gold_types}"
         found.append(
-            Notice(
+            Message(
                 "unmapped_types",
                 "The gold never uses these predicted types: {foreign}. They mask, but never match "
                 "by type. Map them with {label_map} (gold types: {gold_types})" + drop + ".",

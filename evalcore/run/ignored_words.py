@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from evalcore.arrays import Ints, Mask, column, encoded, running_total
 from evalcore.core.axis import within
 from evalcore.core.contract import LabelMap, type_of
-from evalcore.errors import InputError, Notice, listing, printable
+from evalcore.errors import InputError, Message, listing, printable
 from evalcore.files import PathLike, read_bytes
 
 WordList: TypeAlias = PathLike | Iterable[str]
@@ -55,7 +55,7 @@ def words_in(text: str) -> list[str]:
     return [_folded(word) for word in "".join(c if _in_word(c) else " " for c in text).split()]
 
 
-def possible_names(words: Iterable[str]) -> list[Notice]:
+def possible_names(words: Iterable[str]) -> list[Message]:
     """A warning, if one is due. Any word but a bundled title may be a name: case proves nothing."""
     doubtful = [word for word in words if _folded(word) not in titles()]
     warning = (
@@ -63,7 +63,7 @@ def possible_names(words: Iterable[str]) -> list[Notice]:
         "The list is stored in the run and printed in reports, and a name in it hides leaks."
     )
     listed = listing(doubtful, len(doubtful))
-    return [Notice("possible_names", warning, words=listed)] if doubtful else []
+    return [Message("possible_names", warning, words=listed)] if doubtful else []
 
 
 def is_word(text: str) -> bool:

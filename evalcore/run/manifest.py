@@ -15,8 +15,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from evalcore.arrays import column, encoded, scrambled, utf8_of
-from evalcore.errors import InputError, Notice, printable
+from evalcore.arrays import column, encoded, splitmix64, utf8_of
+from evalcore.errors import InputError, Message, printable
 from evalcore.files import Json, content_hash, read_bytes, write_new
 
 # The manifest's fields: what was scored, by which rules, and what was noticed on the way.
@@ -140,25 +140,25 @@ def all_members(whole: Identity | Member) -> Iterator[Member]:
         yield from all_members(member)
 
 
-def misfits_of(manifest: Manifest) -> list[Notice]:
+def misfits_of(manifest: Manifest) -> list[Message]:
     """The warnings that the run is not what production would do with the contract it was given."""
     codes = ("other_label_map", "gold_dropped_by_contract")
     return [notice for notice in notices_of(manifest) if notice.code in codes]
 
 
-def as_recorded(notices: list[Notice]) -> Warned:
+def as_recorded(notices: list[Message]) -> Warned:
     recorded: Warned = {"warnings": [str(notice) for notice in notices]}
     if notices:
         recorded["notices"] = [notice.to_dict() for notice in notices]
     return recorded
 
 
-def notices_of(manifest: Manifest) -> list[Notice]:
+def notices_of(manifest: Manifest) -> list[Message]:
     """The run's warnings. A run that holds only their sentences keeps those."""
     if "notices" in manifest:
-        return [Notice(n["code"], n["template"], **n["values"]) for n in manifest["notices"]]
+        return [Message(n["code"], n["template"], **n["values"]) for n in manifest["notices"]]
     return [
-        Notice("unmapped_types" if "--label-map" in text else "stored", "{text}", text=text)
+        Message("unmapped_types" if "--label-map" in text else "stored", "{text}", text=text)
         for text in manifest["warnings"]
     ]
 
@@ -201,7 +201,7 @@ Hashes = NDArray[np.uint64]
 
 def document_hashes(ids: pa.Array, of_texts: Hashes) -> Hashes:
     """One hash for each document. Only their sum over the corpus is ever stored."""
-    return scrambled(scrambled(string_hashes(ids)) + of_texts)
+    return splitmix64(splitmix64(string_hashes(ids)) + of_texts)
 
 
 def string_hashes(strings: pa.Array) -> Hashes:
@@ -216,7 +216,7 @@ def gold_hash(gold: pa.Table, of_document: Hashes) -> int:
     """The sum of a hash of each gold span, so that neither order nor batching matters."""
     codes, types = encoded(gold["type"])
     hashes = of_document[column(gold, "document")]
-    hashes = hashes + scrambled(string_hashes(pa.array(types, pa.string())))[codes]
+    hashes = hashes + splitmix64(string_hashes(pa.array(types, pa.string())))[codes]
     hashes = _with_bounds(hashes, column(gold, "start"), column(gold, "end"))
     total = int(hashes.sum())
     if "fragments" in gold.column_names:
@@ -232,7 +232,7 @@ def fingerprint(sums: Iterable[int]) -> str:
 
 
 def _with_bounds(hashes: Hashes, start: NDArray[np.int32], end: NDArray[np.int32]) -> Hashes:
-    return scrambled(hashes + scrambled((start.astype(np.int64) << 32) | end))
+    return splitmix64(hashes + splitmix64((start.astype(np.int64) << 32) | end))
 
 
 class IdHasher:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from evalcore.arrays import Ints, column, running_total, scrambled, utf8_of
+from evalcore.arrays import Ints, column, running_total, splitmix64, utf8_of
 from evalcore.characters import unscored_characters
 from evalcore.core.axis import BOUNDS, within
 from evalcore.core.contract import LabelMap
@@ -52,7 +52,7 @@ def measure(
     of_texts = string_hashes(batch.texts)
     # A checksum alone would meet its like by chance among millions of documents.
     middle = ranks.at(np.arange(len(of_texts)), ranks.lengths // 2).astype(np.int64)
-    text_keys = scrambled(of_texts) + scrambled(middle << 32 | ranks.scored_chars)
+    text_keys = splitmix64(of_texts) + splitmix64(middle << 32 | ranks.scored_chars)
     return Measured(tables, dict(batch.metadata), document_hashes(batch.ids, of_texts), text_keys)
 
 

@@ -13,9 +13,9 @@ import pyarrow as pa
 from evalcore.arrays import Mask, column, encoded, positions, starts_of_runs
 from evalcore.caching import cached
 from evalcore.core.bounds import ratio
-from evalcore.errors import InputError, Notice
-from evalcore.evaluation import Evaluation
+from evalcore.errors import InputError, Message
 from evalcore.files import Json
+from evalcore.run.data import RunEvaluation
 from evalcore.run.source import Moved, texts_of
 
 Span: TypeAlias = tuple[int, int, str]  # start, end, type
@@ -42,12 +42,12 @@ class Corpus:
         return by_document(self.predicted_table, self.documents)
 
 
-def corpus_of(evaluation: Evaluation, active: Mask, texts: Sequence[str] = ()) -> Corpus:
+def corpus_of(evaluation: RunEvaluation, active: Mask, texts: Sequence[str] = ()) -> Corpus:
     """With the active predictions. A gold-type filter narrows both sides."""
     index = evaluation.index
     if index.scope.identifier:
         problem = "A prediction is neither direct nor quasi, so these scores take no {identifier}."
-        raise InputError(Notice("identifier_filter", problem + " Leave that filter out."))
+        raise InputError(Message("identifier_filter", problem + " Leave that filter out."))
     gold, kept = index.tables.gold, index.tables.predictions.filter(active)
     predicted = kept
     if types := index.scope.gold_types:
@@ -57,7 +57,7 @@ def corpus_of(evaluation: Evaluation, active: Mask, texts: Sequence[str] = ()) -
     return Corpus(index.size, gold, predicted.filter(located), unlocated, kept, texts)
 
 
-def require_types(evaluation: Evaluation, needed_by: str) -> None:
+def require_types(evaluation: RunEvaluation, needed_by: str) -> None:
     if not evaluation.index.has_types:
         raise InputError(
             f"{needed_by} compares types, and no placeholder in this delivered text names one. "
@@ -65,13 +65,13 @@ def require_types(evaluation: Evaluation, needed_by: str) -> None:
         )
 
 
-def texts_in_order(evaluation: Evaluation, source: Moved, needed_by: str) -> list[str]:
+def texts_in_order(evaluation: RunEvaluation, source: Moved, needed_by: str) -> list[str]:
     ids = evaluation.index.ids.to_pylist()
     try:
-        texts = texts_of(evaluation.run.info, ids, source)
+        texts = texts_of(evaluation.run.manifest, ids, source)
     except InputError as error:
         problem = "{what} needs the text, which no run stores. {why}"
-        raise InputError(Notice("needs_text", problem, what=needed_by, why=str(error))) from None
+        raise InputError(Message("needs_text", problem, what=needed_by, why=str(error))) from None
     return [texts[name] for name in ids]
 
 

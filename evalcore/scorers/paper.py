@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 from evalcore.analysis.frames import table
 from evalcore.decisions.rank import Ranking
 from evalcore.display import Displayed, Summary, Table, Verbatim, percent
-from evalcore.errors import chosen, printable
-from evalcore.evaluation import Evaluation
+from evalcore.errors import printable, validate_choice
+from evalcore.evaluation import Evaluation, Run, as_evaluation
 from evalcore.files import Json, PathLike
-from evalcore.run.run import Run, as_evaluation
+from evalcore.run.data import RunEvaluation
 from evalcore.run.source import Moved
 from evalcore.scorers.matches import Counts, corpus_of, require_types, texts_in_order
 from evalcore.scorers.published import signature
@@ -67,7 +67,7 @@ def paper_table(
     `level` is "span" (the same type, start and end) or "token", which reads the text from the
     gold that was scored, or from `source`.
     """
-    title = f"{LEVELS[chosen(level, LEVELS, 'level')]}, in percent."
+    title = f"{LEVELS[validate_choice(level, LEVELS, 'level')]}, in percent."
     if isinstance(subject, Ranking):
         return _of_ranking(subject, level, source, title)
     evaluation = as_evaluation(subject)
@@ -91,18 +91,18 @@ def _of_ranking(ranking: Ranking, level: str, source: Moved, title: str) -> Pape
     return PaperTable(columns, rows, 0, title, [order, _MACRO, *signed])
 
 
-def _signed(name: str, evaluation: Evaluation) -> str:
+def _signed(name: str, evaluation: RunEvaluation) -> str:
     return Verbatim(f"{signature(name, evaluation)}|mode:{evaluation.mode}")
 
 
-def _texts(evaluation: Evaluation, level: str, source: Moved) -> dict[str, str]:
+def _texts(evaluation: RunEvaluation, level: str, source: Moved) -> dict[str, str]:
     if level != "token":
         return {}
     texts = texts_in_order(evaluation, source, "The token level")
     return dict(zip(evaluation.index.ids.to_pylist(), texts, strict=True))
 
 
-def _rows(evaluation: Evaluation, level: str, texts: dict[str, str]) -> list[tuple[Any, ...]]:
+def _rows(evaluation: RunEvaluation, level: str, texts: dict[str, str]) -> list[tuple[Any, ...]]:
     by_type = _by_type(evaluation, level, texts)
     rows: list[tuple[Any, ...]] = [
         (name, *_rates(of), of.tp + of.fn) for name, of in by_type.items()
@@ -114,7 +114,7 @@ def _rows(evaluation: Evaluation, level: str, texts: dict[str, str]) -> list[tup
     return [*rows, ("Micro", *_rates(micro), support), ("Macro", *macro, support)]
 
 
-def _by_type(evaluation: Evaluation, level: str, texts: dict[str, str]) -> dict[str, Counts]:
+def _by_type(evaluation: RunEvaluation, level: str, texts: dict[str, str]) -> dict[str, Counts]:
     require_types(evaluation, "This table")
     corpus, ids = corpus_of(evaluation, evaluation.outcomes.active), evaluation.index.ids
     counts = defaultdict(Counts, {name: Counts(fp=n) for name, n in corpus.unlocated.items()})

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from evalcore.analysis.frames import table
 from evalcore.display import Displayed, Summary, Table, Verbatim, level, percent
-from evalcore.errors import InputError, Notice, chosen
-from evalcore.evaluation import Evaluation
+from evalcore.errors import InputError, Message, validate_choice
+from evalcore.evaluation import Evaluation, Run, as_evaluation
 from evalcore.files import Json, PathLike
-from evalcore.run.run import Names, Run, as_evaluation
+from evalcore.run.data import Names, RunData, RunEvaluation
 from evalcore.run.source import Moved
 from evalcore.scorers import semeval, shared_tasks
 from evalcore.scorers.matches import Corpus, corpus_of, require_types, texts_in_order
@@ -148,7 +148,9 @@ def protocol_scores(
     reads the gold that was scored, or `source` if that has moved or was only in memory.
     """
     names = [protocols] if isinstance(protocols, str) else list(dict.fromkeys(protocols))
-    needing = [name for name in names if PROTOCOLS[chosen(name, PROTOCOLS, "protocol")].needs_text]
+    needing = [
+        name for name in names if PROTOCOLS[validate_choice(name, PROTOCOLS, "protocol")].needs_text
+    ]
     evaluation = as_evaluation(subject)
     texts = texts_in_order(evaluation, source, f"The {needing[0]} protocol") if needing else ()
     corpus = cache(lambda of: corpus_of(of, of.policy.kept, texts))
@@ -169,9 +171,9 @@ def protocol_scores(
     return ProtocolScores(scores)
 
 
-def signature(name: str, evaluation: Evaluation) -> str:
+def signature(name: str, evaluation: RunEvaluation) -> str:
     """One line that says how a figure was made. The two ids pin down all the rest."""
-    run, contract = evaluation.run.info, evaluation.contract
+    run, contract = evaluation.run.manifest, evaluation.contract
     settings = {
         "evalcore": version("evalcore"),
         "run": run["id"],
@@ -185,18 +187,18 @@ def signature(name: str, evaluation: Evaluation) -> str:
     return "|".join([name, *(f"{key}:{value}" for key, value in settings.items() if value)])
 
 
-def _with_stray_tags(evaluation: Evaluation, source: Moved) -> Evaluation:
+def _with_stray_tags(evaluation: RunEvaluation, source: Moved) -> RunEvaluation:
     """A stray I- opens a span for conlleval. A run that dropped some is read once more."""
-    info = evaluation.run.info.copy()
+    info = evaluation.run.manifest.copy()
     if info["rules"]["stray_i"] == "begin" or not info["findings"]["malformed_transitions"]:
         return evaluation
     info["rules"] = info["rules"] | {"stray_i": "begin"}
     try:
         if "corrections" in info:
             raise InputError("Its corrections may not fit the spans that those tags open.")
-        again = rescore(Run(info, evaluation.run.tables), None, moved=source)
+        again = rescore(RunData(info, evaluation.run.tables), None, moved=source)
     except InputError as error:
         problem = "The conll protocol needs the stray I- tags that this run dropped: score with "
         problem += "{stray_i:begin}. They could not be read again. {why}"
-        raise InputError(Notice("stray_tags_dropped", problem, why=str(error))) from None
-    return again.under(evaluation.contract, evaluation.mode, None, evaluation.index.scope)
+        raise InputError(Message("stray_tags_dropped", problem, why=str(error))) from None
+    return again.evaluate(evaluation.contract, evaluation.mode, None, evaluation.index.scope)

@@ -7,9 +7,9 @@ from numbers import Integral
 from typing import Any
 
 from evalcore.errors import EvalcoreWarning, InputError
+from evalcore.evaluation import Run
 from evalcore.files import Json
 from evalcore.read.spans.tags import split_tag
-from evalcore.run.run import Run
 from evalcore.scoring import score
 
 _SKIPPED = -100  # PyTorch's and transformers' mark on padding and on later pieces of a word

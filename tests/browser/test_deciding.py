@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from support import cli_json
 
 import evalcore
+from evalcore.evaluation import unwrap
 
 
 @pytest.fixture(scope="module")
@@ -85,7 +86,7 @@ def test_the_answer_is_in_view_and_its_contract_gives_the_numbers_shown(page, ur
 def test_the_table_of_types_can_be_edited(page, url):
     page.set_viewport_size({"width": 1400, "height": 1500})
     page.goto(f"{url}thresholds?curve=types")
-    types = evalcore.demo_run().evaluate().index.predicted_types
+    types = unwrap(evalcore.demo_run().evaluate()).index.predicted_types
 
     def cell(name, across):
         settled(page)

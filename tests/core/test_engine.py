@@ -12,6 +12,8 @@ from hypothesis import strategies as st
 from strategies import cases
 from support import assert_holds, record, rows, scored, span, write_inputs
 
+import evalcore
+from evalcore.evaluation import unwrap
 from evalcore.read import batches
 
 batch_sizes = st.sampled_from([batches.BATCH_BYTES, 1, 40])
@@ -145,7 +147,9 @@ def test_every_point_of_the_acceptance_curve_equals_the_review_band(case):
     case.settings.accept.clear()
     evaluation = case.evaluation()
     for level, *point in rows(evaluation.acceptance_curve()):
-        band = evaluation.under(evaluation.contract.replace(accept=level))
+        band = evalcore.Evaluation(
+            unwrap(evaluation).under(evaluation.contract.replace(accept=level))
+        )
         names = ("accepted_coverage", "accepted_precision", "review_spans")
         assert point == [band.review()[n] for n in (*names, "review_documents_per_thousand")]
 

@@ -26,7 +26,8 @@ from support import (
 import evalcore
 from evalcore.core.metrics import METRICS, Metric
 from evalcore.core.tables import Tables
-from evalcore.errors import Notice, as_keyword
+from evalcore.errors import Message, as_keyword
+from evalcore.evaluation import unwrap
 from evalcore.run import folder
 from evalcore.run.build import BuildOptions, build, part_of
 from evalcore.run.manifest import notices_of
@@ -166,12 +167,12 @@ def test_each_face_words_a_remedy_its_own_way(tmp_path):
     assert "missed. only_predicted_documents= scores" in str(caught[0].message)
     for command in (["score", *inputs], ["report", tmp_path / "run"]):
         assert "missed. --only-predicted-documents scores" in cli(*command).stderr
-    (notice,) = notices_of(evalcore.open_run(tmp_path / "run").info)
+    (notice,) = notices_of(unwrap(evalcore.open_run(tmp_path / "run")).manifest)
     assert (notice.code, notice.values["missing"]) == ("documents_without_predictions", 1)
 
 
 def test_a_value_is_never_taken_for_an_option():
-    notice = Notice("toy", "{name} needs {stray_i:begin}.", name="{scheme}")
+    notice = Message("toy", "{name} needs {stray_i:begin}.", name="{scheme}")
     assert notice.worded(as_keyword) == '{scheme} needs stray_i="begin".'
 
 

@@ -7,6 +7,7 @@ from support import ROOT
 
 from evalcore.dashboard import state
 from evalcore.dashboard.library import Library, demo_library
+from evalcore.evaluation import unwrap
 
 
 class Tab:
@@ -77,7 +78,7 @@ def visit(demo):
         library = on
         if not isinstance(on, Library):
             library = Library()
-            library.add("run", on)
+            library.add("run", unwrap(on))
         state.use(library)
         return Tab(page, parameters)
 

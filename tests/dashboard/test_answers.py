@@ -8,6 +8,7 @@ from evalcore import Contract, charts
 from evalcore.analysis import micro_macro, reliability
 from evalcore.core.contract import Calibrator
 from evalcore.dashboard.state import packed
+from evalcore.evaluation import unwrap
 
 
 @pytest.fixture(scope="module")
@@ -154,7 +155,7 @@ def test_a_calibrated_threshold_gives_its_raw_score(visit, level, said):
 @pytest.mark.parametrize(("overstated", "least", "most"), [(0, 0, 5), (0.3, 95, 100)])
 def test_only_scores_that_are_off_are_said_to_be(overstated, least, most):
     """Of 100 samples of 200 spans, this many get "no" or "roughly"."""
-    random, units = np.random.default_rng(0), named_run([0.5] * 200).evaluate().units
+    random, units = np.random.default_rng(0), unwrap(named_run([0.5] * 200).evaluate()).units
     every, blamed = np.arange(200), 0
     for _ in range(100):
         score = random.uniform(0.5, 1, 200)

@@ -5,6 +5,7 @@ from support import write_jsonl
 
 import evalcore
 from evalcore.dashboard.library import Library
+from evalcore.evaluation import unwrap
 
 
 @pytest.fixture
@@ -15,7 +16,7 @@ def library(tmp_path):
     paths = write_jsonl(tmp_path / "g.jsonl", gold), write_jsonl(tmp_path / "d.jsonl", delivered)
     library = Library()
     with pytest.warns(evalcore.EvalcoreWarning):
-        library.add("run", evalcore.score(*paths))
+        library.add("run", unwrap(evalcore.score(*paths)))
     return library
 
 
@@ -38,7 +39,7 @@ def test_compare_names_what_the_redaction_step_lost(visit):
 
 def test_compare_says_what_stands_against_the_baseline(visit, library, tmp_path):
     with pytest.warns(evalcore.EvalcoreWarning):
-        library.add("offsets", evalcore.score(tmp_path / "g.jsonl", tmp_path / "g.jsonl"))
+        library.add("offsets", unwrap(evalcore.score(tmp_path / "g.jsonl", tmp_path / "g.jsonl")))
     tab = visit("compare", library, run="offsets", baseline="run")
     assert "run: " in tab.text and "cut off" in tab.text
 

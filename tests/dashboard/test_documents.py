@@ -5,6 +5,7 @@ from support import record, scored, span, write_jsonl
 
 import evalcore
 from evalcore.dashboard.library import Library
+from evalcore.evaluation import unwrap
 
 TEXT = "x " * 3000 + "Dr Zorb lives at 9 Elm 70411 <b>now</b>"
 
@@ -21,7 +22,9 @@ def library(tmp_path):
         tmp_path / "g.jsonl", [{"document_id": "a", "text": TEXT, "entities": gold}]
     )
     library = Library()
-    library.add("run", evalcore.score(source, [{"document_id": "a", "entities": predictions}]))
+    library.add(
+        "run", unwrap(evalcore.score(source, [{"document_id": "a", "entities": predictions}]))
+    )
     return library
 
 

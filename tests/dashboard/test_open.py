@@ -9,6 +9,7 @@ from support import FIXTURES, named_run
 
 from evalcore.cli import main
 from evalcore.dashboard.library import Library, library_for
+from evalcore.evaluation import Run
 
 SAMPLES = FIXTURES / "format-samples"
 BOTH = b"Ida B-PER B-PER\nQuill I-PER O\nsat O O\n"
@@ -47,7 +48,7 @@ def test_a_suggested_label_map_applies_only_when_confirmed(visit, tmp_path, butt
         "PhoneNumber": "PHONE",
     }
     assert tab.click(button).finding.startswith("0 of 3 documents leak")
-    report = library.run(library.names()[0]).evaluate().to_dict()
+    report = Run(library.run(library.names()[0])).evaluate().to_dict()
     assert report["micro"]["spans_typed"]["tp"] == typed
     assert [path.name for path in tmp_path.iterdir()] == ["utf16"]
 

@@ -6,6 +6,7 @@ from support import DATA, named_corpus, named_run, needs_data, record, span, wri
 
 import evalcore
 from evalcore.dashboard.library import Library, demo_library, library_for
+from evalcore.evaluation import unwrap
 from evalcore.read.options import Upload
 
 
@@ -35,7 +36,7 @@ def test_a_union_of_uploads_has_their_text_for_a_tab_with_the_token(visit, tmp_p
         gold = record("d", [span(0, 3), span(4, 7), span(8, 11)], "Ann Bob Zqx")
         sides = {"gold": gold, name: record("d", [span(start, start + 3)])}
         files = [Upload(f"{side}.jsonl", json.dumps(of).encode()) for side, of in sides.items()]
-        library.keep(name, evalcore.score(*files), files, store=True)
+        library.keep(name, unwrap(evalcore.score(*files)), files, store=True)
     tab = visit("compare", library, comparing="ranking", token="token").click("Keep it as a run")
     assert tab.go("errors").finding == "“Zqx” leaks most: 1 NAME span in 1 document."
     assert "Zqx" not in visit("documents", library, run="a + b").text

@@ -7,6 +7,7 @@ from support import named_run
 
 import evalcore
 from evalcore.dashboard.library import Library
+from evalcore.evaluation import unwrap
 
 pytestmark = pytest.mark.filterwarnings("ignore::evalcore.EvalcoreWarning")
 
@@ -158,8 +159,8 @@ def test_a_pass_without_a_leakage_rule_says_what_leaks(visit):
 @pytest.mark.parametrize(("page", "setting"), [("release", "against"), ("compare", "baseline")])
 def test_unlike_runs_are_refused_in_the_words_of_the_controls(visit, page, setting):
     library = Library()
-    library.add("new", named_run([0.75]))
-    library.add("old", named_run([0.75], ignore_words=["mr"]))
+    library.add("new", unwrap(named_run([0.75])))
+    library.add("old", unwrap(named_run([0.75], ignore_words=["mr"])))
     tab = visit(page, library, **{setting: "old"})
     assert "They differ in “Words to ignore in gold spans” on the Open page" in tab.text
     assert "--" not in tab.text

@@ -7,6 +7,7 @@ import evalcore
 from evalcore import Contract, charts
 from evalcore.charts.base import as_svg
 from evalcore.dashboard.library import Library
+from evalcore.evaluation import unwrap
 
 pytestmark = pytest.mark.filterwarnings("ignore::evalcore.EvalcoreWarning")
 
@@ -57,7 +58,7 @@ def test_a_loaded_contract_shows_on_other_runs_and_can_be_left(visit):
 def test_a_baseline_on_other_gold_is_refused_once_and_by_name(visit, demo):
     library = Library()
     library.add("demo", demo.run("demo-v2"))
-    library.add("other", named_run([0.5]))
+    library.add("other", unwrap(named_run([0.5])))
     tab = visit("compare", library, baseline="other")
     assert tab.text.count("cannot be compared") == 1
     assert "In the baseline 'other'" in tab.set("multiselect", "Languages", ["ja"]).text

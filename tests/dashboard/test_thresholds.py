@@ -11,6 +11,7 @@ from evalcore import Contract
 from evalcore.analysis.curves import sweep
 from evalcore.core.contract import Calibrator
 from evalcore.dashboard.library import Library, library_for
+from evalcore.evaluation import unwrap
 
 pytestmark = pytest.mark.filterwarnings("ignore::evalcore.EvalcoreWarning")
 
@@ -257,8 +258,8 @@ def test_one_contract_has_one_id_on_every_page(visit, settings):
 
 def test_certifying_again_on_another_run_keeps_nothing_of_the_first(visit):
     library, scores = Library(), [n / 100 for n in range(1, 101)]
-    library.add("mapped", named_run(scores, label_map={"PER": "NAME"}))
-    library.add("plain", named_run([score / 2 for score in scores]))
+    library.add("mapped", unwrap(named_run(scores, label_map={"PER": "NAME"})))
+    library.add("plain", unwrap(named_run([score / 2 for score in scores])))
     tab = visit("thresholds", library, target="0.1").click("Certify")
     assert contract_of(tab).label_map
     contract = contract_of(tab.set("selectbox", "Run", "plain").click("Certify"))

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from evalcore.errors import Notice
+from evalcore.errors import Message
 
 _SAMPLE = 200  # gold spans of each batch
 _TOLD = (
@@ -36,9 +36,9 @@ def count_shifts(gold: pa.Table, predictions: pa.Table) -> Shifts:
     )
 
 
-def shift_notices(shifts: Shifts) -> list[Notice]:
+def shift_notices(shifts: Shifts) -> list[Message]:
     shift, count = next(((s, n) for s, n in shifts.most_common() if s), ((0, 0), 0))
     if count < max(3, shifts[None] / 2) or 4 * shifts[0, 0] > count:
         return []
     fix = _FIXES.get(shift, "Check that both sides count from 0, in the same text.")
-    return [Notice("constant_offset", _TOLD + fix, start=shift[0], end=shift[1])]
+    return [Message("constant_offset", _TOLD + fix, start=shift[0], end=shift[1])]

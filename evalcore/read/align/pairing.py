@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from evalcore.errors import InputError, Notice, quoted
+from evalcore.errors import InputError, Message, quoted
 from evalcore.read.batches import Chunk, chunk_of, joined
 from evalcore.read.field_names import DOCUMENT_IDS, OTHER_IDS, TEXTS
 from evalcore.read.fields import shown_fields
@@ -44,7 +44,7 @@ def differing_texts(gold: Chunk, predictions: Chunk) -> Iterator[tuple[int, Inpu
         if row in gold.words:
             fix = "The gold has only tokens: give the documents with {texts}."
         problem = "the text differs from the gold's ({gold}). " + fix
-        notice = Notice("texts_differ", problem, gold=gold.where(row).describe())
+        notice = Message("texts_differ", problem, gold=gold.where(row).describe())
         yield row, predictions.where(row).error(notice, gold.id(row))
 
 
@@ -164,7 +164,7 @@ class PredictionRecords:
                 else "No id is on both sides: the gold's first is {first}. If the ids are in "
                 "another field, give {field:id=NAME}."
             )
-            notice = Notice(
+            notice = Message(
                 "unknown_documents", problem, count=len(unknown), first=quoted(a_gold_id)
             )
             row = int(unknown[0])  # a fault in the record may be why its id is unknown

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from evalcore.caching import cached
 from evalcore.core.contract import OUTSIDE
-from evalcore.errors import InputError, Notice
+from evalcore.errors import InputError, Message
 from evalcore.languages import language_code
 from evalcore.read.align import offsets
 from evalcore.read.align.offsets import MisfitError, OffsetRules
@@ -40,7 +40,7 @@ def refuse_quotes_as_labels(spans: pa.Table, texts: pa.Array) -> None:
     has_phrase = any(" " in label and not is_usual_type(label) for label in telling)
     if 2 * len(pairs) > len(sample) and (has_phrase or len(telling) >= min(2, len(sample))):
         raise BadValueError(
-            Notice(
+            Message(
                 "text_as_label",
                 "the field that was taken for the label holds each span's own text. Put the "
                 "type in a field named entity_type, or name its field with {field:type=NAME} or "
@@ -319,7 +319,7 @@ def refusal_of(bad: list[BadDocument], rules: Mapping[bool, OffsetRules]) -> Inp
     """The first fault with its remedy, and then all the others."""
     first, others = bad[0].error, [str(document.error) for document in bad[1:]]
     told = first.args[0]
-    told = told if isinstance(told, Notice) else Notice("bad_document", "{fault}", fault=told)
+    told = told if isinstance(told, Message) else Message("bad_document", "{fault}", fault=told)
     template = told.template
     if isinstance(first, UnitError):
         template += (
@@ -336,4 +336,4 @@ def refusal_of(bad: list[BadDocument], rules: Mapping[bool, OffsetRules]) -> Inp
         template += " To score the other documents, give {skip_bad_documents}."
     if len(others) > _LISTED_FAULTS:
         others[_LISTED_FAULTS:] = [f"and {len(others) - _LISTED_FAULTS:,} more."]
-    return InputError(Notice(told.code, template, **told.values, others="\n".join(others)))
+    return InputError(Message(told.code, template, **told.values, others="\n".join(others)))

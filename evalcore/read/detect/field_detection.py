@@ -9,7 +9,7 @@ from itertools import accumulate
 from statistics import median
 from typing import Any, NamedTuple
 
-from evalcore.errors import InputError, Notice, listing, quoted
+from evalcore.errors import InputError, Message, listing, quoted
 from evalcore.read import field_names
 from evalcore.read import fields as span_field
 from evalcore.read.fields import fields_of, shown_fields
@@ -60,7 +60,7 @@ class _Example(NamedTuple):
     quote: str | None
 
 
-def with_spans_and_id(side: SideInput) -> tuple[SideInput, list[Notice]]:
+def with_spans_and_id(side: SideInput) -> tuple[SideInput, list[Message]]:
     """People often add predictions to the gold's records. The gold in them is no prediction."""
     sample, options = side.raw_sample, side.options
     own, holds_both = span_field.own_field(sample, side.is_gold)
@@ -118,7 +118,7 @@ def refined(reader: Reader) -> Reader:
     return reader if side.is_gold else _with_scores(reader, layout, sample)
 
 
-def _guess_notice(side: SideInput, role: str, name: str) -> Notice:
+def _guess_notice(side: SideInput, role: str, name: str) -> Message:
     safe = shown_fields(side.raw_sample)
     shown = quoted(name) if name in (*safe, *map(field_names.column_name, safe)) else "a field"
     return side.notice("field_guessed", _GUESSED.format(role), name=shown)

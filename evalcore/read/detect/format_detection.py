@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
-from evalcore.errors import InputError, Notice, listing, printable, quoted
+from evalcore.errors import InputError, Message, listing, printable, quoted
 from evalcore.read.detect import field_detection
 from evalcore.read.field_names import STARTS
 from evalcore.read.fields import resolved, with_fields
@@ -47,7 +47,7 @@ def open_reader(side: SideInput) -> Reader:
         raise InputError(side.notice("unknown_field", told))
     if by_files:
         return by_files.prepare({}, side)
-    notices: list[Notice] = []
+    notices: list[Message] = []
     if not _keeps_sides_apart(side):
         side, notices = field_detection.with_spans_and_id(side)
     reader = field_detection.refined(

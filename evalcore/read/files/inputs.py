@@ -24,7 +24,7 @@ from typing import IO, Any, cast
 
 import numpy as np
 
-from evalcore.errors import InputError, Notice, printable
+from evalcore.errors import InputError, Message, printable
 from evalcore.read.options import ReadOptions, Source, Upload
 from evalcore.read.records import BOM, Where
 from evalcore.read.values import valid_text
@@ -92,7 +92,7 @@ class File:
     def line(self, number: int) -> Where:
         return Where(f"{self.shown}, {'record' if self.is_records else 'line'}", number)
 
-    def error(self, problem: str | Notice) -> InputError:
+    def error(self, problem: str | Message) -> InputError:
         return Where(self.shown).error(problem)
 
     @contextmanager
@@ -167,7 +167,7 @@ class File:
             "this is not valid {name} text. Save the file with encoding UTF-8, or name its "
             "encoding, as in {encoding:cp1250}."
         )
-        raise self.line(line).error(Notice("unknown_encoding", problem, name=encoding.upper()))
+        raise self.line(line).error(Message("unknown_encoding", problem, name=encoding.upper()))
 
     def blocks(self, size: int) -> Iterator[tuple[int, bytes]]:
         """Whole lines in UTF-8, each block with the number of its first line."""
@@ -236,7 +236,7 @@ class InputFiles:
     # What lies next to a single file and changes how it is read. The digest covers these too.
     companions: list[File] = field(default_factory=list)
 
-    def encoding_notices(self) -> list[Notice]:
+    def encoding_notices(self) -> list[Message]:
         """For the files that were read in an encoding that nobody stated."""
         files = self.files + self.companions
         if not any(file.other_encoding and not file.options.encoding for file in files):
@@ -245,7 +245,7 @@ class InputFiles:
             "{file} is not UTF-8, and was read as Windows-1252 (Latin-1). If it is in another "
             "encoding, name that, as in {encoding:cp1250}."
         )
-        return [Notice("encoding_detected", told, file=printable(self.name))]
+        return [Message("encoding_detected", told, file=printable(self.name))]
 
     def beside(self, name: str) -> File | None:
         return next((f for f in self.files + self.companions if f.path.name == name), None)

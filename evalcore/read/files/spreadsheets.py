@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
-from evalcore.errors import Notice, listing
+from evalcore.errors import Message, listing
 from evalcore.read.field_names import (
     ENDS,
     KNOWN,
@@ -138,7 +138,7 @@ def workbook_rows(file: File) -> Objects:
         titles = [file.options.layer] if file.options.layer in sheets else titles
         if len(titles) > 1 and best:
             problem = "has several sheets with a table: {names}. Choose one with {layer}."
-            raise file.error(Notice("choose_layer", problem, names=listing(titles)))
+            raise file.error(Message("choose_layer", problem, names=listing(titles)))
         if not titles or not headers[titles[0]][0]:
             raise file.error(_NO_HEADER)
         above, rows = headers[titles[0]][1], sheets[titles[0]]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from evalcore.errors import Notice, listing
+from evalcore.errors import Message, listing
 from evalcore.read.files.inputs import File, in_memory, members_of
 from evalcore.read.files.json_documents import Object, Objects
 from evalcore.read.formats.standoff import parse_xml
@@ -135,7 +135,7 @@ def _choose_feature(features: set[str], asked: str | None) -> str | None:
 
 
 def _choice(problem: str, names: set[str]) -> BadValueError:
-    return BadValueError(Notice("choose_layer", problem, names=listing(sorted(names), 30)))
+    return BadValueError(Message("choose_layer", problem, names=listing(sorted(names), 30)))
 
 
 CAS_JSON = CasJson("cas-json", "utf16", has_annotators=True, keeps_sides_apart=True)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice, takewhile
 
-from evalcore.errors import Notice
+from evalcore.errors import Message
 from evalcore.read import field_names
 from evalcore.read.field_names import DELIVERED
 from evalcore.read.files.containers import container_of
@@ -83,7 +83,7 @@ class Returned(Format):
         told = told or (None if is_named else "text_as_delivered")
         if told == "marks_as_spans":
             format = replace(INLINE, has_files=bool(files))
-        warnings = [Notice(told, _READ_AS[told], file=side.shown)] if told else []
+        warnings = [Message(told, _READ_AS[told], file=side.shown)] if told else []
         return Reader(side, format, warnings, known_naming=naming)
 
     def read(self, file: File, side: SideInput, context: ReadContext) -> Iterable[Record]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from importlib import import_module
 
-from evalcore.errors import Notice, listing
+from evalcore.errors import Message, listing
 from evalcore.read.files.inputs import (
     MAX_PIECE_BYTES,
     File,
@@ -44,7 +44,7 @@ class SpacyDocs(Format):
             spans = groups[filled[0]]
         else:
             problem = "it has the span groups {names}. Choose one with {layer}."
-            raise BadValueError(Notice("choose_layer", problem, names=listing(groups, 30)))
+            raise BadValueError(Message("choose_layer", problem, names=listing(groups, 30)))
         record.spans = USUAL.spans(spans, context)
         record.unlisted = value.get("ents", ()) is None and not groups
         record.skipped = "ents" not in value and not groups

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from evalcore.arrays import column, encoded, positions
 from evalcore.core.tables import MOVED, REWRITTEN, UNLABELED, Tables
-from evalcore.errors import Notice
+from evalcore.errors import Message
 from evalcore.read.redacted.alignment import Alignment, Match
 from evalcore.read.redacted.placeholders import find_placeholders
 from evalcore.read.redacted.remnants import moved_stretches, remnants
@@ -301,15 +301,15 @@ def findings(tables: Tables) -> dict[str, int]:
     }
 
 
-def notices(tables: Tables) -> list[Notice]:
+def notices(tables: Tables) -> list[Message]:
     if not (counts := findings(tables)):
         return []
     kinds = tables.documents[REWRITTEN].drop_null().cast(pa.string()).value_counts().to_pylist()
     listed = ", ".join(f"{kind['counts']:,} {kind['values']}" for kind in kinds)
     found = [
-        Notice(code, template, count=counts[code], kinds=listed)
+        Message(code, template, count=counts[code], kinds=listed)
         for code, template in _WARNINGS.items()
         if counts[code]
     ]
     changes = {name: counts[name] for name in _COUNTS[1:]}
-    return found + [Notice("changed_words", _CHANGED, **changes)] * any(changes.values())
+    return found + [Message("changed_words", _CHANGED, **changes)] * any(changes.values())

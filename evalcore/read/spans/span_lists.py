@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Self, cast
 
-from evalcore.errors import Notice
+from evalcore.errors import Message
 from evalcore.read import field_names, values
 from evalcore.read import fields as span_field
 from evalcore.read.files.inputs import File
@@ -136,7 +136,7 @@ class SpanList(Format):
         spans = pick(example, format.lists)
         first = spans[0] if isinstance(spans, list) and spans else None
         if side.is_gold and isinstance(first, dict) and pick(first, self.score) not in (None, 1):
-            warnings.append(Notice("scored_gold", _SCORED_GOLD))
+            warnings.append(Message("scored_gold", _SCORED_GOLD))
         return Reader(side, format, warnings)
 
     def span_sample(self, side: SideInput) -> tuple[Format | None, SpanSample]:
@@ -269,7 +269,7 @@ class SpanList(Format):
             if interval.get("start_pos") is not None:  # LangExtract has aligned it, perhaps loosely
                 return USUAL.position(interval)
             if self._has_offsets(item):
-                raise BadValueError(Notice("some_offsets", _SOME_OFFSETS))
+                raise BadValueError(Message("some_offsets", _SOME_OFFSETS))
             if (string := scalar_text(quote)) is None:
                 raise BadValueError("a span has no offsets and no text.")
             return 0, 0, string, "string"
@@ -315,7 +315,7 @@ def _named_tokens(rows: Any, context: ReadContext) -> Any:
     return [row | {usual: pick(row, (name,)) for usual, name in named.items()} for row in rows]
 
 
-def with_scheme(side: SideInput, documents: Iterable[Any]) -> tuple[SideInput, list[Notice]]:
+def with_scheme(side: SideInput, documents: Iterable[Any]) -> tuple[SideInput, list[Message]]:
     """The side with the scheme that its tokens show, unless one is stated."""
     if side.options.scheme != "auto" or not (scheme := scheme_of_tokens(documents)):
         return side, []

@@ -12,7 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from evalcore.arrays import Floats, Ints, Mask, starts_of_runs
-from evalcore.errors import Notice
+from evalcore.errors import Message
 from evalcore.read.field_names import SCORES, TAG_FIELDS
 from evalcore.read.options import SPAN_SCORES
 from evalcore.read.records import ReadContext, Record
@@ -68,12 +68,12 @@ def detect_scheme(sentences: Iterable[Sequence[str]]) -> str:
     return "iob1" if "B" in prefixes else "io"
 
 
-def scheme_notices(detected: str, shown: str) -> list[Notice]:
+def scheme_notices(detected: str, shown: str) -> list[Message]:
     template = (
         "The tags of {file} were read as {read}, because no span opens with B-. "
         "If they are meant as BIO, give {scheme:bio}."
     )
-    notice = Notice("scheme_detected", template, file=shown, read=detected.upper())
+    notice = Message("scheme_detected", template, file=shown, read=detected.upper())
     return [notice] if detected in ("io", "iob1") else []
 
 
@@ -92,7 +92,7 @@ def decode(tokens: Sequence[Token], scheme: str, context: ReadContext) -> list[R
             context.notes["unannotated_tokens"] += 1
         if prefix in ("E", "S") and scheme in ("bio", "iob1", "io"):
             problem = f"a tag does not belong to {{scheme:{scheme}}}. Leave that flag out."
-            raise BadValueError(Notice("wrong_scheme", problem))
+            raise BadValueError(Message("wrong_scheme", problem))
         continues = prefix in ("I", "E", "") or (prefix == "B" and scheme == "io")
         if members and not (continues and label == current):
             context.notes["malformed_transitions"] += needs_end

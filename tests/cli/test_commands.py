@@ -112,7 +112,7 @@ def test_bad_input_gets_one_message_and_writes_nothing(command, tmp_path):
 
 
 def test_a_bug_is_reported_without_its_message():
-    with mock.patch("evalcore.run.run.read_run", side_effect=KeyError("Ann sat")):
+    with mock.patch("evalcore.evaluation.read_run", side_effect=KeyError("Ann sat")):
         result = cli("report", "run")
     assert result.exit_code == 70
     assert "KeyError" in result.stderr

@@ -18,6 +18,7 @@ from support import (
 
 import evalcore
 from evalcore.decisions import votes
+from evalcore.evaluation import unwrap
 
 pytestmark = pytest.mark.filterwarnings("ignore::evalcore.EvalcoreWarning")
 
@@ -113,7 +114,7 @@ def test_a_members_warnings_reach_the_combination_under_its_name():
 def test_a_rewritten_text_of_any_member_stays_in_doubt():
     refused = scored(GOLD, [{"document_id": "a", "redacted_text": "I cannot help with that."}])
     run = evalcore.combine(detector((0, 10)), refused)
-    assert run.tables.rewritten.tolist() == [True]
+    assert unwrap(run).tables.rewritten.tolist() == [True]
     assert (run.manifest["findings"]["rewritten_documents"], run.manifest["format_version"]) == (
         1,
         2,
@@ -230,7 +231,7 @@ def test_compare_names_the_run_that_a_note_is_about():
 
 def test_history_is_in_the_order_of_scoring():
     runs = {"new": detector((0, 14)), "old": detector((0, 3))}
-    runs["old"].info["created"] = "2020-01-01T00:00:00+00:00"
+    unwrap(runs["old"]).manifest["created"] = "2020-01-01T00:00:00+00:00"
     found = evalcore.history(runs).runs()
     assert found[
         ["name", "leakage_rate", "leaked_spans", "over_redaction"]

@@ -18,6 +18,8 @@ from support import (
 )
 
 import evalcore
+from evalcore.evaluation import unwrap
+from evalcore.run.data import RunData
 
 pytestmark = pytest.mark.filterwarnings("ignore::evalcore.EvalcoreWarning")
 
@@ -329,7 +331,7 @@ def test_a_recall_target_is_certified_like_leakage_where_each_document_has_one_s
 def test_a_run_picked_from_many_has_less_confidence_to_spend():
     def picked(documents):
         run = named_run([0.9] * documents)
-        return evalcore.Run(run.info | {"picked_from": 20}, run.tables)
+        return evalcore.Run(RunData(unwrap(run).manifest | {"picked_from": 20}, unwrap(run).tables))
 
     # 0.95 ** 117 is the first power under 0.05 / 20.
     assert [evalcore.gate(picked(n), max_leakage=0.05).verdict for n in (116, 117)] == [

@@ -14,14 +14,19 @@ from strategies import LABELS, case_from
 from support import cli, cli_json, record, scored, span, write_inputs, write_jsonl
 
 import evalcore
+from evalcore import scoring
+from evalcore.evaluation import unwrap
 from evalcore.read import batches
 from evalcore.run.corrections import load_corrections
-from evalcore.scoring import rescore
 
 pytestmark = pytest.mark.filterwarnings("ignore::evalcore.EvalcoreWarning")
 
 PLACE = ("start", "end", "entity_type")
 FIGURES = ("leakage", "micro", "macro", "per_type", "causes", "all_mentions", "spans", "findings")
+
+
+def rescore(run, *arguments):
+    return evalcore.Run(scoring.rescore(unwrap(run), *arguments))
 
 
 def edited(random, gold):

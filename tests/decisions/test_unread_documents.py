@@ -7,6 +7,7 @@ from scipy.stats import beta
 from support import named_corpus, record, scored, span
 
 import evalcore
+from evalcore.evaluation import unwrap
 from evalcore.read import batches
 from evalcore.read.options import Upload
 
@@ -22,7 +23,7 @@ def test_gold_without_a_list_of_spans_proves_nothing(monkeypatch):
     monkeypatch.setattr(batches, "BATCH_BYTES", 20_000)
     run = with_nulls()
     assert run.manifest["findings"]["gold_without_span_list"] == 4700
-    assert run.tables.documents["unannotated"].to_pylist() == [False] * 300 + [True] * 4700
+    assert unwrap(run).tables.documents["unannotated"].to_pylist() == [False] * 300 + [True] * 4700
     verdict = evalcore.gate(run, max_leakage=0.01)
     assert verdict.verdict == "insufficient" and "--unannotated skip" in json.dumps(
         verdict.to_dict()
@@ -36,7 +37,7 @@ def test_gold_without_a_list_of_spans_proves_nothing(monkeypatch):
 def test_the_user_can_say_what_such_gold_is(rule, documents, status):
     run = with_nulls(unannotated=rule)
     assert run.manifest["documents"] == documents
-    assert "unannotated" not in run.tables.documents.column_names
+    assert "unannotated" not in unwrap(run).tables.documents.column_names
     assert evalcore.gate(run, max_leakage=0.01).verdict == status
 
 

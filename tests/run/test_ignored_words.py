@@ -8,6 +8,7 @@ from support import DATA, cli, needs_data, record, scored, span, write_inputs, w
 
 import evalcore
 from evalcore.analysis.gold_changes import ignored_words
+from evalcore.evaluation import unwrap
 from evalcore.run.manifest import scoring_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::evalcore.EvalcoreWarning")
@@ -47,7 +48,7 @@ def test_gold_that_the_label_map_drops_protects_nothing():
 @settings(max_examples=40)
 @given(cases)
 def test_what_ignoring_changed_equals_the_oracle(case):
-    effect = ignored_words(case.evaluation())
+    effect = ignored_words(unwrap(case.evaluation()))
     if not case.settings.ignore_words:
         assert effect is None
         return
@@ -88,8 +89,10 @@ def test_the_list_is_a_rule_only_where_it_is_used(inputs):
     plain, empty, titled = (scored(*inputs, ignore_words=words) for words in (None, [], ["Mr."]))
     assert plain.id == empty.id != titled.id
     assert [run.manifest["format_version"] for run in (empty, titled)] == [1, 2]
-    assert scoring_of(plain.info) == "span_score product, stray_i drop, unscored default"
-    assert scoring_of(titled.info) != scoring_of(plain.info)
+    assert (
+        scoring_of(unwrap(plain).manifest) == "span_score product, stray_i drop, unscored default"
+    )
+    assert scoring_of(unwrap(titled).manifest) != scoring_of(unwrap(plain).manifest)
     with pytest.raises(evalcore.InputError, match="--ignore-words"):
         evalcore.compare(plain, titled)
 

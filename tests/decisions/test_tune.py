@@ -7,6 +7,7 @@ from support import named_corpus, named_run, record, scored, span
 
 import evalcore
 from evalcore.analysis.certificate import judging_half
+from evalcore.evaluation import unwrap
 
 
 def rising(documents):
@@ -185,7 +186,7 @@ def test_a_calibrator_never_sees_the_document_that_it_is_judged_on():
 
 def test_per_type_thresholds_are_searched_without_the_judging_half():
     gold, predictions = named_corpus(rising(300))
-    judged = judging_half(scored(gold, predictions).evaluate()).index.ids.to_pylist()
+    judged = judging_half(unwrap(scored(gold, predictions).evaluate())).index.ids.to_pylist()
 
     def threshold(false_alarms_in):
         noisy = [
