@@ -1,39 +1,46 @@
-"""A progress line for long work, on a terminal or in a notebook."""
+"""Show the progress of long work on a terminal or in a notebook."""
 
 import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeAlias
 
 from evalcore.errors import printable
 
+# A callback that receives the name of the current stage and the fraction of it that is done.
 Progress: TypeAlias = Callable[[str, float], None]
 
-_QUIET_SECONDS = 1.0
-_CELLS = 24
+_DELAY_SECONDS = 1.0  # Work that finishes sooner shows no bar.
+_REDRAW_SECONDS = 0.1
 
 
 @contextmanager
 def progress_bar(progress: Progress | bool) -> Iterator[Progress | None]:
-    """Pass a callback through. For True, draw on standard error if a person is watching."""
+    """Yield the callback to report progress to, or None if nobody would see it.
+
+    A callback is passed through. True draws a bar on standard error, provided that it is a
+    terminal or a notebook. The bar is erased when the work ends.
+    """
     if callable(progress):
         yield progress
         return
     if not (progress and (sys.stderr.isatty() or "ipykernel" in sys.modules)):
         yield None
         return
-    began, drawn = time.monotonic(), ""
 
-    def draw(stage: str, share: float) -> None:
-        nonlocal drawn
-        line = f"{printable(stage)} [{'#' * round(share * _CELLS):<{_CELLS}}] {share:4.0%}"
-        if line != drawn.rstrip() and time.monotonic() - began >= _QUIET_SECONDS:
-            drawn = line.ljust(len(drawn))
-            print(f"\r{drawn}", end="", file=sys.stderr, flush=True)
+    from tqdm import tqdm  # A run that shows no bar should not wait for this import.
 
-    try:
+    with tqdm(
+        total=100,
+        bar_format="{desc} {percentage:3.0f}%|{bar:24}|",
+        delay=_DELAY_SECONDS,
+        mininterval=_REDRAW_SECONDS,
+        miniters=0,
+        leave=False,
+    ) as bar:
+
+        def draw(stage: str, fraction: float) -> None:
+            bar.set_description_str(printable(stage), refresh=False)
+            bar.update(round(100 * fraction) - bar.n)
+
         yield draw
-    finally:
-        if drawn:
-            print(f"\r{' ' * len(drawn)}\r", end="", file=sys.stderr, flush=True)

@@ -11,7 +11,8 @@ from evalcore import progress
 
 @pytest.mark.parametrize("watcher", ["terminal", "notebook", None])
 def test_progress_is_drawn_and_erased_only_where_someone_watches(watcher, monkeypatch, capsys):
-    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(progress, "_DELAY_SECONDS", 0)
+    monkeypatch.setattr(progress, "_REDRAW_SECONDS", 0)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: watcher == "terminal")
     monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
     if watcher == "notebook":
@@ -19,5 +20,12 @@ def test_progress_is_drawn_and_erased_only_where_someone_watches(watcher, monkey
     evalcore.score(*named_corpus([0.9]))
     printed = capsys.readouterr()
     assert not printed.out
-    assert ("Reading gold [########################] 100%" in printed.err) == bool(watcher)
+    assert ("Reading gold 100%|" in printed.err) == bool(watcher)
     assert printed.err.endswith(" \r") == bool(watcher)
+
+
+def test_quick_work_shows_no_bar(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "_DELAY_SECONDS", 3600)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    evalcore.score(*named_corpus([0.9]))
+    assert not capsys.readouterr().err

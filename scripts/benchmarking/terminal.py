@@ -34,7 +34,7 @@ def interrupt(bench: Bench, size: int) -> None:
             _read_until(screen, b"%")
             if number == signal.SIGINT:
                 show("progress appears after", f"{time.perf_counter() - began:.1f} s")
-            _read_until(screen, b"Reading gold [##")
+            _read_until(screen, b"Reading gold")
             began = time.perf_counter()
             child.send_signal(number)
             status = child.wait()
