@@ -6,7 +6,7 @@ import streamlit as st
 
 from evalcore.dashboard import shell
 
-# A page is a file in pages/, whose name is its URL path. One that is not listed is hidden.
+# Each page is a file in pages/, and its name is its URL path. Unlisted pages are hidden.
 MENU = {
     "Understand": {
         "leakage": "Leakage",
@@ -36,4 +36,5 @@ def main() -> None:
     shell.show(Path(__file__).parent / "pages", MENU)
 
 
+# Without `st.App`, Streamlit would run a deep link's page directly and skip `main`.
 app = st.App(main)

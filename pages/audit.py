@@ -69,7 +69,7 @@ def show(view: View, found: Audit) -> None:
         columns = {
             "priority": st.column_config.NumberColumn("Priority", format="%.2f"),
             **{name: name.capitalize() for name in ("kind", "type", "action")},
-            **{name: components.count(name.capitalize()) for name in ("start", "end")},
+            **{name: components.count_column(name.capitalize()) for name in ("start", "end")},
             "evidence": "Evidence",
         }
         components.grid(
@@ -94,6 +94,6 @@ try:
         audited = evaluation.index.memo.get(key, lambda: audit(view.public, source=sources))
 except InputError as error:
     components.opening(None, QUESTION, "The gold cannot be audited without its source")
-    components.callout(error.worded(components.as_control), tone="warning")
+    components.show_error(error, tone="warning")
 else:
     show(view, audited)

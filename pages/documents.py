@@ -10,7 +10,6 @@ from evalcore.dashboard.components import list_rewritten
 from evalcore.dashboard.document_text import Failures, Leak, show_text
 from evalcore.dashboard.view import current
 from evalcore.errors import InputError, quoted
-from evalcore.evaluation import Evaluation
 
 view = current()
 evaluation = view.evaluation
@@ -38,14 +37,14 @@ def back_to_worst() -> None:
 document, refusal, moved_on = None, "", ""
 if asked := state.get("doc"):
     try:
-        document = Evaluation(evaluation).document(asked)
+        document = view.public.document(asked)
     except InputError as error:
         refusal = str(error)
 if refusal and evaluation.index.scope.describe():
     back_to_worst()
     refusal, moved_on = "", f"The sidebar's filters leave out {quoted(asked)}."
 if not (document or refusal) and (worst := failures.first()):
-    document = Evaluation(evaluation).document(worst.document_id)
+    document = view.public.document(worst.document_id)
 shown = document and document.only(causes, types)
 
 nothing = "No leak matches the cause and type below." if causes or types else "No document leaks."
@@ -53,9 +52,9 @@ finding = shown.headline() if shown else refusal or nothing
 components.opening(view, "What exactly leaks here?", finding, moved_on)
 cause, kind, by_id = st.columns(3)
 with cause:
-    widgets.select_many("Cause", "cause", CAUSES, then=back_to_worst)
+    widgets.select_many("Cause", "cause", CAUSES, after_change=back_to_worst)
 with kind:
-    widgets.select_many("Leaking type", "failure_type", gold_types, then=back_to_worst)
+    widgets.select_many("Leaking type", "failure_type", gold_types, after_change=back_to_worst)
 by_id.text_input(
     "Document id",
     **widgets.bound("doc", document.id if document else asked, components.open_document),
@@ -79,7 +78,7 @@ if document and shown:
     if len(spans := shown.spans()):
         components.heading("Where the spans lie")
         components.chart(charts.document_map(shown), "Gold and predicted spans by offset and type")
-        components.cut_short(MOST_SPANS, len(spans), "spans, leaks first")
+        components.truncation_note(MOST_SPANS, len(spans), "spans, leaks first")
         components.grid(
             "spans",
             spans.sort_values("leaked_chars", ascending=False, kind="stable"),
@@ -90,7 +89,7 @@ if document and shown:
                 "end": "End",
                 "score": st.column_config.NumberColumn("Score", format="%.4f"),
                 "outcome": "Outcome",
-                "leaked_chars": components.count("Leaked characters"),
+                "leaked_chars": components.count_column("Leaked characters"),
             },
             rows=10,
         )
@@ -103,7 +102,7 @@ if len(failures):
         failures,
         {
             "language": "Language",
-            "leaking_spans": components.count("Leaking gold spans"),
+            "leaking_spans": components.count_column("Leaking gold spans"),
             "leaking_types": "Leaking types",
         },
     )

@@ -12,7 +12,6 @@ from evalcore.dashboard import components, corrections, document_text, widgets
 from evalcore.dashboard.view import current
 from evalcore.display import escaped
 from evalcore.errors import InputError
-from evalcore.evaluation import Evaluation
 from evalcore.run.manifest import notices_of
 
 KINDS = {"leaks": "What leaks", "masks": "What is masked needlessly"}
@@ -57,7 +56,7 @@ if len(table):
     components.grid(
         "patterns",
         table,
-        columns | {name: components.count(label) for name, label in counts.items()},
+        columns | {name: components.count_column(label) for name, label in counts.items()},
         rows=5,
         pick=lambda group: st.session_state.update(pattern=(listing, group)),
         private=texts is not None,
@@ -75,11 +74,11 @@ if len(table):
     components.grid(
         "lines", lines, places if texts is None else context, 5, private=texts is not None
     )
-    components.cut_short(MOST_LINES, table.loc[group, "spans"], "spans")
+    components.truncation_note(MOST_LINES, table.loc[group, "spans"], "spans")
     if leaks and texts is not None:
         corrections.offer(view, patterns)
 
-if len(precision := Evaluation(evaluation).precision_by_type()):
+if len(precision := view.public.precision_by_type()):
     components.heading(
         "Precision by predicted type",
         "Overlap: the prediction touches a gold span. Typed: it has the same offsets and type. "
@@ -88,14 +87,14 @@ if len(precision := Evaluation(evaluation).precision_by_type()):
     components.table(words.precision_table(precision))
     components.label_warning(view)
 
-if len(confusion := Evaluation(evaluation).confusion()):
+if len(confusion := view.public.confusion()):
     components.heading(
         "Wrong types",
         "Each gold span once, under the predicted type that overlaps it. Blue cells agree.",
     )
-    components.chart(charts.confusion(Evaluation(evaluation)), "Gold types against predicted types")
+    components.chart(charts.confusion(view.public), "Gold types against predicted types")
 
-if len(boundaries := Evaluation(evaluation).boundary_errors()):
+if len(boundaries := view.public.boundary_errors()):
     components.heading(
         "Wrong boundaries",
         "Many spans wrong by the same amount at the same side point to a convention, such as a "
@@ -108,9 +107,9 @@ if len(boundaries := Evaluation(evaluation).boundary_errors()):
             "type": "Gold type",
             "side": "Side",
             "prediction": "The prediction is",
-            "chars": components.count("By characters"),
-            "spans": components.count("Spans"),
-            "leaking": components.count("Of which leak"),
+            "chars": components.count_column("By characters"),
+            "spans": components.count_column("Spans"),
+            "leaking": components.count_column("Of which leak"),
         },
         rows=10,
     )

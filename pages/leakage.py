@@ -12,12 +12,11 @@ from evalcore.charts.leaks import MOST_TYPES
 from evalcore.dashboard import components, widgets
 from evalcore.dashboard.document_text import Failures
 from evalcore.dashboard.view import current
-from evalcore.evaluation import Evaluation
 from evalcore.run.manifest import notices_of
 
 view = current()
 evaluation = view.evaluation
-headline = Evaluation(evaluation).headline()
+headline = view.public.headline()
 leakage = headline["leakage"]
 failures = Failures(evaluation)
 context = summary.leak_context(leakage, picked="picked_from" in view.run.manifest)
@@ -35,22 +34,18 @@ def documents() -> None:
         failures,
         {
             "language": "Language",
-            "leaked_chars": components.count("Leaked characters"),
-            "leaked_share": components.share("Share of its gold"),
-            "missed_entities": components.count("Missed"),
-            "partly_leaked_entities": components.count("Partly visible"),
+            "leaked_chars": components.count_column("Leaked characters"),
+            "leaked_share": components.percent_column("Share of its gold"),
+            "missed_entities": components.count_column("Missed"),
+            "partly_leaked_entities": components.count_column("Partly visible"),
             "leaking_types": "Leaking types",
         },
     )
 
 
 def sizes() -> None:
-    components.chart(
-        charts.leak_sizes(Evaluation(evaluation)), "Leaking documents by share of gold leaked"
-    )
-    components.csv_download(
-        "failures", Evaluation(evaluation).failures, "Every leaking span as CSV"
-    )
+    components.chart(charts.leak_sizes(view.public), "Leaking documents by share of gold leaked")
+    components.csv_download("failures", view.public.failures, "Every leaking span as CSV")
 
 
 def slices() -> None:
@@ -93,14 +88,12 @@ if len(failures):
     left, right = st.columns([4, 3], gap="large")
     with left:
         components.heading("Why it leaks")
-        components.chart(
-            charts.causes(Evaluation(evaluation)), "Leaking gold spans by type and cause"
-        )
+        components.chart(charts.causes(view.public), "Leaking gold spans by type and cause")
         types = len(leaks_by_type(evaluation, evaluation.outcomes))
-        components.cut_short(MOST_TYPES, types, "leaking types")
+        components.truncation_note(MOST_TYPES, types, "leaking types")
     with right:
         components.heading("Fix first", "If this type were always fully masked, and then the next.")
-        components.table(fix_first_table(Evaluation(evaluation).fix_first()))
+        components.table(fix_first_table(view.public.fix_first()))
     components.callout(headlines.weakest(weak_slices(evaluation)), tone="bad")
 
 # One pane at a time, so that a moving threshold waits only for what is in view.

@@ -9,10 +9,9 @@ from evalcore.core.metrics import METRICS
 from evalcore.core.tables import SLICE
 from evalcore.dashboard import components, widgets
 from evalcore.dashboard.view import current
-from evalcore.evaluation import Evaluation
 from evalcore.languages import language_name
 
-SHARE = components.share("Share of the gap")
+SHARE = components.percent_column("Share of the gap")
 
 view = current()
 evaluation = view.evaluation
@@ -20,7 +19,7 @@ metric = widgets.choice("metric", list(METRICS))
 weight = METRICS[metric].weight
 estimate = evaluation.estimates()[0].estimates[metric]
 shares = micro_macro.shares(evaluation, metric)
-ranked = Evaluation(evaluation).outliers(metric)
+ranked = view.public.outliers(metric)
 
 
 def open_picked() -> None:
@@ -36,7 +35,7 @@ def sums() -> None:
         groups["group"] = groups["group"].map(language_name)
     means = {
         "mean_size": st.column_config.NumberColumn("Mean length", format="%.1f"),
-        "mean_score": components.share("Score"),
+        "mean_score": components.percent_column("Score"),
     }
     components.grid("gap", groups, {"group": fields[by], **means, "share_of_gap": SHARE}, rows=8)
     components.quiet("The shares add up to 100%. A negative one narrows the gap.")
@@ -49,7 +48,7 @@ with left:
     widgets.select("Metric", "metric", {name: of.title for name, of in METRICS.items()}, width=300)
     if len(ranked):
         components.chart(
-            charts.outliers(Evaluation(evaluation), metric),
+            charts.outliers(view.public, metric),
             "Each document's score against its length",
             picks="rank",
             key="outlier_chart",
@@ -61,8 +60,8 @@ with left:
 
 columns = {
     "language": "Language",
-    "score": components.share(METRICS[metric].title),
-    "size": components.count(weight.capitalize()),
+    "score": components.percent_column(METRICS[metric].title),
+    "size": components.count_column(weight.capitalize()),
 }
 if explained:
     with right:
@@ -76,6 +75,4 @@ elif len(ranked):
 
 if len(ranked):
     components.heading("Every metric")
-    components.chart(
-        charts.micro_macro(Evaluation(evaluation)), "Micro beside macro for every metric"
-    )
+    components.chart(charts.micro_macro(view.public), "Micro beside macro for every metric")

@@ -1,14 +1,14 @@
-"""Score your own files, or open a stored run."""
+"""The Open page scores uploaded files and lists the runs that can be opened."""
 
 import streamlit as st
 
-from evalcore.dashboard import components, state, uploads
+from evalcore.dashboard import components, shell, state, uploads
 from evalcore.display import NOT_RECORDED, counted
 from evalcore.errors import InputError
 
 
 def open_run(name: str) -> None:
-    """No threshold, contract or filter carries over from the run before."""
+    """Go to a run's Leakage page, without the previous run's threshold, contract or filters."""
     state.parameters().clear()
     state.put("run", name)
     state.go_to("leakage")
@@ -24,10 +24,12 @@ components.opening(
     "Predictions may be spans, or the redacted text that is delivered. "
     "Formats are recognised by their content; zip a folder first.",
 )
-components.quiet(
-    "The files are never written to disk. The run holds no text, and "
-    + (f"is stored in {library.store}." if library.store else "lasts until the server stops.")
-)
+lifetime = f"is stored in {library.store}" if library.store else "lasts until the server stops"
+storage = f"The run holds no text, and {lifetime}."
+if shell.UPLOADS_STAY_IN_MEMORY:
+    components.quiet(f"The files are never written to disk. {storage}")
+else:
+    components.callout(shell.SPOOLING_WARNING, storage, tone="warning")
 if scored := uploads.score_uploads():
     open_run(scored)
     st.rerun()
@@ -45,5 +47,5 @@ for name in names:
         components.prose(
             f"{name}: {counted(manifest['documents'], 'document')}, "
             f"{manifest['inputs']['predictions']['name']}, scored {manifest['created'][:10]}, "
-            f"model {(manifest['model_digest'] or NOT_RECORDED)[:19]}. {library.standing(name)}"
+            f"model {(manifest['model_digest'] or NOT_RECORDED)[:19]}. {library.storage_note(name)}"
         )

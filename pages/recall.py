@@ -10,7 +10,6 @@ from evalcore.charts.averages import MOST_ROWS
 from evalcore.core.tables import SLICE
 from evalcore.dashboard import components, widgets
 from evalcore.dashboard.view import current
-from evalcore.evaluation import Evaluation
 from evalcore.languages import language_name
 
 OF_A_SPAN = {
@@ -41,15 +40,15 @@ if whole.denominator:
             "it stays visible, exact with the same start and end, and typed with the same type too."
         )
     field = None if by == "type" else by
-    table = recall_side_by_side(Evaluation(evaluation).recall(field))
+    table = recall_side_by_side(view.public.recall(field))
     if by == "language":
         table["group"] = table["group"].map(language_name)
-    components.chart(
-        charts.recall(Evaluation(evaluation), field), "Recall with intervals, weakest first"
-    )
-    components.cut_short(MOST_ROWS, len(table), "rows, weakest first")
-    columns = {"group": fields[by], "gold_spans": components.count("Gold spans")}
-    measures = {kind: components.share(kind.capitalize()) for kind in RECALLS if kind in table}
+    components.chart(charts.recall(view.public, field), "Recall with intervals, weakest first")
+    components.truncation_note(MOST_ROWS, len(table), "rows, weakest first")
+    columns = {"group": fields[by], "gold_spans": components.count_column("Gold spans")}
+    measures = {
+        kind: components.percent_column(kind.capitalize()) for kind in RECALLS if kind in table
+    }
     components.grid(
         f"recall-by-{'slice' if by.startswith(SLICE) else by}", table, columns | measures
     )
@@ -60,11 +59,11 @@ if whole.denominator:
             "Type by language", "Gold spans that are fully masked, of all in the cell."
         )
         components.chart(
-            charts.recall_heatmap(Evaluation(evaluation)),
+            charts.recall_heatmap(view.public),
             "Fully masked recall by type and language",
         )
 
-speed = Evaluation(evaluation).throughput().dropna(axis="columns", how="all")
+speed = view.public.throughput().dropna(axis="columns", how="all")
 recorded = {
     "tokens_per_char": st.column_config.NumberColumn("Tokens per character", format="%.3f"),
     "chars_per_second": st.column_config.NumberColumn("Characters per second", format="%,.0f"),
@@ -75,7 +74,7 @@ if recorded := {name: column for name, column in recorded.items() if name in spe
     )
     lengths = {
         "language": "Language",
-        "documents": components.count("Documents"),
+        "documents": components.count_column("Documents"),
         "mean_length": st.column_config.NumberColumn("Mean characters", format="%,.0f"),
     }
     components.grid("throughput", speed, lengths | recorded)

@@ -37,7 +37,7 @@ with left:
         components.opening(view, QUESTION, said)
         components.callout(*problems, tone="bad")
         observed = leakage(view.evaluation, view.evaluation.outcomes)
-        components.prose(f"{sentences.leakage(observed)}.", view.terms(view.contract))
+        components.prose(f"{sentences.leakage(observed)}.", view.describe_contract(view.contract))
     else:
         summary = verdict.summary(components.as_control, with_policy=view.has_policy(view.contract))
         with st.container(key=verdict.verdict):
@@ -54,6 +54,6 @@ with left:
     )
     if wants_report and not problems:
         report = html_report(view.public, verdict)
-        widgets.send(f"evalcore-report-{view.run.id}.html", report)
+        widgets.download_now(f"evalcore-report-{view.run.id}.html", report)
     if wants_rules and verdict is not None:
-        widgets.send("rules.csv", to_csv(verdict.rules()))
+        widgets.download_now("rules.csv", to_csv(verdict.rules()))

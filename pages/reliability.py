@@ -12,7 +12,6 @@ from evalcore.dashboard.view import current, use_contract
 from evalcore.decisions.calibrate import calibrate
 from evalcore.display import counted, decimal, percent
 from evalcore.errors import InputError
-from evalcore.evaluation import Evaluation
 
 QUESTION = "Can a score be read as a probability?"
 CORRECT = {"typed": "Same type, start and end", "overlap": "Overlaps gold"}
@@ -43,16 +42,18 @@ def curves() -> None:
         widgets.segments("Bins", "bins", BINNINGS)
     left, right = st.columns([5, 4], gap="large")
     with left:
-        drawn = charts.reliability(Evaluation(evaluation), by, correct=correct, binning=binning)
+        drawn = charts.reliability(view.public, by, correct=correct, binning=binning)
         components.chart(drawn, "Share right against score, with counts and intervals")
     with right:
         if by:
-            table = Evaluation(evaluation).calibration_error(by, correct=correct, binning=binning)
+            table = view.public.calibration_error(by, correct=correct, binning=binning)
             table = reliability.matchable(evaluation, table, by, correct)
             components.table(calibration_table(table))
-            components.cut_short(MOST_CURVES, len(table), "curves in the chart, largest first")
+            components.truncation_note(
+                MOST_CURVES, len(table), "curves in the chart, largest first"
+            )
         else:
-            table = Evaluation(evaluation).reliability(correct=correct, binning=binning)
+            table = view.public.reliability(correct=correct, binning=binning)
             components.table(bin_table(table))
         components.csv_download("reliability", lambda: table)
 
@@ -65,10 +66,10 @@ def calibrator() -> None:
     )
     method = widgets.segments("Calibrator", "method", METHODS)
     try:
-        fit = calibrate(Evaluation(evaluation), method, correct=correct)
+        fit = calibrate(view.public, method, correct=correct)
         errors, contract = fit.calibration_error(binning=binning), fit.contract
     except InputError as error:
-        components.callout(error.worded(components.as_control), tone="warning")
+        components.show_error(error, tone="warning")
         return
     left, right = st.columns([5, 4], gap="large")
     with left:
@@ -91,7 +92,7 @@ else:
     components.opening(
         view,
         QUESTION,
-        headlines.trust(*reliability.verdict(Evaluation(evaluation).reliability(correct=correct))),
+        headlines.trust(*reliability.verdict(view.public.reliability(correct=correct))),
         f"The model's own scores average {percent(figures['mean_score'])} over "
         f"{counted(figures['spans'], 'prediction')}, and {percent(figures['accuracy'])} are right. "
         + (f"Left out: {counted(unscored, 'prediction')} with no score." if unscored else ""),
@@ -108,9 +109,9 @@ else:
     calibrator()
 
 if view.contract.calibrator:
-    components.callout(view.terms(view.contract), tone="good")
+    components.callout(view.describe_contract(view.contract), tone="good")
     uncalibrated = {"threshold": 0.0, "type_thresholds": {}, "accept": None, "type_accepts": {}}
     st.button(
         "Remove the calibrator and reset thresholds",
-        on_click=lambda: view.change(calibrator=None, **uncalibrated),
+        on_click=lambda: view.change_contract(calibrator=None, **uncalibrated),
     )

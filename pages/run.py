@@ -28,4 +28,4 @@ components.quiet(f"Looked for, and not found: {', '.join(absent)}.")
 
 components.heading("Manifest", "The inputs and rules that make this run what it is.")
 components.table(manifest_table(manifest))
-components.prose(f"Scored in {manifest['mode']} mode. {view.terms(view.run.contract)}")
+components.prose(f"Scored in {manifest['mode']} mode. {view.describe_contract(view.run.contract)}")

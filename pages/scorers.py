@@ -6,7 +6,6 @@ from evalcore.analysis import summary
 from evalcore.dashboard import components, state, widgets
 from evalcore.dashboard.view import current
 from evalcore.errors import InputError
-from evalcore.evaluation import Evaluation
 from evalcore.scorers.paper import paper_table
 from evalcore.scorers.published import PROTOCOLS, protocol_scores
 
@@ -17,7 +16,7 @@ name = widgets.choice("protocol", list(PROTOCOLS))
 scores, problem = None, ""
 try:
     scores = evaluation.memo.get(
-        ("protocol", name), lambda: protocol_scores(Evaluation(evaluation), name, source=sources)
+        ("protocol", name), lambda: protocol_scores(view.public, name, source=sources)
     )
 except InputError as error:
     problem = error.worded(components.as_control)
@@ -36,10 +35,10 @@ components.heading("A table for a paper")
 level = widgets.segments("Count", "level", {"span": "Spans", "token": "Tokens"})
 try:
     paper = evaluation.memo.get(
-        ("paper", level), lambda: paper_table(Evaluation(evaluation), level, source=sources)
+        ("paper", level), lambda: paper_table(view.public, level, source=sources)
     )
 except InputError as error:
-    components.callout(error.worded(components.as_control), tone="warning")
+    components.show_error(error, tone="warning")
 else:
     with st.container(horizontal=True, vertical_alignment="center"):
         components.quiet(paper.summary().headline)

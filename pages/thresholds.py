@@ -30,7 +30,7 @@ PANES = {
 view = current()
 stop_without_scores(view, QUESTION, "no threshold to move")
 evaluation = view.evaluation
-now, before = (sweep(view.under(of)).at(of.threshold) for of in (view.contract, view.saved))
+now, before = (sweep(view.evaluate_with(of)).at(of.threshold) for of in (view.contract, view.saved))
 
 finding = threshold_curve.finding(now, evaluation.index.size, view.contract)
 components.opening(view, QUESTION, finding, summary.calibrator(view.contract.to_dict()))

@@ -75,7 +75,7 @@ def members(
 
 def evaluation(view: View, name: str) -> RunEvaluation:
     if name == view.name:
-        return view.under(view.saved)
+        return view.evaluate_with(view.saved)
     try:
         return _stored(view, name)
     except InputError as error:
@@ -85,7 +85,7 @@ def evaluation(view: View, name: str) -> RunEvaluation:
 
 def _stored(view: View, name: str) -> RunEvaluation:
     run = state.library().run(name)
-    return view.under(run.contract, run)
+    return view.evaluate_with(run.contract, run)
 
 
 def _words(manifest: Manifest) -> list[str]:

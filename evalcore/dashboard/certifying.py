@@ -10,7 +10,6 @@ from evalcore.analysis.certificate import standing
 from evalcore.analysis.json_report import leakage
 from evalcore.analysis.leaks import leaks_by_type
 from evalcore.dashboard import components, state, widgets
-from evalcore.dashboard import widgets as number_fields
 from evalcore.dashboard.view import View, use_contract
 from evalcore.decisions.rules import EACH
 from evalcore.decisions.tune import Tuning, tune
@@ -25,7 +24,7 @@ _MOST_TYPES = 8
 def certify(view: View) -> float | None:
     """The target and the answer, beside the curve. Returns the target for leakage, if any."""
     typed, recalls = (
-        number_fields.Fields(),
+        widgets.Fields(),
         {f"recall:{name}": name for name in (EACH, *view.evaluation.index.gold_types)},
     )
     goals = {"": "Leakage"} | {
@@ -35,13 +34,13 @@ def certify(view: View) -> float | None:
     with st.container(horizontal=True, vertical_alignment="bottom", wrap=False, gap="xsmall"):
         goal = widgets.select("Target", "goal", goals)
         if goal:
-            target = typed.setting("At least", "recall", number_fields.HIGH_PERCENT, 0.95, width=75)
+            target = typed.setting("At least", "recall", widgets.HIGH_PERCENT, 0.95, width=75)
         else:
             target = typed.setting("At most", "target", default=0.05, width=75)
     with st.container(horizontal=True, wrap=False, gap="xsmall"):
         st.button("Certify", type="primary", width="stretch", on_click=_ask)
         with st.popover("Options"):
-            confidence = typed.setting("Confidence", "confidence", number_fields.HIGH_PERCENT, 0.95)
+            confidence = typed.setting("Confidence", "confidence", widgets.HIGH_PERCENT, 0.95)
             explained = "Searched on half of the documents, and certified on the other half."
             options: Json = {
                 "per_type": widgets.toggle("Per-type thresholds", "per_type", help=explained)
@@ -61,7 +60,7 @@ def certify(view: View) -> float | None:
     if not typed.problems and confidence and confidence < 0.5:
         typed.problems.append("“Confidence” must be at least 50%.")
     asked = st.session_state.pop("certify", False)
-    if asked and number_fields.is_refused("budget", "precision"):
+    if asked and widgets.is_refused("budget", "precision"):
         typed.problems.append("An entry under Review is not valid. Mend or clear it first.")
     options["confidence"] = confidence
     if asked and not typed.problems:
@@ -100,7 +99,7 @@ def explain(view: View) -> None:
     said, table, types = evaluation.index.memo.get(key, floor)
     components.prose(f"At threshold 0, {said}. No threshold can go below this floor.")
     components.table(table)
-    components.cut_short(_MOST_TYPES, types, "types")
+    components.truncation_note(_MOST_TYPES, types, "types")
 
 
 def _say(answer: Tuning) -> None:

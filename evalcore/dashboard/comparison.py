@@ -50,8 +50,8 @@ def show(view: View) -> None:
         lost_columns = {
             "type": "Type",
             "cause": "Cause",
-            "leaked_chars_by_offsets": components.count("Leaked chars, by the offsets"),
-            "leaked_chars": components.count("Leaked chars, in the text"),
+            "leaked_chars_by_offsets": components.count_column("Leaked chars, by the offsets"),
+            "leaked_chars": components.count_column("Leaked chars, in the text"),
         }
         components.grid("lost-in-redaction", lost, lost_columns, rows=5)
 
@@ -73,8 +73,10 @@ def show(view: View) -> None:
         columns = {
             "change": "Change",
             "language": "Language",
-            "baseline_leaked_chars": components.count(f"Leaked chars, {printable(old)}"),
-            "candidate_leaked_chars": components.count(f"Leaked chars, {printable(view.name)}"),
+            "baseline_leaked_chars": components.count_column(f"Leaked chars, {printable(old)}"),
+            "candidate_leaked_chars": components.count_column(
+                f"Leaked chars, {printable(view.name)}"
+            ),
         }
         components.grid("changed-documents", changed, columns)
 

@@ -1,5 +1,10 @@
-"""The components that pages are made of."""
+"""The text, tables and charts that pages are made of.
 
+Streamlit renders Markdown, including remote images, in most elements. Every string that may hold an
+id, a label or metadata therefore goes through this module, which escapes it.
+"""
+
+import math
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -13,21 +18,18 @@ from evalcore.dashboard import state
 from evalcore.dashboard.controls import LABELS, PAGE_CONTROLS
 from evalcore.dashboard.view import View, current
 from evalcore.display import Summary, Table, escaped
-from evalcore.errors import Message, as_flag
+from evalcore.errors import InputError, Message, as_flag
 from evalcore.report.exports import to_csv
 from evalcore.run.manifest import notices_of
-
-# The pieces that pages are made of.
-#
-# Streamlit renders Markdown, remote images included, in most elements. So every string that may
-# hold an id, a label or metadata goes through this module, which escapes it.
-
 
 _ROW_PIXELS = 30
 
 
 def opening(view: View | None, question: str, finding: str, *details: str) -> None:
-    """A page's finding, and what qualifies it. A page that ignores the filters gives no view."""
+    """Show a page's question, its answer, and the caveats that apply to the view.
+
+    A page that ignores the filters passes None as the view.
+    """
     st.html(f'<p class="question">{question}</p><h1 class="finding">{escaped(finding)}</h1>')
     prose(*details)
     sources = (scope_notes, fitting_notes, contract_warnings)
@@ -42,8 +44,11 @@ def qualify(*notes: Message) -> None:
     callout(said, tone="warning notes")
 
 
-def say_dropped() -> None:
-    """Called after the page, whose own widgets drop settings too. It shows under the finding."""
+def show_dropped_settings() -> None:
+    """Name the rejected settings under the page's headline.
+
+    This is called after the page is drawn, because the page's own widgets can reject settings.
+    """
     slot = st.session_state.pop("dropped_slot", None)
     if names := ", ".join(state.take_rejected()):
         with slot or st.empty():
@@ -64,7 +69,7 @@ def warnings(*notices: Message) -> None:
 
 
 def as_control(option: str, value: str) -> str:
-    """An option as the dashboard offers it, or as its flag where it has no control."""
+    """Name an option by its control in the dashboard, or by its flag if it has no control."""
     if option in PAGE_CONTROLS:
         return PAGE_CONTROLS[option]
     if option not in LABELS:
@@ -72,15 +77,23 @@ def as_control(option: str, value: str) -> str:
     return f"“{LABELS[option]}{value and ': '}{value}” on the Open page"
 
 
-def heading(title: str, *explained: str) -> None:
-    """A section's title, in this project's own words, and what its terms mean."""
+def show_error(error: InputError, tone: str = "bad") -> None:
+    """Show an error, naming the options in it as the dashboard's controls."""
+    callout(error.worded(as_control), tone=tone)
+
+
+def heading(title: str, *explanations: str) -> None:
+    """Show a section's title, which must not hold a user's string, and explain its terms."""
     st.header(title, anchor=False)
-    if explained:
-        quiet(*explained)
+    if explanations:
+        quiet(*explanations)
 
 
 def prose(*paragraphs: str, style: str = "") -> None:
-    """Empty paragraphs are skipped. The slot is kept, so the elements below keep their state."""
+    """Show the paragraphs that are not empty.
+
+    If all are empty, a placeholder is drawn so that the elements below it keep their state.
+    """
     body = "".join(f"<p>{escaped(text)}</p>" for text in paragraphs if text)
     if body:
         st.html(f'<div class="prose {style}">{body}</div>')
@@ -89,27 +102,29 @@ def prose(*paragraphs: str, style: str = "") -> None:
 
 
 def quiet(*paragraphs: str) -> None:
+    """Show paragraphs of secondary text."""
     prose(*paragraphs, style="quiet")
 
 
 def callout(*paragraphs: str, tone: str = "") -> None:
-    """`tone` is "good", "warning" or "bad"."""
+    """Show paragraphs in a box whose `tone` is "good", "warning", "bad" or neutral."""
     prose(*paragraphs, style=f"callout {tone}")
 
 
 def figures(*labelled: tuple[str, str]) -> None:
-    """Labels are this project's own words, and values are numbers."""
+    """Show a row of (label, number) cards. Labels must not hold a user's string."""
     for column, (label, value) in zip(st.columns(len(labelled)), labelled, strict=True):
         column.metric(label, value, border=True)
 
 
 def table(content: Table) -> None:
+    """Show a small static table, unless it has no rows."""
     if content.rows:
         st.html(f'<div class="evalcore">{content.to_html()}</div>')
 
 
 def blocks(summary: Summary) -> None:
-    """A summary's paragraphs and tables, without its headline."""
+    """Show a summary's paragraphs and tables, without its headline."""
     for block in summary.blocks:
         if isinstance(block, Table):
             table(block)
@@ -117,8 +132,8 @@ def blocks(summary: Summary) -> None:
             prose(block)
 
 
-def chart(drawn: alt.LayerChart, description: str, picks: str = "", **more: Any) -> None:
-    """With `picks`, a click on the first layer selects that field's value, as "picked"."""
+def chart(drawn: alt.LayerChart, description: str, picks: str = "", **options: Any) -> None:
+    """Show a chart. With `picks`, a click on its first layer selects that field as "picked"."""
     # Validating against Altair's schema would double the cost; the tests validate every chart.
     spec = drawn.properties(data=alt.NamedData("table")).to_dict(validate=False)
     del spec["width"], spec["config"]
@@ -129,23 +144,24 @@ def chart(drawn: alt.LayerChart, description: str, picks: str = "", **more: Any)
         ]
         spec["layer"][0]["mark"]["cursor"] = "pointer"
     spec.setdefault("datasets", {})["table"] = drawn.data
-    st.vega_lite_chart(spec=spec, width="stretch", alt=description, **more)
+    st.vega_lite_chart(spec=spec, width="stretch", alt=description, **options)
 
 
-def cut_short(shown: int, total: int, what: str = "rows") -> None:
+def truncation_note(shown: int, total: int, what: str = "rows") -> None:
+    """Say how many items are shown, if that is not all of them."""
     quiet(f"These are the first {shown:,} of {total:,} {what}." if total > shown else "")
 
 
-def count(label: str, **more: Any) -> Any:
-    return st.column_config.NumberColumn(label, format="localized", **more)
+def count_column(label: str, **options: Any) -> Any:
+    return st.column_config.NumberColumn(label, format="localized", **options)
 
 
-def share(label: str, **more: Any) -> Any:
-    return st.column_config.NumberColumn(label, format="percent", **more)
+def percent_column(label: str, **options: Any) -> Any:
+    return st.column_config.NumberColumn(label, format="percent", **options)
 
 
 class Rows(Protocol):
-    """A table that costs too much to build whole for each page of it."""
+    """A table that is too slow to build whole, so that only the visible rows are built."""
 
     def __len__(self) -> int: ...
 
@@ -161,73 +177,46 @@ def grid(
     pick: Callable[[Any], None] | None = None,
     private: bool = False,
 ) -> None:
-    """The named columns, a page at a time, with the whole table as `key`.csv.
+    """Show the named columns of a large table, sorted and paged on the server.
 
-    A click on a heading sorts all rows. The order and the page are settings, so Back keeps them.
-    A row with a `document_id` opens that document, at its `start` if it has one. With `pick`, a
-    row's button hands over its index instead. A `private` table holds text, so it has no download.
+    The sort order and the page are settings, so the back button keeps them. A row that has a
+    `document_id` gets a button that opens the document. With `pick`, the button passes the row's
+    index to `pick` instead. A `private` table holds document text, so it cannot be downloaded.
     """
-    total, order = len(content), state.get(f"sort:{key}") or ""
-    by, descending = order.removeprefix("-"), order.startswith("-")
-
-    def part(wanted: slice) -> pd.DataFrame:
-        taken = slice(None) if by else wanted
-        table = content.iloc[taken] if isinstance(content, pd.DataFrame) else content.table(taken)
-        if by in table:
-            table = table.sort_values(by, ascending=not descending, kind="stable")
-        return table.iloc[wanted] if by else table
-
-    # The total is kept with the page, so that other rows start again at the first.
-    pages = range(1, max(-(-total // rows), 1) + 1)
-    number, _, of = (state.get(f"page:{key}") or "").partition("of")
-    page = int(number) if of == str(total) and number.isdecimal() and int(number) in pages else 1
+    order = state.get(f"sort:{key}") or ""
+    sort_column, descending = order.removeprefix("-"), order.startswith("-")
+    total = len(content)
+    page_count = max(math.ceil(total / rows), 1)
+    page = _current_page(key, total, page_count)
     first = (page - 1) * rows
-    shown = part(slice(first, first + rows))
-    opens = "document_id" in shown
-    config: dict[str, Any] = ({"document_id": "Document"} if opens else {}) | columns
-    if len(current().evaluation.index.languages[1]) < 2:
+    shown = _sorted_rows(content, slice(first, first + rows), sort_column, descending)
+
+    has_documents = "document_id" in shown
+    config: dict[str, Any] = ({"document_id": "Document"} if has_documents else {}) | columns
+    if not current().has_several_languages:
         config.pop("language", None)
     names = list(config)
 
-    def turn(pager: str) -> None:
-        state.put(f"page:{key}", f"{st.session_state[pager]}of{total}")
-
     with st.container(horizontal=True, vertical_alignment="center"):
         quiet(f"{min(first + 1, total):,}-{first + len(shown):,} of {total:,}")
-        if len(pages) > 1:
-            pager = f"{key}:{page}of{total}"
-            st.pagination(
-                len(pages),
-                default=page,
-                width=300,
-                key=pager,
-                on_change=turn,
-                args=(pager,),
-            )
+        if page_count > 1:
+            _pagination(key, total, page, page_count)
         if not private:
-            csv_download(key, lambda: part(slice(None))[names])
+            csv_download(
+                key, lambda: _sorted_rows(content, slice(None), sort_column, descending)[names]
+            )
 
     def sort() -> None:
         for name in set(st.session_state[f"{key}:{order}"].selection.columns) & set(names):
-            down = not descending if name == by else pd.api.types.is_numeric_dtype(shown[name])
-            state.put(f"sort:{key}", f"-{name}" if down else name)
+            is_numeric = pd.api.types.is_numeric_dtype(shown[name])
+            largest_first = not descending if name == sort_column else is_numeric
+            state.put(f"sort:{key}", f"-{name}" if largest_first else name)
             state.put(f"page:{key}", None)
 
-    def open_row() -> None:
-        row = shown.iloc[st.session_state[f"{key}:open"].row]
-        if pick:
-            pick(row.name)
-            return
-        open_document(row["document_id"], int(row["start"]) if pd.notna(row.get("start")) else None)
-
-    if by in config:
-        column = {"label": config[by]} if isinstance(config[by], str) else config[by]
-        config[by] = column | {"label": f"{column['label']} {'↓' if descending else '↑'}"}
-    if opens or pick:
-        button = st.column_config.ButtonColumn(
-            "", width=70, pinned=True, key=f"{key}:open", on_click=open_row
-        )
-        config = {"open": button} | config
+    if sort_column in config:
+        config[sort_column] = _with_sort_arrow(config[sort_column], descending)
+    if has_documents or pick:
+        config = {"open": _row_button(f"{key}:open", shown, pick)} | config
     # Selecting columns turns off the browser's own sorting, which would see only this page.
     st.dataframe(
         shown.assign(open="Show" if pick else "Open")[list(config)].reset_index(drop=True),
@@ -242,7 +231,55 @@ def grid(
     )
 
 
+def _sorted_rows(
+    content: pd.DataFrame | Rows, wanted: slice, sort_column: str, descending: bool
+) -> pd.DataFrame:
+    """Return the wanted rows of the sorted table. Only sorting needs the whole table built."""
+    needed = slice(None) if sort_column else wanted
+    frame = content.iloc[needed] if isinstance(content, pd.DataFrame) else content.table(needed)
+    if sort_column in frame:
+        frame = frame.sort_values(sort_column, ascending=not descending, kind="stable")
+    return frame.iloc[wanted] if sort_column else frame
+
+
+def _current_page(key: str, total: int, page_count: int) -> int:
+    """Return the page in a setting such as "3of60", or 1 if the number of rows has changed."""
+    page, _, recorded_total = (state.get(f"page:{key}") or "").partition("of")
+    if recorded_total == str(total) and page.isdecimal() and 1 <= int(page) <= page_count:
+        return int(page)
+    return 1
+
+
+def _pagination(key: str, total: int, page: int, page_count: int) -> None:
+    widget_key = f"{key}:{page}of{total}"
+
+    def turn_page() -> None:
+        state.put(f"page:{key}", f"{st.session_state[widget_key]}of{total}")
+
+    st.pagination(page_count, default=page, width=300, key=widget_key, on_change=turn_page)
+
+
+def _with_sort_arrow(column: str | dict[str, Any], descending: bool) -> dict[str, Any]:
+    config = {"label": column} if isinstance(column, str) else column
+    return config | {"label": f"{config['label']} {'↓' if descending else '↑'}"}
+
+
+def _row_button(key: str, shown: pd.DataFrame, pick: Callable[[Any], None] | None) -> Any:
+    """Return a column of buttons that pick a row, or open its document at the row's `start`."""
+
+    def clicked() -> None:
+        row = shown.iloc[st.session_state[key].row]
+        if pick:
+            pick(row.name)
+        else:
+            start = int(row["start"]) if pd.notna(row.get("start")) else None
+            open_document(row["document_id"], start)
+
+    return st.column_config.ButtonColumn("", width=70, pinned=True, key=key, on_click=clicked)
+
+
 def open_document(document_id: str, at: int | None = None) -> None:
+    """Go to a document on the Documents page, at the character offset `at` if given."""
     state.put("doc", document_id)
     state.put("at", at)
     state.go_to("documents")
@@ -251,7 +288,7 @@ def open_document(document_id: str, at: int | None = None) -> None:
 def csv_download(
     name: str, content: Callable[[], pd.DataFrame], label: str = "Download CSV"
 ) -> None:
-    """The table is built only when it is asked for."""
+    """Draw a button that downloads a table as `name`.csv, building it only on a click."""
     st.download_button(
         label,
         lambda: to_csv(content()),
@@ -265,7 +302,7 @@ def csv_download(
 
 
 def stop_without_scores(view: View, question: str, missing: str) -> None:
-    """For the pages that need scores."""
+    """End a page that needs scores with an explanation, if the run is of redacted text."""
     if not view.run.tables.is_delivered:
         return
     opening(
@@ -280,6 +317,7 @@ def stop_without_scores(view: View, question: str, missing: str) -> None:
 
 
 def list_rewritten(view: View) -> None:
+    """List the documents whose redacted text was rewritten, if there are any."""
     if view.evaluation.index.tables.rewritten.any():
         rewritten = view.public.documents().dropna(subset="rewritten")
         heading(
@@ -289,6 +327,6 @@ def list_rewritten(view: View) -> None:
         columns = {
             "language": "Language",
             "rewritten": "The delivered text is",
-            "leaked_chars": count("Leaked characters seen"),
+            "leaked_chars": count_column("Leaked characters seen"),
         }
         grid("rewritten", rewritten, columns, rows=10)

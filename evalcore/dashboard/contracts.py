@@ -7,7 +7,6 @@ import streamlit as st
 from evalcore.analysis import summary
 from evalcore.core.contract import Contract, contract_from_dict
 from evalcore.dashboard import components, state, widgets
-from evalcore.dashboard import widgets as downloads
 from evalcore.dashboard.view import View, use_contract
 from evalcore.errors import InputError, printable
 from evalcore.files import parse_json_object, read_bytes
@@ -19,12 +18,12 @@ def manage(view: View) -> None:
     name = f"contract-{contract.id}.json"
     components.prose(
         "A contract is the file that gives production these levels.",
-        view.terms(contract),
+        view.describe_contract(contract),
     )
     # Both act in the page, not in a callback, so that they see a level that was typed just before.
     with st.container(horizontal=True):
         if st.button("Download the contract", type="primary"):
-            downloads.send(name, contract.to_json())
+            widgets.download_now(name, contract.to_json())
         if st.button("Save", key="save"):
             _save(contract, _folder() / name)
             st.rerun()

@@ -55,7 +55,7 @@ def judge(view: View, document: Document, offset: int) -> None:
             if cases := cases_in(document.marks, offset):
                 _offer(view, document.id, text, cases, offset)
         except InputError as error:
-            components.callout(error.worded(components.as_control), tone="bad")
+            components.show_error(error)
 
 
 def queue(view: View, document_id: str | None = None) -> None:
@@ -86,7 +86,7 @@ def queue(view: View, document_id: str | None = None) -> None:
                     st.rerun()
                 components.quiet(words.decision(correction))
     except InputError as error:
-        components.callout(error.worded(components.as_control), tone="bad")
+        components.show_error(error)
 
 
 def rescored(

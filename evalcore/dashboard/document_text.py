@@ -49,7 +49,7 @@ def show_text(view: View, document: Document, shown: Document, offset: int) -> N
     try:
         text, delivered = text_of(view, document.id), _delivered(view, document.id)
     except InputError as error:
-        components.callout(error.worded(components.as_control), tone="warning")
+        components.show_error(error, tone="warning")
         return
     document, shown = (
         dataclasses.replace(each, text=text, delivered=delivered) for each in (document, shown)

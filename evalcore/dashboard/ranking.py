@@ -69,7 +69,7 @@ def show_history(view: View) -> None:
     # The demo is scored anew at each start, so its dates say nothing.
     usual = _DEMO_HISTORY if view.is_synthetic else list(baselines.latest(view))
     names = widgets.choices("followed", options) or [name for name in usual if name in options]
-    as_stored = replace(view, evaluation=view.under(view.run.contract))
+    as_stored = replace(view, evaluation=view.evaluate_with(view.run.contract))
 
     def work(left_out: list[str]) -> History | None:
         members = baselines.members(as_stored, names, left_out)

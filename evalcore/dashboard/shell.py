@@ -1,10 +1,10 @@
-"""What surrounds every page: the menu, the masthead, the sidebar, and errors as messages."""
+"""Draws what surrounds every page (menu, masthead and sidebar), and shows errors as messages."""
 
 import logging
+from contextlib import suppress
 from pathlib import Path
 
 import streamlit as st
-from starlette.formparsers import MultiPartParser
 
 from evalcore.dashboard import components, state, view
 from evalcore.display import escaped
@@ -13,66 +13,102 @@ from evalcore.errors import InputError, describe_bug, quoted
 _HERE = Path(__file__).parent
 _STYLE = f"<style>{(_HERE / 'style.css').read_text(encoding='utf-8')}</style>"
 
-# Starlette spools an upload over 1 MB to a temporary file. With 0 it stays in memory.
-MultiPartParser.spool_max_size = 0
+SPOOLING_WARNING = (
+    "With this release of Starlette, a large upload may be written to a temporary file. "
+    "To avoid that, give your files to `evalcore view` instead of uploading them."
+)
+
+
+def keep_uploads_in_memory() -> bool:
+    """Stop Starlette from writing uploads over 1 MB to disk, and return whether that worked."""
+    # The attribute is not part of Starlette's documented interface, so a release may remove it.
+    with suppress(ImportError, AttributeError):
+        from starlette.formparsers import MultiPartParser
+
+        if isinstance(MultiPartParser.spool_max_size, int):
+            MultiPartParser.spool_max_size = 0  # A limit of 0 means that there is no limit.
+            return True
+    logging.getLogger("evalcore").warning(SPOOLING_WARNING)
+    return False
+
+
+UPLOADS_STAY_IN_MEMORY = keep_uploads_in_memory()
 
 
 def show(folder: Path, menu: dict[str, dict[str, str]]) -> None:
+    """Run the page that the URL names. `menu` maps each section to its pages' names and titles."""
+    page, pages = _navigation(folder, menu)
+    # The icon is a local file because a Material one is fetched from Google.
+    st.set_page_config(f"{page.title} · evalcore", str(_HERE / "icon.svg"), "wide")
+    st.html(_STYLE)
+    state.read_url()
+    # An interrupted script run may have left its placeholder behind.
+    st.session_state.pop("dropped_slot", None)
+    _redirect(page, pages)
+    try:
+        if page is pages["open"]:
+            _masthead(None)
+            page.run()
+        elif chosen_view := _choose_view():
+            state.write_url()
+            _masthead(chosen_view, pages["open"])
+            page.run()
+    except InputError as error:
+        components.show_error(error)
+    except Exception as error:
+        logging.getLogger("evalcore").error(describe_bug(error))
+        components.callout(describe_bug(error), tone="bad")
+    components.show_dropped_settings()
+    state.write_url()
+
+
+def _navigation(
+    folder: Path, menu: dict[str, dict[str, str]]
+) -> tuple[st.Page, dict[str, st.Page]]:
+    """Draw the menu, and return the current page and all listed pages by name."""
     pages = {
         name: st.Page(folder / f"{name}.py", title=title, default=name == "leakage")
         for titles in menu.values()
         for name, title in titles.items()
     }
-    groups = {group: [pages[name] for name in titles] for group, titles in menu.items()}
+    sections = {section: [pages[name] for name in titles] for section, titles in menu.items()}
     unlisted = (path for path in sorted(folder.glob("*.py")) if path.stem not in pages)
-    groups[""] = [st.Page(path, visibility="hidden") for path in unlisted]
-    page = st.navigation(groups, expanded=True)
-    # The icon is a local file because a Material one is fetched from Google.
-    st.set_page_config(f"{page.title} · evalcore", str(_HERE / "icon.svg"), "wide")
-    st.html(_STYLE)
-    state.read_url()
-    st.session_state.pop("dropped_slot", None)  # left by a run that was interrupted
+    sections[""] = [st.Page(path, visibility="hidden") for path in unlisted]
+    return st.navigation(sections, expanded=True), pages
+
+
+def _redirect(page: st.Page, pages: dict[str, st.Page]) -> None:
+    """Switch to the page that a callback asked for, or to Open if there are no runs."""
     destination = st.session_state.pop("destination", None)
     if destination and pages[destination] is not page:
         st.switch_page(pages[destination], query_params=state.parameters())
     if not state.library().names() and page is not pages["open"]:
         st.switch_page(pages["open"])
-    try:
-        if page is pages["open"]:
-            _masthead(None)
-            page.run()
-        elif shown := _view():
-            state.write_url()
-            _masthead(shown, pages["open"])
-            page.run()
-    except InputError as error:
-        components.callout(error.worded(components.as_control), tone="bad")
-    except Exception as error:
-        logging.getLogger("evalcore").error(describe_bug(error))
-        components.callout(describe_bug(error), tone="bad")
-    components.say_dropped()
-    state.write_url()
 
 
-def _view() -> view.View | None:
-    """A link to a run that is not here shows no other run in its place."""
+def _choose_view() -> view.View | None:
+    """Draw the sidebar and return its view, or say that the URL's run is missing and return None.
+
+    No other run is shown instead, because its figures would be mistaken for the linked run's.
+    """
     with st.sidebar:
         name = view.choose_run_in_sidebar()
         if name is not None:
-            shown = st.session_state["view"] = view.choose_in_sidebar(name)
-            return shown
+            chosen_view = st.session_state["view"] = view.choose_in_sidebar(name)
+            return chosen_view
     _masthead(None)
     missing = f"There is no run {quoted(state.get('run'))} here."
     components.opening(None, "Which run?", missing, "Choose one under Run in the sidebar.")
     return None
 
 
-def _masthead(shown: view.View | None, way_in: st.Page | None = None) -> None:
-    about = []
-    if shown:
-        mode = f"{shown.evaluation.mode.capitalize()} mode"
-        about = [f"Run {shown.name}", mode, state.library().standing(shown.name)]
+def _masthead(chosen_view: view.View | None, open_page: st.Page | None = None) -> None:
+    """Draw the line above the page, which names the product, the run and the mode."""
+    facts = []
+    if chosen_view:
+        mode = f"{chosen_view.evaluation.mode.capitalize()} mode"
+        facts = [f"Run {chosen_view.name}", mode, state.library().storage_note(chosen_view.name)]
     with st.container(horizontal=True, vertical_alignment="center", key="masthead"):
-        st.html(f"<p><strong>evalcore</strong> {escaped(' · '.join(filter(None, about)))}</p>")
-        if way_in:
-            st.page_link(way_in, label="Score your own files", icon=":material/upload:")
+        st.html(f"<p><strong>evalcore</strong> {escaped(' · '.join(filter(None, facts)))}</p>")
+        if open_page:
+            st.page_link(open_page, label="Score your own files", icon=":material/upload:")

@@ -1,4 +1,8 @@
-"""The settings of one browser tab, which live in its URL, and their undo history."""
+"""Keeps the settings of one browser tab in its URL, and remembers them for Undo.
+
+Each setting is a URL parameter, so a link or a reload reproduces the page. A setting that does not
+fit the run is rejected: it is removed, and the page says so.
+"""
 
 import base64
 import hmac
@@ -17,29 +21,33 @@ from evalcore.files import parse_json_object
 
 Parameters = dict[str, list[str]]
 
-_LARGEST_FILE = 1_000_000
+_MAX_UNPACKED_BYTES = 1_000_000
+_UNDOABLE_SETTINGS = ("contract", "threshold")
+_MAX_UNDO_STEPS = 100
 _served: list[Library] = []
-_starting = threading.Lock()
+_library_lock = threading.Lock()
 
 
-def use(served: Library) -> None:
+def use_library(served: Library) -> None:
+    """Make this the library that every tab shows."""
     _served[:] = [served]
 
 
 def library() -> Library:
-    """The launcher's library, or under a plain `streamlit run`, the demo."""
-    with _starting:
+    """Return the launcher's library, or the demo under a plain `streamlit run`."""
+    with _library_lock:
         if not _served:
-            use(library_for([], {}, {}))
+            use_library(library_for([], {}, {}))
     return _served[0]
 
 
 def opening_parameters(served: Library) -> Parameters:
+    """Return the URL parameters for the settings that the launcher was given."""
     if served.opening is None:
         return {}
     evaluation = served.opening
     given = {
-        "contract": packed(evaluation.contract),
+        "contract": pack_contract(evaluation.contract),
         "mode": evaluation.mode,
         "group": evaluation.group_by,
     }
@@ -47,12 +55,13 @@ def opening_parameters(served: Library) -> Parameters:
 
 
 def read_url() -> None:
-    """Adopt the URL after a link, a reload or the back button.
+    """Take the settings from the URL after a link, a reload or the back button.
 
-    Streamlit empties the query when the page changes, and that is no change of settings. Nor is
-    the URL that comes with a widget's change: during a quick drag, it is several steps old.
+    An empty query is ignored, because Streamlit empties it whenever the page changes. The URL that
+    arrives with a widget's change is ignored too, because during a quick drag it is several steps
+    out of date.
     """
-    url = _url()
+    url = _url_parameters()
     for token in url.pop("token", []):
         offer_token(token)
     if url and not _has_unwritten_changes():
@@ -60,8 +69,8 @@ def read_url() -> None:
 
 
 def write_url() -> None:
-    """The token is never written back, so the address bar is safe to share."""
-    if _has_unwritten_changes() or _url() != parameters():
+    """Write the settings to the URL. The token is left out, so the address is safe to share."""
+    if _has_unwritten_changes() or _url_parameters() != parameters():
         st.query_params.from_dict(parameters())
     st.session_state["written"] = dict(parameters())
 
@@ -71,18 +80,22 @@ def _has_unwritten_changes() -> bool:
 
 
 def get(name: str) -> str | None:
+    """Return a setting's first value, or None if it is not set."""
     return next(iter(get_all(name)), None)
 
 
 def get_all(name: str) -> list[str]:
+    """Return all values of a setting."""
     return list(parameters().get(name, []))
 
 
 def names() -> list[str]:
+    """Return the names of the settings that are set."""
     return list(parameters())
 
 
 def get_number(name: str, low: float, high: float) -> float | None:
+    """Return a numeric setting, rejecting it unless it is between `low` and `high`."""
     if not (text := get(name)):
         return None
     try:
@@ -95,6 +108,7 @@ def get_number(name: str, low: float, high: float) -> float | None:
 
 
 def put(name: str, value: str | float | Sequence[str] | None) -> None:
+    """Set a setting, or remove it if the value is None or an empty list."""
     if isinstance(value, str | int | float):
         parameters()[name] = [str(value)]
     elif value:
@@ -104,53 +118,60 @@ def put(name: str, value: str | float | Sequence[str] | None) -> None:
 
 
 def reject(name: str, kept: Sequence[str] = ()) -> None:
-    """Drop a setting that does not fit, and say so rather than show other numbers silently."""
+    """Drop a setting's values except those in `kept`, and record it so that the page says so."""
     put(name, kept)
     st.session_state.setdefault("rejected", []).append(name)
 
 
 def was_rejected(*names: str) -> bool:
+    """Return whether any of these settings was rejected while this page was drawn."""
     return any(name in names for name in st.session_state.get("rejected", []))
 
 
 def take_rejected() -> list[str]:
+    """Return the names of the rejected settings, and forget them."""
     return list(st.session_state.pop("rejected", []))
 
 
 def offer_token(token: str) -> None:
+    """Unlock document text for this tab if the token is the server's."""
     expected = library().token
     if expected and hmac.compare_digest(token.strip().encode(), expected.encode()):
         st.session_state["unlocked"] = True
 
 
 def is_unlocked() -> bool:
+    """Return whether this tab has offered the server's token."""
     return bool(st.session_state.get("unlocked"))
 
 
 def go_to(page: str) -> None:
-    """For callbacks, which cannot switch pages themselves."""
+    """Switch to a page on the next script run. Callbacks cannot switch pages themselves."""
     st.session_state["destination"] = page
 
 
 def pack(content: bytes) -> str:
-    """A small file as a URL parameter."""
+    """Compress and encode a small file so that it fits in a URL parameter."""
     return base64.urlsafe_b64encode(zlib.compress(content, 9)).decode().rstrip("=")
 
 
 def get_bytes(name: str) -> bytes:
+    """Return the content of a packed setting, rejecting the setting if it is damaged."""
     try:
         compressed = base64.urlsafe_b64decode((get(name) or "") + "==")
-        return zlib.decompressobj().decompress(compressed, _LARGEST_FILE)
+        return zlib.decompressobj().decompress(compressed, _MAX_UNPACKED_BYTES)
     except (ValueError, zlib.error):
         reject(name)
         return b""
 
 
-def packed(contract: Contract) -> str:
+def pack_contract(contract: Contract) -> str:
+    """Encode a contract as the value of a URL parameter."""
     return pack(json.dumps(contract.to_dict(), separators=(",", ":")).encode())
 
 
 def get_contract(name: str) -> Contract | None:
+    """Return the contract in a setting, or None if the setting is absent or damaged."""
     content = get_bytes(name)
     if get(name) is None:
         return None
@@ -162,41 +183,40 @@ def get_contract(name: str) -> Contract | None:
 
 
 def parameters() -> Parameters:
+    """Return all of this tab's settings. Changing the dictionary changes them."""
     held: Parameters = st.session_state.setdefault("parameters", {})
     return held
 
 
-def _url() -> Parameters:
+def _url_parameters() -> Parameters:
     return {name: st.query_params.get_all(name) for name in st.query_params}
 
 
-_SETTINGS = ("contract", "threshold")
-_MOST_STEPS = 100
+class _UndoStep(NamedTuple):
+    """The settings that put one contract in force on one run."""
 
-
-class _Step(NamedTuple):
     run: str
     contract: str
     settings: dict[str, str | None]
 
 
-def offer(run: str, contract_id: str) -> None:
-    """Note the contract in force, and show the way back to the one before it."""
-    step = _Step(run, contract_id, {name: get(name) for name in _SETTINGS})
-    earlier = [known for known in _steps() if known.run == step.run]
+def undo_button(run: str, contract_id: str) -> None:
+    """Record the contract in force, and draw the button that restores the one before it."""
+    step = _UndoStep(run, contract_id, {name: get(name) for name in _UNDOABLE_SETTINGS})
+    earlier = [known for known in _undo_steps() if known.run == step.run]
     if earlier and earlier[-1].contract == step.contract:
         earlier.pop()
-    _steps()[:] = [*earlier[-_MOST_STEPS:], step]
+    _undo_steps()[:] = [*earlier[-_MAX_UNDO_STEPS:], step]
     st.button("Undo", on_click=_undo, disabled=not earlier)
 
 
 def _undo() -> None:
-    if len(_steps()) > 1:
-        _steps().pop()
-        for name, value in _steps()[-1].settings.items():
+    if len(_undo_steps()) > 1:
+        _undo_steps().pop()
+        for name, value in _undo_steps()[-1].settings.items():
             put(name, value)
 
 
-def _steps() -> list[_Step]:
-    steps: list[_Step] = st.session_state.setdefault("steps", [])
+def _undo_steps() -> list[_UndoStep]:
+    steps: list[_UndoStep] = st.session_state.setdefault("steps", [])
     return steps

@@ -12,16 +12,14 @@ from evalcore.analysis.json_report import modes
 from evalcore.analysis.leaks import policy_cost
 from evalcore.core.contract import Contract, terms_for
 from evalcore.dashboard import components, threshold_curve, widgets
-from evalcore.dashboard import widgets as number_fields
 from evalcore.dashboard.view import View, set_threshold
 from evalcore.decisions.thresholds import with_accept
 from evalcore.display import level
-from evalcore.evaluation import Evaluation
 
 
 def by_hand(view: View) -> str | None:
     """The fields above the curve. Returns the type that they and the curve apply to."""
-    evaluation, typed = view.evaluation, number_fields.Fields()
+    typed = widgets.Fields()
     with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
         entity_type = widgets.select("Applies to", "tuning", _types(view), width=140) or None
         threshold, accept = threshold_curve.levels(view.contract, entity_type)
@@ -30,11 +28,9 @@ def by_hand(view: View) -> str | None:
             ("Accept level", "accept", accept),
         ):
             store = partial(move, view, entity_type, name)
-            typed.number(label, f"typed:{name}", number_fields.LEVEL, value, store, width=85)
+            typed.number(label, f"typed:{name}", widgets.LEVEL, value, store, width=85)
         has_band = view.contract.accept or view.contract.type_accepts
-        components.quiet(
-            threshold_curve.review_load(Evaluation(evaluation).review() if has_band else None)
-        )
+        components.quiet(threshold_curve.review_load(view.public.review() if has_band else None))
     components.callout(*typed.problems, tone="bad")
     return entity_type
 
@@ -42,26 +38,26 @@ def by_hand(view: View) -> str | None:
 def move(view: View, entity_type: str | None, name: str, to: float | None) -> None:
     """`name` is "threshold" or "accept". None takes a level away."""
     if name == "accept":
-        number_fields.clear("budget", "precision")
+        widgets.clear("budget", "precision")
     if entity_type is not None:
-        view.change(**_moved(view.contract, entity_type, name, to))
+        view.change_contract(**_moved(view.contract, entity_type, name, to))
     elif name == "threshold":
         set_threshold(to or 0.0)
     else:
-        view.change(accept=to or None)
+        view.change_contract(accept=to or None)
 
 
 def review(view: View) -> None:
-    evaluation, typed = view.evaluation, number_fields.Fields()
+    evaluation, typed = view.evaluation, widgets.Fields()
 
     def ask() -> None:
         st.session_state["set_accept"] = True
 
     with st.container(horizontal=True, vertical_alignment="bottom"):
         label = "Review budget, documents per thousand"
-        budget = typed.setting(label, "budget", number_fields.PER_THOUSAND, then=ask)
+        budget = typed.setting(label, "budget", widgets.PER_THOUSAND, after_change=ask)
         label = "Precision of the accepted, at least (%)"
-        precision = typed.setting(label, "precision", number_fields.HIGH_PERCENT, then=ask)
+        precision = typed.setting(label, "precision", widgets.HIGH_PERCENT, after_change=ask)
         st.button("Set the accept level", on_click=ask)
     asked = st.session_state.pop("set_accept", False)
     notes: list[str] = []
@@ -69,16 +65,16 @@ def review(view: View) -> None:
         contract, notes = with_accept(evaluation, precision, budget)
         if contract != view.contract:
             if asked:
-                view.change(accept=contract.accept, type_accepts={})
+                view.change_contract(accept=contract.accept, type_accepts={})
                 st.rerun()
             notes = ["The accept level in force is not the one that these give. Set it again."]
     components.callout(*typed.problems, *notes, tone="warning")
     left, right = st.columns(2, gap="large")
     with left:
         rate = sweep(evaluation).at(view.contract.threshold)["leakage_rate"]
-        components.table(threshold_curve.band_table(Evaluation(evaluation).review(), rate))
+        components.table(threshold_curve.band_table(view.public.review(), rate))
     with right:
-        components.chart(charts.acceptance(Evaluation(evaluation)), "Precision against coverage")
+        components.chart(charts.acceptance(view.public), "Precision against coverage")
 
 
 def by_type(view: View) -> None:
@@ -111,7 +107,7 @@ def by_type(view: View) -> None:
                     changed = changed.replace(preserve=others if value else [*others, name])
                 else:
                     changed = changed.replace(**_moved(changed, name, column, value))
-        view.change(
+        view.change_contract(
             **{
                 name: getattr(changed, name)
                 for name in ("preserve", "type_thresholds", "type_accepts")
@@ -138,7 +134,7 @@ def by_type(view: View) -> None:
     if contract.type_thresholds or contract.type_accepts:
         st.button(
             "Clear per-type levels",
-            on_click=lambda: view.change(type_thresholds={}, type_accepts={}),
+            on_click=lambda: view.change_contract(type_thresholds={}, type_accepts={}),
         )
 
 

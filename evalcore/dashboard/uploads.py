@@ -139,7 +139,7 @@ def _confirm(preview: RunData, files: dict[str, Upload], options: Json) -> str |
         run = _scored(files | options | more) if any(more.values()) else preview
         library.keep(name, run, list(files.values()), store=store)
     except InputError as error:
-        components.callout(error.worded(components.as_control), tone="bad")
+        components.show_error(error)
         return None
     return name
 
@@ -198,11 +198,11 @@ def _label_map(preview: RunData) -> dict[str, str | None] | None:
         disabled=[name for name in suggested.columns if name != "gold_type"],
         column_config={
             "predicted_label": "Predicted label",
-            "predictions": components.count("Predictions"),
+            "predictions": components.count_column("Predictions"),
             "gold_type": st.column_config.SelectboxColumn(
                 "Counts as", options=targets, required=True
             ),
-            "overlaps": None if "evidence" in suggested else components.count("Overlaps"),
+            "overlaps": None if "evidence" in suggested else components.count_column("Overlaps"),
             "evidence": "Where its predictions lie",
         },
         key=f"label_map:{list(suggested['predicted_label'])}",

@@ -1,7 +1,8 @@
-"""The run, contract, mode and filters that a tab is looking at, and the sidebar that sets them."""
+"""The run, contract, mode and filters that a tab shows, and the sidebar that chooses them."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import streamlit as st
 
@@ -19,8 +20,10 @@ from evalcore.evaluation import Evaluation
 from evalcore.files import Json
 from evalcore.run.data import RunData, RunEvaluation
 
-# Settings that name something inside one run, and mean nothing in the next.
-_OF_ONE_RUN = (
+T = TypeVar("T")
+
+# These settings name something inside one run, so they are cleared when another run is chosen.
+_RUN_SPECIFIC_SETTINGS = (
     "doc",
     "at",
     "baseline",
@@ -36,57 +39,89 @@ _OF_ONE_RUN = (
 
 @dataclass(frozen=True)
 class View:
+    """What one tab is looking at: a named run, evaluated with the tab's settings.
+
+    A view offers the same evaluation in two forms. Use `public` for everything in the documented
+    API: its tables, the charts, and decisions such as `tune` and `gate`. Use `evaluation`, the
+    internal object, only to call the functions of `evalcore.analysis` and to list types or
+    languages. Pages never wrap or unwrap an evaluation themselves.
+    """
+
     name: str
     run: RunData
     evaluation: RunEvaluation
-    saved: Contract  # the last one saved or loaded, or else the run's own
+    saved: Contract  # This is the contract last saved or loaded, or else the run's own.
 
     @property
     def contract(self) -> Contract:
+        """The contract in force, including any changes made in this tab."""
         return self.evaluation.contract
 
     @property
     def public(self) -> Evaluation:
-        """The same evaluation as the public API takes it, for tables, charts and decisions."""
+        """The evaluation as the public API takes it."""
         return Evaluation(self.evaluation)
 
     @property
     def report(self) -> Json:
+        XX
         return report_of(self.evaluation)
 
     @property
     def is_synthetic(self) -> bool:
+        """Whether the run comes from the demo, whose text anyone may read."""
         return self.name in state.library().synthetic
 
-    def terms(self, contract: Contract) -> str:
+    @property
+    def has_several_languages(self) -> bool:
+        """Whether the documents that pass the filters are in more than one language."""
+        return len(self.evaluation.index.languages[1]) > 1
+
+    def describe_contract(self, contract: Contract) -> str:
+        """Describe a contract's thresholds, and its policy where that matters for this run."""
         return summary.contract_terms(contract.to_dict(), with_policy=self.has_policy(contract))
 
     def has_policy(self, contract: Contract) -> bool:
-        """The default policy preserves a type that most runs lack: that goes unsaid."""
+        """Return whether the contract's preserved types are worth mentioning.
+
+        The default policy preserves a type that most runs lack, and then it is not mentioned.
+        """
         labels = self.run.index(Scope()).labels
         applies = any(terms_for(contract, *pair).preserved for pair in labels)
         return applies or tuple(contract.preserve) != tuple(Contract().preserve)
 
-    def under(self, contract: Contract, run: RunData | None = None) -> RunEvaluation:
-        """Another contract, or another run, in the same mode and under the same filters."""
+    def evaluate_with(self, contract: Contract, run: RunData | None = None) -> RunEvaluation:
+        """Evaluate another contract, or another run, with this view's mode and filters."""
         evaluation = self.evaluation
         settings = (evaluation.mode, evaluation.group_by, evaluation.index.scope)
         return state.library().evaluation(run or self.run, contract, *settings)
 
-    def change(self, **changes: Any) -> None:
-        """A contract records the run and the model that it was tuned on."""
+    def change_contract(self, **changes: Any) -> None:
+        """Change fields of the tab's contract, recording the run and model it was tuned on."""
         origin = self.contract.tuned_on or origin_of(self.evaluation)
         use_contract(self.contract.replace(**changes, tuned_on=origin))
 
+    def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Return a slow result, computing it once for this run, contract, mode and filters."""
+        evaluation = self.evaluation
+        settings = (self.contract.id, evaluation.mode, evaluation.group_by, evaluation.index.scope)
+        return state.library().results_by_contract.get((self.run, settings, key), compute)
+
+    def cached_across_contracts(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Return a slow result that depends only on the run, the filters and `key`."""
+        scope = self.evaluation.index.scope
+        return state.library().results_by_scope.get((self.run, scope, key), compute)
+
 
 def current() -> View:
+    """Return the view that the sidebar chose for this script run."""
     view: View = st.session_state["view"]
     return view
 
 
 def use_contract(contract: Contract | None, *, as_saved: bool = False) -> None:
-    """None goes back to the run's own."""
-    state.put("contract", state.packed(contract) if contract else None)
+    """Put a contract in force for this tab. None restores the run's own contract."""
+    state.put("contract", state.pack_contract(contract) if contract else None)
     state.put("threshold", None)
     if as_saved:
         state.put("saved", state.get("contract"))
@@ -97,17 +132,19 @@ def _use_own_contract() -> None:
 
 
 def set_threshold(threshold: float) -> None:
+    """Override the default threshold of the tab's contract."""
     state.put("threshold", threshold)
 
 
 def choose_run(name: str) -> None:
+    """Switch this tab to the named run."""
     state.put("run", name)
-    for setting in _OF_ONE_RUN:
+    for setting in _RUN_SPECIFIC_SETTINGS:
         state.put(setting, None)
 
 
 def choose_run_in_sidebar() -> str | None:
-    """None where the URL names a run that is not here."""
+    """Draw the run selector and return the run's name, or None if the URL's run is missing."""
     names = state.library().names()
     state.put("run", state.get("run") or names[0])
     name = state.get("run") if state.get("run") in names else None
@@ -116,11 +153,32 @@ def choose_run_in_sidebar() -> str | None:
 
 
 def choose_in_sidebar(name: str) -> View:
+    """Draw the sidebar's controls for the named run, and return the view that they describe."""
     library = state.library()
     run = library.run(name)
-    manifest = run.manifest
+    mode = _choose_mode(run)
+    base = state.get_contract("contract") or run.contract
+    contract = _choose_threshold(run, base)
+    with st.container(horizontal=True, gap="xsmall"):
+        state.undo_button(name, contract.id)
+        # A changed policy or a loaded contract stays in force on other runs, where the slider
+        # alone would not reveal it.
+        if base.replace(tuned_on=None) != run.contract.replace(tuned_on=None):
+            tooltip = "These figures use a contract that was tuned or loaded: see Thresholds."
+            st.button("Back to the run's own contract", on_click=_use_own_contract, help=tooltip)
+    scope = _choose_filters(run)
+    group_by = _choose_grouping(run)
 
-    own_first = sorted(MODES, key=lambda mode: mode != manifest["mode"])
+    evaluation = library.evaluation(run, contract, mode, group_by, scope)
+    if contract != base and not contract.tuned_on:
+        contract = contract.replace(tuned_on=origin_of(evaluation))
+        evaluation = library.evaluation(run, contract, mode, group_by, scope)
+    return View(name, run, evaluation, state.get_contract("saved") or run.contract)
+
+
+def _choose_mode(run: RunData) -> str:
+    """Draw the mode switch and return the mode, which defaults to the run's own."""
+    own_first = sorted(MODES, key=lambda mode: mode != run.manifest["mode"])
     mode = widgets.choice("mode", own_first)
     st.segmented_control(
         "Mode",
@@ -131,77 +189,73 @@ def choose_in_sidebar(name: str) -> View:
         help="Redaction scores only what is masked. Detection also credits preserved types.",
         **widgets.bound("mode", mode, lambda new: state.put("mode", new)),
     )
-    base = state.get_contract("contract") or run.contract
+    return mode
+
+
+def _choose_threshold(run: RunData, base: Contract) -> Contract:
+    """Draw the threshold slider, and return the base contract with the slider's threshold."""
     threshold = state.get_number("threshold", 0, 1)
     contract = base if threshold is None else base.replace(threshold=threshold)
-    explained = "A prediction is kept when its score is at least this."
     if run.tables.is_delivered:
         st.caption("Delivered text has no scores, and so no threshold.")
     else:
+        tooltip = "A prediction is kept when its score is at least this."
         widgets.level_slider(
-            "Threshold", "threshold", contract.threshold, set_threshold, help=explained
+            "Threshold", "threshold", contract.threshold, set_threshold, help=tooltip
         )
     if contract.type_thresholds:
         st.caption("Some types have their own: see Thresholds.")
     if contract.calibrator:
         st.caption(f"Calibrated {summary.raw_threshold(contract.calibrator, contract.threshold)}.")
-    with st.container(horizontal=True, gap="xsmall"):
-        state.offer(name, contract.id)
-        # A policy or a loaded contract follows the reader to other runs, and the slider hides both.
-        if base.replace(tuned_on=None) != run.contract.replace(tuned_on=None):
-            explained = "These figures use a contract that was tuned or loaded: see Thresholds."
-            st.button("Back to the run's own contract", on_click=_use_own_contract, help=explained)
-    scope = _filters(run)
-    group_by = manifest["group_by"]
-    if not group_by and (fields := _vocabulary(run)["group"]):
-        explained = (
-            "Documents of one patient or case are not independent: bounds then count groups."
-        )
+    return contract
+
+
+def _choose_grouping(run: RunData) -> str | None:
+    """Return the field that groups documents for the bounds, offering one if the run has none."""
+    group_by = run.manifest["group_by"]
+    if not group_by and (fields := _filter_values(run)["group"]):
+        tooltip = "Documents of one patient or case are not independent: bounds then count groups."
         options = {"": "Document"} | {field: field for field in fields}
-        group_by = widgets.select("Unit of the bounds", "group", options, help=explained) or None
-    elif state.get("group") not in (None, group_by):
+        return widgets.select("Unit of the bounds", "group", options, help=tooltip) or None
+    if state.get("group") not in (None, group_by):
         state.reject("group")
-
-    evaluation = library.evaluation(run, contract, mode, group_by, scope)
-    if contract != base and not contract.tuned_on:
-        contract = contract.replace(tuned_on=origin_of(evaluation))
-        evaluation = library.evaluation(run, contract, mode, group_by, scope)
-    return View(name, run, evaluation, state.get_contract("saved") or run.contract)
+    return group_by
 
 
-def _filters(run: RunData) -> Scope:
-    vocabulary = _vocabulary(run)
+def _choose_filters(run: RunData) -> Scope:
+    """Draw the filters that apply to this run, and return the scope that they select."""
+    available = _filter_values(run)
     for name in state.names():
-        if name.startswith(SLICE) and name not in vocabulary:
+        if name.startswith(SLICE) and name not in available:
             state.reject(name)
 
     def is_offered(name: str) -> bool:
-        """A filter that is set keeps its widget, or it could never be cleared."""
-        return bool(widgets.choices(name, vocabulary[name])) or len(vocabulary[name]) > 1
+        # A filter that is set keeps its widget, or it could never be cleared.
+        return bool(widgets.choices(name, available[name])) or len(available[name]) > 1
 
-    def narrowed(label: str, name: str, **more: Any) -> tuple[str, ...]:
+    def choose(label: str, name: str, **widget_options: Any) -> tuple[str, ...]:
         if not is_offered(name):
             return ()
-        return tuple(sorted(widgets.select_many(label, name, vocabulary[name], **more)))
+        return tuple(sorted(widgets.select_many(label, name, available[name], **widget_options)))
 
-    explained = "Other gold is neutral: masking it is neither a hit nor a false alarm."
-    gold_types = narrowed("Gold types that count", "type", help=explained)
-    identifiers = narrowed("Identifiers that count", "identifier")
-    languages = narrowed("Languages", "language")
+    tooltip = "Other gold is neutral: masking it is neither a hit nor a false alarm."
+    gold_types = choose("Gold types that count", "type", help=tooltip)
+    identifiers = choose("Identifiers that count", "identifier")
+    languages = choose("Languages", "language")
     where = []
     for field in run.tables.fields(SLICE):
-        # A label is Markdown, so the field's name goes beside the widget as plain text.
+        # Streamlit renders a label as Markdown, so the field's name is written separately.
         if is_offered(SLICE + field):
             st.html(f'<p class="label">{escaped(field)}</p>')
-        if values := narrowed("Slice", SLICE + field, label_visibility="collapsed"):
+        if values := choose("Slice", SLICE + field, label_visibility="collapsed"):
             where.append((field, values))
     identifier = identifiers[0] if len(identifiers) == 1 else None
     return Scope(languages, gold_types, identifier, tuple(where))
 
 
 @st.cache_resource(max_entries=8, show_spinner=False, hash_funcs={RunData: lambda run: run.id})
-def _vocabulary(run: RunData) -> dict[str, list[str]]:
-    """The values that each filter can take."""
+def _filter_values(run: RunData) -> dict[str, list[str]]:
+    """Return the values that each filter can take, by the name of its setting."""
     data = run.tables
     columns = {"language": data.documents["language"], "type": data.gold["type"]}
     columns |= {SLICE + field: data.documents[SLICE + field] for field in data.fields(SLICE)}

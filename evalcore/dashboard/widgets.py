@@ -1,4 +1,8 @@
-"""Widgets that show and change a setting."""
+"""Widgets that show and change a tab's settings, numeric text fields, and downloads.
+
+Radio buttons and segmented controls render Markdown, so they may show only this project's own
+words. Strings from a user's files go in `select` and `select_many`.
+"""
 
 import base64
 import json
@@ -14,14 +18,9 @@ from evalcore.dashboard import state
 from evalcore.display import level, target
 from evalcore.errors import printable
 
-# Widgets that show and change a setting.
-#
-# Radios and segmented controls render Markdown, so they take only this project's own words.
-# Users' strings go in `select` and `select_many`.
-
 
 def bound(key: str, value: object, store: Callable[[Any], None]) -> dict[str, Any]:
-    """Arguments that make a widget show `value`, and hand each change to `store`."""
+    """Return the arguments that make a widget show `value` and pass each change to `store`."""
     key = f"widget:{key}"
     if key not in st.session_state or st.session_state[key] != value:
         st.session_state[key] = value
@@ -29,7 +28,7 @@ def bound(key: str, value: object, store: Callable[[Any], None]) -> dict[str, An
 
 
 def choice(name: str, options: Sequence[str]) -> str:
-    """A setting's value. The first option is the default."""
+    """Return a setting's value, which must be one of the options and defaults to the first."""
     value = state.get(name)
     if value is not None and value not in options:
         state.reject(name)
@@ -37,27 +36,38 @@ def choice(name: str, options: Sequence[str]) -> str:
 
 
 def choices(name: str, options: Sequence[str]) -> list[str]:
+    """Return those values of a setting that are among the options, and reject the others."""
     fitting = [value for value in dict.fromkeys(state.get_all(name)) if value in options]
     if fitting != state.get_all(name):
         state.reject(name, fitting)
     return fitting
 
 
-def select(label: str, name: str, options: Mapping[str, str], **more: Any) -> str:
-    """`options` maps each value to its caption."""
+def select(label: str, name: str, options: Mapping[str, str], **widget_options: Any) -> str:
+    """Draw a select box for a setting and return its value. `options` maps values to captions."""
     value = choice(name, list(options))
     arguments = bound(name, value, lambda new: state.put(name, new or None))
     st.selectbox(
-        label, list(options), format_func=lambda v: printable(options[v]), **arguments, **more
+        label,
+        list(options),
+        format_func=lambda v: printable(options[v]),
+        **arguments,
+        **widget_options,
     )
     return value
 
 
-def segments(label: str, name: str, options: Mapping[str, str], **more: Any) -> str:
+def segments(label: str, name: str, options: Mapping[str, str], **widget_options: Any) -> str:
+    """Draw a segmented control for a setting, and return its value."""
     value = choice(name, list(options))
     arguments = bound(name, value, lambda new: state.put(name, new or None))
     st.segmented_control(
-        label, list(options), required=True, format_func=options.__getitem__, **arguments, **more
+        label,
+        list(options),
+        required=True,
+        format_func=options.__getitem__,
+        **arguments,
+        **widget_options,
     )
     return value
 
@@ -66,75 +76,84 @@ def select_many(
     label: str,
     name: str,
     options: Sequence[str],
-    then: Callable[[], None] | None = None,
-    **more: Any,
+    after_change: Callable[[], None] | None = None,
+    **widget_options: Any,
 ) -> list[str]:
-    """`then` is called after a change."""
+    """Draw a multiple selection for a setting, and return its values."""
 
     def store(new: list[str]) -> None:
         state.put(name, new)
-        if then:
-            then()
+        if after_change:
+            after_change()
 
     values = choices(name, options)
     arguments = bound(name, values, store)
-    more.setdefault("placeholder", "All")
-    st.multiselect(label, options, format_func=printable, **arguments, **more)
+    widget_options.setdefault("placeholder", "All")
+    st.multiselect(label, options, format_func=printable, **arguments, **widget_options)
     return values
 
 
-def toggle(label: str, name: str, **more: Any) -> bool:
+def toggle(label: str, name: str, **widget_options: Any) -> bool:
+    """Draw a switch for a setting, and return whether it is on."""
     value = state.get(name) == "1"
-    st.toggle(label, **bound(name, value, lambda on: state.put(name, "1" if on else None)), **more)
+    st.toggle(
+        label,
+        **bound(name, value, lambda on: state.put(name, "1" if on else None)),
+        **widget_options,
+    )
     return value
 
 
-def small_file(label: str, key: str, take: Callable[[bytes, str], None]) -> None:
-    """Hands over a file's content and name, then empties: a file left in view looks in force."""
-    turn = st.session_state.get(f"{key}:turn", 0)
+def small_file(label: str, key: str, on_upload: Callable[[bytes, str], None]) -> None:
+    """Draw a file picker that passes a file's content and name to `on_upload`.
+
+    The picker then empties itself, because a file left in view would seem to be still in force.
+    """
+    generation = st.session_state.get(f"{key}:generation", 0)
 
     def changed() -> None:
-        if upload := st.session_state[f"{key}:{turn}"]:
-            st.session_state[f"{key}:turn"] = turn + 1
-            take(upload.getvalue(), upload.name)
+        if upload := st.session_state[f"{key}:{generation}"]:
+            st.session_state[f"{key}:generation"] = generation + 1
+            on_upload(upload.getvalue(), upload.name)
 
-    st.file_uploader(label, key=f"{key}:{turn}", on_change=changed, max_upload_size=1)
+    st.file_uploader(label, key=f"{key}:{generation}", on_change=changed, max_upload_size=1)
 
 
 def level_slider(
-    label: str, key: str, value: float, store: Callable[[float], None], **more: Any
+    label: str, key: str, value: float, store: Callable[[float], None], **widget_options: Any
 ) -> None:
-    """A slider from 0 to 1. A certified threshold can lie between its steps."""
+    """Draw a slider from 0 to 1, which can also show a certified value between its steps."""
     written = level(value)
     shown = f"%.{max(len(written.partition('.')[2]), 2)}f"
     arguments = bound(key, float(written), lambda new: store(round(new, 6)))
-    st.slider(label, 0.0, 1.0, step=0.01, format=shown, **arguments, **more)
-
-
-# Numbers that are typed.
-#
-# Streamlit's number input keeps an entry that it refuses in the browser, and the page would go on
-# with the previous value. These are text fields, so a page learns of every entry.
+    st.slider(label, 0.0, 1.0, step=0.01, format=shown, **arguments, **widget_options)
 
 
 @dataclass(frozen=True)
 class Unit:
+    """How one kind of number is typed and shown. `advice` describes a valid entry."""
+
     advice: str
-    most: float = 1
+    maximum: float = 1
     percent: bool = False
-    high: bool = False  # whether a bare 0.95 is more likely meant as 95% than as 0.95%
+    # If values are usually high, a bare 0.95 is refused, because it probably means 95%.
+    usually_high: bool = False
 
     def read(self, text: str) -> float | None:
-        """Raises ValueError or ArithmeticError for what is no number of this unit."""
+        """Parse an entry, returning None if it is empty.
+
+        An invalid entry raises ValueError or ArithmeticError.
+        """
         if not (text := text.strip()):
             return None
         value = float(Decimal(text.removesuffix("%")) / 100 if self.percent else text)
-        ambiguous = self.high and 0 < value <= 0.01 and not text.endswith("%")
-        if ambiguous or not 0 <= value <= self.most:
+        ambiguous = self.usually_high and 0 < value <= 0.01 and not text.endswith("%")
+        if ambiguous or not 0 <= value <= self.maximum:
             raise ValueError(text)
         return value
 
     def written(self, value: float | None) -> str:
+        """Format a value as the text of its field."""
         if value is None:
             return ""
         return level(value) if self is LEVEL else target(value) if self.percent else f"{value:.10g}"
@@ -142,12 +161,16 @@ class Unit:
 
 LEVEL = Unit("a score from 0 to 1, such as 0.995")
 PERCENT = Unit("a percentage from 0 to 100, such as 0.5", percent=True)
-HIGH_PERCENT = Unit("a percentage up to 100: for 95%, type 95", percent=True, high=True)
-PER_THOUSAND = Unit("a number of documents from 0 to 1000, such as 50", most=1000)
+HIGH_PERCENT = Unit("a percentage up to 100: for 95%, type 95", percent=True, usually_high=True)
+PER_THOUSAND = Unit("a number of documents from 0 to 1000, such as 50", maximum=1000)
 
 
 class Fields:
-    """Fields that are used together. Nothing may act on them while there are `problems`."""
+    """Numeric fields that are used together. Do not act on them while there are `problems`.
+
+    These are text fields. Streamlit's number input keeps an entry that it refuses in the browser,
+    so the page would carry on with the previous value.
+    """
 
     def __init__(self) -> None:
         self.problems: list[str] = []
@@ -159,25 +182,27 @@ class Fields:
         unit: Unit,
         value: float | None,
         store: Callable[[float | None], None],
-        **more: Any,
+        **widget_options: Any,
     ) -> None:
+        """Draw a field that shows `value` and passes each valid entry to `store`."""
+
         def entered(text: str) -> None:
             try:
                 new = unit.read(text)
             except (ArithmeticError, ValueError):
-                _refused()[key] = (value, text)
+                _refused_entries()[key] = (value, text)
             else:
-                _refused().pop(key, None)
+                _refused_entries().pop(key, None)
                 store(new)
 
-        # A refused entry stays in its field until it is mended, or the value changes elsewhere.
-        if key in _refused() and _refused()[key][0] == value:
-            shown = _refused()[key][1]
+        # A refused entry stays in its field until it is fixed, or the value changes elsewhere.
+        if key in _refused_entries() and _refused_entries()[key][0] == value:
+            shown = _refused_entries()[key][1]
             self.problems.append(f"“{label}” must be {unit.advice}.")
         else:
-            _refused().pop(key, None)
+            _refused_entries().pop(key, None)
             shown = unit.written(value)
-        st.text_input(label, autocomplete="off", **bound(key, shown, entered), **more)
+        st.text_input(label, autocomplete="off", **bound(key, shown, entered), **widget_options)
 
     def setting(
         self,
@@ -185,49 +210,49 @@ class Fields:
         name: str,
         unit: Unit = PERCENT,
         default: float | None = None,
-        then: Callable[[], None] = lambda: None,
-        **more: Any,
+        after_change: Callable[[], None] = lambda: None,
+        **widget_options: Any,
     ) -> float | None:
-        """A number in the URL, where a share runs from 0 to 1. Once cleared, it stays empty."""
+        """Draw a field for a numeric setting, and return its value.
+
+        The URL holds a percentage as a fraction. A cleared field does not return to its default.
+        """
 
         def store(new: float | None) -> None:
             state.put(name, "" if new is None and default is not None else new)
-            then()
+            after_change()
 
         text = state.get(name)
         try:
-            value = default if text is None else Unit("", unit.most).read(text)
+            value = default if text is None else Unit("", unit.maximum).read(text)
         except ValueError:
-            # Dropping it would leave an answer to another question than the link asked.
+            # If the setting were dropped, the page would answer a question the link did not ask.
             value = None
-            _refused().setdefault(name, (None, "unreadable in the link"))
-        self.number(label, name, unit, value, store, **{"placeholder": "Not set"} | more)
+            _refused_entries().setdefault(name, (None, "unreadable in the link"))
+        self.number(label, name, unit, value, store, **{"placeholder": "Not set"} | widget_options)
         return value
 
 
 def is_refused(*names: str) -> bool:
-    return any(name in _refused() for name in names)
+    """Return whether any of these fields holds an invalid entry."""
+    return any(name in _refused_entries() for name in names)
 
 
 def clear(*names: str) -> None:
+    """Remove these settings, together with any invalid entries in their fields."""
     for name in names:
         state.put(name, None)
-        _refused().pop(name, None)
+        _refused_entries().pop(name, None)
 
 
-def _refused() -> dict[str, tuple[float | None, str]]:
+def _refused_entries() -> dict[str, tuple[float | None, str]]:
+    """Return, for each field with an invalid entry, the value in force and the entry."""
     refused: dict[str, tuple[float | None, str]] = st.session_state.setdefault("refused", {})
     return refused
 
 
-# A download that is made after the click, from the page as it then stands.
-#
-# Streamlit's own download button holds the content of the run that drew it. A click straight after
-# typing would get the file for the previous entry, or none.
-
-
-# The comment differs each time, or the browser would see no new script to run.
-_SAVE = """<script>/* %s */ {
+# The script starts with a random comment, because a browser does not run an unchanged one again.
+_DOWNLOAD_SCRIPT = """<script>/* %s */ {
     const [name, content] = %s;
     const bytes = Uint8Array.from(atob(content), character => character.charCodeAt(0));
     const href = URL.createObjectURL(new Blob([bytes], {type: "application/octet-stream"}));
@@ -236,7 +261,12 @@ _SAVE = """<script>/* %s */ {
 }</script>"""
 
 
-def send(name: str, content: str | bytes) -> None:
+def download_now(name: str, content: str | bytes) -> None:
+    """Make the browser download a file that was built after the click.
+
+    Streamlit's download button holds the content of the script run that drew it, so a click
+    straight after typing would get the file for the previous entry.
+    """
     encoded = base64.b64encode(content.encode() if isinstance(content, str) else content).decode()
-    script = _SAVE % (secrets.token_hex(8), json.dumps([name, encoded]))
+    script = _DOWNLOAD_SCRIPT % (secrets.token_hex(8), json.dumps([name, encoded]))
     st.html(script, unsafe_allow_javascript=True)

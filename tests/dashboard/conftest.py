@@ -79,7 +79,7 @@ def visit(demo):
         if not isinstance(on, Library):
             library = Library()
             library.add("run", unwrap(on))
-        state.use(library)
+        state.use_library(library)
         return Tab(page, parameters)
 
     return visit

@@ -7,7 +7,7 @@ from support import DATA, named_corpus, named_run, needs_data, record, rows, sco
 from evalcore import Contract, charts
 from evalcore.analysis import micro_macro, reliability
 from evalcore.core.contract import Calibrator
-from evalcore.dashboard.state import packed
+from evalcore.dashboard.state import pack_contract
 from evalcore.evaluation import unwrap
 
 
@@ -147,7 +147,9 @@ def test_a_calibrator_says_what_it_was_fitted_on_wherever_it_goes(visit):
 @pytest.mark.parametrize(("level", "said"), [(0.25, "raw score 0.75"), (0.6, "above every score")])
 def test_a_calibrated_threshold_gives_its_raw_score(visit, level, said):
     halving = Calibrator("isotonic", ((0.5, 0.0), (1.0, 0.5)))
-    tab = visit("reliability", contract=packed(Contract(threshold=level, calibrator=halving)))
+    tab = visit(
+        "reliability", contract=pack_contract(Contract(threshold=level, calibrator=halving))
+    )
     assert f"Calibrated {level} is {said}." in tab.text
     assert tab.app.caption[0].value == f"Calibrated {level} is {said}."
 
