@@ -64,7 +64,7 @@ class View:
 
     @property
     def report(self) -> Json:
-        XX
+        """The figures that `evalcore score --json` prints. Callers must not change them."""
         return report_of(self.evaluation)
 
     @property
