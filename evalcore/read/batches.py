@@ -35,7 +35,7 @@ class Chunk:
     metadata: dict[str, pa.Array] = field(default_factory=dict)
     words: dict[int, WordList] = field(default_factory=dict)
     faults: dict[int, InputError] = field(default_factory=dict)
-    notes: Counter[str] = field(default_factory=Counter)
+    findings: Counter[str] = field(default_factory=Counter)
 
     def __len__(self) -> int:
         return len(self.bounds) - 1

@@ -18,14 +18,13 @@ from evalcore.progress import Progress
 from evalcore.read import findings
 from evalcore.read.align import constant_offset, pairing, placing
 from evalcore.read.align.constant_offset import Shifts
-from evalcore.read.align.offsets import OffsetRules
 from evalcore.read.align.placing import MOST_FAULTS, UnitError, refusal_of
 from evalcore.read.batches import Chunk
 from evalcore.read.detect.format_detection import open_reader, open_side
 from evalcore.read.fields import with_fields
 from evalcore.read.files.inputs import InputFiles, open_input
 from evalcore.read.options import CHARACTER_UNITS, ReadOptions, Source, for_side
-from evalcore.read.plan import Reader
+from evalcore.read.plan import ReadingPlan
 from evalcore.read.schema import BadDocument, Batch, InputInfo, Reading
 from evalcore.read.streaming import WORKERS, annotators_in, chunks_of, in_order, share_read
 from evalcore.read.texts import read_documents
@@ -60,21 +59,25 @@ def read_corpus(
     ours = open_input(gold, "gold", options)
     theirs = ours if predictions is None else open_input(predictions, "predictions", options)
     is_shared = theirs is ours or (theirs.path is not None and theirs.path == ours.path)
+    warnings: list[Message] = []
     expected = open_reader(
-        open_side(ours, options, True, is_shared=is_shared, has_texts=bool(documents))
+        open_side(ours, options, True, is_shared=is_shared, has_texts=bool(documents)), warnings
     )
     if predictions is None and not _holds_both(expected):
         raise InputError(
-            f"{expected.side.shown} holds only one set of spans. Give the predictions as a second "
-            "input. One file can hold both in two CoNLL columns, or in a field named predictions."
+            f"{expected.display_name} holds only one set of spans. Give the predictions as "
+            "a second input. One file can hold both in two CoNLL columns, or in a field "
+            "named predictions."
         )
     theirs = ours if is_shared else theirs
-    found = open_reader(open_side(theirs, options, False, gold=expected, is_shared=is_shared))
+    found = open_reader(
+        open_side(theirs, options, False, gold=expected, is_shared=is_shared), warnings
+    )
     pool = ThreadPoolExecutor(WORKERS, "evalcore-reader")
     try:
-        return _Corpus(expected, found, documents, pool, progress or (lambda *_: None)).read(
-            process
-        )
+        return _Corpus(
+            expected, found, documents, warnings, pool, progress or (lambda *_: None)
+        ).read(process)
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -88,11 +91,11 @@ def read_texts(
 ) -> dict[str, str]:
     """The text of each wanted document, exactly as it is scored."""
     documents = None if texts is None else open_input(texts, "texts", options)
-    reader = _gold_alone(gold, options, bool(documents))
-    given = _given_texts(documents, reader)
+    plan = _gold_alone(gold, options, bool(documents))
+    given = _given_texts(documents, Counter())
     found: dict[str, str] = {}
     with ThreadPoolExecutor(WORKERS, "evalcore-reader") as pool:
-        for chunk, _ in chunks_of(reader, given, pool, Counter()):
+        for chunk, _ in chunks_of(plan, given, pool, Counter()):
             is_wanted = np.fromiter(map(wanted, chunk.column("id").to_pylist()), bool)
             has_text = np.asarray(chunk.column("text").is_valid())
             kept = chunk.take(np.flatnonzero(is_wanted & has_text & ~chunk.skipped))
@@ -104,9 +107,9 @@ def annotators_of(gold: Source, options: ReadOptions, has_texts: bool) -> list[s
     return annotators_in(_gold_alone(gold, options, has_texts))
 
 
-def _gold_alone(gold: Source, options: ReadOptions, has_texts: bool) -> Reader:
+def _gold_alone(gold: Source, options: ReadOptions, has_texts: bool) -> ReadingPlan:
     source = open_input(gold, "gold", options)
-    return open_reader(open_side(source, options, True, has_texts=has_texts))
+    return open_reader(open_side(source, options, True, has_texts=has_texts), [])
 
 
 def read_delivered(
@@ -128,14 +131,14 @@ def read_delivered(
     return {name: text for part in parts for name, text in part.items()}
 
 
-def _holds_both(reader: Reader) -> bool:
-    side, options = reader.side, reader.side.options
+def _holds_both(plan: ReadingPlan) -> bool:
+    options = plan.options
     has_two = options.annotator and options.gold_annotator not in (None, options.annotator)
-    return bool(reader.holds_both or side.holds_both or (has_two and reader.format.has_annotators))
+    return bool(plan.has_both_sides or (has_two and plan.format.has_annotators))
 
 
-def _given_texts(source: InputFiles | None, gold: Reader) -> dict[str, str] | None:
-    return None if source is None else read_documents(source, gold.side.context(gold.side.notes))
+def _given_texts(source: InputFiles | None, notes: Counter[str]) -> dict[str, str] | None:
+    return None if source is None else read_documents(source, notes)
 
 
 @dataclass
@@ -162,17 +165,23 @@ _Work: TypeAlias = Callable[[Chunk, Chunk, NDArray[np.int64]], _Pass | dict[int,
 
 class _Corpus:
     def __init__(
-        self, gold: Reader, predicted: Reader, texts: InputFiles | None, pool: ThreadPoolExecutor,
+        self,
+        gold: ReadingPlan,
+        predicted: ReadingPlan,
+        texts: InputFiles | None,
+        warnings: list[Message],
+        pool: ThreadPoolExecutor,
         progress: Progress,
-    ) -> None:  # fmt: skip
+    ) -> None:
         self._gold, self._predicted, self._texts = gold, predicted, texts
-        self._pool, self._progress, self._options = pool, progress, gold.side.options
-        inputs = {id(i): i for i in (predicted.side.input, gold.side.input, texts) if i}
+        self._pool, self._progress, self._options = pool, progress, gold.options
+        inputs = {id(i): i for i in (predicted.input, gold.input, texts) if i}
         self._digests = {key: pool.submit(source.digest) for key, source in inputs.items()}
-        self._gold_chunks = partial(chunks_of, gold, _given_texts(texts, gold), pool)
-        self._rules = {True: _rules(gold), False: _rules(predicted)}  # by `is_gold`
-        self._warnings = [*gold.warnings, *predicted.warnings]
-        self._notes = predicted.side.notes.copy()
+        self._gold_notes = Counter(ignored_files=gold.ignored_files)
+        self._gold_chunks = partial(chunks_of, gold, _given_texts(texts, self._gold_notes), pool)
+        self._rules = {True: gold, False: predicted}  # by `is_gold`
+        self._warnings = warnings
+        self._notes = Counter(ignored_files=predicted.ignored_files)
         self._predictions = pairing.PredictionRecords(predicted, gold, self._prediction_chunks())
 
     def _prediction_chunks(self) -> Iterator[Chunk]:
@@ -203,21 +212,21 @@ class _Corpus:
     def _reading(self, found: _Pass) -> Reading:
         gold, predicted, notes = self._gold, self._predicted, found.predicted_notes + self._notes
         reading = Reading(
-            self._info(gold.side.input, gold.format.name, self._rules[True].unit),
-            self._info(predicted.side.input, predicted.format.name, self._rules[False].unit),
+            self._info(gold.input, gold.format.name, self._rules[True].unit),
+            self._info(predicted.input, predicted.format.name, self._rules[False].unit),
             self._info(self._texts, "texts", None) if self._texts else None,
             self._predictions.pairing,
             token_accuracy=notes["equal_tags"] / notes["tags"] if notes["tags"] else None,
         )
         by_position = gold.format.pairs_by_position and predicted.format.pairs_by_position
-        if predicted.side.is_shared:
+        if predicted.is_shared:
             reading.pairing = "same file"
-        elif by_position and predicted.naming == "order":
+        elif by_position and predicted.id_source == "order":
             reading.pairing = "position"
         has_annotators = gold.format.has_annotators or predicted.format.has_annotators
         holds = {
             "same_data": reading.gold.digest == reading.predictions.digest
-            and not (_holds_both(gold) or predicted.format.is_delivered),
+            and not (_holds_both(gold) or predicted.format.is_redacted),
             "paired_by_order": reading.pairing == "order",
             "joined_texts": found.gold_notes["joined_texts"]
             and self._rules[False].unit in CHARACTER_UNITS,
@@ -226,29 +235,27 @@ class _Corpus:
             and not gold.format.has_annotators,
         }
         reading.warnings = self._warnings + [Message(c, _WARNINGS[c]) for c in holds if holds[c]]
-        for source in (gold.side.input, predicted.side.input, self._texts)[
-            predicted.side.is_shared :
-        ]:
+        for source in (gold.input, predicted.input, self._texts)[predicted.is_shared :]:
             reading.warnings += source.encoding_notices() if source else []
         reading.warnings += constant_offset.shift_notices(found.shifts)
         reading.bad_documents = found.bad
         found.gold_notes["bad_documents"] = len(found.bad)
         stray_i = self._options.stray_i
-        findings.report(reading, found.gold_notes + gold.side.notes, stray_i, is_gold=True)
+        findings.report(reading, found.gold_notes + self._gold_notes, stray_i, is_gold=True)
         findings.report(reading, notes, stray_i, is_gold=False)
         return reading
 
-    def _other_rules(self, misfit: UnitError) -> OffsetRules:
+    def _other_rules(self, misfit: UnitError) -> ReadingPlan:
         """With the unit that fits every quote, where that may be taken. Else refuse, or settle."""
         rules, side = self._rules[misfit.is_gold], "gold" if misfit.is_gold else "predictions"
-        tried = {unit: self._try(replace(rules, unit=unit)) for unit in misfit.units}
+        tried = {unit: self._try(replace(rules, corrected_unit=unit)) for unit in misfit.units}
         fits = [unit for unit, has_quotes in tried.items() if has_quotes is not None]
         proven = [unit for unit, has_quotes in tried.items() if has_quotes]
         may_vary = rules.format.unit_varies or rules.quote_is_guessed
         if proven and may_vary and rules.unit_is_assumed:
             told = "Offsets in the {side} were read as {unit}, which fits every quote."
             self._warnings.append(Message("unit_detected", told, side=side, unit=proven[0]))
-            return replace(rules, unit=proven[0])
+            return replace(rules, corrected_unit=proven[0])
         if rules.quote_is_guessed:
             told = (
                 "A field of the {side} looks like the spans' own text, but is not always the text "
@@ -260,14 +267,14 @@ class _Corpus:
             )
             return replace(rules, quote_is_guessed=False, ignores_quotes=True)
         if not fits or (self._options.skip_bad_documents and not proven):
-            return replace(rules, is_settled=True)
+            return replace(rules, unit_is_final=True)
         told = "{misfit} Offsets were read as {unit}. Every span would fit with "
         told += for_side(" or ".join(f"{{offset_unit:{u}}}" for u in fits), rules.is_gold) + "."
         if not proven:
             told += " The file has no quotes to confirm that: use it only if the file counts so."
         raise InputError(Message("offsets_misfit", told, misfit=str(misfit), unit=str(rules.unit)))
 
-    def _try(self, rules: OffsetRules) -> bool | None:
+    def _try(self, rules: ReadingPlan) -> bool | None:
         """None if one side does not fit these rules; else whether it has quotes to prove them."""
 
         def check(gold: Chunk, predictions: Chunk, rows: NDArray[np.int64]) -> _Pass:
@@ -296,14 +303,14 @@ class _Corpus:
             return found.faults | expected.faults
         predicted = self._predictions.are_records(rows)
         batch = placing.batch_of(gold, predictions, predicted, (expected, found))
-        if self._predicted.format.is_delivered:
+        if self._predicted.format.is_redacted:
             batch = replace(batch, delivered=predictions.column("delivered"))
         unlisted = gold.column("unlisted")
         if not self._options.unannotated and unlisted.true_count:
             batch = replace(batch, facts={"unannotated": unlisted})
-            expected.notes["gold_without_span_list"] += unlisted.true_count
+            expected.findings["gold_without_span_list"] += unlisted.true_count
         apart = constant_offset.count_shifts(batch.gold, batch.predictions)
-        return _Pass([process(batch)], [], expected.notes, found.notes, apart)
+        return _Pass([process(batch)], [], expected.findings, found.findings, apart)
 
     def _without_bad(self, work: _Work, gold: Chunk, rows: NDArray[np.int64]) -> _Pass:
         """The work on those documents of a chunk that have no fault."""
@@ -334,11 +341,11 @@ class _Corpus:
             "the gold has no text for this document. Add it, or give the documents with {texts}. "
             "If this file holds the predictions, swap the two: the gold comes first."
         )
-        side, notice = self._gold.side, Message("no_text", problem)
+        gold_plan, notice = self._gold, Message("no_text", problem)
         has_none = all(record.text is None for record in self._gold.first_records)
         if has_none and len(missing) == len(gold):
             if self._gold.format.has_records:
-                notice = with_fields("no_text", problem, side.raw_sample, "text", True)
+                notice = with_fields("no_text", problem, gold_plan.raw_sample, "text", True)
             raise gold.where(missing[0]).error(notice, gold.id(missing[0]))
         return {row: gold.where(row).error(notice, gold.id(row)) for row in missing}
 
@@ -376,7 +383,7 @@ class _Corpus:
         if found.bad and not is_trial and not (skips and found.results):
             raise refusal_of(found.bad, self._rules)
         if not found.results and not found.bad:
-            shown = self._gold.side.shown
+            shown = self._gold.display_name
             raise InputError(f"{shown}: the gold is empty: it has no annotated document.")
         predictions.require_equal_counts(sum(map(len, seen)))
         predictions.count_unknown(used, seen[0]["id"][0].as_py(), found.predicted_notes)
@@ -384,20 +391,15 @@ class _Corpus:
         return found
 
 
-def _placed(chunk: Chunk, gold: Chunk, texts: placing.Texts, rules: OffsetRules) -> placing.Placed:
+def _placed(chunk: Chunk, gold: Chunk, texts: placing.Texts, rules: ReadingPlan) -> placing.Placed:
     """A misfit names the units that fit this chunk: only those are worth a pass over the rest."""
     placed = placing.place_chunk(chunk, gold, texts, rules)
-    if placed.misfit and not rules.is_settled:
-        others = (replace(rules, unit=unit) for unit in CHARACTER_UNITS if unit != rules.unit)
+    if placed.misfit and not rules.unit_is_final:
+        others = (
+            replace(rules, corrected_unit=unit) for unit in CHARACTER_UNITS if unit != rules.unit
+        )
         units = [
             str(o.unit) for o in others if not placing.place_chunk(chunk, gold, texts, o).misfit
         ]
         raise UnitError(str(placed.misfit), rules.is_gold, units)
     return placed
-
-
-def _rules(reader: Reader) -> OffsetRules:
-    side, is_assumed = reader.side, not reader.side.stated_unit
-    return OffsetRules(
-        reader.format, side.is_gold, reader.unit, is_assumed, side.options, side.quote_is_guessed
-    )

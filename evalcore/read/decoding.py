@@ -1,16 +1,18 @@
 """Decode one document's tags, as scoring does."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from evalcore.errors import InputError
 from evalcore.read.align import offsets
-from evalcore.read.files.inputs import as_json
+from evalcore.read.files.inputs import InputFiles, as_json
 from evalcore.read.formats.native import TOKENS
 from evalcore.read.options import ReadOptions
-from evalcore.read.records import ReadContext, Where, blaming
+from evalcore.read.plan import ReadingPlan
+from evalcore.read.records import Where, blaming
 
 _ALWAYS_REPORTED = (
     "malformed_transitions",
@@ -42,21 +44,22 @@ def decode_bio(
     options.check()
     if not isinstance(text, str) or not isinstance(tokens, Iterable):
         raise InputError("decode_bio takes the text, and then a list of tokens.")
-    context, where = ReadContext(options, is_gold=False), Where("decode_bio")
+    where = Where("decode_bio")
+    plan = ReadingPlan(InputFiles(where.source, None, [], str), [], options, False, format=TOKENS)
+    findings: Counter[str] = Counter()
     listed = tokens if isinstance(tokens, Mapping) else list(tokens)
     value = {"tokens": json.loads(as_json(listed, where))}
-    (record,) = TOKENS.records(iter([(where, value)]), context)
+    (record,) = TOKENS.records(iter([(where, value)]), plan, findings)
     if record.fault:
         raise record.fault
-    rules = offsets.OffsetRules(TOKENS, False, "codepoint", True, options)
     with blaming(where):
-        reach = offsets.reach_in_code_points(text, record.reach or 0, rules.unit)
-        spans = offsets.place(text, record.spans, rules, context.notes)
+        reach = offsets.reach_in_code_points(text, record.reach or 0, plan.unit)
+        spans = offsets.place(text, record.spans, plan, findings)
     if record.all_tokens:
-        offsets.window_end(text, reach, spans, rules, context.notes)
+        offsets.window_end(text, reach, spans, plan, findings)
     entities = [
         {"start": span.start, "end": span.end, "entity_type": span.label, "score": span.score}
         | ({"masked": False} if (span.rest or {}).get("masked") is False else {})
         for span in spans
     ]
-    return Decoded(entities, dict.fromkeys(_ALWAYS_REPORTED, 0) | dict(+context.notes))
+    return Decoded(entities, dict.fromkeys(_ALWAYS_REPORTED, 0) | dict(+findings))

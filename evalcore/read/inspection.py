@@ -24,7 +24,7 @@ from evalcore.read.files.inputs import encoding_of, open_input
 from evalcore.read.findings import FINDINGS
 from evalcore.read.formats.redacted_text import INLINE, REDACTED
 from evalcore.read.options import ROLES, ReadOptions, Source, Upload
-from evalcore.read.plan import Reader, SpanSample
+from evalcore.read.plan import ReadingPlan, SpanSample
 from evalcore.read.records import UNLABELED
 from evalcore.read.schema import SPAN_COLUMNS, InputInfo, Reading
 from evalcore.read.spans.span_lists import SpanList
@@ -63,26 +63,27 @@ def summarize_input(
     source = list(source) if isinstance(source, Iterator) else source  # it is read twice
     opened = open_input(source, side or "input", options)
     if side != "gold":
-        found = _counted(open_reader(open_side(opened, options, False)))
+        warnings: list[Message] = []
+        found = _counted(open_reader(open_side(opened, options, False), warnings), warnings)
         if side or not (texts is not None or (found.has_text and not found.scored_spans)):
             return found
-    reader = open_reader(open_side(opened, options, True, has_texts=texts is not None))
-    return _checked(reader, source, texts)
+    plan = open_reader(open_side(opened, options, True, has_texts=texts is not None), [])
+    return _checked(plan, source, texts)
 
 
 def field_names(source: Source, options: ReadOptions) -> list[str]:
     """The names to choose among, even where the input is refused."""
     try:
-        side = open_side(open_input(source, "input", options), options, True)
-        return shown_fields(side.sample) if side.has_records else []
+        plan = open_side(open_input(source, "input", options), options, True)
+        return shown_fields(plan.sample) if plan.has_records else []
     except InputError:
         return []
 
 
-def _described(reader: Reader) -> InputSummary:
-    side, format = reader.side, reader.format
-    layout, sample = format.span_sample(side)
-    fields, ignored = dict(side.fields), []
+def _described(plan: ReadingPlan) -> InputSummary:
+    format = plan.format
+    layout, sample = format.span_sample(plan)
+    fields, ignored = dict(plan.fields), []
     if isinstance(layout, SpanList):
         for role, paths in layout.roles().items():
             of_record = role in ("id", "text", "language", "spans")
@@ -90,7 +91,7 @@ def _described(reader: Reader) -> InputSummary:
             if name := next((path for path in paths if path in present), None):
                 fields.setdefault(role, name)
     if format.has_records:
-        shown = shown_fields(side.raw_sample)
+        shown = shown_fields(plan.raw_sample)
         safe = {*shown, *map(column_name, shown)}
         fields = {role: name for role, name in fields.items() if name in safe or name in KNOWN}
         if isinstance(layout, SpanList) and (isinstance(format, SpanList) or format.omits_empty):
@@ -98,8 +99,8 @@ def _described(reader: Reader) -> InputSummary:
             unread = (path for path in shown if read.isdisjoint((path, column_name(path))))
             ignored = [path for path in unread if path.partition(".")[0] not in METADATA]
     return InputSummary(
-        side.input.name, "gold" if side.is_gold else "predictions", format.name,
-        reader.unit, "", len(side.files), reader.naming,
+        plan.input.name, "gold" if plan.is_gold else "predictions", format.name,
+        plan.unit, "", len(plan.files), plan.id_source,
         {role: fields[role] for role in ROLES if role in fields}, ignored,
     )  # fmt: skip
 
@@ -110,21 +111,21 @@ def _paths(sample: SpanSample, of_record: bool) -> set[str]:
     return {f.path for f, item, _ in found if item is not None and not f.within}
 
 
-def _encoding(reader: Reader) -> str:
-    files = reader.side.input.files + reader.side.input.companions
+def _encoding(plan: ReadingPlan) -> str:
+    files = plan.input.files + plan.input.companions
     other = next((file.other_encoding for file in files if file.other_encoding), None)
-    is_binary = reader.side.container in ("columns", "workbook")
-    return other or ("utf-8" if is_binary else encoding_of(reader.side.files[0].head()))
+    is_binary = plan.container in ("columns", "workbook")
+    return other or ("utf-8" if is_binary else encoding_of(plan.files[0].head()))
 
 
-def _counted(reader: Reader) -> InputSummary:
+def _counted(plan: ReadingPlan, warnings: list[Message]) -> InputSummary:
     """Without the gold's text, offsets cannot be checked."""
-    found, notes = _described(reader), reader.side.notes.copy()
+    found, notes = _described(plan), Counter(ignored_files=plan.ignored_files)
     doubtful: Counter[str] = Counter()
     of_strings: set[str] = set()  # a model may have put the string in the label's place
     are_quotes = False
     with ThreadPoolExecutor(WORKERS, "evalcore-reader") as pool:
-        for chunk, _ in chunks_of(reader, None, pool, notes):
+        for chunk, _ in chunks_of(plan, None, pool, notes):
             spans = chunk.spans
             if "kind" in spans.column_names:  # a marked text has spans only beside its original
                 spans = spans.filter(pc.not_equal(spans["kind"].fill_null(""), "marked"))
@@ -147,11 +148,9 @@ def _counted(reader: Reader) -> InputSummary:
         if not (is_usual_type(label) or label == UNLABELED):
             del found.labels[label]
     info = InputInfo(found.name, None, "", found.format, found.offset_unit)
-    reading = Reading(
-        info, info, None, "", warnings=[*reader.warnings, *reader.side.input.encoding_notices()]
-    )
-    reader_findings.report(reading, notes, reader.side.options.stray_i, is_gold=False)
-    return _finished(found, reader, reading, reading.predictions_set_aside)
+    reading = Reading(info, info, None, "", warnings=[*warnings, *plan.input.encoding_notices()])
+    reader_findings.report(reading, notes, plan.options.stray_i, is_gold=False)
+    return _finished(found, plan, reading, reading.predictions_set_aside)
 
 
 def _may_be_quotes(spans: pa.Table) -> pa.ChunkedArray:
@@ -171,10 +170,10 @@ def _follow_widths(spans: pa.Table) -> bool:
     return False
 
 
-def _checked(reader: Reader, source: Source, texts: Source | None) -> InputSummary:
+def _checked(plan: ReadingPlan, source: Source, texts: Source | None) -> InputSummary:
     """As for scoring, against no predictions."""
-    found = _described(reader)
-    options = replace(reader.side.options, format=None, field=None, skip_bad_documents=True)
+    found = _described(plan)
+    options = replace(plan.options, format=None, field=None, skip_bad_documents=True)
     parts, reading = read_corpus(
         source, _NO_PREDICTIONS, options, lambda b: (len(b.ids), _labels(b.gold)), texts=texts
     )
@@ -183,7 +182,7 @@ def _checked(reader: Reader, source: Source, texts: Source | None) -> InputSumma
     found.spans, found.offset_unit = found.labels.total(), reading.gold.offset_unit
     found.faults = [str(document.error) for document in reading.bad_documents]
     reading.warnings = [notice for notice in reading.warnings if notice.code != "joined_texts"]
-    return _finished(found, reader, reading, reading.gold_set_aside)
+    return _finished(found, plan, reading, reading.gold_set_aside)
 
 
 def _labels(spans: pa.Table) -> Counter[str]:
@@ -192,13 +191,13 @@ def _labels(spans: pa.Table) -> Counter[str]:
 
 
 def _finished(
-    found: InputSummary, reader: Reader, reading: Reading, set_aside: Counter[str]
+    found: InputSummary, plan: ReadingPlan, reading: Reading, set_aside: Counter[str]
 ) -> InputSummary:
     labels = Counter(
         {label: n for label, n in found.labels.items() if label and not looks_like_text(label)}
     )
     return replace(
-        found, encoding=_encoding(reader), labels=labels, warnings=reading.warnings,
+        found, encoding=_encoding(plan), labels=labels, warnings=reading.warnings,
         findings=dict(reading.findings + set_aside),
     )  # fmt: skip
 

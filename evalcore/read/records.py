@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from evalcore.errors import InputError, Message, quoted
@@ -69,37 +69,28 @@ class Record:
     all_tokens: bool = False  # O tokens are listed too, so `reach` can show truncation
     annotator: str | None = None
     curated: bool = False
-    notes: Counter[str] | None = None  # counts that hold only if this annotator is chosen
+    findings: Counter[str] | None = None  # counts that hold only if this annotator is chosen
     unlisted: bool = False  # it has no list of spans, not even an empty one
     fault: InputError | None = None  # why it cannot be scored
     skipped: bool = False  # keeps its place in the file, but was never annotated or processed
 
 
-@dataclass(frozen=True)
-class ReadContext:
-    """What a reader needs besides the file, and where it counts what it finds."""
-
-    options: ReadOptions
-    is_gold: bool
-    notes: Counter[str] = field(default_factory=Counter)
-    fields: Mapping[str, str] = field(default_factory=dict)  # the name given to a role
-    score_scale: int = 1
-
-    def apart(self) -> "ReadContext":
-        """The same, with counts of its own."""
-        return replace(self, notes=Counter())
-
-    def label(self, value: object) -> str:
-        if isinstance(value, list):
-            raise BadValueError("a span's label is a list. Give one span for each label.")
-        if label := scalar_text(value):
-            return label
-        self.notes["unlabeled_spans"] += 1
-        return UNLABELED
+def span_label(value: object, findings: Counter[str]) -> str:
+    """Return a span's label as text. A missing label is counted, and becomes UNLABELED."""
+    if isinstance(value, list):
+        raise BadValueError("a span's label is a list. Give one span for each label.")
+    if label := scalar_text(value):
+        return label
+    findings["unlabeled_spans"] += 1
+    return UNLABELED
 
 
 def one_version_each(
-    records: Iterable[Record], by_text: bool, context: ReadContext
+    records: Iterable[Record],
+    by_text: bool,
+    options: ReadOptions,
+    is_gold: bool,
+    findings: Counter[str],
 ) -> Iterator[Record]:
     """The named annotator's version of each document, else the curated one, else the only one."""
     versions: dict[object, list[Record]] = {}
@@ -109,13 +100,12 @@ def one_version_each(
         key = record.id or ((record.text,) if is_version else object())
         versions.setdefault(key, []).append(record)
     names = {r.annotator for group in versions.values() for r in group if not r.skipped} - {None}
-    options = context.options
-    option = "gold_annotator" if context.is_gold and options.gold_annotator else "annotator"
+    option = "gold_annotator" if is_gold and options.gold_annotator else "annotator"
     wanted = [name for name in names_in(getattr(options, option), names) if name in names]
     # One name for both sides need not be the predictions' too.
-    is_needed = context.is_gold or options.gold_annotator
+    is_needed = is_gold or options.gold_annotator
     if getattr(options, option) and names and not wanted and is_needed:
-        holder = "gold" if context.is_gold else "side of the predictions"
+        holder = "gold" if is_gold else "side of the predictions"
         problem = f"The {holder} has no such {{{option}}}. It has {{names}}."
         raise InputError(Message("unknown_annotator", problem, names=_listed(names)))
     for group in versions.values():
@@ -137,10 +127,10 @@ def one_version_each(
                 "this document is repeated, and differs. Keep one.", done[0].id
             )
         if not done:
-            context.notes["unannotated_documents"] += 1
+            findings["unannotated_documents"] += 1
             group[0].skipped, group[0].spans = True, []
         else:
-            context.notes.update(done[0].notes or {})
+            findings.update(done[0].findings or {})
         yield (done or group)[0]
 
 

@@ -15,8 +15,8 @@ from evalcore.read.batches import Chunk, chunk_of
 from evalcore.read.files import containers
 from evalcore.read.files.inputs import File
 from evalcore.read.files.json_documents import Objects
-from evalcore.read.plan import Reader
-from evalcore.read.records import ReadContext, Record, one_version_each
+from evalcore.read.plan import ReadingPlan
+from evalcore.read.records import Record, one_version_each
 from evalcore.read.spans import columnar
 from evalcore.read.spans.span_lists import SpanList
 from evalcore.read.texts import with_texts
@@ -37,90 +37,95 @@ def in_order(pool: ThreadPoolExecutor, jobs: Iterable[Callable[[], T]]) -> Itera
 
 
 def chunks_of(
-    reader: Reader, texts: dict[str, str] | None, pool: ThreadPoolExecutor, notes: Counter[str]
+    plan: ReadingPlan,
+    texts: dict[str, str] | None,
+    pool: ThreadPoolExecutor,
+    findings: Counter[str],
 ) -> Iterator[tuple[Chunk, int]]:
     """Each chunk, with the number of documents before it."""
     before = 0
-    for chunk in in_order(pool, _jobs(reader, texts, notes)):
-        notes.update(chunk.notes)
+    for chunk in in_order(pool, _jobs(plan, texts, findings)):
+        findings.update(chunk.findings)
         if len(chunk):
-            yield _with_ids(chunk, reader.naming == "order", before), before
+            yield _with_ids(chunk, plan.id_source == "order", before), before
             before += len(chunk)
 
 
-def annotators_in(reader: Reader) -> list[str]:
+def annotators_in(plan: ReadingPlan) -> list[str]:
     """Everyone who annotated some document, sorted."""
-    if not reader.format.has_annotators:
+    if not plan.format.has_annotators:
         return []
-    records = _named_records(reader, reader.side.context())
+    records = _named_records(plan, Counter())
     return sorted({r.annotator for r in records if r.annotator and not r.skipped})
 
 
-def share_read(reader: Reader) -> float:
-    return sum(file.share_read for file in reader.side.files) / len(reader.side.files)
+def share_read(plan: ReadingPlan) -> float:
+    return sum(file.share_read for file in plan.files) / len(plan.files)
 
 
 def _jobs(
-    reader: Reader, texts: dict[str, str] | None, notes: Counter[str]
+    plan: ReadingPlan, texts: dict[str, str] | None, findings: Counter[str]
 ) -> Iterator[Callable[[], Chunk]]:
-    side, format, context = reader.side, reader.format, reader.side.context(notes)
-    is_streamed = reader.naming != "file name" and all(map(containers.is_streamed, side.files))
-    is_as_written = texts is None and not side.spans_field
-    for file in side.files:
+    format = plan.format
+    is_streamed = plan.id_source != "file name" and all(map(containers.is_streamed, plan.files))
+    is_as_written = texts is None and not plan.spans_field
+    for file in plan.files:
         file.share_read = 0.0
     if isinstance(format, SpanList) and format.is_columnar and is_streamed and is_as_written:
         parser = columnar.LineParser()
-        for file in side.files:
+        for file in plan.files:
             if containers.container_of(file) == "columns":
                 for first, table in containers.column_tables(file):
-                    yield partial(_table_chunk, format, context, file, first, table)
+                    yield partial(_table_chunk, format, plan, file, first, table)
             else:
                 for first, block in file.blocks(batches.BATCH_BYTES):
-                    yield partial(_block_chunk, format, context, parser, file, first, block)
+                    yield partial(_block_chunk, format, plan, parser, file, first, block)
         return
-    is_simple = len(side.files) == 1 and not (side.is_gold or format.has_annotators)
-    if is_simple and (chunk := format.whole_chunk(side.files[0], context)):
+    is_simple = len(plan.files) == 1 and not (plan.is_gold or format.has_annotators)
+    if is_simple and (chunk := format.whole_chunk(plan.files[0], plan)):
         yield lambda: chunk
         return
-    records = _named_records(reader, context)
+    records = _named_records(plan, findings)
     if format.has_annotators:
-        records = one_version_each(records, format.repeats_texts, context)
-    if side.is_gold:
-        records = with_texts(records, reader, texts, context)
+        records = one_version_each(
+            records, format.repeats_texts, plan.options, plan.is_gold, findings
+        )
+    if plan.is_gold:
+        records = with_texts(records, plan, texts, findings)
     yield from (partial(chunk_of, group) for group in batches.grouped(records))
 
 
 def _block_chunk(
-    format: SpanList, context: ReadContext, parser: columnar.LineParser, file: File, first: int,
+    format: SpanList, plan: ReadingPlan, parser: columnar.LineParser, file: File, first: int,
     block: bytes,
 ) -> Chunk:  # fmt: skip
     if parsed := parser.parse(block):
         source, lines = file.line(first).source, parsed[1] + first
-        if chunk := columnar.table_chunk(parsed[0], format, source, lines, context):
+        if chunk := columnar.table_chunk(parsed[0], format, source, lines, plan):
             return chunk
-    return plain_chunk(format, context, containers.line_objects(file, first, block))
+    return plain_chunk(format, plan, containers.line_objects(file, first, block))
 
 
 def _table_chunk(
-    format: SpanList, context: ReadContext, file: File, first: int, table: pa.Table
+    format: SpanList, plan: ReadingPlan, file: File, first: int, table: pa.Table
 ) -> Chunk:
     rows = np.arange(first, first + len(table))
-    chunk = columnar.table_chunk(table, format, f"{file.shown}, row", rows, context)
-    return chunk or plain_chunk(format, context, containers.table_objects(file, first, table))
+    chunk = columnar.table_chunk(table, format, f"{file.shown}, row", rows, plan)
+    return chunk or plain_chunk(format, plan, containers.table_objects(file, first, table))
 
 
-def plain_chunk(format: SpanList, context: ReadContext, values: Objects) -> Chunk:
+def plain_chunk(format: SpanList, plan: ReadingPlan, values: Objects) -> Chunk:
     """For a block that Arrow left alone."""
-    own = context.apart()
-    chunk = chunk_of(list(format.records(values, own)))
-    chunk.notes = own.notes
+    own: Counter[str] = Counter()
+    chunk = chunk_of(list(format.records(values, plan, own)))
+    chunk.findings = own
     return chunk
 
 
-def _named_records(reader: Reader, context: ReadContext) -> Iterator[Record]:
-    for file in reader.side.files:
-        for record in reader.format.read(file, reader.side, context):
-            if record.id is None and reader.naming == "file name":
+def _named_records(plan: ReadingPlan, findings: Counter[str]) -> Iterator[Record]:
+    for file in plan.files:
+        for record in plan.format.read(file, plan, findings):
+            if record.id is None and plan.id_source == "file name":
                 record.id = file.path.stem
             yield record
         file.share_read = 1.0

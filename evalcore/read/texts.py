@@ -1,5 +1,6 @@
 """The gold's texts, where they come from a second input or must be made from tokens."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from evalcore.errors import InputError, Message
@@ -8,8 +9,8 @@ from evalcore.read.field_names import WHOLE_TEXTS, column_name
 from evalcore.read.files.containers import container_of, read_objects
 from evalcore.read.files.inputs import File, InputFiles
 from evalcore.read.formats.span_tables import IDS, first_of, row_id
-from evalcore.read.plan import Reader
-from evalcore.read.records import BOM, ReadContext, Record, Where, blaming
+from evalcore.read.plan import ReadingPlan
+from evalcore.read.records import BOM, Record, Where, blaming
 from evalcore.read.values import BadValueError, as_text, pick
 
 
@@ -17,12 +18,12 @@ def _misfit(template: str) -> BadValueError:
     return BadValueError(Message("texts_misfit", template))
 
 
-def read_documents(source: InputFiles, context: ReadContext) -> dict[str, str]:
+def read_documents(source: InputFiles, findings: Counter[str]) -> dict[str, str]:
     """`--texts`: a file for each document, or records with an id and a text."""
     texts: dict[str, str] = {}
     plain = [file for file in source.files if file.suffix == ".txt"]
     for file in plain or source.files:
-        for where, document_id, text in _texts_in(file, bool(plain), context):
+        for where, document_id, text in _texts_in(file, bool(plain), findings):
             document_id = document_id or f"line-{len(texts) + 1}"
             if document_id in texts:
                 raise where.error(_misfit("this id is used twice in {texts}."), document_id)
@@ -31,11 +32,11 @@ def read_documents(source: InputFiles, context: ReadContext) -> dict[str, str]:
 
 
 def _texts_in(
-    file: File, is_plain: bool, context: ReadContext
+    file: File, is_plain: bool, findings: Counter[str]
 ) -> Iterator[tuple[Where, str | None, str]]:
     if is_plain or container_of(file) in ("text", "empty"):
         text = file.text(keep_mark=True)
-        context.notes["byte_order_marks"] += text.startswith(BOM)
+        findings["byte_order_marks"] += text.startswith(BOM)
         yield Where(file.shown), file.path.stem, text
         return
     for where, value in read_objects(file):
@@ -52,17 +53,20 @@ def _texts_in(
 
 
 def with_texts(
-    records: Iterable[Record], gold: Reader, texts: dict[str, str] | None, context: ReadContext
+    records: Iterable[Record],
+    gold: ReadingPlan,
+    texts: dict[str, str] | None,
+    findings: Counter[str],
 ) -> Iterator[Record]:
     unused = dict(texts or {})
-    in_order = list(unused.values()) if gold.naming == "order" else []
+    in_order = list(unused.values()) if gold.id_source == "order" else []
     count = 0
     for count, record in enumerate(records, 1):
         text = in_order[count - 1] if count <= len(in_order) else (texts or {}).get(record.id or "")
         try:
             if texts is not None and text is None and record.text is None and not record.skipped:
                 raise _misfit("{texts} has no document with this id.")
-            _settle_text(record, text, context)
+            _settle_text(record, text, findings)
         except BadValueError as misfit:
             record.fault = record.fault or record.where.error(misfit, record.id)
         unused.pop(record.id or "", None)
@@ -72,19 +76,17 @@ def with_texts(
             "{file} has {count} documents without ids, and {texts} has {given}. "
             "They pair by order, so the counts must be equal."
         )
-        raise InputError(
-            gold.side.notice("texts_misfit", problem, count=count, given=len(in_order))
-        )
+        raise InputError(gold.message("texts_misfit", problem, count=count, given=len(in_order)))
     if in_order and not gold.first_records[0].words:  # words prove it by their alignment
-        context.notes["texts_by_order"] += count
+        findings["texts_by_order"] += count
     if gold.format.omits_empty:
-        context.notes["documents_without_rows"] += len(unused)
+        findings["documents_without_rows"] += len(unused)
         yield from (
             Record(Where("--texts"), name, text, unlisted=True) for name, text in unused.items()
         )
 
 
-def _settle_text(record: Record, given: str | None, context: ReadContext) -> None:
+def _settle_text(record: Record, given: str | None, findings: Counter[str]) -> None:
     if record.words is None:
         if given is not None and record.text not in (None, given):
             raise _misfit("the text differs from the one in {texts}. Leave that flag out.")
@@ -102,7 +104,7 @@ def _settle_text(record: Record, given: str | None, context: ReadContext) -> Non
     except BadValueError:
         if given is not None:
             raise
-        context.notes["unaligned_texts"] += 1
+        findings["unaligned_texts"] += 1
     record.text = " ".join(tokens)
     record.words.ranges = offsets.align(tokens, record.text)
-    context.notes["joined_texts"] += 1
+    findings["joined_texts"] += 1

@@ -32,18 +32,18 @@ def corpus_of(label="NAME", **fields):
 
 
 class Hits(Format):
-    def detect(self, example, side):
+    def detect(self, example, plan):
         return "hits" in example
 
-    def convert(self, value, where, context):
+    def convert(self, value, where, plan, findings):
         yield Record(where, value["key"], spans=[RawSpan(*hit, "HIT") for hit in value["hits"]])
 
 
 class Ranges(Format):
-    def detect(self, example, side):
-        return side.files[0].suffix == ".ranges"
+    def detect(self, example, plan):
+        return plan.files[0].suffix == ".ranges"
 
-    def read(self, file, side, context):
+    def read(self, file, plan, findings):
         for name, start, end in map(str.split, file.text().splitlines()):
             yield Record(Where(file.shown), name, spans=[RawSpan(int(start), int(end), "HIT")])
 

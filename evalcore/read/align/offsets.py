@@ -5,15 +5,14 @@ import unicodedata
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 from evalcore.caching import cached
 from evalcore.characters import unscored_characters
 from evalcore.read.field_names import is_name_like, is_type_like, is_usual_type
-from evalcore.read.options import TOKEN_UNITS, ReadOptions
-from evalcore.read.plan import Format
-from evalcore.read.records import BOM, UNLABELED, ReadContext
+from evalcore.read.options import TOKEN_UNITS
+from evalcore.read.plan import ReadingPlan
+from evalcore.read.records import BOM, UNLABELED
 from evalcore.read.redacted.inline import inline_spans
 from evalcore.read.schema import UNLOCATED, RawSpan
 from evalcore.read.spans.tags import decode_sparse
@@ -99,7 +98,7 @@ def _fold(text: str) -> tuple[str, list[int]]:
 _TYPE = re.compile(r"[A-Z][A-Z_ -]*|[a-z][a-z_]*")
 
 
-def locate(text: str, spans: list[RawSpan], is_gold: bool, notes: Counter[str]) -> list[RawSpan]:
+def locate(text: str, spans: list[RawSpan], is_gold: bool, findings: Counter[str]) -> list[RawSpan]:
     """A span for each occurrence of each string."""
     placed, finder = [], Finder(text)
     pairs = (span for span in spans if span.kind == "pair")
@@ -113,21 +112,21 @@ def locate(text: str, spans: list[RawSpan], is_gold: bool, notes: Counter[str]) 
     # The copy with the highest score comes last, and stays.
     ranked = sorted(spans, key=lambda span: 2 if span.score is None else span.score)
     distinct = {(span.quote or "", span.label): span for span in ranked}
-    notes["repeated_strings"] += len(spans) - len(distinct)
+    findings["repeated_strings"] += len(spans) - len(distinct)
     strings = {string for string, _ in distinct}
     for (string, label), span in distinct.items():
         found = finder.find(string)
         missing = "unlocated_gold_strings" if is_gold else "unlocated_strings"
-        notes["located_strings" if found else missing] += 1
+        findings["located_strings" if found else missing] += 1
         if not is_gold:
             is_doubtful = label in strings or _outdoes(string, label, bool(found))
-            label = safe_label(label, is_doubtful, finder, notes)
+            label = safe_label(label, is_doubtful, finder, findings)
             found = found or [(UNLOCATED, UNLOCATED)]
         placed += [span._replace(start=start, end=end, label=label) for start, end in found]
     return placed
 
 
-def safe_label(label: str, is_doubtful: bool, finder: Finder, notes: Counter[str]) -> str:
+def safe_label(label: str, is_doubtful: bool, finder: Finder, findings: Counter[str]) -> str:
     """Labels are stored and shown, so one that may be a piece of the document is withheld."""
     if label == UNLABELED:
         return label
@@ -143,7 +142,7 @@ def safe_label(label: str, is_doubtful: bool, finder: Finder, notes: Counter[str
             or bool(re.search(r"@|\d{3}", label) or (len(words) > 1 and finder.find(label)))
             or any(map(finder.has, names))
         )
-    notes["texts_as_labels"] += is_text
+    findings["texts_as_labels"] += is_text
     return UNLABELED if is_text else label
 
 
@@ -182,20 +181,6 @@ class MisfitError(BadValueError):
     def __init__(self, problem: str, line: int | None = None) -> None:
         super().__init__(problem)
         self.line = line
-
-
-@dataclass(frozen=True)
-class OffsetRules:
-    """How one side's offsets are read."""
-
-    format: Format
-    is_gold: bool
-    unit: str | None
-    unit_is_assumed: bool
-    options: ReadOptions
-    quote_is_guessed: bool = False  # and so proves nothing unless it fits
-    ignores_quotes: bool = False
-    is_settled: bool = False  # no other unit fits, so a misfit is a fault of its document
 
 
 class Ruler:
@@ -248,16 +233,16 @@ def _uneven_pieces(text: str, unit: str | None) -> Iterator[tuple[int, int, int]
 def place(
     text: str,
     spans: list[RawSpan],
-    rules: OffsetRules,
-    notes: Counter[str],
+    plan: ReadingPlan,
+    findings: Counter[str],
     word_ranges: Sequence[tuple[int, int]] = (),
 ) -> list[RawSpan]:
     """The spans in code points, each inside the text and equal to its quote."""
     if spans and spans[0].kind == "marked":
-        return _marked(text, spans[0].quote or "", notes)
-    placed = locate(text, [span for span in spans if span.kind in _STRINGS], rules.is_gold, notes)
-    if rules.unit in TOKEN_UNITS:
-        last = int(rules.unit == "token-inclusive")
+        return _marked(text, spans[0].quote or "", findings)
+    placed = locate(text, [span for span in spans if span.kind in _STRINGS], plan.is_gold, findings)
+    if plan.unit in TOKEN_UNITS:
+        last = int(plan.unit == "token-inclusive")
         spans = [s if s.kind else s._replace(end=s.end + last, kind="words") for s in spans]
     for span in spans:
         if span.kind == "words":
@@ -270,28 +255,29 @@ def place(
             placed.append(span._replace(start=start, end=end))
     counted = [span for span in spans if span.kind not in (*_STRINGS, "words", "tag")]
     if rows := [span for span in spans if span.kind == "tag"]:
-        context = ReadContext(rules.options, rules.is_gold, notes)
-        counted += decode_sparse(rows, partial(_between, text, Ruler(text, rules.unit)), context)
+        counted += decode_sparse(
+            rows, partial(_between, text, Ruler(text, plan.unit)), plan.options, findings
+        )
     if not counted:
         return placed
     has_quotes = any(span.quote for span in counted)
     found: Counter[str] = Counter()
     try:
-        placed += _convert(text, counted, Ruler(text, rules.unit), rules, found)
+        placed += _convert(text, counted, Ruler(text, plan.unit), plan, found)
     except MisfitError as misfit:
         if not (has_quotes and text.startswith(BOM)):
             raise
         found = Counter(uncounted_byte_order_marks=1)
         try:
-            placed += _convert(text, counted, Ruler(text, rules.unit, skip=1), rules, found)
+            placed += _convert(text, counted, Ruler(text, plan.unit, skip=1), plan, found)
         except MisfitError:
             raise misfit from None
-    if rules.format.unit_varies and rules.unit_is_assumed and not has_quotes:
+    if plan.format.unit_varies and plan.unit_is_assumed and not has_quotes:
         before = text[: max(span.end for span in counted)]
         found["unverified_offsets"] += not all(
             Ruler(before, unit).is_even for unit in ("utf16", "grapheme")
         )
-    notes.update(found)
+    findings.update(found)
     return placed
 
 
@@ -303,7 +289,7 @@ def _between(text: str, ruler: Ruler, end: int, start: int) -> str:
 
 
 def _convert(
-    text: str, spans: list[RawSpan], ruler: Ruler, rules: OffsetRules, notes: Counter[str]
+    text: str, spans: list[RawSpan], ruler: Ruler, plan: ReadingPlan, findings: Counter[str]
 ) -> list[RawSpan]:
     placed = []
     for span in spans:
@@ -312,24 +298,24 @@ def _convert(
             parts = [ruler.convert(part["start"], part["end"]) for part in span.fragments or ()]
             if span.quote is not None:
                 piece = " ".join(text[a:b] for a, b in parts) if parts else text[start:end]
-                _check_quote(piece, span.quote, rules, notes)
+                _check_quote(piece, span.quote, plan, findings)
         except MisfitError as misfit:
             raise MisfitError(f"the span {span.start}-{span.end} {misfit}.", span.line) from None
         if span.kind and text[start : min(end, start + 1)].isspace():
             start = end - len(text[start:end].lstrip())
-            notes["trimmed_spaces"] += 1
+            findings["trimmed_spaces"] += 1
         fragments = [{"start": a, "end": b} for a, b in sorted(parts)] or None
         placed.append(span._replace(start=start, end=end, fragments=fragments))
     return placed
 
 
-def _check_quote(piece: str, quote: str, rules: OffsetRules, notes: Counter[str]) -> None:
-    match = "any spacing" if rules.quote_is_guessed else rules.format.quotes
+def _check_quote(piece: str, quote: str, plan: ReadingPlan, findings: Counter[str]) -> None:
+    match = "any spacing" if plan.quote_is_guessed else plan.format.quotes
     if piece == quote or (match == "any spacing" and _squeeze(piece) == _squeeze(quote)):
         return
     if match != "any case" or piece.casefold() != quote.casefold():
         raise MisfitError("does not hold the text that it quotes")
-    notes["quotes_in_another_case"] += 1
+    findings["quotes_in_another_case"] += 1
 
 
 def _squeeze(text: str) -> list[str]:
@@ -343,29 +329,29 @@ def reach_in_code_points(text: str, reach: int, unit: str | None) -> int:
         raise MisfitError(f"the token that ends at {reach} {misfit}.") from None
 
 
-def _marked(text: str, marked: str, notes: Counter[str]) -> list[RawSpan]:
+def _marked(text: str, marked: str, findings: Counter[str]) -> list[RawSpan]:
     found, unplaced = inline_spans(text, marked)
-    notes["unlocated_strings"] += len(unplaced)
+    findings["unlocated_strings"] += len(unplaced)
     spans, finder = [], Finder(text)
     for start, end, label in [*found, *((UNLOCATED, UNLOCATED, label) for label in unplaced)]:
-        label = safe_label(str(label), False, finder, notes)
+        label = safe_label(str(label), False, finder, findings)
         spans.append(RawSpan(start, end, label))
     return spans
 
 
 def window_end(
-    text: str, reach: int, spans: list[RawSpan], rules: OffsetRules, notes: Counter[str]
+    text: str, reach: int, spans: list[RawSpan], plan: ReadingPlan, findings: Counter[str]
 ) -> int:
     """Where the tokens stop, if that is before the last scored character; else -1."""
-    if is_filler(text[reach:], rules):
+    if is_filler(text[reach:], plan):
         return -1
-    notes["truncated_documents"] += 1
-    notes["truncated_spans"] += sum(span.kind == "open" for span in spans)
+    findings["truncated_documents"] += 1
+    findings["truncated_spans"] += sum(span.kind == "open" for span in spans)
     return reach
 
 
-def is_filler(text: str, rules: OffsetRules) -> bool:
-    skipped = unscored_characters(rules.options.unscored)
+def is_filler(text: str, plan: ReadingPlan) -> bool:
+    skipped = unscored_characters(plan.options.unscored)
     # Tokenizers drop spaces, and invisible and combining characters, wherever they are.
     return all(c.isspace() or unicodedata.category(c) in ("Mn", "Cf") or c in skipped for c in text)
 

@@ -13,7 +13,7 @@ from evalcore.read.batches import Chunk, chunk_of, joined
 from evalcore.read.field_names import DOCUMENT_IDS, OTHER_IDS, TEXTS
 from evalcore.read.fields import shown_fields
 from evalcore.read.files.json_documents import Object
-from evalcore.read.plan import Reader, SideInput
+from evalcore.read.plan import ReadingPlan
 from evalcore.read.records import Where
 from evalcore.read.values import pick, scalar_text
 
@@ -62,7 +62,7 @@ def refuse_repeats(documents: pa.Table) -> None:
             raise again.error(f"{problem} Give each document one record.", name)
 
 
-def _refuse_other_order(gold: SideInput, predicted: SideInput) -> None:
+def _refuse_other_order(gold: ReadingPlan, predicted: ReadingPlan) -> None:
     """A field of any name may show that the records of the two sides are not in step."""
     if not (gold.has_records and predicted.has_records):
         return
@@ -77,7 +77,7 @@ def _refuse_other_order(gold: SideInput, predicted: SideInput) -> None:
                 "is the id, give {field:id=NAME} and {gold_field:id=NAME}. Else remove it."
             )
             shown = quoted(name) if name in shown_fields(predicted.raw_sample) else "a field"
-            raise InputError(predicted.notice("other_order", told, name=shown))
+            raise InputError(predicted.message("other_order", told, name=shown))
 
 
 def _distinct_columns(sample: list[Object]) -> dict[str, list[str]]:
@@ -90,46 +90,47 @@ def _distinct_columns(sample: list[Object]) -> dict[str, list[str]]:
 class PredictionRecords:
     """Every prediction record, without text, ready to be looked up."""
 
-    def __init__(self, reader: Reader, gold: Reader, chunks: Iterable[Chunk]) -> None:
-        self._reader, self._gold = reader, gold
+    def __init__(self, plan: ReadingPlan, gold: ReadingPlan, chunks: Iterable[Chunk]) -> None:
+        self._plan, self._gold = plan, gold
         parts = list(map(_without_text, chunks)) or [_without_text(chunk_of([]))]
         self.all = joined(parts)
         ids = self.all.column("id").to_pylist()
         self._rows = dict(zip(ids, range(len(ids)), strict=True))
         if len(self._rows) < len(ids):
             refuse_repeats(self.all.documents)
-        if reader.naming == "file name":  # a batch job names its result a.txt.out
+        if plan.id_source == "file name":  # a batch job names its result a.txt.out
             stems = {name[:-4]: row for name, row in self._rows.items() if name.endswith(".txt")}
             self._rows = stems | self._rows
         self._skipped: NDArray[np.bool_] = np.append(self.all.skipped, True)  # and row -1
         self.pairing = self._choose_pairing(ids)
 
     def _choose_pairing(self, ids: list[str]) -> str:
-        gold, ours = self._gold, self._reader
+        gold, ours = self._gold, self._plan
         first = gold.first_records
         if not ids or not first:
             return "id"
-        if gold.naming == "order" != ours.naming:
+        if gold.id_source == "order" != ours.id_source:
             if all(name.startswith("line-") for name in ids):
                 return "id"
             if all(name.isdecimal() for name in ids) and ids != sorted(
                 ids, key=lambda n: n.zfill(30)
             ):
                 raise InputError(
-                    f"{gold.side.shown} has no ids, and the numbered records of {ours.side.shown} "
-                    "are out of order. Give the gold a document_id, or sort the predictions."
+                    f"{gold.display_name} has no ids, and the numbered records of "
+                    f"{ours.display_name} are out of order. "
+                    "Give the gold a document_id, or sort the predictions."
                 )
-        if "order" in (gold.naming, ours.naming):
+        if "order" in (gold.id_source, ours.id_source):
             if self.all.column("text").null_count:  # else the texts prove the order
-                _refuse_other_order(gold.side, ours.side)
+                _refuse_other_order(gold, ours)
             return "order"
-        gold_id = first[0].id or gold.side.files[0].path.stem
+        gold_id = first[0].id or gold.files[0].path.stem
         has_row_numbers = gold.format.numbers_rows or ours.format.numbers_rows
         if has_row_numbers and gold_id.isdecimal() != ids[0].isdecimal():
             return "order"
-        if "file name" not in (gold.naming, ours.naming):
+        if "file name" not in (gold.id_source, ours.id_source):
             return "id"
-        is_lone_pair = len(ids) == len(first) == len(gold.side.files) == 1
+        is_lone_pair = len(ids) == len(first) == len(gold.files) == 1
         return "order" if is_lone_pair and gold_id != ids[0] else "file name"
 
     def rows_for(self, gold: Chunk, before: int) -> NDArray[np.int64]:
@@ -141,23 +142,25 @@ class PredictionRecords:
         return np.array([find(name, -1) for name in gold.column("id").to_pylist()], np.int64)
 
     def are_records(self, rows: NDArray[np.int64]) -> NDArray[np.bool_]:
-        if self._reader.format.omits_empty:
+        if self._plan.format.omits_empty:
             return np.ones(len(rows), bool)
         return ~self._skipped[rows]
 
     def require_equal_counts(self, gold_count: int) -> None:
         if self.pairing == "order" and gold_count != len(self.all):
             raise InputError(
-                f"{self._gold.side.shown} has {gold_count:,} documents and "
-                f"{self._reader.side.shown} has {len(self.all):,}. Without ids on both sides they "
+                f"{self._gold.display_name} has {gold_count:,} documents and "
+                f"{self._plan.display_name} has {len(self.all):,}. Without ids on both sides they "
                 "pair by order, so the counts must be equal. Give each record a document_id."
             )
 
-    def count_unknown(self, used: NDArray[np.bool_], a_gold_id: str, notes: Counter[str]) -> None:
+    def count_unknown(
+        self, used: NDArray[np.bool_], a_gold_id: str, findings: Counter[str]
+    ) -> None:
         unknown = np.flatnonzero(~used & ~self._skipped[:-1])
         if not len(unknown):
             return
-        if not (self._reader.side.options.ignore_unknown_documents and used.any()):
+        if not (self._plan.options.ignore_unknown_documents and used.any()):
             problem = "the gold has no such document ({count:,} in all). " + (
                 "Check the ids, or leave such records out with {ignore_unknown_documents}."
                 if used.any()
@@ -169,5 +172,5 @@ class PredictionRecords:
             )
             row = int(unknown[0])  # a fault in the record may be why its id is unknown
             raise self.all.faults.get(row) or self.all.where(row).error(notice, self.all.id(row))
-        notes["unknown_documents"] += len(unknown)
-        notes["in_unknown_documents"] += int(np.diff(self.all.bounds)[unknown].sum())
+        findings["unknown_documents"] += len(unknown)
+        findings["in_unknown_documents"] += int(np.diff(self.all.bounds)[unknown].sum())

@@ -17,10 +17,11 @@ from evalcore.core.contract import OUTSIDE
 from evalcore.errors import InputError, Message
 from evalcore.languages import language_code
 from evalcore.read.align import offsets
-from evalcore.read.align.offsets import MisfitError, OffsetRules
+from evalcore.read.align.offsets import MisfitError
 from evalcore.read.batches import Chunk, single, span_table, table_spans
 from evalcore.read.field_names import is_type_like, is_usual_type
 from evalcore.read.options import TOKEN_UNITS
+from evalcore.read.plan import ReadingPlan
 from evalcore.read.records import UNLABELED, Where, WordList, blaming
 from evalcore.read.schema import SPAN_COLUMNS, BadDocument, Batch, RawSpan
 from evalcore.read.values import BadValueError, looks_like_text
@@ -65,16 +66,16 @@ def _letters(text: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))
 
 
-def without_outside(spans: pa.Table, is_gold: bool, notes: Counter[str]) -> pa.Table:
+def without_outside(spans: pa.Table, is_gold: bool, findings: Counter[str]) -> pa.Table:
     """Tokens listed as spans: a predicted O would mask what the model left visible."""
     names = {name for part in spans["label"].chunks for name in part.dictionary.to_pylist()}
     if tags := list(filter(_TAG.fullmatch, names)):
         if OUTSIDE in tags and not is_gold:
             kept = spans.filter(pc.not_equal(spans["label"].cast(pa.string()), OUTSIDE))
-            notes["outside_spans"] += len(spans) - len(kept)
+            findings["outside_spans"] += len(spans) - len(kept)
             spans = kept
         are_tags = pc.is_in(spans["label"].cast(pa.string()), pa.array(tags))
-        notes["tags_as_labels"] += pc.sum(are_tags, min_count=0).as_py()
+        findings["tags_as_labels"] += pc.sum(are_tags, min_count=0).as_py()
     return spans
 
 
@@ -149,7 +150,7 @@ class Texts:
 class Placed:
     spans: pa.Table
     window_end: NDArray[np.int64]
-    notes: Counter[str]
+    findings: Counter[str]
     faults: dict[int, InputError] = field(default_factory=dict)
 
     @property
@@ -158,18 +159,18 @@ class Placed:
 
 
 def _needs_care(
-    chunk: Chunk, rows: NDArray[np.int64], texts: Texts, rules: OffsetRules
+    chunk: Chunk, rows: NDArray[np.int64], texts: Texts, plan: ReadingPlan
 ) -> NDArray[np.bool_]:
-    if rules.format.unit_varies or rules.unit not in ("codepoint", "utf16", "utf8"):
+    if plan.format.unit_varies or plan.unit not in ("codepoint", "utf16", "utf8"):
         return np.ones(len(chunk), bool)
     reach = chunk.column("reach").fill_null(0).to_numpy()
     care: NDArray[np.bool_] = (reach > texts.lengths) | (
-        ~texts.is_ascii & (rules.unit != "codepoint")
+        ~texts.is_ascii & (plan.unit != "codepoint")
     )
     care[list(chunk.words)] = True
     lists_all = np.asarray(chunk.column("all_tokens").fill_null(False))
     for row in np.flatnonzero(lists_all & (reach < texts.lengths) & ~care).tolist():
-        care[row] = not offsets.is_filler(texts.array[row].as_py()[reach[row] :], rules)
+        care[row] = not offsets.is_filler(texts.array[row].as_py()[reach[row] :], plan)
     spans = chunk.spans
     starts, ends = (spans[name].to_numpy().astype(np.int64) for name in ("start", "end"))
     odd = (ends < starts) | (ends > texts.lengths[rows])
@@ -190,11 +191,11 @@ def _needs_care(
     return care
 
 
-def place_chunk(chunk: Chunk, gold: Chunk, texts: Texts, rules: OffsetRules) -> Placed:
-    if rules.ignores_quotes and "quote" in chunk.spans.column_names:
+def place_chunk(chunk: Chunk, gold: Chunk, texts: Texts, plan: ReadingPlan) -> Placed:
+    if plan.ignores_quotes and "quote" in chunk.spans.column_names:
         chunk = replace(chunk, spans=chunk.spans.drop_columns("quote"))
     rows = np.repeat(np.arange(len(chunk)), np.diff(chunk.bounds))
-    care = _needs_care(chunk, rows, texts, rules)
+    care = _needs_care(chunk, rows, texts, plan)
     table = chunk.spans.append_column("document", pa.array(rows))
     placed = Placed(table, np.full(len(chunk), -1, np.int64), Counter())
     if care.any():
@@ -204,28 +205,26 @@ def place_chunk(chunk: Chunk, gold: Chunk, texts: Texts, rules: OffsetRules) -> 
         for row in np.flatnonzero(care).tolist():
             given = waiting[done : (done := done + chunk.bounds[row + 1] - chunk.bounds[row])]
             try:
-                found = _place_document(chunk, gold, row, given, rules, placed)
+                found = _place_document(chunk, gold, row, given, plan, placed)
             except BadValueError as problem:
-                placed.faults[row] = _refusal(
-                    problem, chunk.where(row), gold.id(row), rules.is_gold
-                )
+                placed.faults[row] = _refusal(problem, chunk.where(row), gold.id(row), plan.is_gold)
                 continue
             spans += found
             owners += [row] * len(found)
         redone = span_table(spans).append_column("document", pa.array(owners, pa.int64()))
         table = pa.concat_tables([table.filter(~care[rows]), redone], promote_options="default")
-    side = "gold" if rules.is_gold else "predictions"
+    side = "gold" if plan.is_gold else "predictions"
     stored = [name for name, column in SPAN_COLUMNS.items() if side in column.sides]
     table = table.select([n for n in (*stored, "document") if n in table.column_names])
     table = table.combine_chunks()
     with blaming(chunk.where(rows[0]) if len(rows) else Where("")):
         refuse_quotes_as_labels(table, texts.array)
-    table = table if rules.is_gold else _without_own_texts(table, texts, placed.notes)
-    placed.spans = without_outside(table, rules.is_gold, placed.notes)
+    table = table if plan.is_gold else _without_own_texts(table, texts, placed.findings)
+    placed.spans = without_outside(table, plan.is_gold, placed.findings)
     return placed
 
 
-def _without_own_texts(spans: pa.Table, texts: Texts, notes: Counter[str]) -> pa.Table:
+def _without_own_texts(spans: pa.Table, texts: Texts, findings: Counter[str]) -> pa.Table:
     """A model that gives offsets may still write a few spans' text for their labels."""
     given = single(spans["label"])
     is_free = np.array([not is_type_like(name) for name in given.dictionary.to_pylist()], bool)
@@ -235,7 +234,7 @@ def _without_own_texts(spans: pa.Table, texts: Texts, notes: Counter[str]) -> pa
     owners, starts, ends = (spans[name].to_numpy()[rows] for name in ("document", "start", "end"))
     is_own, names = np.zeros(len(spans), bool), given.cast(pa.string())
     is_own[rows] = ~texts.misquoted(owners, starts, ends, names.take(rows))
-    notes["texts_as_labels"] += int(is_own.sum())
+    findings["texts_as_labels"] += int(is_own.sum())
     kept = pc.if_else(is_own, UNLABELED, names).dictionary_encode()
     return spans.set_column(spans.column_names.index("label"), "label", kept)
 
@@ -249,44 +248,44 @@ def _refusal(problem: BadValueError, where: Where, name: str | None, is_gold: bo
 
 
 def _place_document(
-    chunk: Chunk, gold: Chunk, row: int, spans: list[RawSpan], rules: OffsetRules, placed: Placed
+    chunk: Chunk, gold: Chunk, row: int, spans: list[RawSpan], plan: ReadingPlan, placed: Placed
 ) -> list[RawSpan]:
     text, reach = gold.documents["text"][row].as_py(), chunk.documents["reach"][row].as_py()
     sees_end = chunk.documents["all_tokens"][row].as_py()
     ranges: list[tuple[int, int]] = []
     words = chunk.words.get(row)
-    if row in gold.words and (words or rules.unit in TOKEN_UNITS):
+    if row in gold.words and (words or plan.unit in TOKEN_UNITS):
         ranges = gold.words[row].ranges
-        if words and not rules.is_gold:
-            _compare_words(gold.words[row], words, placed.notes)
+        if words and not plan.is_gold:
+            _compare_words(gold.words[row], words, placed.findings)
     elif words:
         ranges = offsets.align(words.tokens, text)
         reach, sees_end = ranges[-1][1] if ranges else 0, True
     elif reach is not None:
-        reach = offsets.reach_in_code_points(text, reach, rules.unit)
-    spans = offsets.place(text, spans, rules, placed.notes, ranges)
-    if sees_end and not rules.is_gold:
-        placed.window_end[row] = offsets.window_end(text, reach, spans, rules, placed.notes)
+        reach = offsets.reach_in_code_points(text, reach, plan.unit)
+    spans = offsets.place(text, spans, plan, placed.findings, ranges)
+    if sees_end and not plan.is_gold:
+        placed.window_end[row] = offsets.window_end(text, reach, spans, plan, placed.findings)
     return spans
 
 
-def _compare_words(gold: WordList, predicted: WordList, notes: Counter[str]) -> None:
+def _compare_words(gold: WordList, predicted: WordList, findings: Counter[str]) -> None:
     if len(gold.tokens) != len(predicted.tokens):
         raise BadValueError(
             f"there are {len(predicted.tokens)} tokens here and {len(gold.tokens)} in the gold. "
             "Tags pair by position, so give one for each gold token."
         )
-    notes["differing_tokens"] += sum(map(str.__ne__, gold.tokens, predicted.tokens))
+    findings["differing_tokens"] += sum(map(str.__ne__, gold.tokens, predicted.tokens))
     if gold.scheme == predicted.scheme:
-        notes["tags"] += len(gold.tags)
-        notes["equal_tags"] += sum(map(str.__eq__, gold.tags, predicted.tags))
+        findings["tags"] += len(gold.tags)
+        findings["equal_tags"] += sum(map(str.__eq__, gold.tags, predicted.tags))
 
 
-def language_codes(gold: Chunk, notes: Counter[str]) -> pa.Array:
+def language_codes(gold: Chunk, findings: Counter[str]) -> pa.Array:
     languages = gold.column("language").fill_null("").dictionary_encode()
     names = languages.dictionary.to_pylist()
     is_text = np.array([looks_like_text(name) for name in names])
-    notes["texts_as_languages"] += int(is_text[languages.indices.to_numpy()].sum())
+    findings["texts_as_languages"] += int(is_text[languages.indices.to_numpy()].sum())
     codes = ["und" if odd else language_code(n) for n, odd in zip(names, is_text, strict=True)]
     return pa.array(codes, pa.string()).take(languages.indices)
 
@@ -300,7 +299,7 @@ def batch_of(
     return Batch(
         ids=gold.column("id"),
         texts=gold.column("text"),
-        languages=language_codes(gold, spans[0].notes),
+        languages=language_codes(gold, spans[0].findings),
         metadata=gold.metadata,
         predicted=predicted,
         window_end=spans[1].window_end,
@@ -315,7 +314,7 @@ MOST_FAULTS = 1000  # reading stops here, unless bad documents are to be skipped
 _LISTED_FAULTS = 50
 
 
-def refusal_of(bad: list[BadDocument], rules: Mapping[bool, OffsetRules]) -> InputError:
+def refusal_of(bad: list[BadDocument], plan: Mapping[bool, ReadingPlan]) -> InputError:
     """The first fault with its remedy, and then all the others."""
     first, others = bad[0].error, [str(document.error) for document in bad[1:]]
     told = first.args[0]
@@ -323,10 +322,10 @@ def refusal_of(bad: list[BadDocument], rules: Mapping[bool, OffsetRules]) -> Inp
     template = told.template
     if isinstance(first, UnitError):
         template += (
-            f" Offsets were read as {rules[first.is_gold].unit}. No other offset unit "
+            f" Offsets were read as {plan[first.is_gold].unit}. No other offset unit "
             "fits either. Check that the offsets refer to this very text."
         )
-    if rules[True].options.skip_bad_documents:
+    if plan[True].options.skip_bad_documents:
         template += " No document is left to score."
     elif others:
         count = f"More than {MOST_FAULTS:,}" if len(bad) > MOST_FAULTS else f"{len(bad):,}"

@@ -15,7 +15,7 @@ from evalcore.read import fields as span_field
 from evalcore.read.fields import fields_of, shown_fields
 from evalcore.read.files.json_documents import Object
 from evalcore.read.options import TOKEN_UNITS
-from evalcore.read.plan import Reader, SideInput, SpanSample
+from evalcore.read.plan import ReadingPlan, SpanSample
 from evalcore.read.schema import SPAN_COLUMNS
 from evalcore.read.spans.span_lists import USUAL, SpanList
 from evalcore.read.values import (
@@ -60,18 +60,18 @@ class _Example(NamedTuple):
     quote: str | None
 
 
-def with_spans_and_id(side: SideInput) -> tuple[SideInput, list[Message]]:
+def with_spans_and_id(plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
     """People often add predictions to the gold's records. The gold in them is no prediction."""
-    sample, options = side.raw_sample, side.options
-    own, holds_both = span_field.own_field(sample, side.is_gold)
+    sample, options = plan.raw_sample, plan.options
+    own, has_both_sides = span_field.own_field(sample, plan.is_gold)
     gold, predicted = ((named or {}).get("spans") for named in (options.gold_field, options.field))
-    if side.is_shared and predicted:
-        holds_both = predicted != gold and bool(gold or predicted not in span_field.USUAL_LISTS)
-    wrapped = None if own or side.spans_field else span_field.wrapped_field(sample)
+    if plan.is_shared and predicted:
+        has_both_sides = predicted != gold and bool(gold or predicted not in span_field.USUAL_LISTS)
+    wrapped = None if own or plan.spans_field else span_field.wrapped_field(sample)
     guessed = {"spans": own or wrapped, "id": _id_field(sample)}
-    fields = {role: name for role, name in guessed.items() if name} | dict(side.fields)
-    notices = [_guess_notice(side, "spans", wrapped)] if wrapped else []
-    return replace(side, fields=fields, holds_both=holds_both), notices
+    fields = {role: name for role, name in guessed.items() if name} | dict(plan.fields)
+    warnings += [_guess_notice(plan, "spans", wrapped)] if wrapped else []
+    return replace(plan, fields=fields, has_both_sides=has_both_sides)
 
 
 def _id_field(sample: list[Object]) -> str | None:
@@ -86,100 +86,103 @@ def _id_field(sample: list[Object]) -> str | None:
     return next((n for n in ("document", "doc") if all(is_id(v.get(n)) for v in sample)), None)
 
 
-def refined(reader: Reader) -> Reader:
+def refined(plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
     """The reader, with whatever its first spans show."""
-    layout, sample = reader.format.span_sample(reader.side)
+    layout, sample = plan.format.span_sample(plan)
     if not isinstance(layout, SpanList):
-        return _without_scores(reader)
+        return _without_scores(plan, warnings)
     examples = [] if layout.tagged else _examples(layout, sample)
-    side = reader.side
-    lacks_text = not side.has_texts and all(r.text is None for r in reader.first_records)
-    if side.is_gold and lacks_text and (name := _text_field(layout, examples)):
-        reader, lacks_text = _guessing(reader, "text", name), False
+    lacks_text = not plan.has_texts and all(r.text is None for r in plan.first_records)
+    if plan.is_gold and lacks_text and (name := _text_field(layout, examples)):
+        plan, lacks_text = _guessing(plan, warnings, "text", name), False
+    if not plan.stated_unit and plan.format.unit not in TOKEN_UNITS and _may_count_tokens(examples):
+        plan = _with_token_unit(plan, warnings, examples, plan.is_gold and lacks_text)
+    elif plan.stated_unit in TOKEN_UNITS:
+        plan = replace(plan, format=replace(plan.format, unit=plan.stated_unit))
     if (
-        not side.stated_unit
-        and reader.format.unit not in TOKEN_UNITS
-        and _may_count_tokens(examples)
-    ):
-        reader = _with_token_unit(reader, examples, side.is_gold and lacks_text)
-    elif side.stated_unit in TOKEN_UNITS:
-        reader = replace(reader, format=replace(reader.format, unit=side.stated_unit))
-    if (
-        reader.unit not in TOKEN_UNITS
-        and "quote" not in side.fields
+        plan.unit not in TOKEN_UNITS
+        and "quote" not in plan.fields
         and (name := _quote_field(layout, examples))
     ):
-        fields = {**reader.side.fields, "quote": name}
-        reader = replace(reader, side=replace(reader.side, fields=fields, quote_is_guessed=True))
-    if "type" not in side.fields and (name := _type_field(layout, examples, reader.side)):
-        reader = _guessing(reader, "type", name)
-    if not reader.format.has_annotators and _pools_annotators(layout, examples):
-        reader = reader.warning("pooled_annotators", _POOLED)
-    return reader if side.is_gold else _with_scores(reader, layout, sample)
+        fields = {**plan.fields, "quote": name}
+        plan = replace(plan, fields=fields, quote_is_guessed=True)
+    if "type" not in plan.fields and (name := _type_field(layout, examples, plan)):
+        plan = _guessing(plan, warnings, "type", name)
+    if not plan.format.has_annotators and _pools_annotators(layout, examples):
+        warnings.append(plan.message("pooled_annotators", _POOLED))
+    return plan if plan.is_gold else _with_scores(plan, warnings, layout, sample)
 
 
-def _guess_notice(side: SideInput, role: str, name: str) -> Message:
-    safe = shown_fields(side.raw_sample)
+def _guess_notice(plan: ReadingPlan, role: str, name: str) -> Message:
+    safe = shown_fields(plan.raw_sample)
     shown = quoted(name) if name in (*safe, *map(field_names.column_name, safe)) else "a field"
-    return side.notice("field_guessed", _GUESSED.format(role), name=shown)
+    return plan.message("field_guessed", _GUESSED.format(role), name=shown)
 
 
-def _guessing(reader: Reader, role: str, name: str) -> Reader:
-    side = replace(reader.side, fields={**reader.side.fields, role: name})
-    return replace(reader, side=side, warnings=[*reader.warnings, _guess_notice(side, role, name)])
+def _guessing(plan: ReadingPlan, warnings: list[Message], role: str, name: str) -> ReadingPlan:
+    plan = replace(plan, fields={**plan.fields, role: name})
+    warnings.append(_guess_notice(plan, role, name))
+    return plan
 
 
-def _with_token_unit(reader: Reader, examples: list[_Example], lacks_text: bool) -> Reader:
+def _with_token_unit(
+    plan: ReadingPlan, warnings: list[Message], examples: list[_Example], lacks_text: bool
+) -> ReadingPlan:
     """For offsets that never exceed the number of tokens."""
     is_telling = len(examples) > 4 or any(example.quote for example in examples)
     cuts_words = is_telling and 2 * sum(map(_has_whole_words, examples)) < len(examples)
     if not (lacks_text or cuts_words):
-        return reader.warning("offsets_may_count_tokens", _MAY_COUNT_TOKENS)
+        warnings.append(plan.message("offsets_may_count_tokens", _MAY_COUNT_TOKENS))
+        return plan
     if not (unit := _token_unit(examples)):
-        raise InputError(reader.side.notice("choose_unit", _ASK_TOKEN_UNIT))
-    reader = replace(reader, format=replace(reader.format, unit=unit))
+        raise InputError(plan.message("choose_unit", _ASK_TOKEN_UNIT))
+    plan = replace(plan, format=replace(plan.format, unit=unit))
     told = "The offsets of {file} count its tokens, and were read in the unit {unit}."
-    return reader.warning("unit_detected", told, unit=unit)
+    warnings.append(plan.message("unit_detected", told, unit=unit))
+    return plan
 
 
-def _with_scores(reader: Reader, layout: SpanList, sample: SpanSample) -> Reader:
-    side, scores = reader.side, _scores(layout.score, sample)
-    if not (scores or "score" in side.fields) and layout.score:
+def _with_scores(
+    plan: ReadingPlan, warnings: list[Message], layout: SpanList, sample: SpanSample
+) -> ReadingPlan:
+    scores = _scores(layout.score, sample)
+    if not (scores or "score" in plan.fields) and layout.score:
         likely = _score_fields(layout, sample)
         if len(obvious := _named_like_scores(likely)) == 1:
-            reader, scores = _guessing(reader, "score", obvious[0]), likely[obvious[0]]
+            plan, scores = _guessing(plan, warnings, "score", obvious[0]), likely[obvious[0]]
         else:
             shares = [n for n, v in likely.items() if max(v) <= 1 and any(x % 1 for x in v)]
             lists = (n for r, _ in sample for n, v in r.items() if v and isinstance(v, list))
             if unread := [*shares, *_named_like_scores(lists)]:
-                reader = _with_unread_scores(reader, unread)
+                plan = _with_unread_scores(plan, warnings, unread)
     if not _are_percent(scores) or layout.tagged:
-        return reader
-    reader = replace(reader, side=replace(reader.side, score_scale=100))
-    return reader.warning("percent_scores", _PERCENT, top=max(scores))
+        return plan
+    plan = replace(plan, score_scale=100)
+    warnings.append(plan.message("percent_scores", _PERCENT, top=max(scores)))
+    return plan
 
 
-def _without_scores(reader: Reader) -> Reader:
+def _without_scores(plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
     """For a format that finds its spans by rules of its own."""
-    side = reader.side
-    if not side.is_gold and (named := _named_like_scores(shown_fields(side.raw_sample))):
-        read = (span for record in reader.format.sample(side, 200) for span in record.spans)
+    if not plan.is_gold and (named := _named_like_scores(shown_fields(plan.raw_sample))):
+        read = (span for record in plan.format.sample(plan, 200) for span in record.spans)
         if {span.score for span in read} == {None}:
-            return _with_unread_scores(reader, named)
-    return reader
+            return _with_unread_scores(plan, warnings, named)
+    return plan
 
 
 def _named_like_scores(paths: Iterable[str]) -> list[str]:
     return [path for path in paths if _SCORE_NAME.search(field_names.column_name(path))]
 
 
-def _with_unread_scores(reader: Reader, paths: list[str]) -> Reader:
+def _with_unread_scores(
+    plan: ReadingPlan, warnings: list[Message], paths: list[str]
+) -> ReadingPlan:
     unread = set(map(field_names.column_name, paths))
-    shown = [
-        p for p in shown_fields(reader.side.raw_sample) if field_names.column_name(p) in unread
-    ]
+    shown = [p for p in shown_fields(plan.raw_sample) if field_names.column_name(p) in unread]
     listed = listing(shown) if shown else "a field"
-    return reader.warning("unread_scores", _UNREAD_SCORES, names=listed)
+    warnings.append(plan.message("unread_scores", _UNREAD_SCORES, names=listed))
+    return plan
 
 
 def _examples(layout: SpanList, sample: SpanSample) -> list[_Example]:
@@ -234,12 +237,12 @@ def _quote_field(layout: SpanList, examples: list[_Example]) -> str | None:
     return next((name for name, excess in usual if excess in (0, 1)), None)
 
 
-def _type_field(layout: SpanList, examples: list[_Example], side: SideInput) -> str | None:
+def _type_field(layout: SpanList, examples: list[_Example], plan: ReadingPlan) -> str | None:
     """The only string named like a type, where no span has a label."""
     if any(pick(example.item, layout.label) is not None for example in examples):
         return None
     copied = (column.field for column in SPAN_COLUMNS.values())
-    taken = {*layout.quote, *copied, side.fields.get("quote")}
+    taken = {*layout.quote, *copied, plan.fields.get("quote")}
     found = [
         (field.path, item)
         for example in examples[:20]

@@ -1,15 +1,17 @@
 """Exports of Label Studio, Prodigy and doccano."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from evalcore.errors import Message
 from evalcore.read.files.inputs import File
 from evalcore.read.files.json_documents import Object
-from evalcore.read.plan import Format, Reader, SideInput, SpanSample
-from evalcore.read.records import ReadContext, Record, Where, names_in
+from evalcore.read.plan import Format, ReadingPlan, SpanSample
+from evalcore.read.records import Record, Where, names_in
 from evalcore.read.spans.span_lists import USUAL, SpanList
 from evalcore.read.values import FAULTS, BadValueError, parse_embedded, pick, scalar_text
 
@@ -29,31 +31,33 @@ _REGION = replace(USUAL, lists=("result",), label=("labels",))
 class LabelStudio(Format):
     versions: tuple[str, ...] = ("annotations", "completions")
 
-    def detect(self, example: Object, side: SideInput) -> bool:
+    def detect(self, example: Object, plan: ReadingPlan) -> bool:
         has_versions = any(name in example for name in (*self.versions, "predictions"))
         return isinstance(example.get("data"), dict) and has_versions
 
-    def prepare(self, example: Object, side: SideInput) -> Reader:
-        lists = (task.get("predictions") for _, task in side.objects())
+    def prepare(self, example: Object, plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
+        lists = (task.get("predictions") for _, task in plan.objects())
         listed = (
             item for v in lists if isinstance(v, list) for item in v if isinstance(item, dict)
         )
         models = {scalar_text(item.get("model_version")) for item in listed}
-        both, options = bool(models), side.options
+        both, options = bool(models), plan.options
         asked = names_in(options.annotator, models) if options.gold_annotator else []
-        is_model = both and not side.is_gold and (not asked or models.intersection(asked))
+        is_model = both and not plan.is_gold and (not asked or models.intersection(asked))
         format = replace(self, versions=("predictions",)) if is_model else self
-        return Reader(side, format, holds_both=both)
+        return replace(plan, format=format, has_both_sides=plan.has_both_sides or both)
 
-    def span_sample(self, side: SideInput) -> tuple[Format | None, SpanSample]:
+    def span_sample(self, plan: ReadingPlan) -> tuple[Format | None, SpanSample]:
         found = []
-        for task in side.sample:
+        for task in plan.sample:
             with suppress(*FAULTS):
                 results = [r for version in pick(task, self.versions) for r in version["result"]]
                 found.append(({"data": task["data"]}, _regions(results)))
         return _REGION, found
 
-    def convert(self, value: Object, where: Where, context: ReadContext) -> Iterable[Record]:
+    def convert(
+        self, value: Object, where: Where, plan: ReadingPlan, findings: Counter[str]
+    ) -> Iterable[Record]:
         base = USUAL.bare({"id": value.get("id"), **value["data"]}, where)
         base.id = scalar_text(value.get("document_id")) or base.id
         if base.text is None:
@@ -61,13 +65,13 @@ class LabelStudio(Format):
         yield replace(base, skipped=True)  # stands for the task, should no version be left
         for version in pick(value, self.versions) or ():
             if version.get("was_cancelled") or version.get("skipped"):
-                context.notes["rejected_annotations"] += 1
+                findings["rejected_annotations"] += 1
                 continue
             spans = _regions(version["result"] or [])
             author = pick(version, ("completed_by.id", "completed_by", "model_version"))
             yield replace(
                 base,
-                spans=USUAL.spans(spans, context),
+                spans=USUAL.spans(spans, plan, findings),
                 annotator=scalar_text(author),
                 curated=bool(version.get("ground_truth")),
             )
@@ -79,35 +83,38 @@ class LabelStudioMin(Format):
 
     imported: tuple[str, ...] = ()
 
-    def detect(self, example: Object, side: SideInput) -> bool:
+    def detect(self, example: Object, plan: ReadingPlan) -> bool:
         return "annotation_id" in example and "annotator" in example and "start" not in example
 
-    def prepare(self, example: Object, side: SideInput) -> Reader:
+    def prepare(self, example: Object, plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
         early: set[str] = set()  # the export writes the data, then the id, then the controls
         late: set[str] = set()
         has_foreign = False
-        for _, row in side.objects():
+        for _, row in plan.objects():
             names = list(row)
             for at, (name, regions) in enumerate(_region_lists(row).items()):
                 has_foreign |= not all(map(_is_region, regions))
                 if any(map(_is_region, regions)):
                     (early if {"id", "annotator"} <= {*names[at:]} else late).add(name)
-        if side.spans_field:
-            return Reader(side, self)
+        if plan.spans_field:
+            return plan.with_format(self)
         imported = early - late if late else set()
-        reader = Reader(side, replace(self, imported=tuple(imported)))
         if imported or has_foreign:
-            reader = reader.warning("imported_spans", _IMPORTED)
-        return reader.warning("pooled_fields", _POOLED) if len(late or early) > 1 else reader
+            warnings.append(plan.message("imported_spans", _IMPORTED))
+        if len(late or early) > 1:
+            warnings.append(plan.message("pooled_fields", _POOLED))
+        return plan.with_format(replace(self, imported=tuple(imported)))
 
-    def span_sample(self, side: SideInput) -> tuple[Format | None, SpanSample]:
-        return _REGION, [(row, self._regions(row)) for row in side.sample]
+    def span_sample(self, plan: ReadingPlan) -> tuple[Format | None, SpanSample]:
+        return _REGION, [(row, self._regions(row)) for row in plan.sample]
 
     def _regions(self, row: Object) -> list[Object]:
         lists = _region_lists(row)
         return [region for name in lists if name not in self.imported for region in lists[name]]
 
-    def convert(self, value: Object, where: Where, context: ReadContext) -> Iterable[Record]:
+    def convert(
+        self, value: Object, where: Where, plan: ReadingPlan, findings: Counter[str]
+    ) -> Iterable[Record]:
         record = USUAL.bare(value, where)
         record.text = _only_text(value) if record.text is None else record.text
         record.annotator = scalar_text(pick(value, ("annotator.id", "annotator")))
@@ -117,8 +124,9 @@ class LabelStudioMin(Format):
                 value = value | {name: parse_embedded(cell)}  # refuses a cell that is cut short
         regions = self._regions(value)
         record.spans = USUAL.spans(
-            regions if "spans" in context.fields else _each_once(list(filter(_is_region, regions))),
-            context,
+            regions if "spans" in plan.fields else _each_once(list(filter(_is_region, regions))),
+            plan,
+            findings,
         )
         yield record
 
@@ -163,30 +171,30 @@ def _only_text(data: Object) -> str | None:
 
 
 class Prodigy(Format):
-    def detect(self, example: Object, side: SideInput) -> bool:
+    def detect(self, example: Object, plan: ReadingPlan) -> bool:
         return "_input_hash" in example or example.get("answer") in ("accept", "reject", "ignore")
 
-    def convert(self, value: Object, where: Where, context: ReadContext) -> Iterable[Record]:
+    def convert(
+        self, value: Object, where: Where, plan: ReadingPlan, findings: Counter[str]
+    ) -> Iterable[Record]:
         record = USUAL.bare(value, where)
         record.annotator = scalar_text(pick(value, ("_annotator_id", "_session_id")))
         record.curated = value.get("_view_id") == "review"
         record.skipped = value.get("answer", "accept") != "accept"
-        context.notes["rejected_annotations"] += record.skipped
+        findings["rejected_annotations"] += record.skipped
         spans = [] if record.skipped else value.get("spans") or []
-        if context.is_gold and (
-            value.get("_view_id") == "ner" or any("answer" in s for s in spans)
-        ):
+        if plan.is_gold and (value.get("_view_id") == "ner" or any("answer" in s for s in spans)):
             raise BadValueError(
                 "it comes from a binary recipe, which leaves the rest of the text unannotated. "
                 "Export gold from ner.manual or ner.correct."
             )
-        record.spans = USUAL.spans(spans, context)
+        record.spans = USUAL.spans(spans, plan, findings)
         yield record
 
 
 class Doccano(SpanList):
-    def read(self, file: File, side: SideInput, context: ReadContext) -> Iterable[Record]:
-        for record in super().read(file, side, context):
+    def read(self, file: File, plan: ReadingPlan, findings: Counter[str]) -> Iterable[Record]:
+        for record in super().read(file, plan, findings):
             if not self.names_users:  # it exports a file for each member
                 record.annotator = record.id and file.path.stem
             yield record
@@ -195,15 +203,17 @@ class Doccano(SpanList):
     def names_users(self) -> bool:
         return "user" in self.span_marks
 
-    def convert(self, value: Object, where: Where, context: ReadContext) -> Iterable[Record]:
+    def convert(
+        self, value: Object, where: Where, plan: ReadingPlan, findings: Counter[str]
+    ) -> Iterable[Record]:
         """Older exports put every user's spans in one list."""
         spans = pick(value, self.lists) if self.names_users else None
         users = dict.fromkeys(scalar_text(span.get("user")) for span in spans or ())
         if not users:
-            yield from super().convert(value, where, context)
+            yield from super().convert(value, where, plan, findings)
         for user in users:
             own = [span for span in spans or () if scalar_text(span.get("user")) == user]
-            for record in super().convert(value | {self.lists[0]: own}, where, context):
+            for record in super().convert(value | {self.lists[0]: own}, where, plan, findings):
                 yield replace(record, annotator=user)
 
 

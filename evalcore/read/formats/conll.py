@@ -8,13 +8,13 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import groupby, pairwise
 
-from evalcore.errors import InputError, quoted
+from evalcore.errors import InputError, Message, quoted
 from evalcore.read.field_names import ROW_IDS, SENTENCE_IDS, WORD_TAGS, WORDS, column_name
 from evalcore.read.files.containers import read_objects
 from evalcore.read.files.inputs import File
 from evalcore.read.files.json_documents import Object
-from evalcore.read.plan import Format, Reader, SideInput
-from evalcore.read.records import ReadContext, Record, WordList, blaming
+from evalcore.read.plan import Format, ReadingPlan
+from evalcore.read.records import Record, WordList, blaming
 from evalcore.read.spans.tags import (
     UNANNOTATED,
     decode_words,
@@ -351,11 +351,11 @@ class Conll(Format):
     parsed: dict[File, Columns] = field(default_factory=dict)
     documents: dict[File, list[tuple[str | None, int]]] = field(default_factory=dict)
 
-    def detect(self, example: Object, side: SideInput) -> bool:
+    def detect(self, example: Object, plan: ReadingPlan) -> bool:
         if not self.has_records:
-            return side.container == "text"
+            return plan.container == "text"
         row = {column_name(name): cell for name, cell in example.items()}
-        named = {role: column_name(name) for role, name in side.fields.items()}
+        named = {role: column_name(name) for role, name in plan.fields.items()}
         words = (*WORDS, named.get("text"), named.get("quote"))
         is_flat = not any(
             isinstance(c, list | dict) or str(c)[:1] in "[{" for c in row.values() if c
@@ -368,10 +368,10 @@ class Conll(Format):
             isinstance(tag, str) and " " not in tag and _is_tag(tag) for tag in tags
         )
 
-    def column(self, columns: Columns, side: SideInput) -> int:
+    def column(self, columns: Columns, plan: ReadingPlan) -> int:
         """By its number or name; else the gold and then the predicted tags end the line."""
         # With both columns in one file, --layer chooses the gold's.
-        layer = side.options.layer if side.is_gold or not side.is_shared else None
+        layer = plan.options.layer if plan.is_gold or not plan.is_shared else None
         number = (
             int(layer) - 1
             if layer and layer.isdecimal()
@@ -380,57 +380,59 @@ class Conll(Format):
         if number is not None and number in columns.tag_columns:
             return number
         if columns.header and len(columns.tag_columns) > 1:
-            own, other = (_GOLD, _PREDICTED) if side.is_gold else (_PREDICTED, _GOLD)
+            own, other = (_GOLD, _PREDICTED) if plan.is_gold else (_PREDICTED, _GOLD)
             names = {at: columns.header[at] for at in columns.tag_columns}
             left = [at for at in names if not other.search(names[at])]
             named = [at for at in left if own.search(names[at])]
             if named or len(left) == 1:
                 return (named or left)[0]
         first, last = columns.tag_columns[-2:][0], columns.tag_columns[-1]
-        if side.is_gold:
+        if plan.is_gold:
             is_blank = all(
                 set(c.cells[first]) == {"O"} for c in self.parsed.values() if first < c.width
             )
-            return last if is_blank and not side.is_shared else first
+            return last if is_blank and not plan.is_shared else first
         # Only the gold can show this: a poor model's tags could look nested.
-        gold = side.gold and not side.is_shared and side.gold.format
+        gold = plan.gold and not plan.is_shared and plan.gold.format
         theirs = next(iter(gold.parsed.values())) if isinstance(gold, Conll) else None
         is_alike = theirs and theirs.tag_columns == columns.tag_columns
         return first if theirs and is_alike and _is_nested(theirs, columns) else last
 
-    def prepare(self, example: Object, side: SideInput) -> Reader:
+    def prepare(self, example: Object, plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
         parse = _from_table if self.has_records else _from_text
-        parsed = {file: parse(file, side.fields) for file in side.files}
+        parsed = {file: parse(file, plan.fields) for file in plan.files}
         documents = {file: columns.documents() for file, columns in parsed.items()}
         has_ids = all(name for found in documents.values() for name, _ in found)
-        first, gold, naming = parsed[side.files[0]], side.gold, None
+        first, gold, id_source = parsed[plan.files[0]], plan.gold, None
         if len(parsed) > 1 and not has_ids:  # a file is a document, unless it marks its own
-            naming = "file name"
+            id_source = "file name"
             for file, columns in parsed.items():
                 stem, found = file.path.stem, enumerate(documents[file], 1)
                 if len(documents[file]) > 1 and any(s.opens_document for s in columns.sentences):
                     documents[file] = [(f"{stem}-{n}", size) for n, (_, size) in found]
                 else:
                     documents[file] = [(stem, len(columns.sentences))]
-        elif gold and isinstance(gold.format, Conll) and not (has_ids and gold.naming == "id"):
+        elif gold and isinstance(gold.format, Conll) and not (has_ids and gold.id_source == "id"):
             theirs = list(gold.format.parsed.values())
             if len(theirs) == len(parsed) == 1:
-                naming, documents[first.file] = "order", _divide_like(first, theirs[0])
+                id_source, documents[first.file] = "order", _divide_like(first, theirs[0])
         format = replace(self, parsed=parsed, documents=documents)
-        column, warnings = format.column(first, side), []
-        if len(first.tag_columns) > (2 if side.is_shared else 1):
-            warnings.append(side.notice("several_columns", _SEVERAL, column=column + 1))
-        if side.options.scheme == "auto":
-            warnings += scheme_notices(detect_scheme(first.tags(column)), side.shown)
+        column = format.column(first, plan)
+        if len(first.tag_columns) > (2 if plan.is_shared else 1):
+            warnings.append(plan.message("several_columns", _SEVERAL, column=column + 1))
+        if plan.options.scheme == "auto":
+            warnings += scheme_notices(detect_scheme(first.tags(column)), plan.display_name)
         has_both = len(first.tag_columns) > 1 or bool(
-            side.options.field
-            and side.options.field.get("type") not in (None, side.fields.get("type"))
+            plan.options.field
+            and plan.options.field.get("type") not in (None, plan.fields.get("type"))
         )
-        return Reader(side, format, warnings, has_both, naming)
+        return replace(
+            plan.with_format(format, id_source), has_both_sides=plan.has_both_sides or has_both
+        )
 
-    def read(self, file: File, side: SideInput, context: ReadContext) -> Iterable[Record]:
+    def read(self, file: File, plan: ReadingPlan, findings: Counter[str]) -> Iterable[Record]:
         columns = self.parsed[file]
-        all_tags, scheme = columns.tags(self.column(columns, side)), context.options.scheme
+        all_tags, scheme = columns.tags(self.column(columns, plan)), plan.options.scheme
         scheme = detect_scheme(all_tags) if scheme == "auto" else scheme
         first = 0
         for name, count in self.documents[file]:
@@ -439,10 +441,12 @@ class Conll(Format):
             record = Record(file.line(sentences[0].lines[0]), name, words=words)
             for sentence, tags in zip(sentences, all_tags[first : first + count], strict=True):
                 with blaming(file.line(sentence.lines[0]), name):
-                    record.spans += decode_words(tags, scheme, context, len(words.tokens))
+                    record.spans += decode_words(
+                        tags, scheme, plan.options, findings, len(words.tokens)
+                    )
                 words.tokens += [row[columns.token_column] for row in sentence.rows]
                 words.tags += tags
-            if context.is_gold and all("text" in sentence.comments for sentence in sentences):
+            if plan.is_gold and all("text" in sentence.comments for sentence in sentences):
                 record.text = "\n".join(sentence.comments["text"] for sentence in sentences)
             record.language = pick(sentences[0].comments, ("language", "lang"))
             first += count

@@ -1,45 +1,50 @@
 """Public data sets, as they are published."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 
+from evalcore.errors import Message
 from evalcore.read.field_names import BARE, DOCUMENT_IDS
 from evalcore.read.files import containers
 from evalcore.read.files.containers import container_of, read_objects
 from evalcore.read.files.inputs import File
 from evalcore.read.files.json_documents import Object
-from evalcore.read.plan import Format, Reader, SideInput
-from evalcore.read.records import ReadContext, Record, Where
+from evalcore.read.plan import Format, ReadingPlan
+from evalcore.read.records import Record, Where
 from evalcore.read.spans.span_lists import USUAL, SpanList
 
 
 class Tab(Format):
-    def detect(self, example: Object, side: SideInput) -> bool:
+    def detect(self, example: Object, plan: ReadingPlan) -> bool:
         found = example.get("annotations")
         return isinstance(found, dict) and any(
             isinstance(v, dict) and "entity_mentions" in v for v in found.values()
         )
 
-    def convert(self, value: Object, where: Where, context: ReadContext) -> Iterable[Record]:
+    def convert(
+        self, value: Object, where: Where, plan: ReadingPlan, findings: Counter[str]
+    ) -> Iterable[Record]:
         base = USUAL.bare(value, where)
         yield replace(base, skipped=True)
         for name, annotation in value["annotations"].items():
-            own = context.apart()  # only the chosen annotator's counts stay
-            spans = _MENTIONS.spans(annotation["entity_mentions"], own)
-            yield replace(base, spans=spans, annotator=name, notes=own.notes)
+            own: Counter[str] = Counter()  # only the chosen annotator's counts stay
+            spans = _MENTIONS.spans(annotation["entity_mentions"], plan, own)
+            yield replace(base, spans=spans, annotator=name, findings=own)
 
 
 class Nemotron(SpanList):
-    def prepare(self, example: Object, side: SideInput) -> Reader:
-        reader, seen = super().prepare(example, side), set()
-        for count, uid in enumerate(chain.from_iterable(map(_uids, side.files)), 1):
+    def prepare(self, example: Object, plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
+        prepared, seen = super().prepare(example, plan, warnings), set()
+        for count, uid in enumerate(chain.from_iterable(map(_uids, plan.files)), 1):
             seen.add(str(uid))
             if len(seen) < count:
                 format = replace(self.fitted(example) or self, id_parts=("uid", "locale"))
                 told = "{file} repeats uids, so its ids are uid:locale."
-                return replace(reader, format=format).warning("joined_ids", told)
-        return reader
+                warnings.append(plan.message("joined_ids", told))
+                return prepared.with_format(format)
+        return prepared
 
 
 def _uids(file: File) -> Iterator[object]:

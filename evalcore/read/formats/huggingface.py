@@ -2,17 +2,19 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 
+from evalcore.errors import Message
 from evalcore.read import fields
 from evalcore.read.field_names import TAG_FIELDS, TAG_LISTS, TOKEN_LISTS
 from evalcore.read.files.containers import container_of, table_metadata
 from evalcore.read.files.json_documents import Object
-from evalcore.read.plan import Format, Reader, SideInput
-from evalcore.read.records import ReadContext, Record, Where, WordList
+from evalcore.read.plan import Format, ReadingPlan
+from evalcore.read.records import Record, Where, WordList
 from evalcore.read.spans import tags
 from evalcore.read.spans.span_lists import USUAL, SpanList, with_scheme
 from evalcore.read.values import FAULTS, BadValueError, parse_embedded, pick
@@ -21,7 +23,7 @@ from evalcore.read.values import FAULTS, BadValueError, parse_embedded, pick
 class OffsetMapping(Format):
     """A tokenizer's `offset_mapping`, or tokens with offsets, and a list with a tag for each."""
 
-    def detect(self, example: Object, side: SideInput) -> bool:
+    def detect(self, example: Object, plan: ReadingPlan) -> bool:
         if "offset_mapping" in example:
             return any(name in example for name in TAG_LISTS)
         tokens, given = example.get("tokens"), pick(example, TAG_LISTS)
@@ -29,25 +31,27 @@ class OffsetMapping(Format):
             return False
         if not (isinstance(tokens[0], dict) and "start" in tokens[0] and isinstance(given[0], str)):
             return False
-        is_named = bool(side.spans_field)  # else the tokens' own tags come first
+        is_named = bool(plan.spans_field)  # else the tokens' own tags come first
         return is_named or (
             len(tokens) == len(given)
             and pick(tokens[0], TAG_FIELDS) is None
             and not pick(example, ("entities", "spans"))
         )
 
-    def prepare(self, example: Object, side: SideInput) -> Reader:
+    def prepare(self, example: Object, plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
         def tokens(value: Object) -> list[Object]:
             with suppress(*FAULTS):
                 return _token_rows(value)
             return []
 
-        side, warnings = with_scheme(side, (tokens(value) for _, value in side.objects()))
-        return Reader(side, self, warnings)
+        documents = (tokens(value) for _, value in plan.objects())
+        return with_scheme(plan, documents, warnings).with_format(self)
 
-    def convert(self, value: Object, where: Where, context: ReadContext) -> Iterable[Record]:
+    def convert(
+        self, value: Object, where: Where, plan: ReadingPlan, findings: Counter[str]
+    ) -> Iterable[Record]:
         record = USUAL.bare(value, where)
-        tags.add_tokens(record, _token_rows(value), context)
+        tags.add_tokens(record, _token_rows(value), plan.options, findings)
         record.all_tokens = True
         yield record
 
@@ -77,7 +81,7 @@ class TaggedWords(Format):
     classes: list[str] | None = None
     scheme: str = "auto"
 
-    def detect(self, example: Object, side: SideInput) -> bool:
+    def detect(self, example: Object, plan: ReadingPlan) -> bool:
         try:
             tokens = parse_embedded(pick(example, TOKEN_LISTS))
             given = parse_embedded(pick(example, TAG_LISTS))
@@ -92,20 +96,22 @@ class TaggedWords(Format):
             isinstance(tokens[0], str) and isinstance(given[0], str | int | float) and not has_spans
         )
 
-    def prepare(self, example: Object, side: SideInput) -> Reader:
-        classes, scheme, warnings = _class_names(side), side.options.scheme, []
+    def prepare(self, example: Object, plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
+        classes, scheme = _class_names(plan), plan.options.scheme
         if scheme == "auto":
             sentences = []
-            for _, row in islice(side.objects(), tags.SCHEME_SAMPLE):
+            for _, row in islice(plan.objects(), tags.SCHEME_SAMPLE):
                 with suppress(*FAULTS):  # told later
                     sentences.append(_tags(row, classes))
             scheme = tags.detect_scheme(sentences)
-            warnings = tags.scheme_notices(scheme, side.shown)
-        rows = side.sample
-        warnings += fields.rival_notices(rows, TAG_LISTS, side.shown, side.is_gold)
-        return Reader(side, replace(self, classes=classes, scheme=scheme), warnings)
+            warnings += tags.scheme_notices(scheme, plan.display_name)
+        rows = plan.sample
+        warnings += fields.rival_notices(rows, TAG_LISTS, plan.display_name, plan.is_gold)
+        return plan.with_format(replace(self, classes=classes, scheme=scheme))
 
-    def convert(self, value: Object, where: Where, context: ReadContext) -> Iterable[Record]:
+    def convert(
+        self, value: Object, where: Where, plan: ReadingPlan, findings: Counter[str]
+    ) -> Iterable[Record]:
         record = USUAL.bare(value, where)
         tokens = parse_embedded(pick(value, TOKEN_LISTS))
         is_null = parse_embedded(pick(value, TAG_LISTS)) is None
@@ -116,13 +122,13 @@ class TaggedWords(Format):
                 f"it has {len(tokens)} tokens and {len(labels)} tags. Give a tag a token."
             )
         record.words = WordList(list(tokens), labels, self.scheme)
-        record.spans = tags.decode_words(labels, self.scheme, context)
+        record.spans = tags.decode_words(labels, self.scheme, plan.options, findings)
         yield record
 
 
-def _class_names(side: SideInput) -> list[str] | None:
+def _class_names(plan: ReadingPlan) -> list[str] | None:
     """What a Hugging Face data set calls its class numbers."""
-    source, first = side.input, side.files[0]
+    source, first = plan.input, plan.files[0]
     try:
         if container_of(first) == "columns" and (
             stored := table_metadata(first).get(b"huggingface")
@@ -133,7 +139,7 @@ def _class_names(side: SideInput) -> list[str] | None:
         else:
             return None
         if isinstance(found, dict):
-            features = map(found["features"].get, (side.spans_field, *TAG_LISTS))
+            features = map(found["features"].get, (plan.spans_field, *TAG_LISTS))
             items = (f[0] if isinstance(f, list) else f.get("feature", {}) for f in features if f)
             found = next((item["names"] for item in items if "names" in item), None)
         return found if all(isinstance(name, str) and name for name in found) else None

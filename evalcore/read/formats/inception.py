@@ -1,6 +1,7 @@
 """INCEpTION's exports: UIMA CAS as JSON or XMI, and WebAnno TSV 3."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,8 +10,8 @@ from evalcore.errors import Message, listing
 from evalcore.read.files.inputs import File, in_memory, members_of
 from evalcore.read.files.json_documents import Object, Objects
 from evalcore.read.formats.standoff import parse_xml
-from evalcore.read.plan import Format, Reader, SideInput
-from evalcore.read.records import ReadContext, Record, Where, blaming
+from evalcore.read.plan import Format, ReadingPlan
+from evalcore.read.records import Record, Where, blaming, span_label
 from evalcore.read.schema import RawSpan
 from evalcore.read.values import FAULTS, BadValueError, as_offset, as_text, scalar_text
 
@@ -29,41 +30,45 @@ class CasJson(Format):
     layer: str | None = None
     feature: str | None = None  # that holds the label
 
-    def detect(self, example: Object, side: SideInput) -> bool:
+    def detect(self, example: Object, plan: ReadingPlan) -> bool:
         if "_referenced_fss" in example:
             raise BadValueError(f"this is the legacy CAS JSON, which is not read. {EXPORT_JSON}")
         return "%FEATURE_STRUCTURES" in example
 
-    def prepare(self, example: Object, side: SideInput) -> Reader:
+    def prepare(self, example: Object, plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
         """One layer and feature serve the whole input, so every file is looked at first."""
         layers: dict[str, set[str]] = {}
-        for file in side.files:
-            for where, cas in self.objects(file, side):
+        for file in plan.files:
+            for where, cas in self.objects(file, plan):
                 try:
                     for name, features in _layers(cas):
                         layers.setdefault(name, set()).update(features)
                 except FAULTS as error:
                     raise where.error(self.problem(error)) from None
-        with blaming(Where(side.shown)):
-            layer, feature = _choose_layer(set(layers), side.options.layer)
+        with blaming(Where(plan.display_name)):
+            layer, feature = _choose_layer(set(layers), plan.options.layer)
             feature = _choose_feature(layers.get(layer or "", set()), feature)
         told = "{file} has no span in any layer but tokens and the like."
-        warnings = [] if layer else [side.notice("no_layer", told)]
+        if not layer:
+            warnings.append(plan.message("no_layer", told))
         format = replace(self, unit=_unit(example), layer=layer, feature=feature)
-        return Reader(side, format, warnings, known_naming="file name")
+        return plan.with_format(format, id_source="file name")
 
-    def read(self, file: File, side: SideInput, context: ReadContext) -> Iterable[Record]:
-        own, folder = context.apart(), file.path.parent
-        in_project = side.input.name in _STAGES and side.files[0].path.parent.name
-        for record in super().read(file, side, own):
-            record.id, record.notes = file.path.stem, own.notes
+    def read(self, file: File, plan: ReadingPlan, findings: Counter[str]) -> Iterable[Record]:
+        own: Counter[str] = Counter()
+        folder = file.path.parent
+        in_project = plan.input.name in _STAGES and plan.files[0].path.parent.name
+        for record in super().read(file, plan, own):
+            record.id, record.findings = file.path.stem, own
             is_curated = folder.parent.name == "curation" or record.id == "CURATION_USER"
             if in_project or is_curated or folder.parent.name in _STAGES:
                 record.id, record.annotator = folder.stem or record.id, file.path.stem
                 record.curated, record.skipped = is_curated, file.path.stem == "INITIAL_CAS"
             yield record
 
-    def convert(self, value: Object, where: Where, context: ReadContext) -> Iterable[Record]:
+    def convert(
+        self, value: Object, where: Where, plan: ReadingPlan, findings: Counter[str]
+    ) -> Iterable[Record]:
         structures = _structures(value)
         sofas = [item for item in structures if item["%TYPE"] == "uima.cas.Sofa"]
         sofa = (
@@ -83,7 +88,7 @@ class CasJson(Format):
             start, end = (
                 as_offset(item.get(key, 0), f"a span's {key}") for key in ("begin", "end")
             )
-            label = context.label(item.get(self.feature or ""))
+            label = span_label(item.get(self.feature or ""), findings)
             record.spans.append(RawSpan(start, end, label, item.get("%QUOTE")))
         yield record
 
@@ -151,13 +156,13 @@ _LONGEST_GAP = 2**20  # between two sentences
 
 
 class Xmi(CasJson):
-    def detect(self, example: Object, side: SideInput) -> bool:
-        first = side.files[0]
+    def detect(self, example: Object, plan: ReadingPlan) -> bool:
+        first = plan.files[0]
         return (
             b"<xmi:XMI" in first.head() or first.suffix == ".xmi" or _packed_xmi(first) is not None
         )
 
-    def objects(self, file: File, side: SideInput) -> Objects:
+    def objects(self, file: File, plan: ReadingPlan) -> Objects:
         source = _packed_xmi(file) or file
         text = _CONTROL.sub(_as_private, source.text())
         root = parse_xml(in_memory(source.name, source.shown, text.encode()))
@@ -197,10 +202,10 @@ def _as_private(reference: re.Match[str]) -> str:
 class WebAnnoTsv(CasJson):
     """It does not record what lies between sentences, so a given text wins over its own."""
 
-    def detect(self, example: Object, side: SideInput) -> bool:
-        return b"#FORMAT=WebAnno TSV 3" in side.files[0].head().replace(b"\0", b"")[:40]
+    def detect(self, example: Object, plan: ReadingPlan) -> bool:
+        return b"#FORMAT=WebAnno TSV 3" in plan.files[0].head().replace(b"\0", b"")[:40]
 
-    def objects(self, file: File, side: SideInput) -> Objects:
+    def objects(self, file: File, plan: ReadingPlan) -> Objects:
         layers: list[list[str]] = []
         sentence: list[str] = []
         text = bytearray()  # in UTF-16, as the offsets count
@@ -228,7 +233,7 @@ class WebAnnoTsv(CasJson):
             span["%QUOTE"] = text[2 * span["begin"] : 2 * span["end"]].decode(
                 "utf-16-le", "replace"
             )
-        own = text.decode("utf-16-le") if side.is_gold and not side.has_texts else None
+        own = text.decode("utf-16-le") if plan.is_gold and not plan.has_texts else None
         sofa = {"%TYPE": "uima.cas.Sofa", "sofaString": own}
         yield Where(file.shown), {"%FEATURE_STRUCTURES": [sofa, *spans.values()]}
 

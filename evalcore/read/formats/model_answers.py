@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -16,8 +17,8 @@ from evalcore.read.field_names import (
     column_name,
 )
 from evalcore.read.files.json_documents import Object
-from evalcore.read.plan import Format, SideInput
-from evalcore.read.records import ReadContext, Record, Where
+from evalcore.read.plan import Format, ReadingPlan
+from evalcore.read.records import Record, Where
 from evalcore.read.spans.span_lists import USUAL, SpanList, holds_offsets
 from evalcore.read.values import parse_printed, pick, scalar_text
 
@@ -41,33 +42,33 @@ _NOTHING = ("", "none", "null", "n/a")
 class Answers(Format):
     """A model's raw answer. Offsets in it are ignored, as such models cannot count."""
 
-    def detect(self, example: Object, side: SideInput) -> bool:
+    def detect(self, example: Object, plan: ReadingPlan) -> bool:
         found = example.get("entities")
         if isinstance(found, dict) and found and "start" not in found:
-            return bool(side.options.format) or not holds_offsets(found)
+            return bool(plan.options.format) or not holds_offsets(found)
         return not USUAL.has_list(example) and pick(example, _ANSWERS) is not None
 
-    def convert(self, value: Object, where: Where, context: ReadContext) -> Iterable[Record]:
+    def convert(
+        self, value: Object, where: Where, plan: ReadingPlan, findings: Counter[str]
+    ) -> Iterable[Record]:
         record, answer = _ANSWERED.bare(value, where), pick(value, (*_ANSWERS, "entities"))
         if isinstance(answer, dict) and answer.keys() & {"choices", "body", "message", "role"}:
             answer = reply_text(answer) or answer
         unread: list[object] = []
         found = _values(answer, unread) if isinstance(answer, str) else [answer]
         if any(isinstance(part, list | dict) for part in found):
-            items = [item for part in found for item in _items(part, None, context, unread)]
-            record.spans = _LISTED.spans(items, replace(context, fields={}))
-            context.notes["partly_read_outputs"] += bool(unread)
+            items = [item for part in found for item in _items(part, None, plan, unread)]
+            record.spans = _LISTED.spans(items, replace(plan, fields={}), findings)
+            findings["partly_read_outputs"] += bool(unread)
         else:
-            context.notes["unreadable_outputs"] += 1
+            findings["unreadable_outputs"] += 1
         yield record
 
 
-def _items(
-    found: Any, label: str | None, context: ReadContext, unread: list[object]
-) -> Iterator[Any]:
+def _items(found: Any, label: str | None, plan: ReadingPlan, unread: list[object]) -> Iterator[Any]:
     """Every string of an answer, as an object or a pair. What is none goes to `unread`."""
     if isinstance(found, dict):
-        yield from _of_mapping(found, label, context, unread)
+        yield from _of_mapping(found, label, plan, unread)
     elif isinstance(found, list):
         # As in {"Ida Quill": [5, 14, "NAME"]}, where the key is the string.
         is_tuple = label and sorted(type(part).__name__ for part in found) == ["int", "int", "str"]
@@ -79,16 +80,16 @@ def _items(
             elif strings and not label and len(item) > 2:
                 unread.append(item)  # offsets and a type, with no string to look for
             else:
-                yield from _items(strings or item, label, context, unread)
+                yield from _items(strings or item, label, plan, unread)
     elif found is not None and not isinstance(found, bool):
         yield {"text": found, "type": label}
 
 
 def _of_mapping(
-    found: Object, label: str | None, context: ReadContext, unread: list[object]
+    found: Object, label: str | None, plan: ReadingPlan, unread: list[object]
 ) -> Iterator[Any]:
     """One span, or else types with their strings."""
-    layout = _LISTED.named(context)
+    layout = _LISTED.named(plan)
     spelt = {column_name(key): item for key, item in found.items()} | found
     types = [
         *(k for k in layout.label if k in found),
@@ -130,7 +131,7 @@ def _of_mapping(
             item = _values(item, unread)
             item = item[0] if len(item) == 1 else item
         if isinstance(item, list | dict):
-            yield from _items(item, label if _LIST_KEY.fullmatch(key) else key, context, unread)
+            yield from _items(item, label if _LIST_KEY.fullmatch(key) else key, plan, unread)
         elif isinstance(item, bool) or (scalar_text(item) or "").strip().lower() in _NOTHING:
             continue
         elif _REMARK_KEY.fullmatch(key):

@@ -15,8 +15,8 @@ from evalcore.read.files.containers import container_of
 from evalcore.read.files.inputs import File, is_companion
 from evalcore.read.files.json_documents import Object
 from evalcore.read.formats.model_answers import ENVELOPES, REPLIES, answer_json, reply_text
-from evalcore.read.plan import Format, Reader, SideInput
-from evalcore.read.records import ReadContext, Record, Where
+from evalcore.read.plan import Format, ReadingPlan
+from evalcore.read.records import Record, Where
 from evalcore.read.redacted.inline import unmark
 from evalcore.read.redacted.placeholders import find_placeholders
 from evalcore.read.redacted.words import Words
@@ -47,57 +47,63 @@ _READ_AS = {
 class Returned(Format):
     has_files: bool = False  # one for each document
 
-    def detect(self, example: Object, side: SideInput) -> bool:
-        if side.is_gold or side.is_shared or side.fields.keys() - {"id", "text", "language"}:
+    def detect(self, example: Object, plan: ReadingPlan) -> bool:
+        if plan.is_gold or plan.is_shared or plan.fields.keys() - {"id", "text", "language"}:
             return False
-        if _text_files(side):
+        if _text_files(plan):
             return True
-        if not side.has_records:
+        if not plan.has_records:
             return False
-        sample = list(takewhile(_has_no_spans, islice((v for _, v in side.objects()), _SAMPLE)))
-        if not sample or len(sample) < len(list(islice(side.objects(), _SAMPLE))):
+        sample = list(takewhile(_has_no_spans, islice((v for _, v in plan.objects()), _SAMPLE)))
+        if not sample or len(sample) < len(list(islice(plan.objects(), _SAMPLE))):
             return False
         if any(map(_is_named, sample)):
             return True
-        pairs = self.pairs(side) if all(map(_has_text_field, sample)) else []
+        pairs = self.pairs(plan) if all(map(_has_text_field, sample)) else []
         has_json = 2 * sum(answer_json(text) is not None for _, text in pairs) >= len(pairs)
         return not has_json and 4 * sum(_is_version_of(*pair) for pair in pairs) >= len(pairs)
 
-    def prepare(self, example: Object, side: SideInput) -> Reader:
-        if side.is_gold:
-            raise side.files[0].error(f"the format {self.name} is for predictions, not for gold.")
+    def prepare(self, example: Object, plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
+        if plan.is_gold:
+            raise plan.files[0].error(f"the format {self.name} is for predictions, not for gold.")
         format = self
-        if files := _text_files(side):
-            notes = side.notes + Counter(ignored_files=len({*side.files} - {*files}))
-            side, format = replace(side, files=files, notes=notes), replace(self, has_files=True)
-        naming = "file name" if files else None
-        if side.options.format:
-            return Reader(side, format, known_naming=naming)
+        if files := _text_files(plan):
+            ignored = plan.ignored_files + len({*plan.files} - {*files})
+            plan, format = (
+                replace(plan, files=files, ignored_files=ignored),
+                replace(self, has_files=True),
+            )
+        id_source = "file name" if files else None
+        if plan.options.format:
+            return plan.with_format(format, id_source)
         marks = tags = 0
-        for original, text in format.pairs(side):
+        for original, text in format.pairs(plan):
             plain, spans = unmark(text, original)
             marks += len(spans)
             tags += sum(not tag.is_run for tag in find_placeholders(original, plain, ()))
-        is_named = not files and any(map(_is_named, side.sample))
+        is_named = not files and any(map(_is_named, plan.sample))
         told = ("marks_delivered" if is_named else "marks_as_spans") if marks > tags else None
         told = told or (None if is_named else "text_as_delivered")
         if told == "marks_as_spans":
             format = replace(INLINE, has_files=bool(files))
-        warnings = [Message(told, _READ_AS[told], file=side.shown)] if told else []
-        return Reader(side, format, warnings, known_naming=naming)
+        if told:
+            warnings.append(plan.message(told, _READ_AS[told]))
+        return plan.with_format(format, id_source)
 
-    def read(self, file: File, side: SideInput, context: ReadContext) -> Iterable[Record]:
+    def read(self, file: File, plan: ReadingPlan, findings: Counter[str]) -> Iterable[Record]:
         if self.has_files:
             return [self._with(Record(Where(file.shown), file.path.stem), file.text())]
-        name, values = context.fields.get("text"), side.objects(file)
+        name, values = plan.fields.get("text"), plan.objects(file)
         if name:  # here it names the delivered text
             values = (
                 (at, v | {DELIVERED[0]: pick(v, (name,)) or "", "text": None}) for at, v in values
             )
-        others = {role: path for role, path in context.fields.items() if role != "text"}
-        return self.records(values, replace(context, fields=others))
+        others = {role: path for role, path in plan.fields.items() if role != "text"}
+        return self.records(values, replace(plan, fields=others), findings)
 
-    def convert(self, value: Object, where: Where, context: ReadContext) -> Iterable[Record]:
+    def convert(
+        self, value: Object, where: Where, plan: ReadingPlan, findings: Counter[str]
+    ) -> Iterable[Record]:
         text, own = _text_in(value), dict(value)
         if not isinstance(own.get("text"), str) or own.keys().isdisjoint(_BESIDE_ORIGINAL):
             own.pop("text", None)
@@ -106,38 +112,38 @@ class Returned(Format):
         record = USUAL.bare(own, where)
         never_ran = pick(value, ("result.type",)) in ("canceled", "expired")
         if text is None and (never_ran or has_failed(value) or pick(value, _ERRORS)):
-            context.notes["failed_documents"] += 1
+            findings["failed_documents"] += 1
             return [replace(record, skipped=True)]
         if text is None and not _has_text_field(value):
             raise BadValueError("this record has no text. Put it in a field named redacted_text.")
         return [self._with(record, text or "")]
 
     def _with(self, record: Record, text: str) -> Record:
-        if self.is_delivered:
+        if self.is_redacted:
             record.delivered = text
         else:
             record.spans = [RawSpan(0, 0, "", text, kind="marked")]
         return record
 
-    def pairs(self, side: SideInput) -> list[tuple[str, str]]:
+    def pairs(self, plan: ReadingPlan) -> list[tuple[str, str]]:
         """The first texts, each after its original if the gold's first records have that."""
-        originals = side.gold.format.sample(side.gold.side, 4 * _SAMPLE) if side.gold else []
+        originals = plan.gold.format.sample(plan.gold, 4 * _SAMPLE) if plan.gold else []
         by_id = {record.id: record.text for record in originals}
         in_order = {n: record.text for n, record in enumerate(originals)}
         return [
             ((by_id.get(record.id) if record.id else in_order.get(n)) or "", record.delivered)
-            for n, record in enumerate(self.sample(side, _SAMPLE))
+            for n, record in enumerate(self.sample(plan, _SAMPLE))
             if record.delivered
         ]
 
 
-def _text_files(side: SideInput) -> list[File]:
+def _text_files(plan: ReadingPlan) -> list[File]:
     """A `.txt` for each document. Unless the format is stated, they must not look like data."""
-    files = side.input.files if side.options.format else side.files
+    files = plan.input.files if plan.options.format else plan.files
     texts = [f for f in files if f.suffix == ".txt" and (f.is_alone or not is_companion(f))]
     if 2 * len(texts) < len(files):
         return []
-    if side.options.format:
+    if plan.options.format:
         return texts
     file = next((file for file in texts if file.size), texts[0])
     head = file.head().decode(errors="replace").replace("\0", "")
@@ -146,7 +152,7 @@ def _text_files(side: SideInput) -> list[File]:
         len(rows) > 9 and len(set(map(len, rows[1:-1]))) == 1
     )
     is_data = has_columns or _DATA.match(head) or container_of(file) == "csv"
-    is_lone = len(texts) == 1 and side.gold and len(side.gold.first_records) > 1
+    is_lone = len(texts) == 1 and plan.gold and len(plan.gold.first_records) > 1
     return [] if is_data or is_lone else texts
 
 
@@ -206,6 +212,6 @@ def _is_version_of(original: str, text: str) -> bool:
 
 
 REDACTED = Returned(
-    "redacted", None, has_records=False, has_columns=True, may_be_empty=True, is_delivered=True
+    "redacted", None, has_records=False, has_columns=True, may_be_empty=True, is_redacted=True
 )
-INLINE = replace(REDACTED, name="inline", is_delivered=False)
+INLINE = replace(REDACTED, name="inline", is_redacted=False)

@@ -1,5 +1,6 @@
 """What detectors return: AWS Comprehend, Azure, Google DLP, Presidio, MedCAT and GLiNER."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import PurePosixPath
@@ -8,8 +9,8 @@ from typing import Any
 from evalcore.read.field_names import BARE, DOCUMENT_IDS, LABELS
 from evalcore.read.files.inputs import File
 from evalcore.read.files.json_documents import Object
-from evalcore.read.plan import SideInput
-from evalcore.read.records import ReadContext, Record, Where
+from evalcore.read.plan import ReadingPlan
+from evalcore.read.records import Record, Where
 from evalcore.read.spans.span_lists import SpanList, has_failed
 from evalcore.read.values import BadValueError, pick
 
@@ -21,11 +22,11 @@ class Comprehend(SpanList):
             record.id = None if "Line" in value else PurePosixPath(record.id).stem
         return record
 
-    def read(self, file: File, side: SideInput, context: ReadContext) -> Iterable[Record]:
-        values = side.objects(file)
-        if "Line" in next(side.objects(file), (None, ()))[1]:  # a batch job's come in any order
+    def read(self, file: File, plan: ReadingPlan, findings: Counter[str]) -> Iterable[Record]:
+        values = plan.objects(file)
+        if "Line" in next(plan.objects(file), (None, ()))[1]:  # a batch job's come in any order
             values = iter(sorted(values, key=_line_order))
-        return self.records(values, context)
+        return self.records(values, plan, findings)
 
 
 def _line_order(item: tuple[Where, Object]) -> tuple[str, str]:
@@ -40,13 +41,15 @@ class GoogleDlp(SpanList):
             return all(key.startswith("findings") for key in result)
         return super().has_list(value)
 
-    def convert(self, value: Object, where: Where, context: ReadContext) -> Iterable[Record]:
+    def convert(
+        self, value: Object, where: Where, plan: ReadingPlan, findings: Counter[str]
+    ) -> Iterable[Record]:
         if pick(value, self.lists) is None and not has_failed(value):
             value = value | {"findings": []}
-        (record,) = super().convert(value, where, context)
+        (record,) = super().convert(value, where, plan, findings)
         cut = ("findingsTruncated", "findings_truncated")
-        context.notes["incomplete_results"] += bool(pick(value.get("result") or value, cut))
-        context.notes["ranks_not_scores"] += len(record.spans)
+        findings["incomplete_results"] += bool(pick(value.get("result") or value, cut))
+        findings["ranks_not_scores"] += len(record.spans)
         yield record
 
     def position(self, item: Object) -> tuple[int, int, str | None, Any]:

@@ -1,6 +1,7 @@
 """spaCy's `Doc.to_json()`, its DocBin, and its training data."""
 
 import zlib
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from importlib import import_module
@@ -14,8 +15,8 @@ from evalcore.read.files.inputs import (
     unpacks_too_far,
 )
 from evalcore.read.files.json_documents import Object, Objects
-from evalcore.read.plan import Format, Reader, SideInput
-from evalcore.read.records import ReadContext, Record, Where
+from evalcore.read.plan import Format, ReadingPlan
+from evalcore.read.records import Record, Where
 from evalcore.read.spans.span_lists import USUAL, SpanList
 from evalcore.read.values import BadValueError
 
@@ -24,39 +25,43 @@ from evalcore.read.values import BadValueError
 class SpacyDocs(Format):
     has_ents: bool = False  # anywhere: one layer serves the whole input
 
-    def detect(self, example: Object, side: SideInput) -> bool:
+    def detect(self, example: Object, plan: ReadingPlan) -> bool:
         return "ents" in example or ("tokens" in example and isinstance(example.get("spans"), dict))
 
-    def prepare(self, example: Object, side: SideInput) -> Reader:
-        documents = (value for file in side.files for _, value in self.objects(file, side))
-        return Reader(side, replace(self, has_ents=any(value.get("ents") for value in documents)))
+    def prepare(self, example: Object, plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
+        documents = (value for file in plan.files for _, value in self.objects(file, plan))
+        return plan.with_format(
+            replace(self, has_ents=any(value.get("ents") for value in documents))
+        )
 
-    def convert(self, value: Object, where: Where, context: ReadContext) -> Iterable[Record]:
-        record, layer = USUAL.bare(value, where), context.options.layer
+    def convert(
+        self, value: Object, where: Where, plan: ReadingPlan, findings: Counter[str]
+    ) -> Iterable[Record]:
+        record, layer = USUAL.bare(value, where), plan.options.layer
         groups = value.get("spans") or {}
         filled = [name for name, spans in groups.items() if spans]
         if layer in groups:
             spans = groups[layer]
-        elif not filled or layer == "ents" or (self.has_ents and not (layer and context.is_gold)):
+        elif not filled or layer == "ents" or (self.has_ents and not (layer and plan.is_gold)):
             spans = value.get("ents") or []
-            context.notes["unread_span_groups"] += bool(filled) and layer != "ents"
+            findings["unread_span_groups"] += bool(filled) and layer != "ents"
         elif len(filled) == 1 and layer is None:
             spans = groups[filled[0]]
         else:
             problem = "it has the span groups {names}. Choose one with {layer}."
             raise BadValueError(Message("choose_layer", problem, names=listing(groups, 30)))
-        record.spans = USUAL.spans(spans, context)
+        record.spans = USUAL.spans(spans, plan, findings)
         record.unlisted = value.get("ents", ()) is None and not groups
         record.skipped = "ents" not in value and not groups
-        context.notes["unannotated_documents"] += record.skipped
+        findings["unannotated_documents"] += record.skipped
         yield record
 
 
 class DocBin(SpacyDocs):
-    def detect(self, example: Object, side: SideInput) -> bool:
-        return side.files[0].suffix == ".spacy" or side.files[0].head().startswith(b"\x78\x9c")
+    def detect(self, example: Object, plan: ReadingPlan) -> bool:
+        return plan.files[0].suffix == ".spacy" or plan.files[0].head().startswith(b"\x78\x9c")
 
-    def objects(self, file: File, side: SideInput) -> Objects:
+    def objects(self, file: File, plan: ReadingPlan) -> Objects:
         try:
             spacy = import_module("spacy")
         except ImportError:

@@ -10,6 +10,7 @@ from itertools import islice
 from operator import itemgetter
 from pathlib import PureWindowsPath
 
+from evalcore.errors import Message
 from evalcore.read.batches import Chunk
 from evalcore.read.field_names import (
     ANNOTATORS,
@@ -27,8 +28,8 @@ from evalcore.read.field_names import (
 from evalcore.read.files.containers import read_objects
 from evalcore.read.files.inputs import File
 from evalcore.read.files.json_documents import Object, Objects
-from evalcore.read.plan import Format, Reader, SideInput, SpanSample
-from evalcore.read.records import ReadContext, Record, blaming
+from evalcore.read.plan import Format, ReadingPlan, SpanSample
+from evalcore.read.records import Record, blaming
 from evalcore.read.spans.columnar import DOUBTS, rows_chunk, whole_table
 from evalcore.read.spans.span_lists import SpanList, with_scheme
 from evalcore.read.spans.tags import SCHEME_SAMPLE, add_tokens, split_tag
@@ -47,22 +48,21 @@ _FLOAT_ID = re.compile(r"\d+\.0")  # as pandas writes a column of integers that 
 class SpanTable(Format):
     tagged: bool = False  # each row is a token
 
-    def detect(self, example: Object, side: SideInput) -> bool:
-        row = _row(example, side.fields)
-        has_start = first_of(_role(side.fields, "start", STARTS), row)
-        has_end = first_of(_role(side.fields, "end", (*ENDS, "length")), row)
+    def detect(self, example: Object, plan: ReadingPlan) -> bool:
+        row = _row(example, plan.fields)
+        has_start = first_of(_role(plan.fields, "start", STARTS), row)
+        has_end = first_of(_role(plan.fields, "end", (*ENDS, "length")), row)
         has_list = (
-            first_of(("entities", "spans", "results", "tokens"), row) or "spans" in side.fields
+            first_of(("entities", "spans", "results", "tokens"), row) or "spans" in plan.fields
         )
         return bool(has_start and has_end and not has_list)
 
-    def prepare(self, example: Object, side: SideInput) -> Reader:
-        row = _row(example, side.fields)
+    def prepare(self, example: Object, plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
+        row = _row(example, plan.fields)
         format = replace(self, has_annotators=bool(first_of(ANNOTATORS, row)))
         # Saves reading the whole table to find out.
-        has_ids = first_of(_role(side.fields, "id", IDS), row)
-        reader = Reader(side, format, known_naming="id" if has_ids else None)
-        layout, sample = self.span_sample(side)
+        has_ids = first_of(_role(plan.fields, "id", IDS), row)
+        layout, sample = self.span_sample(plan)
         labels = {
             pick(row, layout.label) if isinstance(layout, SpanList) else None
             for row, _ in sample
@@ -71,26 +71,25 @@ class SpanTable(Format):
         if all(split_tag(str(label))[0] for label in labels) and any(
             re.match("[BI]-", str(label)) for label in labels
         ):
-            tokens = (_as_tokens(record) for record in format.sample(side, SCHEME_SAMPLE))
-            side, warnings = with_scheme(side, tokens)
-            return replace(
-                reader, side=side, format=replace(format, tagged=True), warnings=warnings
-            )
-        return reader
+            tokens = (_as_tokens(record) for record in format.sample(plan, SCHEME_SAMPLE))
+            plan, format = with_scheme(plan, tokens, warnings), replace(format, tagged=True)
+        return plan.with_format(format, id_source="id" if has_ids else None)
 
-    def span_sample(self, side: SideInput) -> tuple[Format | None, SpanSample]:
-        rows = [row for _, row in islice(_rows(side.files[0], side.fields), 200)]
-        layout = _layouts(side.files[0], side.context())(tuple(rows[0])) if rows else None
+    def span_sample(self, plan: ReadingPlan) -> tuple[Format | None, SpanSample]:
+        rows = [row for _, row in islice(_rows(plan.files[0], plan.fields), 200)]
+        layout = _layouts(plan.files[0], plan)(tuple(rows[0])) if rows else None
         return layout, [(row, [row]) for row in rows]
 
-    def peek(self, file: File, side: SideInput, context: ReadContext) -> Iterator[Record]:
-        return self._records(islice(_rows(file, context.fields), 1000), file, context)
+    def peek(self, file: File, plan: ReadingPlan, findings: Counter[str]) -> Iterator[Record]:
+        return self._records(islice(_rows(file, plan.fields), 1000), file, plan, findings)
 
-    def read(self, file: File, side: SideInput, context: ReadContext) -> Iterable[Record]:
-        return self._records(_rows(file, context.fields), file, context)
+    def read(self, file: File, plan: ReadingPlan, findings: Counter[str]) -> Iterable[Record]:
+        return self._records(_rows(file, plan.fields), file, plan, findings)
 
-    def _records(self, rows: Objects, file: File, context: ReadContext) -> Iterator[Record]:
-        layouts, own = _layouts(file, context), replace(context, fields={})
+    def _records(
+        self, rows: Objects, file: File, plan: ReadingPlan, findings: Counter[str]
+    ) -> Iterator[Record]:
+        layouts, own = _layouts(file, plan), replace(plan, fields={})
         # By the cell as written, so that a/1.txt and b/1.txt are a repeated id, not one document.
         documents: dict[tuple[str, str | None], Record] = {}
         sources: set[tuple[tuple[str, str | None], str]] = set()
@@ -106,7 +105,7 @@ class SpanTable(Format):
                     record = documents[key] = replace(
                         layout.bare(row, where), id=name, annotator=annotator
                     )
-                _add_row(record, row, layout, where.number, own)
+                _add_row(record, row, layout, where.number, own, findings)
                 if source := pick(row, _SOURCES):
                     sources.add((key, str(source)))
             except BadValueError as problem:
@@ -114,21 +113,21 @@ class SpanTable(Format):
                     raise where.error(problem) from None
                 record.fault = record.fault or where.error(problem, record.id)
         pooled = Counter(key for key, _ in sources)
-        context.notes["pooled_sources"] += sum(count > 1 for count in pooled.values())
+        findings["pooled_sources"] += sum(count > 1 for count in pooled.values())
         names = _whole_numbers([record.id or "" for record in documents.values()])
         for record, name in zip(documents.values(), names, strict=True):
             record.id = name or None
             if self.tagged and not record.fault:
                 tokens, record.spans = _as_tokens(record), []
                 with blaming(record.where, record.id):
-                    add_tokens(record, tokens, context)
+                    add_tokens(record, tokens, plan.options, findings)
                 record.all_tokens &= any(token["label"] == "O" for token in tokens)
             yield record
 
-    def whole_chunk(self, file: File, context: ReadContext) -> Chunk | None:
+    def whole_chunk(self, file: File, plan: ReadingPlan) -> Chunk | None:
         try:
             table, first = whole_table(file)
-            layout = _layouts(file, context)(tuple(table.column_names))
+            layout = _layouts(file, plan)(tuple(table.column_names))
             sources = [table[name] for name in _SOURCES if name in table.column_names]
             if first_of(layout.text, table.column_names) or layout.length or self.tagged:
                 return None
@@ -144,7 +143,7 @@ class SpanTable(Format):
                     cells = [row_id(layout.ids[0], cell) or "" for cell in cells]
                 return _whole_numbers(cells)
 
-            return rows_chunk(table, first, layout, ids, replace(context, fields={}))
+            return rows_chunk(table, first, layout, ids, replace(plan, fields={}))
         except (*DOUBTS, LookupError):
             return None
 
@@ -203,9 +202,9 @@ def row_id(column: str | None, cell: object) -> str | None:
     return name
 
 
-def _layouts(file: File, context: ReadContext) -> Callable[[tuple[str, ...]], SpanList]:
+def _layouts(file: File, plan: ReadingPlan) -> Callable[[tuple[str, ...]], SpanList]:
     """The columns that a row's span and id are read from, given the columns that it has."""
-    fields, text_is_whole = context.fields, _text_is_whole(file, context.fields)
+    fields, text_is_whole = plan.fields, _text_is_whole(file, plan.fields)
     named = set(map(column_name, fields.values()))
 
     @cache
@@ -215,7 +214,7 @@ def _layouts(file: File, context: ReadContext) -> Callable[[tuple[str, ...]], Sp
             return _role(fields, role, found or usual[:1])
 
         has_end = "end" in fields or first_of(ENDS, columns)
-        own, other = (_GOLD_LABELS, _PREDICTED_LABELS)[:: 1 if context.is_gold else -1]
+        own, other = (_GOLD_LABELS, _PREDICTED_LABELS)[:: 1 if plan.is_gold else -1]
         typed = (name for name in columns if TYPE_FIELD.fullmatch(name) and name not in other)
         return SpanList(
             "table",
@@ -237,7 +236,12 @@ def _layouts(file: File, context: ReadContext) -> Callable[[tuple[str, ...]], Sp
 
 
 def _add_row(
-    record: Record, row: Object, layout: SpanList, line: int, context: ReadContext
+    record: Record,
+    row: Object,
+    layout: SpanList,
+    line: int,
+    plan: ReadingPlan,
+    findings: Counter[str],
 ) -> None:
     text = as_text(pick(row, layout.text))
     if record.text is None:
@@ -248,7 +252,7 @@ def _add_row(
         row[layout.label[0]] = label.strip()
     # A row with only an id says that the document has no spans.
     if pick(row, layout.start + layout.end + layout.label + _QUOTES) is not None:
-        record.spans += layout.spans([row], context, line)
+        record.spans += layout.spans([row], plan, findings, line)
 
 
 def _text_is_whole(file: File, fields: Mapping[str, str]) -> bool:

@@ -1,6 +1,7 @@
 """A file for each document, with its spans apart from its text: brat and i2b2 XML."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
@@ -8,10 +9,11 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
 
+from evalcore.errors import Message
 from evalcore.read.files.inputs import File, is_companion
 from evalcore.read.files.json_documents import Object
-from evalcore.read.plan import Format, Reader, SideInput
-from evalcore.read.records import BOM, ReadContext, Record, Where
+from evalcore.read.plan import Format, ReadingPlan
+from evalcore.read.records import BOM, Record, Where
 from evalcore.read.schema import RawSpan
 from evalcore.read.values import BadValueError, as_offset
 
@@ -23,24 +25,24 @@ _OTHER_ANNOTATION = re.compile(r"([REAMN#]\S*|\*)\t")
 class Brat(Format):
     texts: dict[PurePosixPath, File] = field(default_factory=dict)
 
-    def detect(self, example: Object, side: SideInput) -> bool:
-        return side.files[0].suffix == ".ann"
+    def detect(self, example: Object, plan: ReadingPlan) -> bool:
+        return plan.files[0].suffix == ".ann"
 
-    def prepare(self, example: Object, side: SideInput) -> Reader:
-        everything = side.input.companions + side.input.files
+    def prepare(self, example: Object, plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
+        everything = plan.input.companions + plan.input.files
         texts = {f.path.with_suffix(""): f for f in everything if f.suffix == ".txt"}
-        annotated = {file.path.with_suffix("") for file in side.files}
-        if side.is_gold:
+        annotated = {file.path.with_suffix("") for file in plan.files}
+        if plan.is_gold:
             alone = [f for key, f in texts.items() if key not in annotated and not is_companion(f)]
-            side = replace(side, files=side.files + alone)
-        return Reader(side, replace(self, texts=texts), known_naming="file name")
+            plan = replace(plan, files=plan.files + alone)
+        return plan.with_format(replace(self, texts=texts), id_source="file name")
 
-    def read(self, file: File, side: SideInput, context: ReadContext) -> Iterable[Record]:
+    def read(self, file: File, plan: ReadingPlan, findings: Counter[str]) -> Iterable[Record]:
         record = Record(Where(file.shown), file.path.stem)
         if file.suffix == ".txt":  # with no .ann beside it
-            record.skipped = context.options.unannotated != "clean"
+            record.skipped = plan.options.unannotated != "clean"
             record.text = None if record.skipped else file.text(keep_mark=True)
-            context.notes["unannotated_documents"] += record.skipped
+            findings["unannotated_documents"] += record.skipped
             yield record
             return
         for number, line in enumerate(re.split(r"\r\n|\n|\r", file.text()), 1):
@@ -79,13 +81,13 @@ def _fit_without_mark(text: str, spans: list[RawSpan]) -> bool:
 
 
 class I2b2(Format):
-    def detect(self, example: Object, side: SideInput) -> bool:
-        return side.container == "xml"
+    def detect(self, example: Object, plan: ReadingPlan) -> bool:
+        return plan.container == "xml"
 
-    def prepare(self, example: Object, side: SideInput) -> Reader:
-        return Reader(side, self, known_naming="file name")
+    def prepare(self, example: Object, plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
+        return plan.with_format(self, id_source="file name")
 
-    def read(self, file: File, side: SideInput, context: ReadContext) -> Iterable[Record]:
+    def read(self, file: File, plan: ReadingPlan, findings: Counter[str]) -> Iterable[Record]:
         root = parse_xml(file)
         text, listed = root.find("TEXT"), root.find("TAGS")
         if text is None or listed is None or len(text):

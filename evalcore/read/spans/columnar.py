@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable
 from functools import reduce
 from itertools import islice
@@ -21,7 +22,9 @@ from evalcore.read.field_names import MEASURES, METADATA, SCORES, TAG_FIELDS, co
 from evalcore.read.files.containers import column_tables, container_of, is_deeper
 from evalcore.read.files.inputs import File
 from evalcore.read.files.spreadsheets import find_header
-from evalcore.read.records import ReadContext, Where
+from evalcore.read.options import ReadOptions
+from evalcore.read.plan import ReadingPlan
+from evalcore.read.records import Where
 from evalcore.read.schema import SPAN_COLUMNS, SpanColumn
 from evalcore.read.spans.span_lists import SpanList
 from evalcore.read.spans.tags import DecodedRows, TokenRows, decode_rows
@@ -112,11 +115,12 @@ class LineParser:
 
 
 def table_chunk(
-    table: pa.Table, format: SpanList, source: str, numbers: NDArray[np.int64], context: ReadContext
+    table: pa.Table, format: SpanList, source: str, numbers: NDArray[np.int64], plan: ReadingPlan
 ) -> Chunk | None:
-    format, context = format.named(context), context.apart()
+    format = format.named(plan)
+    findings: Counter[str] = Counter()
     try:
-        _require(not (format.tagged and context.fields.keys() - {"id", "text", "language"}))
+        _require(not (format.tagged and plan.fields.keys() - {"id", "text", "language"}))
         if format.id_parts:
             table = _with_joined_ids(table, format.id_parts)
         records = single(table.to_struct_array())
@@ -129,21 +133,23 @@ def table_chunk(
         columns["number"] = pa.array(numbers, pa.int64())
         counts = lists.value_lengths().to_numpy()
         if format.tagged:
-            decoded = _decoded(lists.flatten(), counts, context)
+            decoded = _decoded(lists.flatten(), counts, plan.options, findings)
             spans, counts = batches.spans_from(decoded.spans), decoded.counts
             columns |= {
                 "reach": pa.array(decoded.reach),
                 "all_tokens": pa.array(decoded.all_tokens),
             }
         else:
-            spans = _spans(lists.flatten(), format, context)
+            spans = _spans(lists.flatten(), format, plan)
         metadata = _metadata(_field(records, METADATA))
-        return Chunk(pa.table(columns), spans, bounds_of(counts), metadata, notes=context.notes)
+        return Chunk(pa.table(columns), spans, bounds_of(counts), metadata, findings=findings)
     except DOUBTS:
         return None
 
 
-def _decoded(items: pa.Array, counts: NDArray[np.int64], context: ReadContext) -> DecodedRows:
+def _decoded(
+    items: pa.Array, counts: NDArray[np.int64], options: ReadOptions, findings: Counter[str]
+) -> DecodedRows:
     _require(len(items) and pa.types.is_struct(items.type) and not items.null_count)
     start, end, index, word = (
         _numbers(_field(items, (name,)), LARGEST_OFFSET, pa.int32())
@@ -164,7 +170,7 @@ def _decoded(items: pa.Array, counts: NDArray[np.int64], context: ReadContext) -
     columns = (values.to_numpy() for values in (start, end, tags.indices))
     rows = TokenRows._make((np.repeat(documents, counts), *columns, score, word, gaps))
     decoded = decode_rows(
-        rows, tags.dictionary.to_pylist(), len(counts), index is not None, context
+        rows, tags.dictionary.to_pylist(), len(counts), index is not None, options, findings
     )
     if decoded is None:
         raise UnusualError
@@ -262,7 +268,7 @@ def _documents(records: pa.Array, format: SpanList) -> dict[str, pa.Array]:
     }
 
 
-def _spans(items: pa.Array, format: SpanList, context: ReadContext) -> pa.Table:
+def _spans(items: pa.Array, format: SpanList, plan: ReadingPlan) -> pa.Table:
     if not len(items):
         return batches.span_table([])
     _require(pa.types.is_struct(items.type) and not items.null_count)
@@ -275,8 +281,8 @@ def _spans(items: pa.Array, format: SpanList, context: ReadContext) -> pa.Table:
     columns["quote"] = _strings(_field(items, format.quote), integers=False)
     if format.trims:
         columns["kind"] = pa.repeat("tokens", len(items))
-    if not context.is_gold:
-        columns["score"] = _scores(_field(items, format.score), context.score_scale)
+    if not plan.is_gold:
+        columns["score"] = _scores(_field(items, format.score), plan.score_scale)
     for name, column in SPAN_COLUMNS.items():
         if column.field and (values := _field(items, (column.field,))) is not None:
             columns[name] = _parsed(values, column)
@@ -353,7 +359,7 @@ def _csv_table(file: File) -> tuple[pa.Table, Where]:
 
 def rows_chunk(
     table: pa.Table, first: Where, layout: SpanList, ids: Callable[[list[str]], list[str]],
-    context: ReadContext,
+    plan: ReadingPlan,
 ) -> Chunk | None:  # fmt: skip
     """`ids` names the documents, given the distinct cells of the layout's id column."""
     columns = {name: single(table[name]) for name in table.column_names}
@@ -374,7 +380,7 @@ def rows_chunk(
     records[layout.ids[0]] = pa.array(ids(names), pa.string())
     records["spans"] = pa.LargeListArray.from_arrays(bounds, spans)
     lines = rows + first.number
-    chunk = table_chunk(pa.table(records), layout, first.source, lines[bounds[:-1]], context)
+    chunk = table_chunk(pa.table(records), layout, first.source, lines[bounds[:-1]], plan)
     if chunk:
         chunk.spans = chunk.spans.append_column("line", pa.array(lines, pa.int32()))
     return chunk

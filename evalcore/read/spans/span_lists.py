@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -15,8 +16,8 @@ from evalcore.read import fields as span_field
 from evalcore.read.files.inputs import File
 from evalcore.read.files.json_documents import Object
 from evalcore.read.options import ROLES, TOKEN_UNITS
-from evalcore.read.plan import Format, Reader, SideInput, SpanSample
-from evalcore.read.records import ReadContext, Record, Where, WordList
+from evalcore.read.plan import Format, ReadingPlan, SpanSample
+from evalcore.read.records import Record, Where, WordList, span_label
 from evalcore.read.schema import SPAN_COLUMNS, RawSpan
 from evalcore.read.spans.tags import add_tokens, scheme_notices, scheme_of_tokens
 from evalcore.read.values import FAULTS, BadValueError, as_offset, parse_embedded, pick, scalar_text
@@ -54,9 +55,9 @@ class SpanList(Format):
     locates: bool = True  # a span whose offsets are null is found by its quote
     ignores_offsets: bool = False  # strings are located, even if they come with offsets
 
-    def named(self, context: ReadContext) -> Self:
+    def named(self, plan: ReadingPlan) -> Self:
         """With the fields that the user named, or that were guessed, in place of the usual."""
-        return cast("Self", _named(self, tuple(context.fields.items()))) if context.fields else self
+        return cast("Self", _named(self, tuple(plan.fields.items()))) if plan.fields else self
 
     def roles(self) -> dict[str, tuple[str, ...]]:
         """The fields that each role is looked for in."""
@@ -72,7 +73,7 @@ class SpanList(Format):
         is_special = self.triples or self.length or self.has_annotators or self.unit in TOKEN_UNITS
         return is_plain and bool(self.start) and not is_special
 
-    def detect(self, example: Object, side: SideInput) -> bool:
+    def detect(self, example: Object, plan: ReadingPlan) -> bool:
         return self.fitted(example) is not None
 
     def fitted(self, value: Object) -> Self | None:
@@ -125,23 +126,21 @@ class SpanList(Format):
         """Whether the record has the list of spans, even an empty one."""
         return any(path in value for path in self.lists)
 
-    def prepare(self, example: Object, side: SideInput) -> Reader:
-        format, sample = self.fitted(example) or self, side.sample
-        warnings = span_field.rival_notices(sample, format.lists, side.shown, side.is_gold)
+    def prepare(self, example: Object, plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
+        format, sample = self.fitted(example) or self, plan.sample
+        warnings += span_field.rival_notices(sample, format.lists, plan.display_name, plan.is_gold)
         if self.tagged:
-            context = side.context()
-            lists = (pick(value, format.lists) for _, value in side.objects())
-            side, notices = with_scheme(side, (_named_tokens(rows, context) for rows in lists))
-            warnings += notices
+            lists = (pick(value, format.lists) for _, value in plan.objects())
+            plan = with_scheme(plan, (_named_tokens(rows, plan) for rows in lists), warnings)
         spans = pick(example, format.lists)
         first = spans[0] if isinstance(spans, list) and spans else None
-        if side.is_gold and isinstance(first, dict) and pick(first, self.score) not in (None, 1):
+        if plan.is_gold and isinstance(first, dict) and pick(first, self.score) not in (None, 1):
             warnings.append(Message("scored_gold", _SCORED_GOLD))
-        return Reader(side, format, warnings)
+        return plan.with_format(format)
 
-    def span_sample(self, side: SideInput) -> tuple[Format | None, SpanSample]:
-        layout, found = self.named(side.context()), []
-        for value in side.sample:
+    def span_sample(self, plan: ReadingPlan) -> tuple[Format | None, SpanSample]:
+        layout, found = self.named(plan), []
+        for value in plan.sample:
             with suppress(*FAULTS):
                 items = self._listed(pick(value, self.lists)) or []
                 named = (
@@ -151,15 +150,15 @@ class SpanList(Format):
                 found.append((value, [item for item in named if isinstance(item, dict)]))
         return layout, found
 
-    def peek(self, file: File, side: SideInput, context: ReadContext) -> Iterator[Record]:
-        layout = self.named(context)
+    def peek(self, file: File, plan: ReadingPlan, findings: Counter[str]) -> Iterator[Record]:
+        layout = self.named(plan)
         return self.records(
-            side.objects(file), context, lambda v, where, _: [layout.bare(v, where)]
+            plan.objects(file), plan, findings, lambda v, where, *_: [layout.bare(v, where)]
         )
 
-    def identify(self, value: Object, where: Where, context: ReadContext) -> str | None:
+    def identify(self, value: Object, where: Where, plan: ReadingPlan) -> str | None:
         ignored = dict.fromkeys((*self.text, *field_names.MEASURES))
-        return replace(self.named(context), text=()).bare(value | ignored, where).id
+        return replace(self.named(plan), text=()).bare(value | ignored, where).id
 
     def bare(self, value: Object, where: Where) -> Record:
         """Everything of a record but its spans."""
@@ -176,8 +175,10 @@ class SpanList(Format):
             record.metadata = {key: text for key, text in fields if text is not None}
         return record
 
-    def convert(self, value: Object, where: Where, context: ReadContext) -> Iterable[Record]:
-        record = self.named(context).bare(value, where)
+    def convert(
+        self, value: Object, where: Where, plan: ReadingPlan, findings: Counter[str]
+    ) -> Iterable[Record]:
+        record = self.named(plan).bare(value, where)
         spans = self._listed(pick(value, self.lists))
         if self.unit in TOKEN_UNITS and (
             words := parse_embedded(pick(value, field_names.TOKEN_LISTS))
@@ -186,33 +187,35 @@ class SpanList(Format):
                 [w if isinstance(w, str) else w["text"] + "" for w in words], [], ""
             )
         if self.tagged and spans is not None:
-            add_tokens(record, _named_tokens(spans, context), context)
+            add_tokens(record, _named_tokens(spans, plan), plan.options, findings)
         elif spans is not None:
-            record.spans = self.spans(spans, context)
+            record.spans = self.spans(spans, plan, findings)
         elif has_failed(value):
-            context.notes["failed_documents"] += 1
+            findings["failed_documents"] += 1
             record.skipped = True
         elif other := self.instead(value):
-            return other.convert(value, where, context)
+            return other.convert(value, where, plan, findings)
         else:
             record.unlisted = True
-            context.notes["records_without_spans_field"] += not self.has_list(value)
+            findings["records_without_spans_field"] += not self.has_list(value)
         return [record]
 
     def instead(self, value: Object) -> SpanList | None:
         """Another layout for a record that lacks the list."""
         return None
 
-    def spans(self, items: Any, context: ReadContext, line: int | None = None) -> list[RawSpan]:
+    def spans(
+        self, items: Any, plan: ReadingPlan, findings: Counter[str], line: int | None = None
+    ) -> list[RawSpan]:
         if not isinstance(items, list):
             raise BadValueError("the spans must be a list.")
         copied = [(name, c.field, c.parse) for name, c in SPAN_COLUMNS.items() if c.field]
-        layout, spans = self.named(context), []
+        layout, spans = self.named(plan), []
         for given in items:
             item = given if type(given) is dict else layout.as_object(given)
             rest = {name: parse(item[field]) for name, field, parse in copied if field in item}
             if rest.get("identifier") == values.NO_MASK:
-                context.notes["no_mask"] += 1
+                findings["no_mask"] += 1
                 continue
             start, end, quote, kind = layout.position(item)
             if kind == "string" and isinstance(given, list):
@@ -223,8 +226,8 @@ class SpanList(Format):
                 if isinstance(name, dict):  # as Flair gives it, with its own score
                     score = pick(name, field_names.SCORES) if score is None else score
                     name = pick(name, ("value", "name", *field_names.LABELS))
-                score = None if context.is_gold else values.as_score(score, context.score_scale)
-                name = context.label(name)
+                score = None if plan.is_gold else values.as_score(score, plan.score_scale)
+                name = span_label(name, findings)
                 spans.append(RawSpan(start, end, name, quote, score, kind, line, rest or None))
         return spans
 
@@ -306,22 +309,23 @@ def _named(format: SpanList, fields: tuple[tuple[str, str], ...]) -> SpanList:
     return replace(format, **changes)
 
 
-def _named_tokens(rows: Any, context: ReadContext) -> Any:
-    named = {
-        _TOKEN_ROLES[role]: name for role, name in context.fields.items() if role in _TOKEN_ROLES
-    }
+def _named_tokens(rows: Any, plan: ReadingPlan) -> Any:
+    named = {_TOKEN_ROLES[role]: name for role, name in plan.fields.items() if role in _TOKEN_ROLES}
     if not named or not isinstance(rows, list):
         return rows
     return [row | {usual: pick(row, (name,)) for usual, name in named.items()} for row in rows]
 
 
-def with_scheme(side: SideInput, documents: Iterable[Any]) -> tuple[SideInput, list[Message]]:
+def with_scheme(
+    plan: ReadingPlan, documents: Iterable[Any], warnings: list[Message]
+) -> ReadingPlan:
     """The side with the scheme that its tokens show, unless one is stated."""
-    if side.options.scheme != "auto" or not (scheme := scheme_of_tokens(documents)):
-        return side, []
+    if plan.options.scheme != "auto" or not (scheme := scheme_of_tokens(documents)):
+        return plan
     # IOB1 reads IO tags alike, and keeps its B- if one comes after the sample.
-    options = replace(side.options, scheme="iob1")
-    return replace(side, options=options), scheme_notices(scheme, side.shown)
+    options = replace(plan.options, scheme="iob1")
+    warnings += scheme_notices(scheme, plan.display_name)
+    return replace(plan, options=options)
 
 
 def _is_pair(item: Any) -> bool:

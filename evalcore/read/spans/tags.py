@@ -1,6 +1,7 @@
 """Decode tag sequences (BIO, IOB1, IO, BIOES and BILOU) into spans."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -14,8 +15,8 @@ from numpy.typing import NDArray
 from evalcore.arrays import Floats, Ints, Mask, starts_of_runs
 from evalcore.errors import Message
 from evalcore.read.field_names import SCORES, TAG_FIELDS
-from evalcore.read.options import SPAN_SCORES
-from evalcore.read.records import ReadContext, Record
+from evalcore.read.options import SPAN_SCORES, ReadOptions
+from evalcore.read.records import Record, span_label
 from evalcore.read.schema import RawSpan
 from evalcore.read.values import FAULTS, BadValueError, as_masked, as_offset, as_score, pick
 
@@ -77,7 +78,9 @@ def scheme_notices(detected: str, shown: str) -> list[Message]:
     return [notice] if detected in ("io", "iob1") else []
 
 
-def decode(tokens: Sequence[Token], scheme: str, context: ReadContext) -> list[RawSpan]:
+def decode(
+    tokens: Sequence[Token], scheme: str, options: ReadOptions, findings: Counter[str]
+) -> list[RawSpan]:
     """One pass over tokens in text order. A span that no tag closed has the kind "open"."""
     spans: list[RawSpan] = []
     members: list[Token] = []
@@ -85,59 +88,59 @@ def decode(tokens: Sequence[Token], scheme: str, context: ReadContext) -> list[R
     needs_end = scheme in ("bioes", "bilou")
     prefixes = [split_tag(token.tag)[0] for token in tokens]
     if "" in prefixes and "B" in prefixes:
-        context.notes["unprefixed_tags"] += prefixes.count("")
+        findings["unprefixed_tags"] += prefixes.count("")
     for token in tokens:
         prefix, label = split_tag(token.tag)
         if token.tag == UNANNOTATED:
-            context.notes["unannotated_tokens"] += 1
+            findings["unannotated_tokens"] += 1
         if prefix in ("E", "S") and scheme in ("bio", "iob1", "io"):
             problem = f"a tag does not belong to {{scheme:{scheme}}}. Leave that flag out."
             raise BadValueError(Message("wrong_scheme", problem))
         continues = prefix in ("I", "E", "") or (prefix == "B" and scheme == "io")
         if members and not (continues and label == current):
-            context.notes["malformed_transitions"] += needs_end
-            spans.append(_span(members, context))
+            findings["malformed_transitions"] += needs_end
+            spans.append(_span(members, options, findings))
             members = []
         is_stray = prefix in ("I", "E") and not members and scheme not in ("io", "iob1")
-        context.notes["malformed_transitions"] += is_stray and label != stray
+        findings["malformed_transitions"] += is_stray and label != stray
         stray = label if is_stray and prefix == "I" else None
-        if prefix == "O" or (is_stray and context.options.stray_i == "drop"):
+        if prefix == "O" or (is_stray and options.stray_i == "drop"):
             continue
         members.append(token)
         current = label
         if prefix in ("E", "S"):
-            spans.append(_span(members, context))
+            spans.append(_span(members, options, findings))
             members = []
     if members:
-        spans.append(_span(members, context)._replace(kind="open"))
+        spans.append(_span(members, options, findings)._replace(kind="open"))
     return spans
 
 
-def _span(members: list[Token], context: ReadContext) -> RawSpan:
-    label = context.label(split_tag(members[0].tag)[1])
+def _span(members: list[Token], options: ReadOptions, findings: Counter[str]) -> RawSpan:
+    label = span_label(split_tag(members[0].tag)[1], findings)
     rest: dict[str, Any] = {"masked": False} if any(t.masked is False for t in members) else {}
     if scores := [token.score for token in members if token.score is not None]:
         combined = math.prod(scores), min(scores), math.fsum(scores) / len(scores), scores[0]
         rest |= zip(SCORE_COLUMNS, combined, strict=True)
     start, end = members[0].start, max(token.end for token in members)
-    score = rest.get(f"score_{context.options.span_score}")
+    score = rest.get(f"score_{options.span_score}")
     return RawSpan(start, end, label, None, score, "tokens", rest=rest or None)
 
 
 def decode_words(
-    tags: Sequence[str], scheme: str, context: ReadContext, first: int = 0
+    tags: Sequence[str], scheme: str, options: ReadOptions, findings: Counter[str], first: int = 0
 ) -> list[RawSpan]:
     """Spans whose offsets count words, the first of which has the number `first`."""
     tokens = [Token(index, index + 1, tag) for index, tag in enumerate(tags, first)]
-    return [span._replace(kind="words") for span in decode(tokens, scheme, context)]
+    return [span._replace(kind="words") for span in decode(tokens, scheme, options, findings)]
 
 
-def add_tokens(record: Record, rows: Any, context: ReadContext) -> None:
+def add_tokens(record: Record, rows: Any, options: ReadOptions, findings: Counter[str]) -> None:
     """Decode tokens with offsets into the record: one sequence, or one for each tag head."""
     for head in _heads(rows):
         tokens, lists_outside = _whole_words(head)
         if lists_outside or not tokens or "index" in head[0]:
-            record.spans += _decode_head(tokens, context)
+            record.spans += _decode_head(tokens, options, findings)
         else:  # only the text can show where O rows were left out
             tokens.append(Token(tokens[-1].end, tokens[-1].end, "O"))  # ends this head
             record.spans += [
@@ -172,15 +175,20 @@ def scheme_of_tokens(documents: Iterable[Any]) -> str | None:
     return scheme if opened >= fewest and scheme in ("io", "iob1") else None
 
 
-def _decode_head(tokens: list[Token], context: ReadContext) -> list[RawSpan]:
-    scheme = context.options.scheme
+def _decode_head(
+    tokens: list[Token], options: ReadOptions, findings: Counter[str]
+) -> list[RawSpan]:
+    scheme = options.scheme
     if scheme == "auto" and any(split_tag(token.tag)[0] in ("E", "S") for token in tokens):
         scheme = "bioes"
-    return decode(tokens, scheme, context)
+    return decode(tokens, scheme, options, findings)
 
 
 def decode_sparse(
-    rows: list[RawSpan], between: Callable[[int, int], str], context: ReadContext
+    rows: list[RawSpan],
+    between: Callable[[int, int], str],
+    options: ReadOptions,
+    findings: Counter[str],
 ) -> list[RawSpan]:
     """Decode tokens without O rows: a word between two of them closes the span."""
     tokens: list[Token] = []
@@ -190,7 +198,7 @@ def decode_sparse(
         tokens.append(
             Token(row.start, row.end, row.label, row.score, (row.rest or {}).get("masked"))
         )
-    return _decode_head(tokens, context)
+    return _decode_head(tokens, options, findings)
 
 
 def _heads(rows: Any) -> list[Any]:
@@ -264,7 +272,12 @@ class DecodedRows(NamedTuple):
 
 
 def decode_rows(
-    rows: TokenRows, tags: list[str], documents: int, has_index: bool, context: ReadContext
+    rows: TokenRows,
+    tags: list[str],
+    documents: int,
+    has_index: bool,
+    options: ReadOptions,
+    findings: Counter[str],
 ) -> DecodedRows | None:
     """None where only the plain reader can decode the rows, or word their fault."""
     is_o = np.array([tag == "O" for tag in tags])[rows.tag]
@@ -282,7 +295,7 @@ def decode_rows(
         all_tokens[rows.document[first]] = True
     if len(heads := np.flatnonzero(first | (rows.word != np.roll(rows.word, 1)))) < len(first):
         rows = rows.take(heads)._replace(end=np.maximum.reduceat(rows.end, heads))
-    decoded = _spans(rows, tags, documents, context)
+    decoded = _spans(rows, tags, documents, options, findings)
     if decoded is None:
         return None
     reach, firsts = np.zeros(documents, np.int64), np.flatnonzero(starts_of_runs(rows.document))
@@ -291,10 +304,10 @@ def decode_rows(
 
 
 def _spans(
-    words: TokenRows, tags: list[str], documents: int, context: ReadContext
+    words: TokenRows, tags: list[str], documents: int, options: ReadOptions, findings: Counter[str]
 ) -> tuple[dict[str, pa.Array], Ints] | None:
     """Each word that does not continue the one before it opens a chain, and a chain is a span."""
-    scheme, parts = context.options.scheme, list(map(split_tag, tags))
+    scheme, parts = options.scheme, list(map(split_tag, tags))
     used = [tags[at] for at in np.flatnonzero(np.bincount(words.tag))]
     prefixes = {split_tag(tag)[0] for tag in used} - {"O"}
     is_odd = any(is_class_number(tag) or tag == UNANNOTATED for tag in used)
@@ -317,7 +330,7 @@ def _spans(
     firsts = np.flatnonzero(is_apart | words.after_gap | ~continues | np.roll(closes, 1))
     lasts = np.append(firsts, len(inside))[1:] - 1
     is_stray = has("I", "E")[firsts] & (scheme not in ("io", "iob1"))
-    kept = ~is_stray | (context.options.stray_i == "begin")
+    kept = ~is_stray | (options.stray_i == "begin")
     needs_end = np.full(documents, scheme in ("bioes", "bilou"))
     needs_end[words.document[closes]] = True
     is_unclosed = kept & ~closes[lasts] & ~is_last[lasts] & needs_end[words.document[firsts]]
@@ -331,8 +344,8 @@ def _spans(
         if np.isnan(words.score).any():
             return None
         spans |= zip(SCORE_COLUMNS, map(pa.array, _scores(words.score, firsts, lasts)), strict=True)
-        spans["score"] = spans[f"score_{context.options.span_score}"]
-    context.notes["malformed_transitions"] += int(is_stray.sum() + is_unclosed.sum())
+        spans["score"] = spans[f"score_{options.span_score}"]
+    findings["malformed_transitions"] += int(is_stray.sum() + is_unclosed.sum())
     mask, owners = pa.array(kept), words.document[firsts][kept]
     return {name: values.filter(mask) for name, values in spans.items()}, owners
 
