@@ -1,7 +1,6 @@
 from . import charts as charts
 from .auditing.audit import Audit as Audit
 from .auditing.audit import audit as audit
-from .core.contract import Contract as Contract
 from .core.metrics import exact_span_counts as exact_span_counts
 from .decisions.calibrate import Calibration as Calibration
 from .decisions.calibrate import calibrate as calibrate
@@ -28,6 +27,7 @@ from .read.decoding import decode_bio as decode_bio
 from .read.inspection import inspect as inspect
 from .report.exports import junit_xml as junit_xml
 from .report.html import html_report as html_report
+from .run.contract import Contract as Contract
 from .scorers.paper import PaperTable as PaperTable
 from .scorers.paper import paper_table as paper_table
 from .scorers.published import ProtocolScores as ProtocolScores

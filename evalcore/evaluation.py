@@ -27,15 +27,16 @@ from evalcore.analysis.leaks import review_band
 from evalcore.analysis.reliability import Sample
 from evalcore.analysis.spans import span_table
 from evalcore.analysis.summary import summarise_report
-from evalcore.core.contract import Contract
 from evalcore.core.scope import Scope
-from evalcore.core.tables import REWRITTEN, SLICE
+from evalcore.core.tables import SLICE
 from evalcore.display import Printable, Summary
 from evalcore.errors import Message, warn
 from evalcore.files import Json, PathLike, name_of_file
+from evalcore.run.contract import Contract
 from evalcore.run.data import Levels, Names, RunData, RunEvaluation, adjusted, names_of
 from evalcore.run.folder import read_run, write_run
 from evalcore.run.source import Moved, delivered_text, texts_of
+from evalcore.run.tables import REWRITTEN
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -89,7 +89,7 @@ class Units:
     """
 
     def __init__(self, of: Ints, risk: float = ALPHA) -> None:
-        self.of = of
+        self.of_document = self.of = of
         self.risk = risk
         self.count = int(of.max(initial=-1)) + 1
         self.buckets = max(1, min(self.count, MOST_BUCKETS))

@@ -10,7 +10,7 @@ import numpy as np
 from evalcore.arrays import Mask
 from evalcore.caching import Memo, cached
 from evalcore.core.bounds import ALPHA, Units
-from evalcore.core.contract import Contract, Policy, serving_scores
+from evalcore.core.contract import CoreContract, Policy, serving_scores
 from evalcore.core.estimates import Breakdown, Slice
 from evalcore.core.index import Index
 from evalcore.core.outcomes import Outcomes
@@ -21,7 +21,7 @@ class CoreEvaluation:
     """The spans of an index, judged under one contract. Each result is computed on first use."""
 
     index: Index
-    contract: Contract
+    contract: CoreContract
     mode: str
     group_by: str | None
     risk: float = ALPHA  # the probability with which a bound may be wrong
@@ -46,10 +46,12 @@ class CoreEvaluation:
         return self.outcomes_of(self.policy.kept & self.policy.maskable)
 
     @cached
-    def floor(self) -> Outcomes:
+    def at_threshold_zero(self) -> Outcomes:
         """With every threshold at 0."""
         key = ("floor", self.mode, self.contract.preserve)
         return self.index.memo.get(key, lambda: self.outcomes_of(self.policy.eligible(self.mode)))
+
+    floor = at_threshold_zero  # TRANSITIONAL
 
     @cached
     def units(self) -> Units:
@@ -74,7 +76,7 @@ class CoreEvaluation:
         same = np.array_equal(active, self.outcomes.active)
         return self.outcomes if same else Outcomes(self.index, active)
 
-    def under(self, contract: Contract) -> Self:
+    def under(self, contract: CoreContract) -> Self:
         return replace(self, contract=contract)
 
     def only(self, kept: Mask) -> Self:

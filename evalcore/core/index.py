@@ -9,7 +9,7 @@ from evalcore.arrays import Floats, Ints, Mask, column, encoded, positions, reco
 from evalcore.caching import Memo, cached
 from evalcore.core.axis import Axis, ByDocument, Cover, Pieces, Probe, Segments
 from evalcore.core.scope import Scope
-from evalcore.core.tables import Tables
+from evalcore.core.tables import CoreTables
 from evalcore.errors import InputError
 
 
@@ -77,7 +77,7 @@ class Index:
     neutral: it cannot leak, and masking it is no over-redaction.
     """
 
-    def __init__(self, whole: Tables, scope: Scope, rows: Mask | None = None) -> None:
+    def __init__(self, whole: CoreTables, scope: Scope, rows: Mask | None = None) -> None:
         if rows is None:
             scope.check_gold(whole)
         self._whole = whole
@@ -125,7 +125,7 @@ class Index:
         rows[self.rows] = kept
         return Index(self._whole, self.scope, rows)
 
-    def on(self, tables: Tables) -> "Index":
+    def on(self, tables: CoreTables) -> "Index":
         """The same filters on the gold, for every document of other tables."""
         return Index(tables, self.scope, np.ones(len(tables.documents), dtype=bool))
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from evalcore.arrays import Mask, encoded, positions
-from evalcore.core.tables import Tables
+from evalcore.core.tables import CoreTables
 from evalcore.errors import InputError, listing, quoted
 
 
@@ -20,7 +20,7 @@ class Scope:
     identifier: str | None = None
     where: tuple[tuple[str, tuple[str, ...]], ...] = ()  # (slice field, its values)
 
-    def documents(self, tables: Tables) -> Mask:
+    def documents(self, tables: CoreTables) -> Mask:
         kept = np.ones(len(tables.documents), dtype=bool)
         if self.languages:
             kept &= _among(tables.documents["language"], self.languages, "language")
@@ -30,7 +30,7 @@ class Scope:
             raise InputError("No document passes all these filters. Remove one of them.")
         return kept
 
-    def check_gold(self, tables: Tables) -> None:
+    def check_gold(self, tables: CoreTables) -> None:
         """Refuse a filter that would quietly leave no gold, and so no leak."""
         if self.gold_types:
             _among(tables.gold["type"], self.gold_types, "gold type")
@@ -41,7 +41,7 @@ class Scope:
                 )
             _among(tables.gold["identifier"], [self.identifier], "kind of identifier")
 
-    def gold(self, tables: Tables) -> Mask:
+    def gold(self, tables: CoreTables) -> Mask:
         kept = np.ones(len(tables.gold), dtype=bool)
         if self.gold_types:
             kept &= _among(tables.gold["type"], self.gold_types)

@@ -12,15 +12,16 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from evalcore.caching import Memo
-from evalcore.core.contract import MODES, Contract, contract_from_dict, needs_no_map
+from evalcore.core.contract import MODES
 from evalcore.core.evaluation import CoreEvaluation
 from evalcore.core.index import Index
 from evalcore.core.scope import Scope
-from evalcore.core.tables import Tables
 from evalcore.errors import InputError, validate_choice
 from evalcore.files import Json, PathLike
+from evalcore.run.contract import Contract, contract_from_dict, needs_no_map
 from evalcore.run.folder import MANIFEST
 from evalcore.run.manifest import Manifest
+from evalcore.run.tables import Tables
 
 # One level for all types, or levels by type, where the key None stands for the default.
 Levels: TypeAlias = float | Mapping[str, float] | Mapping[str | None, float]

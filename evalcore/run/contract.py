@@ -1,0 +1,376 @@
+"""The public `Contract` adds a certificate, a file format and `apply` to the core's thresholds."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import math
+import os
+import typing
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from evalcore.caching import cached
+from evalcore.core.contract import (
+    DECISIONS,
+    OUTSIDE,
+    Calibrator,
+    CoreContract,
+    LabelMap,
+    Policy,
+    serving_scores,
+    terms_for,
+    truth_of,
+    type_of,
+    validate_label_map,
+    validate_level,
+    validate_levels,
+)
+from evalcore.errors import InputError, Message, printable, quoted, warn
+from evalcore.files import Json, PathLike, content_hash, parse_json_object, read_bytes, write_new
+
+# This is the newest format that can be read. A contract is written in the oldest that holds it.
+CONTRACT_FORMAT = 2
+
+# A certificate depends on these fields. The review threshold is not among them, because
+# predictions stay masked while they wait for review.
+_CERTIFIED_FIELDS = ("threshold", "type_thresholds", "preserve", "calibrator", "label_map")
+
+
+@dataclass(frozen=True)
+class _Record:
+    """A record is a part of a stored contract.
+
+    Fields with a default were added in format 2, and are written only when they are used.
+    """
+
+    @property
+    def format_version(self) -> int:
+        """Return the oldest contract format that can hold this record."""
+        added_later = (field for field in dataclasses.fields(self) if field.default is None)
+        return 2 if any(getattr(self, field.name) for field in added_later) else 1
+
+    def to_dict(self) -> Json:
+        """Return the fields that are in use, as plain values."""
+        return {
+            field.name: _to_plain(getattr(self, field.name))
+            for field in dataclasses.fields(self)
+            if getattr(self, field.name) != field.default
+        }
+
+    @classmethod
+    def from_dict(cls, stored: Json) -> Self:
+        """Rebuild a record, raising `TypeError` for a missing, unknown or mistyped field."""
+        for name, hint in typing.get_type_hints(cls).items():
+            allowed = [typing.get_origin(kind) or kind for kind in typing.get_args(hint) or [hint]]
+            if float in allowed:
+                allowed.append(int)
+            if not isinstance(stored.get(name), tuple(allowed)):
+                raise TypeError(name)
+        return cls(**stored)
+
+
+@dataclass(frozen=True)
+class Origin(_Record):
+    """An origin identifies the run on which a contract was tuned or a calibrator was fitted."""
+
+    run: str
+    model_digest: str | None
+    scoring: str  # These rules give scores and leaks their meaning.
+    documents: str  # This is the fingerprint of the ids and texts.
+    id_key: str | None  # This names the key that hashed the ids, which decide the holdout split.
+    group_by: str | None
+    filters: str | None = None  # A calibrator was fitted under the filters that this describes.
+    correct: str | None = None  # This is what counted as correct, if not exact span and type.
+
+
+@dataclass(frozen=True)
+class Certificate(_Record):
+    """A certificate claims, with `confidence`, that at most `max_leakage` of documents leak."""
+
+    max_leakage: float | None  # This is None if only recall is claimed.
+    confidence: float
+    bound: float  # This is the one-sided Clopper-Pearson bound, which is at most `max_leakage`.
+    units: int  # This counts documents, or groups if there is a `group_by`.
+    leaking: int
+    mode: str
+    per_language: bool
+    group_by: str | None
+    scope: str | None  # This describes the filters that were in force.
+    settings: str  # This is the seal: a hash of the claim and of the fields that it depends on.
+    among: str | None = None  # With "identifiers", only the units that hold one are counted.
+    min_recall: dict[str, float] | None = None  # This is the claimed fully masked recall by type.
+
+    def __post_init__(self) -> None:
+        if self.min_recall is not None:
+            object.__setattr__(self, "min_recall", validate_levels(self.min_recall, "The recall"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Contract(CoreContract):
+    """A contract says what production does with each prediction.
+
+    Type names match in any letter case, before or after `label_map`. A contract never changes:
+    `replace` returns a changed copy.
+
+    Parameters
+    ----------
+    threshold : float, default 0.0
+        A prediction is kept if its calibrated score is at least this, or if it has no score.
+    type_thresholds : mapping of str to float, optional
+        These thresholds override `threshold` for single types.
+    accept : float, optional
+        This is the review threshold. A kept prediction below it goes to manual review, and stays
+        masked in the meantime.
+    type_accepts : mapping of str to float, optional
+        These review thresholds override `accept` for single types.
+    preserve : sequence of str, default ("OTHER_DATE",)
+        Predictions of these types are left visible.
+    calibrator : Calibrator, optional
+        This turns scores into probabilities before any threshold applies. `calibrate` fits one.
+    label_map : mapping of str to str or None, optional
+        This turns the model's labels into gold types. None drops a label.
+    tuned_on, fitted_on, certificate
+        `tune` and `calibrate` record here which run they used and what they proved.
+
+    Examples
+    --------
+    >>> contract = evalcore.Contract(threshold=0.5, accept=0.9)
+    >>> spans = [{"entity_type": "NAME", "score": score} for score in (0.2, 0.7, 0.95)]
+    >>> [span["decision"] for span in contract.apply(spans)]
+    ['dropped', 'review', 'accepted']
+    >>> evalcore.Contract.load(contract.save("contract.json")) == contract
+    True
+    """
+
+    tuned_on: Origin | None = None
+    fitted_on: Sequence[Origin] = ()
+    certificate: Certificate | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        has_fitted_part = self.calibrator or self.type_thresholds
+        object.__setattr__(self, "fitted_on", tuple(self.fitted_on) if has_fitted_part else ())
+        if self.certificate and self.certificate.settings != _seal(self, self.certificate):
+            object.__setattr__(self, "certificate", None)
+
+    @cached
+    def id(self) -> str:
+        """Return a hash of the contract's content."""
+        return content_hash(_content(self))[:12]
+
+    def replace(self, **changes: Any) -> Self:
+        """Return a copy in which the named fields have new values.
+
+        The copy loses its certificate if the change could alter which predictions are masked.
+        """
+        return dataclasses.replace(self, **changes)
+
+    def apply(self, predictions: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
+        """Decide each span exactly as scoring does.
+
+        Parameters
+        ----------
+        predictions : iterable of dict, or DataFrame
+            Each item is a span (`entity_type`, and optionally `score` and `masked`), or a record
+            that lists spans under `entities`.
+
+        Returns
+        -------
+        list of dict
+            These are copies of the items. Each span gains `decision` ("dropped", "preserved",
+            "review" or "accepted") and `masked`, and `calibrated_score` if there is a calibrator.
+        """
+        if hasattr(predictions, "to_dict"):
+            # A DataFrame marks an empty cell with NaN.
+            predictions = [
+                {name: None if _is_nan(cell) else cell for name, cell in row.items()}
+                for row in predictions.to_dict("records")
+            ]
+        if isinstance(predictions, Mapping):
+            raise InputError("apply takes a list of spans or of records. Wrap this one in a list.")
+        items = list(predictions)
+        decided = iter(_decide_spans(self, [item for item in items if "entities" not in item]))
+        return [
+            {**item, "entities": self.apply([] if item["entities"] is None else item["entities"])}
+            if "entities" in item
+            else next(decided)
+            for item in items
+        ]
+
+    def to_dict(self) -> Json:
+        """Return the content of the contract's file as plain values."""
+        records = filter(None, [self.certificate, self.tuned_on, *self.fitted_on])
+        version = max((record.format_version for record in records), default=1)
+        return {"format_version": version, "id": self.id, **_content(self)}
+
+    def to_json(self) -> str:
+        """Return the text of the contract's file."""
+        return json.dumps(self.to_dict(), indent=2) + "\n"
+
+    def save(self, path: PathLike) -> Path:
+        """Write the contract to a new JSON file at `path`, and return that path.
+
+        An existing file is never overwritten.
+        """
+        return write_new(path, self.to_json())
+
+    @classmethod
+    def load(cls, path: PathLike) -> Contract:
+        """Return the contract in the JSON file at `path`."""
+        name = os.fspath(path)
+        return contract_from_dict(parse_json_object(read_bytes(path, "contract"), name), name)
+
+
+def contract_from_dict(stored: Json, name: str) -> Contract:
+    """Rebuild a stored contract. Error messages refer to it by `name`."""
+    file = printable(name)
+    _validate_format(stored, file)
+    fields = {key: value for key, value in stored.items() if key not in ("format_version", "id")}
+    # A misspelt key would otherwise do nothing, and the user would not notice.
+    if unknown := fields.keys() - {field.name for field in dataclasses.fields(Contract)}:
+        raise InputError(
+            f"{file} has the unknown key {quoted(min(unknown))}. Correct or remove it."
+        )
+    try:
+        contract = Contract(**(fields | _nested_fields(fields)))
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from None
+    except (AttributeError, KeyError, OverflowError, TypeError, ValueError):
+        raise InputError(f"{file} has a field of the wrong shape. Save it again.") from None
+    if fields.get("certificate") and not contract.certificate:
+        warn(
+            Message("edited_contract", "{file} was edited, so its certificate is void.", file=file)
+        )
+    return contract
+
+
+def load_label_map(source: LabelMap | PathLike | None) -> dict[str, str | None]:
+    """Return a validated label map, given the map itself or the path of a JSON file."""
+    if isinstance(source, str | os.PathLike):
+        source = parse_json_object(read_bytes(source, "label map"), os.fspath(source))
+    return validate_label_map(source or {})
+
+
+def needs_no_map(contract: Contract, labels: Iterable[tuple[str, str]]) -> bool:
+    """Return whether the contract has no label map, and would decide alike with or without one.
+
+    `labels` lists each label as (type, label).
+    """
+    return not (contract.label_map or contract.tuned_on) and all(
+        terms_for(contract, entity_type, label) == terms_for(contract, label, label)
+        for entity_type, label in labels
+    )
+
+
+def with_certificate(contract: Contract, certificate: Certificate, origin: Origin) -> Contract:
+    """Return the contract with a sealed certificate that was proved on the run `origin`."""
+    tuned = contract.replace(tuned_on=origin)
+    sealed = dataclasses.replace(certificate, settings=_seal(tuned, certificate))
+    return tuned.replace(certificate=sealed)
+
+
+def settings_hash(contract: Contract) -> str:
+    """Return a hash of the fields that decide which predictions are masked."""
+    content = _content(contract)
+    return content_hash([content[name] for name in _CERTIFIED_FIELDS])[:16]
+
+
+def _seal(contract: Contract, certificate: Certificate) -> str:
+    """Return a hash that changes if the claim, its settings or its run are edited."""
+    claim = certificate.to_dict() | {"settings": settings_hash(contract)}
+    return content_hash([claim, contract.tuned_on and contract.tuned_on.to_dict()])[:16]
+
+
+def _content(contract: Contract) -> Json:
+    fields = dataclasses.fields(contract)
+    return {field.name: _to_plain(getattr(contract, field.name)) for field in fields}
+
+
+def _to_plain(value: Any) -> Any:
+    """Return a field's value as the lists and dicts that JSON holds."""
+    if isinstance(value, tuple):
+        return [_to_plain(item) for item in value]
+    if isinstance(value, dict):
+        return dict(value)
+    return value.to_dict() if isinstance(value, Calibrator | _Record) else value
+
+
+def _validate_format(stored: Json, file: str) -> None:
+    version = stored.get("format_version")
+    if not isinstance(version, int) or "threshold" not in stored:
+        raise InputError(
+            f"{file} is not an evalcore contract: it needs format_version and threshold. "
+            "Create one with tune, or on the Thresholds page."
+        )
+    if version > CONTRACT_FORMAT:
+        raise InputError(
+            f"{file} is in contract format {version}, and this evalcore reads up to format "
+            f"{CONTRACT_FORMAT}. Upgrade evalcore."
+        )
+
+
+def _nested_fields(stored: Json) -> Json:
+    """Rebuild the fields of a stored contract that are objects themselves."""
+    nested: Json = {"fitted_on": [Origin.from_dict(item) for item in stored.get("fitted_on", ())]}
+    readers = {
+        "calibrator": Calibrator.from_dict,
+        "tuned_on": Origin.from_dict,
+        "certificate": Certificate.from_dict,
+    }
+    for key, read in readers.items():
+        if stored.get(key) is not None:
+            nested[key] = read(stored[key])
+    return nested
+
+
+def _decide_spans(contract: Contract, spans: list[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """Return copies of the spans that carry the contract's decision."""
+    policy = _policy_for(contract, spans)
+    decided = []
+    for span, score, position in zip(spans, policy.scores, policy.decisions(), strict=True):
+        label = span["entity_type"]
+        is_entity = label != OUTSIDE and type_of(label, contract.label_map)
+        decision = DECISIONS[position] if is_entity else "dropped"
+        copy = dict(span)
+        if contract.calibrator and math.isfinite(score):
+            copy["calibrated_score"] = float(score)
+        decided.append(copy | {"decision": decision, "masked": decision in ("review", "accepted")})
+    return decided
+
+
+def _policy_for(contract: Contract, spans: list[Mapping[str, Any]]) -> Policy:
+    """Validate the spans, and return the policy that decides them."""
+    labels: dict[str, int] = {}
+    codes, scores = [], []
+    for span in spans:
+        label, score = span.get("entity_type"), span.get("score")
+        if not isinstance(label, str):
+            raise InputError("Each span needs an entity_type. Decode tokens with decode_bio first.")
+        codes.append(labels.setdefault(label, len(labels)))
+        what = f"The score of a {quoted(label)} span"
+        scores.append(np.nan if score is None else validate_level(score, what))
+    return Policy(
+        contract,
+        [(type_of(label, contract.label_map) or label, label) for label in labels],
+        np.array(codes, dtype=np.int32),
+        serving_scores(contract, np.array(scores, dtype=np.float64)),
+        np.array([_is_masked(span.get("masked")) for span in spans], dtype=bool),
+    )
+
+
+def _is_masked(stated: object) -> bool:
+    """Return what a span's `masked` field says. An empty field means true."""
+    if stated is None or stated == "" or _is_nan(stated):
+        return True
+    if (masked := truth_of(stated)) is None:
+        raise InputError("A span's 'masked' must be true or false.")
+    return masked
+
+
+def _is_nan(value: object) -> bool:
+    return isinstance(value, float) and math.isnan(value)
