@@ -1,1 +1,1 @@
-"""Likely faults in the gold, and how far its annotators agree."""
+"""Find likely annotation errors in the gold, and measure inter-annotator agreement."""

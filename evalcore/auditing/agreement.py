@@ -1,4 +1,4 @@
-"""Measure how far the annotators of one gold agree."""
+"""Measure inter-annotator agreement, and list the spans on which annotators differ."""
 
 import dataclasses
 import warnings
@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from itertools import combinations
 from typing import Any, NamedTuple, TypeAlias
 
-from evalcore.auditing.finders import DISAGREEMENT, Page, Suspect
+from evalcore.auditing.finders import DISAGREEMENT, AnnotatedText, Suspect
 from evalcore.core.bounds import ratio
 from evalcore.errors import EvalcoreWarning, InputError, listing, quoted
 from evalcore.evaluation import unwrap
@@ -19,12 +19,18 @@ from evalcore.run.source import Moved, located, read_options, texts_of
 from evalcore.scorers.matches import Span, by_document
 from evalcore.scoring import score
 
-# One annotator's work: the spans of each document that they annotated, by its number.
-Version: TypeAlias = Mapping[int, list[Span]]
+# One annotator's spans, keyed by the number of each document that they annotated.
+Annotations: TypeAlias = Mapping[int, list[Span]]
+
+_NO_PREDICTIONS = Upload("none.csv", b"document_id,start,end,entity_type\n")
 
 
-class Pair(NamedTuple):
-    """`first_leaks_*` is what would leak if the first's spans were the masks, by the second's."""
+class PairAgreement(NamedTuple):
+    """The agreement between two annotators.
+
+    The `first_leaks_*` fields count what would leak if the first annotator's spans were the masks
+    and the second's were the gold. The `second_leaks_*` fields count the reverse.
+    """
 
     first: str
     second: str
@@ -41,24 +47,26 @@ class Pair(NamedTuple):
     second_leaks_spans: int
 
 
-def pairs(versions: Mapping[str, Version], pages: list[Page], rules: Json) -> Iterator[Pair]:
-    """Each annotator is scored as the other's model, on the documents that both annotated."""
+def pairwise_agreement(
+    annotators: Mapping[str, Annotations], documents: list[AnnotatedText], rules: Json
+) -> Iterator[PairAgreement]:
+    """Score each annotator against each other one, on the documents that both annotated."""
 
     def report(gold: str, masks: str, shared: list[int]) -> Json:
         sides = (
-            [_record(pages[number], versions[name][number]) for number in shared]
+            [_record(documents[number], annotators[name][number]) for number in shared]
             for name in (gold, masks)
         )
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", EvalcoreWarning)
             return score(*sides, preserve=(), progress=False, **rules).evaluate().to_dict()
 
-    for first, second in combinations(versions, 2):
-        if not (shared := sorted(versions[first].keys() & versions[second].keys())):
+    for first, second in combinations(annotators, 2):
+        if not (shared := sorted(annotators[first].keys() & annotators[second].keys())):
             continue
         reports = report(second, first, shared), report(first, second, shared)
         micro = reports[0]["micro"]
-        yield Pair(
+        yield PairAgreement(
             first,
             second,
             len(shared),
@@ -67,31 +75,31 @@ def pairs(versions: Mapping[str, Version], pages: list[Page], rules: Json) -> It
             micro["spans_typed"]["f1"],
             micro["spans_exact"]["f1"],
             micro["chars"]["f1"],
-            _kappa(*(micro["chars"][count] for count in ("tp", "fp", "fn", "tn"))),
-            *(count for of in reports for count in _leaks(of)),
+            _cohens_kappa(*(micro["chars"][count] for count in ("tp", "fp", "fn", "tn"))),
+            *(count for direction in reports for count in _leaks(direction)),
         )
 
 
-def _record(page: Page, spans: list[Span]) -> Json:
+def _record(document: AnnotatedText, spans: list[Span]) -> Json:
     entities = [{"start": start, "end": end, "entity_type": kind} for start, end, kind in spans]
-    return {"document_id": str(page.number), "text": page.text, "entities": entities}
+    return {"document_id": str(document.number), "text": document.text, "entities": entities}
 
 
 def _leaks(report: Json) -> tuple[int, int]:
+    """Return the numbers of leaking documents and leaking spans in a report."""
     masked = report["micro"]["fully_masked"]
-    return report["leakage"]["documents_with_leaked_chars"], masked["gt_total"] - masked[
-        "gt_matched"
-    ]
+    leaking_spans = masked["gt_total"] - masked["gt_matched"]
+    return report["leakage"]["documents_with_leaked_chars"], leaking_spans
 
 
-def _kappa(both: int, first: int, second: int, neither: int) -> float | None:
-    """Cohen's, on whether each scored character is marked."""
+def _cohens_kappa(both: int, first: int, second: int, neither: int) -> float | None:
+    """Return Cohen's kappa (Cohen, 1960) on whether each scored character is annotated."""
     margins = (both + first) * (first + neither) + (both + second) * (second + neither)
     return ratio(2 * (both * neither - first * second), margins)
 
 
 def differences(ours: list[Span], theirs: list[Span]) -> Iterator[tuple[Span | None, Span | None]]:
-    """The spans that only one side has, each with the closest such span of the other, if any."""
+    """Yield each span that only one side has, paired with the other's closest overlapping one."""
     left = sorted(set(theirs) - set(ours))
     for span in sorted(set(ours) - set(theirs)):
         near = [other for other in left if other[0] < span[1] and span[0] < other[1]]
@@ -105,73 +113,80 @@ def differences(ours: list[Span], theirs: list[Span]) -> Iterator[tuple[Span | N
 
 
 def difference_of(first: Span | None, second: Span | None) -> str:
+    """Name the kind of disagreement between two annotators' spans."""
     if first and second:
         return "type" if first[:2] == second[:2] else "boundary"
     return "only first" if first else "only second"
 
 
-def disputed(versions: Mapping[str, Version], page: Page) -> Iterator[Suspect]:
-    """Where annotators differ from the audited gold. The more of them, the higher the priority."""
-    names = [name for name, version in versions.items() if page.number in version]
-    views = defaultdict(list)
+def disputed(annotators: Mapping[str, Annotations], document: AnnotatedText) -> Iterator[Suspect]:
+    """Yield the spans on which annotators differ from the gold, prioritised by how many do."""
+    names = [name for name, version in annotators.items() if document.number in version]
+    annotators_by_difference = defaultdict(list)
     for name in names:
-        for view in differences(list(page.gold), versions[name][page.number]):
-            views[view].append(name)
-    for (ours, theirs), holders in views.items():
+        for difference in differences(list(document.gold), annotators[name][document.number]):
+            annotators_by_difference[difference].append(name)
+    for (ours, theirs), dissenters in annotators_by_difference.items():
         action = "change" if ours and theirs else "remove" if ours else "add"
         span, to = ours or theirs, theirs if ours else None
         assert span
-        evidence = f"So annotated by {listing(holders)}: {len(holders)} of {len(names)}."
+        evidence = (
+            f"Annotated this way by {listing(dissenters)}: {len(dissenters)} of {len(names)}."
+        )
         yield Suspect(
-            len(holders) / len(names), DISAGREEMENT, page.number, span, action, to, evidence
+            len(dissenters) / len(names), DISAGREEMENT, document.number, span, action, to, evidence
         )
 
 
-_NO_SPANS = Upload("none.csv", b"document_id,start,end,entity_type\n")
-
-
-def gold_alone(gold: Source, **options: Any) -> RunData:
-    """A run without predictions, and without the warnings that this would earn it."""
+def score_without_predictions(gold: Source, **options: Any) -> RunData:
+    """Make a run from the gold alone, without warning that nothing was predicted."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", EvalcoreWarning)
         options.update(format="table", field=None, progress=False)
-        return unwrap(score(gold, _NO_SPANS, **options))
+        return unwrap(score(gold, _NO_PREDICTIONS, **options))
 
 
-def versions_of(
+def read_annotators(
     evaluation: RunEvaluation, texts: list[str], others: Mapping[str, Source], source: Moved
-) -> dict[str, Version]:
-    """Those inside the gold's own file, and those in `others`. One alone is none."""
-    info = evaluation.run.manifest
+) -> dict[str, Annotations]:
+    """Read each annotator's spans from the gold's own file and from `others`.
+
+    The result is empty if there is only one annotator.
+    """
+    manifest = evaluation.run.manifest
     number_of = {name: number for number, name in enumerate(evaluation.index.ids.to_pylist())}
-    gold, reading = located(info["inputs"]["gold"], source), read_options(info)
+    gold, reading = located(manifest["inputs"]["gold"], source), read_options(manifest)
     shared: dict[str, Any] = {
-        "label_map": info["rules"]["label_map"],
-        "hash_ids": bool(info["rules"]["id_key"]),
-        "texts": located(info["inputs"]["texts"], source) if "texts" in info["inputs"] else None,
+        "label_map": manifest["rules"]["label_map"],
+        "hash_ids": bool(manifest["rules"]["id_key"]),
+        "texts": located(manifest["inputs"]["texts"], source)
+        if "texts" in manifest["inputs"]
+        else None,
     }
 
-    def version(run: RunData) -> Version:
+    def annotations_in(run: RunData) -> Annotations:
         ids = run.tables.documents["id"].to_pylist()
         spans = zip(ids, by_document(run.tables.gold, len(ids)), strict=True)
         return {number_of[name]: own for name, own in spans if name in number_of}
 
-    names, versions = annotators_of(gold, reading, "texts" in info["inputs"]), {}
+    names, annotators = annotators_of(gold, reading, "texts" in manifest["inputs"]), {}
     for name in names if len(names) > 1 else ():
         own = dataclasses.replace(reading, gold_annotator=name, annotator=None)
-        versions[name] = version(gold_alone(gold, **shared, **dataclasses.asdict(own)))
-    if others and not versions:
+        annotators[name] = annotations_in(
+            score_without_predictions(gold, **shared, **dataclasses.asdict(own))
+        )
+    if others and not annotators:
         audited = by_document(evaluation.index.tables.gold, evaluation.index.size)
-        versions["gold"] = dict(enumerate(audited))
+        annotators["gold"] = dict(enumerate(audited))
     for name, other in others.items():
-        run = gold_alone(other, **shared, overlap=reading.overlap)
+        run = score_without_predictions(other, **shared, overlap=reading.overlap)
         theirs = texts_of(run.manifest, number_of, other)
         if not theirs:
             raise InputError(f"{quoted(name)} shares no document id with the gold. Use its ids.")
-        for document in (d for d, text in theirs.items() if text != texts[number_of[d]]):
+        if changed := [key for key, text in theirs.items() if text != texts[number_of[key]]]:
             raise InputError(
-                f"The document {quoted(document)} has another text in {quoted(name)}, so their "
+                f"The document {quoted(changed[0])} has another text in {quoted(name)}, so their "
                 "offsets cannot be compared. Give both annotators the same text."
             )
-        versions[f"other {name}" if name in versions else name] = version(run)
-    return versions
+        annotators[f"other {name}" if name in annotators else name] = annotations_in(run)
+    return annotators

@@ -1,7 +1,8 @@
-"""The checks that find suspects. They read text, and hand back only offsets, types and counts.
+"""Find suspects: places where the gold annotation is probably wrong.
 
-A priority runs from 0 to 1 and orders the list; it is no probability. The idea behind each is that
-a slip is rare, while a convention repeats.
+The checks read the text but return only offsets, types and counts. Each suspect has a priority
+from 0 to 1, which orders the list and is not a probability. Priorities rest on one idea: a mistake
+is rare, whereas an annotation convention repeats.
 """
 
 from collections import Counter, defaultdict
@@ -27,169 +28,220 @@ CONFIDENT = 0.8
 _UNSPACED = r"[\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _IN_WORD = rf"[[\p{{L}}\p{{N}}\p{{M}}]--{_UNSPACED}]"
 _TWO_IN_A_WORD = regex.compile(_IN_WORD + "{2}", regex.V1)
-_TELLING = regex.compile(rf"(?:\w.*?){{3}}|{_UNSPACED}{{2}}", regex.DOTALL)
+_LONG_ENOUGH_TO_SEARCH = regex.compile(rf"(?:\w.*?){{3}}|{_UNSPACED}{{2}}", regex.DOTALL)
 
 
 class Suspect(NamedTuple):
+    """A likely annotation error, with the correction that would fix it."""
+
     priority: float
     kind: str
     document: int
-    span: Span  # in the gold, or for "add" the one that it lacks
-    action: str  # as in a corrections file: "add", "remove" or "change"
+    span: Span  # This is a gold span or, when the action is "add", the missing span.
+    action: str  # This is "add", "remove" or "change", as in a corrections file.
     to: Span | None
     evidence: str
 
 
 @dataclass(frozen=True, repr=False)
-class Page:
-    """One document."""
+class AnnotatedText:
+    """One document's text, gold spans, and confident predictions with their scores."""
 
     number: int
     text: str
     gold: Sequence[Span]
-    confident: dict[Span, float]  # predictions, with their scores
+    confident: dict[Span, float]
 
     def marked(self) -> bytearray:
+        """Return a flag for each character, set where a gold span covers it."""
         flags = bytearray(len(self.text))
         for start, end, _ in self.gold:
             flags[start:end] = b"\1" * (end - start)
         return flags
 
     def string(self, span: Span) -> str:
+        """Return the text of a span without surrounding whitespace."""
         return self.text[span[0] : span[1]].strip()
 
-    def cuts(self, at: int) -> bool:
+    def splits_word(self, at: int) -> bool:
+        """Return whether this offset falls inside a word."""
         return at > 0 and bool(_TWO_IN_A_WORD.match(self.text, at - 1))
 
 
-def suspects_in(pages: Sequence[Page]) -> list[Suspect]:
+def suspects_in(documents: Sequence[AnnotatedText]) -> list[Suspect]:
+    """Run every check that needs only one annotator's gold."""
     types: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for page in pages:
-        for span in page.gold:
-            types[page.string(span)][span[2]] += 1
-    marked = Counter({string: of.total() for string, of in types.items()})
+    for document in documents:
+        for span in document.gold:
+            types[document.string(span)][span[2]] += 1
+    marked = Counter({string: counts.total() for string, counts in types.items()})
     return [
-        *_unmarked_repeats(pages, marked),
-        *(suspect for page in pages for suspect in _several_types(page, types)),
-        *(suspect for page in pages for suspect in _bad_edges(page, marked)),
-        *_confident_predictions(pages),
-        *_confident_of_another_type(pages),
+        *_unmarked_repeats(documents, marked),
+        *(suspect for document in documents for suspect in _several_types(document, types)),
+        *(suspect for document in documents for suspect in _bad_edges(document, marked)),
+        *_confident_predictions(documents),
+        *_confident_of_another_type(documents),
     ]
 
 
-def _unmarked_repeats(pages: Sequence[Page], marked: Counter[str]) -> Iterator[Suspect]:
-    found = [(page, span) for page in pages for span in _repeats(page)]
-    unmarked = Counter(page.string(span) for page, span in found)
-    for page, span in found:
-        yes, no = marked[page.string(span)], unmarked[page.string(span)]
-        evidence = f"This string: marked {yes:,}, unmarked {no:,}."
-        suspect = Suspect(
-            yes / (yes + no), UNMARKED_REPEAT, page.number, span, "add", None, evidence
+def _unmarked_repeats(
+    documents: Sequence[AnnotatedText], marked: Counter[str]
+) -> Iterator[Suspect]:
+    """Yield unannotated copies of strings that are annotated elsewhere in the same document."""
+    found = [(document, span) for document in documents for span in _repeats(document)]
+    unmarked = Counter(document.string(span) for document, span in found)
+    for document, span in found:
+        times_marked, times_unmarked = (
+            marked[document.string(span)],
+            unmarked[document.string(span)],
         )
-        yield _seconded(suspect, page)
+        evidence = f"This string: marked {times_marked:,}, unmarked {times_unmarked:,}."
+        suspect = Suspect(
+            times_marked / (times_marked + times_unmarked),
+            UNMARKED_REPEAT,
+            document.number,
+            span,
+            "add",
+            None,
+            evidence,
+        )
+        yield _raise_if_model_agrees(suspect, document)
 
 
-def _repeats(page: Page) -> Iterator[Span]:
-    """Whole-word copies of a marked string that no gold span touches, the longest first."""
-    taken, text = page.marked(), page.text
-    type_of = {page.string(span): span[2] for span in reversed(page.gold)}
+def _repeats(document: AnnotatedText) -> Iterator[Span]:
+    """Yield whole-word copies of annotated strings that no gold span touches, longest first."""
+    taken, text = document.marked(), document.text
+    type_of = {document.string(span): span[2] for span in reversed(document.gold)}
     for string in sorted(type_of, key=lambda string: (-len(string), string)):
-        start = text.find(string) if _TELLING.search(string) else -1
+        start = text.find(string) if _LONG_ENOUGH_TO_SEARCH.search(string) else -1
         while start >= 0:
             end = start + len(string)
-            if taken.find(1, start, end) < 0 and not (page.cuts(start) or page.cuts(end)):
+            if taken.find(1, start, end) < 0 and not (
+                document.splits_word(start) or document.splits_word(end)
+            ):
                 taken[start:end] = b"\1" * len(string)
                 yield start, end, type_of[string]
             start = text.find(string, start + 1)
 
 
-def _several_types(page: Page, types: dict[str, Counter[str]]) -> Iterator[Suspect]:
-    for span in page.gold:
-        if len(used := types[page.string(span)]) < 2:
+def _several_types(document: AnnotatedText, types: dict[str, Counter[str]]) -> Iterator[Suspect]:
+    """Yield gold spans whose string is annotated at least as often with another type."""
+    for span in document.gold:
+        if len(type_counts := types[document.string(span)]) < 2:
             continue
-        rival = max(sorted(used.keys() - {span[2]}), key=used.__getitem__)
-        to, own = (span[0], span[1], rival), used[span[2]]
-        if used[rival] < own or to in page.gold:
+        other_type = max(sorted(type_counts.keys() - {span[2]}), key=type_counts.__getitem__)
+        to, own_count = (span[0], span[1], other_type), type_counts[span[2]]
+        if type_counts[other_type] < own_count or to in document.gold:
             continue
-        priority = used[rival] / (used.total() + 1) / own / (2 if span in page.confident else 1)
-        evidence = f"This string: {rival} {used[rival]:,}, {span[2]} {own:,}."
-        suspect = Suspect(priority, SEVERAL_TYPES, page.number, span, "change", to, evidence)
-        yield _seconded(suspect, page)
+        priority = (
+            type_counts[other_type]
+            / (type_counts.total() + 1)
+            / own_count
+            / (2 if span in document.confident else 1)
+        )
+        evidence = (
+            f"This string: {other_type} {type_counts[other_type]:,}, {span[2]} {own_count:,}."
+        )
+        suspect = Suspect(priority, SEVERAL_TYPES, document.number, span, "change", to, evidence)
+        yield _raise_if_model_agrees(suspect, document)
 
 
-def _bad_edges(page: Page, marked: Counter[str]) -> Iterator[Suspect]:
-    text = page.text
-    for span in page.gold:
+def _bad_edges(document: AnnotatedText, marked: Counter[str]) -> Iterator[Suspect]:
+    """Yield gold spans that split a word, or that begin or end with whitespace."""
+    text = document.text
+    for span in document.gold:
         start, end, kind = span
-        if not (string := page.string(span)):
-            yield Suspect(0.95, SPACE_AT_EDGE, page.number, span, "remove", None, "Only space.")
+        if not (string := document.string(span)):
+            yield Suspect(
+                0.95, SPACE_AT_EDGE, document.number, span, "remove", None, "It is blank."
+            )
             continue
         start = text.index(string, start)
         end = trimmed_end = start + len(string)
         trimmed_start = start
-        while page.cuts(start):
+        while document.splits_word(start):
             start -= 1
-        while page.cuts(end):
+        while document.splits_word(end):
             end += 1
         if (to := (start, end, kind)) == span:
             continue
         if added := end - start - len(string):
             # A number beside its unit, as in "45yo", is often cut on purpose.
-            cuts = [at for at in (trimmed_start, trimmed_end) if page.cuts(at)]
-            is_seam = all(text[at - 1].isdigit() != text[at].isdigit() for at in cuts)
-            whole, cut = marked[page.string(to)], marked[string]
-            priority = (whole + 2) / (whole + 2 + cut) / (3 if is_seam else 1)
+            splits = [at for at in (trimmed_start, trimmed_end) if document.splits_word(at)]
+            between_digit_and_letter = all(
+                text[at - 1].isdigit() != text[at].isdigit() for at in splits
+            )
+            whole, cut = marked[document.string(to)], marked[string]
+            priority = (whole + 2) / (whole + 2 + cut) / (3 if between_digit_and_letter else 1)
             evidence = f"The word goes on for {counted(added, 'character')}."
-            suspect = Suspect(priority, CUTS_A_WORD, page.number, span, "change", to, evidence)
+            suspect = Suspect(priority, CUTS_A_WORD, document.number, span, "change", to, evidence)
         else:
-            evidence = "It changes no leakage, but no exact match is likely."
-            suspect = Suspect(0.6, SPACE_AT_EDGE, page.number, span, "change", to, evidence)
-        yield _seconded(suspect, page)
+            evidence = "This does not affect leakage, but it makes an exact match unlikely."
+            suspect = Suspect(0.6, SPACE_AT_EDGE, document.number, span, "change", to, evidence)
+        yield _raise_if_model_agrees(suspect, document)
 
 
-def _confident_predictions(pages: Sequence[Page]) -> Iterator[Suspect]:
-    """Ranked by how often the gold bears out such predictions: of the string, else of the type."""
-    of_string, of_type = Counter[tuple[str, bool]](), Counter[tuple[str, bool]]()
+def _confident_predictions(documents: Sequence[AnnotatedText]) -> Iterator[Suspect]:
+    """Yield confident predictions that touch no gold span.
+
+    The priority is how often the gold confirms predictions of that string, smoothed towards how
+    often it confirms predictions of that type.
+    """
+    by_string, by_type = Counter[tuple[str, bool]](), Counter[tuple[str, bool]]()
     found = []
-    for page in pages:
-        marked = page.marked()
-        for span in page.confident:
+    for document in documents:
+        marked = document.marked()
+        for span in document.confident:
             on_gold = marked.find(1, span[0], span[1]) >= 0
-            of_string[page.string(span), on_gold] += 1
-            of_type[span[2], on_gold] += 1
-            found += [] if on_gold else [(page, span)]
-    for page, span in found:
-        right, wrong = of_type[span[2], True], of_type[span[2], False]
-        yes, no = of_string[page.string(span), True], of_string[page.string(span), False]
-        score = page.confident[span]
-        priority = min(score, 1) * (yes + right / (right + wrong)) / (yes + no + 1)
+            by_string[document.string(span), on_gold] += 1
+            by_type[span[2], on_gold] += 1
+            if not on_gold:
+                found.append((document, span))
+    for document, span in found:
+        right, wrong = by_type[span[2], True], by_type[span[2], False]
+        confirmed, unconfirmed = (
+            by_string[document.string(span), True],
+            by_string[document.string(span), False],
+        )
+        score = document.confident[span]
+        priority = (
+            min(score, 1) * (confirmed + right / (right + wrong)) / (confirmed + unconfirmed + 1)
+        )
         evidence = f"Score {level(score)}. " if score <= 1 else ""
-        evidence += f"Where it is predicted: marked {yes:,}, unmarked {no:,}."
-        yield Suspect(priority, CONFIDENT_PREDICTION, page.number, span, "add", None, evidence)
+        evidence += f"Where it is predicted: marked {confirmed:,}, unmarked {unconfirmed:,}."
+        yield Suspect(priority, CONFIDENT_PREDICTION, document.number, span, "add", None, evidence)
 
 
-def _confident_of_another_type(pages: Sequence[Page]) -> Iterator[Suspect]:
-    """The model has a gold span's bounds. Ranked by how rarely it confuses these two types."""
+def _confident_of_another_type(documents: Sequence[AnnotatedText]) -> Iterator[Suspect]:
+    """Yield gold spans that the model confidently predicts with another type.
+
+    The more rarely the model confuses the two types, the higher the priority.
+    """
     agreed, found = Counter[str](), []
-    for page in pages:
-        predicted = {span[:2]: span for span in page.confident}
-        for span in page.gold:
-            if span in page.confident:
+    for document in documents:
+        predicted = {span[:2]: span for span in document.confident}
+        for span in document.gold:
+            if span in document.confident:
                 agreed[span[2]] += 1
-            elif (to := predicted.get(span[:2])) and to not in page.gold:
-                found.append((page, span, to))
+            elif (to := predicted.get(span[:2])) and to not in document.gold:
+                found.append((document, span, to))
     confused = Counter((span[2], to[2]) for _, span, to in found)
-    for page, span, to in found:
-        right, alike = agreed[to[2]], confused[span[2], to[2]]
-        if right:  # else the gold may have no such type, and the label only needs mapping
-            priority = 0.7 * right / (right + alike) / alike**0.5
-            evidence = f"The model's {to[2]} is {span[2]} in the gold {counted(alike, 'time')}."
-            yield Suspect(priority, CONFIDENT_PREDICTION, page.number, span, "change", to, evidence)
+    for document, span, to in found:
+        right, confusions = agreed[to[2]], confused[span[2], to[2]]
+        # If the gold never confirms this type, the label probably just needs mapping.
+        if right:
+            priority = 0.7 * right / (right + confusions) / confusions**0.5
+            evidence = (
+                f"The model's {to[2]} is {span[2]} in the gold {counted(confusions, 'time')}."
+            )
+            yield Suspect(
+                priority, CONFIDENT_PREDICTION, document.number, span, "change", to, evidence
+            )
 
 
-def _seconded(suspect: Suspect, page: Page) -> Suspect:
-    """A model that predicts the very span that is suggested halves the doubt."""
-    if (suspect.to or suspect.span) not in page.confident:
+def _raise_if_model_agrees(suspect: Suspect, document: AnnotatedText) -> Suspect:
+    """Move the priority halfway to 1 if the model predicts exactly the suggested span."""
+    if (suspect.to or suspect.span) not in document.confident:
         return suspect
     evidence = f"{suspect.evidence} The model agrees."
     return suspect._replace(priority=(1 + suspect.priority) / 2, evidence=evidence)

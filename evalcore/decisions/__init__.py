@@ -1,1 +1,1 @@
-"""From an evaluation to a decision: calibrate, tune, gate and compare."""
+"""Turn evaluations into decisions: calibrate, tune, gate, compare, rank and combine."""

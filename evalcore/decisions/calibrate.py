@@ -1,4 +1,4 @@
-"""Fit a calibrator, and judge it on documents that it has not seen."""
+"""Fit a calibrator, and measure it on documents that it was not fitted on."""
 
 from __future__ import annotations
 
@@ -11,7 +11,8 @@ from evalcore.analysis.certificate import draws, fitting_half
 from evalcore.analysis.reliability import FEWEST_SPANS, Sample
 from evalcore.caching import cached
 from evalcore.core.contract import CALIBRATORS, Calibrator, Contract, logit
-from evalcore.display import Displayed, Summary, decimal
+from evalcore.decisions.result import Result
+from evalcore.display import Summary, decimal
 from evalcore.errors import InputError, validate_choice
 from evalcore.evaluation import Evaluation, Run, as_evaluation
 from evalcore.files import PathLike
@@ -21,20 +22,16 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def summarise_calibration(errors: pd.DataFrame, caveat: str | None) -> Summary:
-    before, after = errors.to_dict("records")
-    headline = (
-        f"Out of fold, ECE goes from {decimal(before['ece'])} to {decimal(after['ece'])}, "
-        f"and Brier from {decimal(before['brier'])} to {decimal(after['brier'])}."
-    )
-    return Summary(headline, [caveat or ""])
-
-
 FOLDS = 5
 
 
-class Calibration(Displayed):
-    """Made by `calibrate`. The curves are cross-fitted: five folds, split by document or group."""
+class Calibration(Result):
+    """A fitted calibrator and its effect, as returned by `calibrate`.
+
+    The effect is measured by five-fold cross-validation, with folds split by document or group.
+    """
+
+    _documented = ("contract", "reliability", "calibration_error")
 
     def __init__(self, evaluation: RunEvaluation, method: str, correct: str) -> None:
         self._evaluation = evaluation
@@ -49,9 +46,10 @@ class Calibration(Displayed):
 
     @cached
     def contract(self) -> Contract:
-        """The contract with this calibrator, and with thresholds and accept levels reset.
+        """The contract with this calibrator, and with its thresholds and review thresholds reset.
 
-        It is fitted on half of the documents, so that `tune` and `gate` can judge on the rest.
+        The calibrator is fitted on one half of a holdout split, so that `tune` and `gate` can compute
+        valid bounds on the other half.
         """
         half = reliability.sample_of(fitting_half(self._evaluation), self._correct)
         earlier = self._evaluation.contract
@@ -67,15 +65,22 @@ class Calibration(Displayed):
         )
 
     def reliability(self, *, binning: str = "width") -> pd.DataFrame:
-        """The reliability bins before calibration, and after it out of fold."""
+        """Return the reliability curve's bins before calibration and, out of fold, after it.
+
+        `binning` is "width" for bins of equal width, or "count" for bins of equal size.
+        """
         return reliability.reliability(self._before_and_after, self._evaluation.units, binning)
 
     def calibration_error(self, *, binning: str = "width") -> pd.DataFrame:
-        """Brier score and ECE before calibration, and after it out of fold."""
+        """Return the Brier score and expected calibration error (ECE) before and after.
+
+        `binning` is "width" for bins of equal width, or "count" for bins of equal size.
+        """
         return reliability.summaries(self._before_and_after, binning)
 
     @cached
     def _before_and_after(self) -> dict[str, Sample]:
+        """Return the model's own scores, and the scores calibrated out of fold."""
         sample = self._sample
         fold = (draws(self._evaluation) % FOLDS)[sample.document]
         calibrated = np.empty(len(fold))
@@ -87,7 +92,12 @@ class Calibration(Displayed):
         }
 
     def summary(self) -> Summary:
-        return summarise_calibration(self.calibration_error(), reliability.caveat(self._sample))
+        before, after = self.calibration_error().to_dict("records")
+        headline = (
+            f"Out of fold, ECE goes from {decimal(before['ece'])} to {decimal(after['ece'])}, "
+            f"and Brier from {decimal(before['brier'])} to {decimal(after['brier'])}."
+        )
+        return Summary(headline, [reliability.caveat(self._sample) or ""])
 
 
 def calibrate(
@@ -97,15 +107,40 @@ def calibrate(
     correct: str = "typed",
     group_by: str | None = None,
 ) -> Calibration:
-    """Fit an "isotonic" or "platt" calibrator. `correct` is "typed" (exact) or "overlap"."""
+    """Fit a calibrator that turns a model's scores into probabilities of being correct.
+
+    Parameters
+    ----------
+    run : Run, Evaluation or path
+        The run whose scores are calibrated.
+    method : {"isotonic", "platt"}, default "isotonic"
+        Isotonic regression (Zadrozny and Elkan, 2002), or Platt scaling (Platt, 1999), which
+        here is a logistic regression on the logit of the score.
+    correct : {"typed", "overlap"}, default "typed"
+        Whether a correct prediction has the exact offsets and type, or just overlaps the gold.
+    group_by : str, optional
+        A metadata field, such as a patient, whose documents must stay in the same fold.
+
+    Returns
+    -------
+    Calibration
+        The contract with the calibrator, and the calibration error before and after.
+
+    Examples
+    --------
+    >>> calibration = evalcore.calibrate(evalcore.demo_run(), "platt")
+    >>> calibration.contract.calibrator.method
+    'platt'
+    """
     evaluation = as_evaluation(run, group_by)
-    # Thresholds play no part in it, so it is kept while they move.
+    # Calibration does not depend on thresholds, so they are left out of the cache key.
     policy = (evaluation.contract.preserve, tuple(evaluation.contract.label_map.items()))
     key = ("calibration", method, correct, evaluation.group_by, policy)
     return evaluation.index.memo.get(key, lambda: Calibration(evaluation, method, correct))
 
 
 def _fit(sample: Sample, method: str) -> Calibrator:
+    """Fit an isotonic or Platt calibrator to a sample of scored predictions."""
     if sample.correct.all() or not sample.correct.any():
         raise InputError(
             "A calibrator needs both right and wrong predictions in every part of the documents. "
@@ -124,6 +159,6 @@ def _fit(sample: Sample, method: str) -> Calibrator:
     logits = logit(sample.score)
     if np.ptp(logits) == 0:
         return Calibrator("platt", (), 0.0, float(logit(sample.correct.mean(keepdims=True))[0]))
-    # Barely penalised: just enough to keep the slope finite where scores separate perfectly.
+    # The penalty is only strong enough to keep the slope finite when scores separate perfectly.
     fitted = LogisticRegression(C=1e6, tol=1e-8).fit(logits[:, None], sample.correct)
     return Calibrator("platt", (), float(fitted.coef_[0, 0]), float(fitted.intercept_[0]))

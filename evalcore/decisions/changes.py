@@ -1,4 +1,4 @@
-"""Explain a difference between two runs that comes from the gold or from redaction."""
+"""Explain differences between two runs that are caused by the gold or by the redaction step."""
 
 from __future__ import annotations
 
@@ -23,8 +23,11 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+_MOST_LISTED = 1_000
+
+
 def are_versions(old: Manifest, new: Manifest) -> bool:
-    """Other spans on the same texts, where the runs say that this is meant."""
+    """Return whether two runs use declared versions of one gold: the same texts, other spans."""
     same = ("documents_fingerprint", "documents")
     return (
         old["gold_fingerprint"] != new["gold_fingerprint"]
@@ -34,29 +37,33 @@ def are_versions(old: Manifest, new: Manifest) -> bool:
 
 
 def on_gold_of(baseline: RunEvaluation, candidate: RunEvaluation) -> RunEvaluation | None:
-    """The baseline's predictions against the candidate's gold, if that is another version."""
+    """Evaluate the baseline's predictions against the candidate's version of the gold.
+
+    Returns None if the two golds are not versions of each other, or if the baseline is redacted
+    text that would have to be aligned again.
+    """
     old, new = baseline.run, candidate.run
     rows = document_rows(old.tables, new.tables)
     if not are_versions(old.manifest, new.manifest) or (rows < 0).any():
         return None
     if not old.tables.is_delivered:
-        tables = _regolded(old.tables, new.tables, rows)
+        tables = _with_new_gold(old.tables, new.tables, rows)
     elif (
         old.manifest["inputs"]["predictions"]["digest"]
         == new.manifest["inputs"]["predictions"]["digest"]
     ):
         tables = replace(new.tables, uncorrected=None)
     else:
-        return None  # what a delivered text masks was worked out against the old gold
-    info = old.manifest.copy()
-    info["gold_fingerprint"] = new.manifest["gold_fingerprint"]
+        return None  # The masks in a redacted text were recovered with the help of the old gold.
+    manifest = old.manifest.copy()
+    manifest["gold_fingerprint"] = new.manifest["gold_fingerprint"]
     settings = (baseline.mode, baseline.group_by, baseline.index.scope)
-    return RunData(info, tables, old.name).evaluate(baseline.contract, *settings)
+    return RunData(manifest, tables, old.name).evaluate(baseline.contract, *settings)
 
 
 def gold_change(before: RunEvaluation, after: RunEvaluation) -> Json:
-    """One set of predictions, against the old gold and the new."""
-    old, new = (_spans(side) for side in (before, after))
+    """Describe how the same predictions' leaks differ between the old gold and the new."""
+    old, new = (_gold_spans(side) for side in (before, after))
     leaked, leaks = (
         set(side.index.ids.filter(side.outcomes.document_leaks).to_pylist())
         for side in (before, after)
@@ -72,37 +79,41 @@ def gold_change(before: RunEvaluation, after: RunEvaluation) -> Json:
     }
 
 
-def _spans(evaluation: RunEvaluation) -> pa.Table:
+def _gold_spans(evaluation: RunEvaluation) -> pa.Table:
     gold = evaluation.index.gold
     ids = evaluation.index.ids.take(gold.document)
     columns = [ids, gold.table["type"].cast(pa.string()), gold.table["start"], gold.table["end"]]
     return pa.table(columns, ["id", "type", "start", "end"])
 
 
-def _regolded(old: Tables, new: Tables, old_row: Ints) -> Tables:
+def _with_new_gold(old: Tables, new: Tables, old_row: Ints) -> Tables:
+    """Return the old run's tables with the new run's gold spans, in the old document order."""
     document = old_row.astype(np.int32)[column(new.gold, "document")]
     gold = with_column(new.gold, "document", document).take(np.argsort(document, kind="stable"))
     documents, predictions = old.documents, old.predictions
     if all(IGNORED in side.documents.column_names for side in (old, new)):
-        # Which words are ignored depends on the gold, and so does every rank.
+        # The gold decides which words are ignored, and so which characters are scored.
         for name in (IGNORED, "scored_chars"):
             documents = with_column(documents, name, new.documents[name].take(np.argsort(old_row)))
         versions = (old.documents[IGNORED], documents[IGNORED])
-        predictions = _reranked(predictions, column(predictions, "document"), *versions)
+        predictions = _with_updated_ranks(predictions, column(predictions, "document"), *versions)
     return Tables(documents, gold, predictions)
 
 
-def _reranked(spans: pa.Table, document: Ints, old: pa.Array, new: pa.Array) -> pa.Table:
+def _with_updated_ranks(spans: pa.Table, document: Ints, old: pa.Array, new: pa.Array) -> pa.Table:
+    """Update each span's rank among the scored characters after the ignored words change."""
     for name in ("start", "end"):
-        at = column(spans, name)
-        shift = _ignored_before(old, document, at) - _ignored_before(new, document, at)
+        offsets = column(spans, name)
+        shift = _ignored_before(old, document, offsets) - _ignored_before(new, document, offsets)
         ranks = (column(spans, f"rank_{name}") + shift).astype(np.int32)
         spans = with_column(spans, f"rank_{name}", ranks)
     if "fragments" not in spans.column_names:
         return spans
     lists = spans["fragments"].combine_chunks()
     owner = flattened(lists)[0]
-    parts = _reranked(pa.Table.from_struct_array(lists.flatten()), document[owner], old, new)
+    parts = _with_updated_ranks(
+        pa.Table.from_struct_array(lists.flatten()), document[owner], old, new
+    )
     offsets = running_total(np.bincount(owner, minlength=len(lists))).astype(np.int32)
     values = parts.to_struct_array().combine_chunks()
     ranked = pa.ListArray.from_arrays(offsets, values, mask=lists.is_null())
@@ -110,7 +121,7 @@ def _reranked(spans: pa.Table, document: Ints, old: pa.Array, new: pa.Array) -> 
 
 
 def _ignored_before(ignored: pa.Array, document: Ints, offset: Ints) -> Ints:
-    """How many ignored characters of its document lie before each offset."""
+    """Count the ignored characters before each offset, within its own document."""
     row, start, end = flattened(ignored)
     origin, first = row.astype(np.int64) << 32, document.astype(np.int64) << 32
     total, reach = running_total(end - start), np.append(0, origin + end)
@@ -123,22 +134,23 @@ def _ignored_before(ignored: pa.Array, document: Ints, offset: Ints) -> Ints:
     return before(first + np.maximum(offset, 0)) - before(first)
 
 
-_MOST_LISTED = 1_000
-
-
 def lost_spans(first: RunEvaluation, second: RunEvaluation) -> pd.DataFrame | None:
-    """Gold spans that leak more in the delivered text. None unless just one side is such text."""
+    """Return the gold spans that leak more in redacted text than the detector's offsets imply.
+
+    Returns None unless one run is redacted text and the other is offsets.
+    """
     offsets, text = sorted((first, second), key=lambda side: side.run.tables.is_delivered)
     if offsets.run.tables.is_delivered == text.run.tables.is_delivered:
         return None
-    if "members" in text.run.manifest:  # its masks are voted on, and no text holds them
+    if "members" in text.run.manifest:  # An ensemble has no redacted text of its own.
         return None
-    promised = offsets.outcomes.leaked_chars[gold_rows_in(offsets, text)]
-    rows = np.flatnonzero(text.outcomes.leaked_chars > promised)
-    return failures(text, rows).assign(leaked_chars_by_offsets=promised[rows])
+    leaked_by_offsets = offsets.outcomes.leaked_chars[gold_rows_in(offsets, text)]
+    rows = np.flatnonzero(text.outcomes.leaked_chars > leaked_by_offsets)
+    return failures(text, rows).assign(leaked_chars_by_offsets=leaked_by_offsets[rows])
 
 
 def as_json(lost: pd.DataFrame) -> Json:
+    """Summarise the table from `lost_spans` for a comparison's JSON."""
     return {
         "lost_spans": len(lost),
         "fully_masked_by_offsets": int((lost["leaked_chars_by_offsets"] == 0).sum()),

@@ -1,4 +1,4 @@
-"""A comparison of two runs in words and tables."""
+"""Describe a comparison of two runs in sentences and tables, given its JSON."""
 
 from evalcore.core.metrics import GROUP_LEAKAGE, LEAKAGE, title_of
 from evalcore.display import NOT_APPLICABLE, Summary, Table, counted, percent, points
@@ -8,7 +8,7 @@ BETTER, WORSE, UNCLEAR = "better", "worse", "could be chance"
 _MARKS = {BETTER: "✓ better", WORSE: "✗ worse"}
 _SIDES = ("baseline", "candidate")
 _MOST_IDS = 10
-_GOLD_MOVES = {
+_GOLD_CHANGE_FIGURES = {
     "documents_with_leaked_chars": "leaking documents",
     "leaked_spans": "leaked spans",
     "over_redacted_chars": "over-masked characters",
@@ -16,6 +16,7 @@ _GOLD_MOVES = {
 
 
 def summarise_comparison(comparison: Json) -> Summary:
+    """Build the summary of a comparison."""
     if only_gold_differs(comparison):
         blocks = (gold_change(comparison), *comparison["notes"], change_table(comparison))
         return Summary(headline(comparison), list(blocks))
@@ -33,7 +34,7 @@ def summarise_comparison(comparison: Json) -> Summary:
             *comparison["notes"],
             evidence(comparison),
             fallen_types(comparison),
-            *(_ids(title, comparison[key]) for title, key in lists.items()),
+            *(_list_ids(title, comparison[key]) for title, key in lists.items()),
             difference_table(comparison, overall, "Overall"),
             difference_table(comparison, clear, "Slices that clearly moved"),
             change_table(comparison),
@@ -42,28 +43,28 @@ def summarise_comparison(comparison: Json) -> Summary:
 
 
 def answer(comparison: Json) -> str:
-    """Which of the two leaks less, where that is more than chance."""
+    """Say which run leaks less, if the difference is statistically significant."""
     old, new = (comparison[side]["name"] for side in _SIDES)
-    overall = {of["metric"]: of for of in comparison["differences"] if of["by"] == "overall"}
+    overall = {row["metric"]: row for row in comparison["differences"] if row["by"] == "overall"}
     if comparison["saturated"]:
-        found = {reading(overall[name]) for name in ("fully_masked_recall", "char_recall")}
+        directions = {reading(overall[name]) for name in ("fully_masked_recall", "char_recall")}
     else:
-        # The test is on groups where there are any, and they can move against the documents.
+        # The test is on groups if there are any, and groups can move opposite to documents.
         fewer = overall.get(GROUP_LEAKAGE, overall[LEAKAGE])["difference"] < 0
-        found = {BETTER if fewer else WORSE} if comparison["p_value"] < 0.05 else set()
-    if {BETTER, WORSE} <= found:
+        directions = {BETTER if fewer else WORSE} if comparison["p_value"] < 0.05 else set()
+    if {BETTER, WORSE} <= directions:
         return f"Spans and characters disagree on whether {new} leaks less than {old}."
-    if BETTER in found or WORSE in found:
-        ahead = comparison["candidate" if BETTER in found else "baseline"]
-        if unseen := ahead["rewritten_documents"]:
-            rewritten = counted(unseen, "rewritten document")
+    if BETTER in directions or WORSE in directions:
+        ahead = comparison["candidate" if BETTER in directions else "baseline"]
+        if rewritten_count := ahead["rewritten_documents"]:
+            rewritten = counted(rewritten_count, "rewritten document")
             return f"{ahead['name']} shows fewer leaks, but may hide some in {rewritten}."
-        return f"{new} leaks {'less' if BETTER in found else 'more'} than {old}."
+        return f"{new} leaks {'less' if BETTER in directions else 'more'} than {old}."
     return f"{new} does not clearly leak more or less than {old}."
 
 
 def redaction_step(comparison: Json) -> str:
-    """What the text shows that the offsets promised to mask. Empty for other pairs of runs."""
+    """Say what the redacted text reveals that the offsets mask. It is empty for other runs."""
     if (step := comparison.get("redaction_step")) is None:
         return ""
     if not step["lost_spans"]:
@@ -81,46 +82,49 @@ def redaction_step(comparison: Json) -> str:
 
 
 def only_gold_differs(comparison: Json) -> bool:
+    """Return whether another version of the gold explains the whole difference."""
     moved = comparison["worse"] or any(row["difference"] for row in comparison["differences"])
     return "gold_change" in comparison and not moved
 
 
 def gold_change(comparison: Json) -> str:
-    """What another version of the gold did to the baseline. Empty on one gold."""
+    """Say how another version of the gold changed the baseline's figures, if it did."""
     if (change := comparison.get("gold_change")) is None:
         return ""
     old, new = _names(comparison)
     moves = ", ".join(
-        f"{what} {_moved(change['before'][key], change['after'][key])}"
-        for key, what in _GOLD_MOVES.items()
+        f"{what} {_describe_change(change['before'][key], change['after'][key])}"
+        for key, what in _GOLD_CHANGE_FIGURES.items()
     )
     sentences = (
         f"The gold lost {counted(change['spans_gone'], 'span')} and gained "
         f"{change['spans_new']:,}. By that alone, for {old}, {moves}.",
-        _ids("Clean on the new gold", change["fixed"]),
-        _ids("Leaking only on the new gold", change["newly_leaking"]),
+        _list_ids("Clean on the new gold", change["fixed"]),
+        _list_ids("Leaking only on the new gold", change["newly_leaking"]),
         "" if only_gold_differs(comparison) else f"The rest judges both on the gold of {new}.",
     )
     return " ".join(filter(None, sentences))
 
 
 def headline(comparison: Json) -> str:
+    """State the main change, in spans and characters if the document count hides it."""
     if only_gold_differs(comparison):
         counts = (comparison["gold_change"][when]["leaked_spans"] for when in ("before", "after"))
-        return f"Only the gold makes a difference: leaked spans {_moved(*counts)}."
+        return f"Only the gold makes a difference: leaked spans {_describe_change(*counts)}."
     if not comparison["saturated"]:
-        return _documents(comparison)
+        return _describe_documents(comparison)
     spans, chars = (
-        _moved(*(comparison[side][key] for side in _SIDES))
+        _describe_change(*(comparison[side][key] for side in _SIDES))
         for key in ("leaked_spans", "leaked_chars")
     )
     return f"Leaked spans {spans}, and leaked characters {chars}."
 
 
 def evidence(comparison: Json) -> str:
+    """Say whether the change in leaking documents could be chance."""
     if comparison["saturated"]:
         return (
-            f"The count of leaking documents says little here. {_documents(comparison)} "
+            f"The count of leaking documents says little here. {_describe_documents(comparison)} "
             f"By characters, {len(comparison['worse']):,} got worse and "
             f"{len(comparison['better']):,} better."
         )
@@ -132,18 +136,23 @@ def evidence(comparison: Json) -> str:
 
 
 def fallen_types(comparison: Json) -> str:
+    """Name the gold types whose fully masked recall fell."""
     clear: list[str] = []
     unclear: list[str] = []
     for row in comparison["types_that_fell"]:
         fall = f"{row['group']} from {percent(row['baseline'])} to {percent(row['candidate'])}"
         (clear if reading(row) == WORSE else unclear).append(fall)
     leads = {"fell": clear, "fell, perhaps by chance,": unclear}
-    said = (f"Fully masked recall {lead} for {', '.join(of)}." for lead, of in leads.items() if of)
-    return " ".join(said)
+    sentences = (
+        f"Fully masked recall {lead} for {', '.join(falls)}."
+        for lead, falls in leads.items()
+        if falls
+    )
+    return " ".join(sentences)
 
 
 def reading(row: Json) -> str:
-    """Whether a difference is for the better. Only leakage is better when it falls."""
+    """Classify a difference as better, worse, the same or possibly chance."""
     if not row["difference"]:
         return "" if row["difference"] is None else "same"
     if row["low"] is None or row["low"] <= 0 <= row["high"]:
@@ -153,6 +162,7 @@ def reading(row: Json) -> str:
 
 
 def difference_table(comparison: Json, rows: list[Json], title: str) -> Table:
+    """Lay out these differences with their paired intervals."""
     return Table(
         (title, *_names(comparison), "Points", "95% interval", "Change"),
         [
@@ -172,20 +182,24 @@ def difference_table(comparison: Json, rows: list[Json], title: str) -> Table:
 
 
 def change_table(comparison: Json) -> Table:
+    """Lay out the settings and inputs that differ between the two runs."""
+
     def shown(value: object) -> str:
-        text = ", ".join(value) if isinstance(value, list) else "" if value is None else str(value)
+        if value is None:
+            return "none"
+        text = ", ".join(value) if isinstance(value, list) else str(value)
         return text[:19] + "…" if text.startswith("sha256:") else text or "none"
 
     return Table(
         ("What changed", *_names(comparison)),
         [
-            (c["setting"], shown(c["baseline"]), shown(c["candidate"]))
-            for c in comparison["changes"]
+            (change["setting"], shown(change["baseline"]), shown(change["candidate"]))
+            for change in comparison["changes"]
         ],
     )
 
 
-def _moved(before: int, after: int) -> str:
+def _describe_change(before: int, after: int) -> str:
     if before == after:
         return f"stay at {after:,}"
     return f"{'fall' if after < before else 'rise'} from {before:,} to {after:,}"
@@ -195,7 +209,7 @@ def _names(comparison: Json) -> list[str]:
     return [comparison[side]["name"] for side in _SIDES]
 
 
-def _documents(comparison: Json) -> str:
+def _describe_documents(comparison: Json) -> str:
     new, fixed = len(comparison["newly_leaking"]), len(comparison["fixed"])
     before, after = (comparison[side]["documents_with_leaked_chars"] for side in _SIDES)
     return (
@@ -205,6 +219,6 @@ def _documents(comparison: Json) -> str:
     )
 
 
-def _ids(title: str, ids: list[str]) -> str:
+def _list_ids(title: str, ids: list[str]) -> str:
     more = f" and {len(ids) - _MOST_IDS:,} more" if len(ids) > _MOST_IDS else ""
     return f"{title}: {', '.join(ids[:_MOST_IDS])}{more}." if ids else ""

@@ -36,7 +36,7 @@ from evalcore.decisions.members import (
 )
 from evalcore.decisions.pairing import rows_in
 from evalcore.decisions.rank_summary import summarise_ranking
-from evalcore.decisions.votes import Ballot, System
+from evalcore.decisions.votes import System, VoteCounts
 from evalcore.display import Displayed, Summary
 from evalcore.errors import InputError, Message, quoted
 from evalcore.evaluation import Run, as_evaluation
@@ -97,7 +97,7 @@ class Ranking(Displayed):
 
     def __init__(self, members: Members, combinations: bool) -> None:
         self.members, self._names = members, list(members)
-        self._ballot = ballot = Ballot(list(members.values()))
+        self._ballot = ballot = VoteCounts(list(members.values()))
         self._index = index = ballot.reference.index
         self._picked_from = votes.possible([choices(m) for m in members.values()], combinations)
 
@@ -269,8 +269,8 @@ class Ranking(Displayed):
         return ratio(1000 * chars, taken[timed].sum())
 
     @cached
-    def _whole(self) -> Ballot:
-        return Ballot(list(unfiltered(self.members).values()))
+    def _whole(self) -> VoteCounts:
+        return VoteCounts(list(unfiltered(self.members).values()))
 
     def _unfiltered(self, system: System) -> Json | None:
         if not self._index.scope.describe():

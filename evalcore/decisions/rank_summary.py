@@ -1,4 +1,4 @@
-"""A ranking in words and tables."""
+"""Describe a ranking in sentences and tables, given its JSON."""
 
 from evalcore.display import NOT_APPLICABLE, Summary, Table, counted, percent, points, whole
 from evalcore.files import Json
@@ -19,6 +19,7 @@ _MOST_COMBINATIONS, _MOST_TYPES = 10, 3
 
 
 def summarise_ranking(ranking: Json) -> Summary:
+    """Build the summary of a ranking."""
     shown = leading(ranking["systems"])
     return Summary(
         headline(ranking),
@@ -38,17 +39,19 @@ def summarise_ranking(ranking: Json) -> Summary:
 
 
 def leading(systems: list[Json]) -> list[Json]:
-    """Every single detector, and the best combinations."""
-    best = [of for of in systems if len(of["members"]) > 1][:_MOST_COMBINATIONS]
-    return [of for of in systems if len(of["members"]) == 1 or of in best]
+    """Return every single detector and the best ensembles, in ranking order."""
+    best = [system for system in systems if len(system["members"]) > 1][:_MOST_COMBINATIONS]
+    return [system for system in systems if len(system["members"]) == 1 or system in best]
 
 
 def others(ranking: Json, where: str) -> str:
+    """Say how many ensembles are not shown, and where to find them."""
     hidden = len(ranking["systems"]) - len(leading(ranking["systems"]))
     return f"Not shown: {counted(hidden, 'worse combination')}. See {where}." if hidden else ""
 
 
 def headline(ranking: Json) -> str:
+    """Name the system that leaks least."""
     best, single = ranking["systems"][0], _best_single(ranking)
     leaks = f"{best[_LEAKING]:,} of {counted(ranking['documents'], 'document')}"
     rival = single if single is not best else ranking["systems"][:2][-1]
@@ -59,7 +62,7 @@ def headline(ranking: Json) -> str:
 
 
 def gain(ranking: Json) -> str:
-    """Empty unless a combination leaks in fewer documents than any of its members."""
+    """Say so if an ensemble leaks in fewer documents than the best single detector."""
     best, single = ranking["systems"][0], _best_single(ranking)
     if best[_LEAKING] == single[_LEAKING]:
         return ""
@@ -70,75 +73,91 @@ def gain(ranking: Json) -> str:
 
 
 def _best_single(ranking: Json) -> Json:
-    """A stored combination is no single detector. Among nothing else, this is the best."""
+    """Return the best system that is not an ensemble, or the best of all if each is one."""
     systems: list[Json] = ranking["systems"]
-    detectors = [[name] for name, of in ranking["runs"].items() if not of["combined"]]
-    return next((of for of in systems if of["members"] in detectors), systems[0])
+    detectors = [[name] for name, entry in ranking["runs"].items() if not entry["combined"]]
+    return next((entry for entry in systems if entry["members"] in detectors), systems[0])
 
 
 def cost(ranking: Json) -> str:
+    """Say how much the best system over-redacts, and how the best single detector compares."""
     best = ranking["systems"][0]
-    said = [
+    sentences = [
         f"It masks {counted(best['over_redacted_chars'], 'character')} needlessly, "
         f"{percent(best['over_redaction'])} of the text outside the gold."
     ]
-    if every := best["unfiltered"]:
-        said.append(
-            f"Without the filter, {every[_LEAKING]:,} of "
-            f"{counted(every['documents'], 'document')} leak."
+    if unfiltered := best["unfiltered"]:
+        sentences.append(
+            f"Without the filter, {unfiltered[_LEAKING]:,} of "
+            f"{counted(unfiltered['documents'], 'document')} leak."
         )
     if (single := _best_single(ranking)) is not best:
-        said.append(
+        sentences.append(
             f"The best single detector, {single['name']}, leaks in "
             f"{single[_LEAKING]:,} and masks "
             f"{percent(single['over_redaction'])}."
         )
-    return " ".join(said)
+    return " ".join(sentences)
 
 
 def rivals(ranking: Json) -> str:
-    """A system that clearly masks more spans, else the cheapest that could be as good."""
+    """Name a system that clearly masks more spans, or the cheapest that may be just as good."""
     best, *rest = ranking["systems"]
-    if fuller := [of for of in rest if _side(of, "fully_masked_recall") > 0]:
-        most = min(fuller, key=lambda of: of["leaked_spans"])
+    if masking_more := [
+        system for system in rest if _sign_of_difference(system, "fully_masked_recall") > 0
+    ]:
+        most = min(masking_more, key=lambda system: system["leaked_spans"])
         return (
             f"Documents and spans disagree: {most['name']} leaks in "
             f"{counted(most[_LEAKING], 'document')}, "
             f"but clearly fewer spans, {most['leaked_spans']:,} against {best['leaked_spans']:,}."
         )
-    close = [of for of in rest if _side(of, "leakage") <= 0 <= _side(of, "fully_masked_recall")]
+    close = [
+        system
+        for system in rest
+        if _sign_of_difference(system, "leakage")
+        <= 0
+        <= _sign_of_difference(system, "fully_masked_recall")
+    ]
     if not close:
         return "It is clearly ahead of every other system." if rest else ""
-    cheapest = min(close, key=lambda of: of["over_redacted_chars"])
-    said = f"Its lead over {counted(len(close), 'other system')} could be chance."
+    cheapest = min(close, key=lambda system: system["over_redacted_chars"])
+    sentence = f"Its lead over {counted(len(close), 'other system')} could be chance."
     if cheapest["over_redacted_chars"] >= best["over_redacted_chars"]:
-        return said
+        return sentence
     return (
-        f"{said} Of those, {cheapest['name']} masks least: {percent(cheapest['over_redaction'])}, "
+        f"{sentence} Of those, {cheapest['name']} masks least: {percent(cheapest['over_redaction'])}, "
         f"with leaks in {cheapest[_LEAKING]:,}."
     )
 
 
-def _side(system: Json, measure: str) -> int:
-    """1 where it is clearly above the best, -1 where clearly below, else 0."""
-    of = system["against_best"][measure]
-    return int(of["low"] > 0) - int(of["high"] < 0) if of else 0
+def _sign_of_difference(system: Json, measure: str) -> int:
+    """Return 1 if a system is clearly above the best, -1 if clearly below, and otherwise 0."""
+    difference = system["against_best"][measure]
+    return int(difference["low"] > 0) - int(difference["high"] < 0) if difference else 0
 
 
 def paired_table(ranking: Json, systems: list[Json]) -> Table:
+    """Lay out each system's difference from the best, with its interval."""
+
     def cell(system: Json, measure: str) -> str:
-        if not (of := system["against_best"][measure]):
+        if not (gap := system["against_best"][measure]):
             return NOT_APPLICABLE
-        return f"{points(of['difference'])} ({points(of['low'])} to {points(of['high'])})"
+        return f"{points(gap['difference'])} ({points(gap['low'])} to {points(gap['high'])})"
 
     leakage = "Leaking groups" if ranking["group_by"] else "Leakage"
     return Table(
         ("Against the best", leakage, "Fully masked"),
-        [(of["name"], *(cell(of, m) for m in _MEASURES)) for of in systems if of["against_best"]],
+        [
+            (system["name"], *(cell(system, measure) for measure in _MEASURES))
+            for system in systems
+            if system["against_best"]
+        ],
     )
 
 
 def confidence(ranking: Json) -> str:
+    """Explain the column of upper bounds."""
     units = f"{ranking['group_by']} groups" if ranking["group_by"] else "documents"
     return (
         f'"At most" bounds the share of {units} that leak, with 95% confidence for all '
@@ -147,25 +166,28 @@ def confidence(ranking: Json) -> str:
 
 
 def ranking_table(ranking: Json, systems: list[Json]) -> Table:
-    place = {of["name"]: n for n, of in enumerate(ranking["systems"], 1)}
+    """Lay out these systems, one in each row."""
+    place = {system["name"]: n for n, system in enumerate(ranking["systems"], 1)}
     columns = {
-        "#": [str(place[of["name"]]) for of in systems],
-        "System": [of["name"] for of in systems],
-        "Leaking": [whole(of[_LEAKING]) for of in systems],
-        "At most": [percent(of["upper_bound"]) for of in systems],
-        "Leaked spans": [whole(of["leaked_spans"]) for of in systems],
-        "Fully masked": [percent(of["fully_masked_recall"]) for of in systems],
-        "Over-redaction": [percent(of["over_redaction"]) for of in systems],
+        "#": [str(place[system["name"]]) for system in systems],
+        "System": [system["name"] for system in systems],
+        "Leaking": [whole(system[_LEAKING]) for system in systems],
+        "At most": [percent(system["upper_bound"]) for system in systems],
+        "Leaked spans": [whole(system["leaked_spans"]) for system in systems],
+        "Fully masked": [percent(system["fully_masked_recall"]) for system in systems],
+        "Over-redaction": [percent(system["over_redaction"]) for system in systems],
     }
     if ranking["filters"]:
-        columns["Unfiltered"] = [whole(of["unfiltered"][_LEAKING]) for of in systems]
-    if any(of["chars_per_second"] for of in systems):
-        columns["Chars/s"] = [whole(of["chars_per_second"]) for of in systems]
-    columns["Front"] = ["yes" if of["pareto"] else "" for of in systems]
+        columns["Unfiltered"] = [whole(system["unfiltered"][_LEAKING]) for system in systems]
+    if any(system["chars_per_second"] for system in systems):
+        columns["Chars/s"] = [whole(system["chars_per_second"]) for system in systems]
+    columns["Front"] = ["yes" if system["pareto"] else "" for system in systems]
     return Table(list(columns), list(zip(*columns.values(), strict=True)))
 
 
 def catches_table(ranking: Json) -> Table:
+    """Lay out the gold spans that only one detector masks, and those that none does."""
+
     def row(who: str, by_type: dict[str, int]) -> tuple[str, str, str]:
         listed = [f"{name} {spans:,}" for name, spans in by_type.items()]
         more = [f"{counted(len(listed) - _MOST_TYPES, 'other')}"] if listed[_MOST_TYPES:] else []

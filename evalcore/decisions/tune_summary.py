@@ -1,4 +1,4 @@
-"""The summary of a tuning: the certificate, or why there is none and what is within reach."""
+"""Describe a tuning: its certificate, or why there is none and which targets are reachable."""
 
 from evalcore.analysis import summary
 from evalcore.decisions import gate_summary
@@ -6,10 +6,14 @@ from evalcore.display import Summary, Table, level, percent, target
 from evalcore.errors import Spelling
 from evalcore.files import Json
 
+COST_COLUMNS = ("Leaking", "Over-redacted chars", "Typed precision", "Typed recall")
+
 
 def summarise_tuning(tuning: Json, spelling: Spelling) -> Summary:
+    """Build the summary from a tuning's JSON."""
     units = f"{tuning['group_by']} groups" if tuning["group_by"] else "documents"
-    units += " with an identifier" if tuning["among"] == "identifiers" else ""
+    if tuning["among"] == "identifiers":
+        units += " with an identifier"
     answer = _certified if tuning["status"] == "certified" else _not_certified
     headline, blocks = answer(tuning, units)
     if tuning["accept"] is not None:
@@ -25,6 +29,7 @@ def summarise_tuning(tuning: Json, spelling: Spelling) -> Summary:
 
 
 def _not_certified(tuning: Json, units: str) -> tuple[str, list[str | Table]]:
+    """Return the headline and the details that explain why nothing was certified."""
     floor, goal = tuning["floor"], tuning["max_leakage"] or 1
     where = f" in {floor['language']}" if floor["language"] else ""
     at_zero = (
@@ -33,9 +38,8 @@ def _not_certified(tuning: Json, units: str) -> tuple[str, list[str | Table]]:
     )
     if floor["leakage_rate"] > goal:
         by_type = [(name, f"{count:,}") for name, count in floor["documents_by_type"].items()]
-        return f"Unreachable: the floor is above the {target(goal)} target. {at_zero}.", [
-            "No threshold can go below the floor. Improve the model on these types, or mask a "
-            "type that the policy preserves.",
+        return f"Unreachable: no threshold meets the {target(goal)} target. {at_zero}.", [
+            "Improve the model on these types, or mask a type that the policy preserves.",
             Table(("Leaking type", "Documents"), by_type),
         ]
     unmet = [rule for rule in tuning["rules"] if rule["status"] != "pass"]
@@ -43,7 +47,7 @@ def _not_certified(tuning: Json, units: str) -> tuple[str, list[str | Table]]:
     if tuning["status"] == "unreachable":
         return "Unreachable: recall is below the target even at threshold 0.", rules
     if gate_summary.doubts(unmet):
-        return "Insufficient: a certificate would rest on a doubt.", rules
+        return "Insufficient: the target is not met in the worst case that the data allows.", rules
     if "short" not in tuning:
         return "Insufficient: there are too few documents to certify this recall.", rules
     short, needed = tuning["short"], tuning["documents_needed"]
@@ -51,16 +55,17 @@ def _not_certified(tuning: Json, units: str) -> tuple[str, list[str | Table]]:
     takes = (
         f"takes about {needed:,} {units}{language}, and there are {short['units']:,}"
         if needed
-        else "is out of reach for any sample, because the floor equals the target"
+        else "is out of reach for any sample, because the lowest reachable leakage equals it"
     )
     halved = tuning["documents_judged"] < tuning["documents"]
     return f"Insufficient: certifying {target(goal)} {takes}.", [
-        f"The floor: {at_zero}.",
-        "Half of the documents go to fitting, and the figure allows for that." if halved else "",
+        f"{at_zero}.",
+        "This estimate allows for half of the documents being used for fitting." if halved else "",
     ]
 
 
 def _within_reach(reachable: Json | None, spelling: Spelling) -> list[str | Table]:
+    """List the strictest targets that could be certified instead."""
     if not reachable:
         return []
     lowest, recall = reachable["max_leakage"], reachable["min_recall"]
@@ -73,13 +78,15 @@ def _within_reach(reachable: Json | None, spelling: Spelling) -> list[str | Tabl
         blocks.append(f"These targets for recall can be certified, as with {example}.")
         blocks.append(
             Table(
-                ("Gold type", "Fully masked, at least"), [(t, target(r)) for t, r in recall.items()]
+                ("Gold type", "Fully masked, at least"),
+                [(name, target(share)) for name, share in recall.items()],
             )
         )
     return blocks
 
 
 def _certified(tuning: Json, units: str) -> tuple[str, list[str | Table]]:
+    """Return the headline and the details of a certificate, with what it costs."""
     certificate = tuning["contract"]["certificate"]
     setting = (
         "these per-type thresholds"
@@ -89,23 +96,24 @@ def _certified(tuning: Json, units: str) -> tuple[str, list[str | Table]]:
     weakest = " of the language with the weakest bound" if tuning["per_language"] else ""
     held_out = "held-out " if tuning["documents_judged"] < tuning["documents"] else ""
     names = {"at_zero": "Threshold 0", "single_threshold": "One threshold", "tuned": "Certified"}
-    costs = [(names[key], *cost_cells(of)) for key, of in tuning["cost"].items()]
+    costs = [(names[key], *cost_cells(figures)) for key, figures in tuning["cost"].items()]
     single, tuned = tuning["cost"].get("single_threshold"), tuning["cost"]["tuned"]
     no_gain = single and single["over_redacted_chars"] <= tuned["over_redacted_chars"]
     return f"Certified: at {setting}, {summary.claim(certificate)}.", [
         f"{certificate['leaking']:,} of {certificate['units']:,} {held_out}{units}{weakest} leak "
         f"there, which bounds the rate at {percent(certificate['bound'])}. "
         + summary.SAME_DISTRIBUTION,
-        Table(("Type", "Threshold"), [(t, level(v)) for t, v in tuning["type_thresholds"].items()]),
+        Table(
+            ("Type", "Threshold"),
+            [(name, level(threshold)) for name, threshold in tuning["type_thresholds"].items()],
+        ),
         Table((f"On {tuning['documents_judged']:,} {held_out}documents", *COST_COLUMNS), costs),
         "Here per-type thresholds save nothing over a single one." if no_gain else "",
     ]
 
 
-COST_COLUMNS = ("Leaking", "Over-redacted chars", "Typed precision", "Typed recall")
-
-
 def cost_cells(headline: Json) -> tuple[str, ...]:
+    """Format an evaluation's headline figures for the columns in `COST_COLUMNS`."""
     return (
         f"{headline['leakage']['documents_with_leaked_chars']:,}",
         f"{headline['over_redacted_chars']:,}",

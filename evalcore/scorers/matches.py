@@ -1,4 +1,4 @@
-"""What a protocol is given, and the counts that it gives back."""
+"""The spans that a published scorer takes as input, and the counts that it returns."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -19,31 +19,33 @@ from evalcore.run.data import RunEvaluation
 from evalcore.run.source import Moved, texts_of
 
 Span: TypeAlias = tuple[int, int, str]  # start, end, type
-Place: TypeAlias = tuple[int, int]
+Offsets: TypeAlias = tuple[int, int]  # start, end
 
 
 @dataclass(frozen=True, repr=False)
 class Corpus:
-    """`gold` and `predicted` hold each document's distinct spans, by start, end and type."""
+    """The gold and predicted spans of a set of documents, with their texts if needed."""
 
     documents: int
     gold_table: pa.Table
-    predicted_table: pa.Table  # an equal span may come twice
-    unlocated: Counter[str]  # predicted strings that are not in the text, by type: false alarms
-    kept_table: pa.Table  # every active prediction, whatever its type
+    predicted_table: pa.Table  # This may contain duplicate spans.
+    unlocated: Counter[str]  # Predicted strings missing from the text are false positives.
+    kept_table: pa.Table  # These are the predictions before the gold-type filter.
     texts: Sequence[str] = ()
 
     @cached
     def gold(self) -> list[list[Span]]:
+        """Return each document's distinct gold spans, sorted by start, end and type."""
         return by_document(self.gold_table, self.documents)
 
     @cached
     def predicted(self) -> list[list[Span]]:
+        """Return each document's distinct predictions, sorted by start, end and type."""
         return by_document(self.predicted_table, self.documents)
 
 
 def corpus_of(evaluation: RunEvaluation, active: Mask, texts: Sequence[str] = ()) -> Corpus:
-    """With the active predictions. A gold-type filter narrows both sides."""
+    """Build a corpus from the `active` predictions. A gold-type filter applies to both sides."""
     index = evaluation.index
     if index.scope.identifier:
         problem = "A prediction is neither direct nor quasi, so these scores take no {identifier}."
@@ -58,14 +60,16 @@ def corpus_of(evaluation: RunEvaluation, active: Mask, texts: Sequence[str] = ()
 
 
 def require_types(evaluation: RunEvaluation, needed_by: str) -> None:
+    """Raise an error if the predictions have no entity types."""
     if not evaluation.index.has_types:
         raise InputError(
-            f"{needed_by} compares types, and no placeholder in this delivered text names one. "
+            f"{needed_by} compares types, and no placeholder in this redacted text names one. "
             "The i2b2, meddocan and semeval protocols have measures without types."
         )
 
 
 def texts_in_order(evaluation: RunEvaluation, source: Moved, needed_by: str) -> list[str]:
+    """Read the text of each document from the original gold, in the evaluation's order."""
     ids = evaluation.index.ids.to_pylist()
     try:
         texts = texts_of(evaluation.run.manifest, ids, source)
@@ -76,6 +80,7 @@ def texts_in_order(evaluation: RunEvaluation, source: Moved, needed_by: str) -> 
 
 
 def by_document(table: pa.Table, documents: int) -> list[list[Span]]:
+    """Group a table of spans by document, sorted and without duplicates."""
     codes, names = encoded(table["type"])
     keys = [*(column(table, name) for name in ("document", "start", "end")), codes]
     order = np.lexsort(keys[::-1])
@@ -92,23 +97,27 @@ def _has_type(table: pa.Table, types: Sequence[str]) -> Mask:
     return (positions(names, types) >= 0)[codes]
 
 
-def places(spans: Iterable[Span]) -> set[Place]:
+def without_types(spans: Iterable[Span]) -> set[Offsets]:
     return {span[:2] for span in spans}
 
 
 @dataclass
 class Counts:
+    """Running totals of true positives, false positives and false negatives."""
+
     tp: int = 0
     fp: int = 0
     fn: int = 0
 
     def add(self, gold: AbstractSet[Any], predicted: AbstractSet[Any]) -> None:
+        """Add the counts from one document's gold and predicted items."""
         hits = len(gold & predicted)
         self.tp += hits
         self.fp += len(predicted) - hits
         self.fn += len(gold) - hits
 
-    def f(self, beta: int) -> float | None:
+    def f_score(self, beta: int) -> float | None:
+        """Return the F-beta score, or None if there is nothing to count."""
         weighted = (1 + beta**2) * self.tp
         return ratio(weighted, weighted + beta**2 * self.fn + self.fp)
 
@@ -116,5 +125,5 @@ class Counts:
         return vars(self) | {
             "precision": ratio(self.tp, self.tp + self.fp),
             "recall": ratio(self.tp, self.tp + self.fn),
-            "f1": self.f(1),
+            "f1": self.f_score(1),
         }

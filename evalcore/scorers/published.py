@@ -1,4 +1,4 @@
-"""The published scorers' figures for an evaluation, each with its signature."""
+"""Score an evaluation by the rules of a published scorer, and sign each result."""
 
 import copy
 from collections.abc import Callable
@@ -8,7 +8,8 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING, NamedTuple
 
 from evalcore.analysis.frames import table
-from evalcore.display import Displayed, Summary, Table, Verbatim, level, percent
+from evalcore.decisions.result import Result
+from evalcore.display import Summary, Table, Verbatim, level, percent
 from evalcore.errors import InputError, Message, validate_choice
 from evalcore.evaluation import Evaluation, Run, as_evaluation
 from evalcore.files import Json, PathLike
@@ -23,11 +24,13 @@ if TYPE_CHECKING:
 
 
 class Protocol(NamedTuple):
+    """One published scorer: its scoring function and how its results are described."""
+
     score: Callable[[Corpus], Json]
     title: str
     needs_text: bool
-    lead: tuple[str, str, str]  # the figure that papers lead with: its name, measure and rate
-    untyped: tuple[str, ...]  # the measures that need no predicted types
+    lead: tuple[str, str, str]  # The name, measure and rate of the figure that papers report first.
+    untyped_measures: tuple[str, ...]
     rules: str
     caveat: str = ""
 
@@ -80,25 +83,27 @@ PROTOCOLS = {
     ),
 }
 _RATES = ("precision", "recall", "f1")
-_DELIVERED = (
-    "These spans were recovered from delivered text. No published scorer sees a string that "
-    "was moved, or a document that was rewritten."
+_REDACTED_TEXT_NOTE = (
+    "These spans were recovered from redacted text. Published scorers cannot detect an "
+    "identifier that was moved or a document that was rewritten."
 )
 _HEADINGS = {"tp": "TP", "fp": "FP", "fn": "FN"}
 
 
 @dataclass(frozen=True, repr=False)
-class ProtocolScores(Displayed):
-    """Made by `protocol_scores`."""
+class ProtocolScores(Result):
+    """The figures of one or more published scorers, as returned by `protocol_scores`."""
+
+    _documented = ("to_dict", "to_dataframe")
 
     _scores: dict[str, Json]
 
     def to_dict(self) -> Json:
-        """By protocol: what `--protocol` adds to the JSON, under `protocols`."""
+        """Return each protocol's figures, signature and notes, keyed by its name."""
         return copy.deepcopy(self._scores)
 
     def to_dataframe(self) -> "pd.DataFrame":
-        """Precision, recall and F1: a row for each measure of each protocol."""
+        """Return precision, recall and F1, with one row for each measure of each protocol."""
         rows = [
             (name, measure, *(figures.get(rate) for rate in _RATES))
             for name in self._scores
@@ -107,21 +112,23 @@ class ProtocolScores(Displayed):
         return table(rows, ["protocol", "measure", *_RATES])
 
     def lead(self, name: str) -> str:
+        """State the figure that papers using this protocol report first."""
         figure, measure, rate = PROTOCOLS[name].lead
         value = self._measures(name).get(measure, {}).get(rate)
         return f"{PROTOCOLS[name].title} {figure} is {percent(value)}"
 
     def table(self, name: str) -> Table:
+        """Lay out one protocol's measures as a table."""
         measures = self._measures(name)
         keys = list(next(iter(measures.values())))
         rates, counts = [k for k in _RATES if k in keys], [k for k in keys if k not in _RATES]
         rows = [
             (
                 measure.replace("_", " ").capitalize().replace("Ner", "NER"),
-                *(percent(of[key]) for key in rates),
-                *(f"{of[key]:,}" for key in counts),
+                *(percent(figures[key]) for key in rates),
+                *(f"{figures[key]:,}" for key in counts),
             )
-            for measure, of in measures.items()
+            for measure, figures in measures.items()
         ]
         headings = [_HEADINGS.get(key, key.capitalize()) for key in rates + counts]
         return Table((PROTOCOLS[name].title, *headings), rows)
@@ -134,36 +141,66 @@ class ProtocolScores(Displayed):
 
     def _measures(self, name: str) -> dict[str, Json]:
         scores = self._scores[name]
-        if "counts" in scores:  # TAB has recalls alone
-            return {key: of | {"recall": scores[key]} for key, of in scores["counts"].items()}
-        return {key: of for key, of in scores.items() if isinstance(of, dict)}
+        if "counts" in scores:  # TAB reports only recall.
+            return {
+                key: figures | {"recall": scores[key]} for key, figures in scores["counts"].items()
+            }
+        return {key: figures for key, figures in scores.items() if isinstance(figures, dict)}
 
 
 def protocol_scores(
     subject: Run | Evaluation | PathLike, protocols: Names, *, source: Moved = ()
 ) -> ProtocolScores:
-    """Score by the rules of "i2b2", "meddocan", "semeval", "tab" or "conll", one or several.
+    """Score a run by the rules of one or more published scorers.
 
-    Every kept prediction counts, whether the contract masks it or not. A protocol that needs text
-    reads the gold that was scored, or `source` if that has moved or was only in memory.
+    Every prediction that passes the threshold counts, whether or not the contract masks it.
+
+    Parameters
+    ----------
+    subject : Run, Evaluation or path
+        The run to score.
+    protocols : str or list of str
+        Any of "i2b2" (Stubbs et al., 2015), "meddocan" (Marimon et al., 2019), "semeval"
+        (Segura-Bedmar et al., 2013), "tab" (Pilán et al., 2022) and "conll" (Tjong Kim Sang and
+        De Meulder, 2003).
+    source : path, list of paths or records, optional
+        The gold, if it has moved or was only in memory. i2b2, MEDDOCAN and TAB read its text.
+
+    Returns
+    -------
+    ProtocolScores
+        Each protocol's figures, with a signature that says how they were made.
+
+    Examples
+    --------
+    >>> scores = evalcore.protocol_scores(evalcore.demo_run(), "semeval")
+    >>> list(scores.to_dataframe()["measure"])
+    ['strict', 'exact', 'partial', 'type']
     """
     names = [protocols] if isinstance(protocols, str) else list(dict.fromkeys(protocols))
-    needing = [
+    needing_text = [
         name for name in names if PROTOCOLS[validate_choice(name, PROTOCOLS, "protocol")].needs_text
     ]
     evaluation = as_evaluation(subject)
-    texts = texts_in_order(evaluation, source, f"The {needing[0]} protocol") if needing else ()
-    corpus = cache(lambda of: corpus_of(of, of.policy.kept, texts))
+    texts = (
+        texts_in_order(evaluation, source, f"The {needing_text[0]} protocol")
+        if needing_text
+        else ()
+    )
+    corpus = cache(lambda scored: corpus_of(scored, scored.policy.kept, texts))
     scores = {}
     for name in names:
         scored = _with_stray_tags(evaluation, source) if name == "conll" else evaluation
         protocol, tables = PROTOCOLS[name], scored.index.tables
-        if not protocol.untyped:
+        if not protocol.untyped_measures:
             require_types(scored, f"The {name} protocol")
         figures = protocol.score(corpus(scored))
         if not scored.index.has_types:
-            figures = {key: of if key in protocol.untyped else None for key, of in figures.items()}
-        notes = [protocol.caveat, _DELIVERED if tables.is_delivered else ""]
+            figures = {
+                key: value if key in protocol.untyped_measures else None
+                for key, value in figures.items()
+            }
+        notes = [protocol.caveat, _REDACTED_TEXT_NOTE if tables.is_delivered else ""]
         scores[name] = figures | {
             "signature": signature(name, scored),
             "notes": [*filter(None, notes)],
@@ -172,7 +209,7 @@ def protocol_scores(
 
 
 def signature(name: str, evaluation: RunEvaluation) -> str:
-    """One line that says how a figure was made. The two ids pin down all the rest."""
+    """Return one line that identifies how a figure was made, as sacreBLEU does (Post, 2018)."""
     run, contract = evaluation.run.manifest, evaluation.contract
     settings = {
         "evalcore": version("evalcore"),
@@ -188,17 +225,17 @@ def signature(name: str, evaluation: RunEvaluation) -> str:
 
 
 def _with_stray_tags(evaluation: RunEvaluation, source: Moved) -> RunEvaluation:
-    """A stray I- opens a span for conlleval. A run that dropped some is read once more."""
-    info = evaluation.run.manifest.copy()
-    if info["rules"]["stray_i"] == "begin" or not info["findings"]["malformed_transitions"]:
+    """Rescore a run that dropped stray I- tags, because conlleval starts a span at each."""
+    manifest = evaluation.run.manifest.copy()
+    if manifest["rules"]["stray_i"] == "begin" or not manifest["findings"]["malformed_transitions"]:
         return evaluation
-    info["rules"] = info["rules"] | {"stray_i": "begin"}
+    manifest["rules"] = manifest["rules"] | {"stray_i": "begin"}
     try:
-        if "corrections" in info:
+        if "corrections" in manifest:
             raise InputError("Its corrections may not fit the spans that those tags open.")
-        again = rescore(RunData(info, evaluation.run.tables), None, moved=source)
+        rescored = rescore(RunData(manifest, evaluation.run.tables), None, moved=source)
     except InputError as error:
         problem = "The conll protocol needs the stray I- tags that this run dropped: score with "
         problem += "{stray_i:begin}. They could not be read again. {why}"
         raise InputError(Message("stray_tags_dropped", problem, why=str(error))) from None
-    return again.evaluate(evaluation.contract, evaluation.mode, None, evaluation.index.scope)
+    return rescored.evaluate(evaluation.contract, evaluation.mode, None, evaluation.index.scope)
