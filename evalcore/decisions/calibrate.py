@@ -48,8 +48,8 @@ class Calibration(Result):
     def contract(self) -> Contract:
         """The contract with this calibrator, and with its thresholds and review thresholds reset.
 
-        The calibrator is fitted on one half of a holdout split, so that `tune` and `gate` can compute
-        valid bounds on the other half.
+        The calibrator is fitted on one half of a holdout split, so that `tune` and `gate` can
+        compute valid bounds on the other half.
         """
         half = reliability.sample_of(fitting_half(self._evaluation), self._correct)
         earlier = self._evaluation.contract

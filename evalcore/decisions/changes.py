@@ -103,8 +103,8 @@ def _with_new_gold(old: Tables, new: Tables, old_row: Ints) -> Tables:
 def _with_updated_ranks(spans: pa.Table, document: Ints, old: pa.Array, new: pa.Array) -> pa.Table:
     """Update each span's rank among the scored characters after the ignored words change."""
     for name in ("start", "end"):
-        offsets = column(spans, name)
-        shift = _ignored_before(old, document, offsets) - _ignored_before(new, document, offsets)
+        edge = column(spans, name)
+        shift = _ignored_before(old, document, edge) - _ignored_before(new, document, edge)
         ranks = (column(spans, f"rank_{name}") + shift).astype(np.int32)
         spans = with_column(spans, f"rank_{name}", ranks)
     if "fragments" not in spans.column_names:

@@ -132,7 +132,7 @@ def rivals(ranking: Json) -> str:
 
 
 def _sign_of_difference(system: Json, measure: str) -> int:
-    """Return 1 if a system is clearly above the best, -1 if clearly below, and otherwise 0."""
+    """Return 1 if a system is clearly above the best, -1 if clearly below, or else 0."""
     difference = system["against_best"][measure]
     return int(difference["low"] > 0) - int(difference["high"] < 0) if difference else 0
 

@@ -31,7 +31,7 @@ class Target:
     among_identifiers: bool = False
 
     def allowed_leaks(self, units: int) -> int | None:
-        """Return the largest k with BinomialCDF(k; units, max_leakage) <= 1 - confidence, if any."""
+        """Return the largest k with BinomialCDF(k; units, max_leakage) <= 1 - confidence."""
         from scipy.special import bdtr
 
         risk = 1 - self.confidence
@@ -77,9 +77,9 @@ def _by_unit(evaluation: RunEvaluation, cover_scores: Floats, documents: Mask) -
 class Ladder:
     """A fixed sequence of per-type thresholds that can be certified like a single threshold.
 
-    Each rung raises one type's threshold, and a rung's height is its position in the sequence. Rungs
-    that save the most over-redaction for the least leakage come first. The order is chosen on one half
-    of a holdout split, and the height is certified on the other.
+    Each rung raises one type's threshold, and a rung's height is its position in the sequence.
+    Rungs that save the most over-redaction for the least leakage come first. The order is chosen
+    on one half of a holdout split, and the height is certified on the other.
     """
 
     rungs: dict[str, tuple[Floats, Floats]]  # Each type has rising thresholds and their heights.

@@ -1,5 +1,7 @@
 """Score lists of tags, such as those that a training loop produces."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import cycle
