@@ -40,7 +40,8 @@ class Group(click.Group):
             try:
                 return super().invoke(ctx)
             except InputError as error:
-                _stop(str(error), 1 if isinstance(error, DamagedRunError) else _BAD_INPUT)
+                status = 1 if isinstance(error, DamagedRunError) else _BAD_INPUT
+                _stop(error.worded(as_flag), status)
             except KeyboardInterrupt:
                 _stop("Interrupted.", _INTERRUPTED)
             except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
