@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from evalcore.errors import InputError
+from evalcore.errors import InputError, as_flag
 from evalcore.read.corpus import read_corpus
 from evalcore.read.options import ReadOptions
 from evalcore.read.schema import Reading
@@ -70,6 +70,6 @@ def refusal(read):
             read(*sources, **options)
         assert caught.value.__cause__ is None
         assert caught.value.__context__ is None or caught.value.__suppress_context__
-        return str(caught.value)
+        return caught.value.worded(as_flag)
 
     return refusal
