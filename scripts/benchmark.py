@@ -11,14 +11,16 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from benchmarking import browser, delivered, protocols, sections, terminal
+from benchmarking import baseline, browser, delivered, protocols, sections, terminal
 from benchmarking.bench import Bench
 
-# Each section, with its usual number of documents. 0 is for those that bring their own.
+# Each section has a usual number of documents, which is 0 if it brings its own input.
+# The docstring of its function is printed as its heading.
 SECTIONS = {
     "scorers": (sections.scorers, 10_000),
     "semeval": (protocols.semeval, 10_000),
     "score": (sections.score, 100_000),
+    "baseline": (baseline.baseline, 100_000),
     "store": (sections.store, 100_000),
     "interaction": (sections.interaction, 100_000),
     "decisions": (sections.decisions, 100_000),
@@ -39,13 +41,14 @@ def main() -> None:
     parser.add_argument("sections", nargs="*", help=f"default: all of {', '.join(SECTIONS)}")
     parser.add_argument("--sizes", type=int, nargs="+", metavar="N", help="numbers of documents")
     parser.add_argument("--repeats", type=int, default=3, help="the median is shown; default: 3")
+    parser.add_argument("--against", help="the commit or checkout that `baseline` compares with")
     usual_folder = Path(tempfile.gettempdir()) / "evalcore-benchmark"
     parser.add_argument("--folder", type=Path, default=usual_folder, help="default: %(default)s")
     arguments = parser.parse_args()
-    for unknown in set(arguments.sections) - SECTIONS.keys():
-        parser.error(f"there is no section {unknown}")
+    if unknown := set(arguments.sections) - SECTIONS.keys():
+        parser.error(f"there is no section {min(unknown)}")
 
-    bench = Bench(arguments.folder.resolve(), arguments.repeats)
+    bench = Bench(arguments.folder.resolve(), arguments.repeats, arguments.against)
     for stale in bench.folder.glob("[0-9]*/runs"):  # another version may have scored them
         shutil.rmtree(stale)
     bench.work("with_evalcore", *bench.inputs(100))  # fills the bytecode cache
@@ -56,7 +59,8 @@ def main() -> None:
     for name in arguments.sections or SECTIONS:
         measure, usual = SECTIONS[name]
         for size in (usual and arguments.sizes) or [usual]:
-            print(f"\n{measure.__doc__}" + (f": {size:,} documents" if size else ""), flush=True)
+            corpus = f" The corpus has {size:,} documents." if size else ""
+            print(f"\n{measure.__doc__}{corpus}", flush=True)
             measure(bench, size)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import evalcore
-from evalcore.cli import flags
+from evalcore.cli import flags, process
 from evalcore.cli.console import note, show, show_json, warn, write
 from evalcore.cli.ranking import score_and_rank
 from evalcore.errors import InputError, printable
@@ -73,6 +73,10 @@ def score(
     Each is a file, folder, .zip or .gz; formats are recognised by their content. PREDICTIONS can
     be left out where GOLD holds both. Several are ranked, and stored as runs inside --out.
     """
+    is_tuned = process.is_dedicated() and len(predictions) <= 1 and not protocols
+    if is_tuned:
+        process.tune_for_scoring(filter(None, [gold, *predictions, arguments["texts"]]))
+
     from evalcore.run.folder import check_writable
 
     stored = flags.contract.given(arguments) | flags.judging.given(arguments)
@@ -85,6 +89,8 @@ def score(
     if out:
         check_writable(out)
     run = evalcore.score(gold, *predictions, **options)
+    if is_tuned:
+        process.import_in_background("scipy.special")  # The exact bounds will need it.
     # Filters are checked first, so that a refused command stores nothing.
     evaluation = run.evaluate(**flags.filters.given(arguments))
     scores = evalcore.protocol_scores(evaluation, protocols) if protocols else None

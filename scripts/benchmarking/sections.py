@@ -5,7 +5,7 @@ import math
 import shutil
 from statistics import median
 
-from benchmarking.bench import Bench, require, show, typical
+from benchmarking.bench import Bench, require, show, summarize
 
 _CROWDED_SPANS = 5_000
 _DOCUMENTS_IN_10_MB = 9_100
@@ -42,7 +42,7 @@ def score(bench: Bench, size: int) -> None:
         (bench.work("json_pass", *inputs), bench.evalcore("score", *inputs))
         for _ in range(bench.repeats)
     ]
-    bare, ours = map(typical, zip(*rounds, strict=True))
+    bare, ours = map(summarize, zip(*rounds, strict=True))
     bench.check(size, ours.output)
     show("input", f"{sum(path.stat().st_size for path in inputs) / 1e6:,.0f} MB")
     show("json.loads on each line", f"{bare.seconds:.2f} s")
@@ -55,9 +55,9 @@ def store(bench: Bench, size: int) -> None:
     shutil.rmtree(path, ignore_errors=True)
     show("evalcore score --out", bench.evalcore("score", *bench.inputs(size), "--out", path))
     show("the run folder", f"{sum(file.stat().st_size for file in path.iterdir()) / 1e6:,.0f} MB")
-    opened = typical(bench.work("first_headline", path) for _ in range(bench.repeats))
+    opened = summarize(bench.work("first_headline", path) for _ in range(bench.repeats))
     show("imports, open_run and the first headline", opened)
-    reported = typical(bench.evalcore("report", path) for _ in range(bench.repeats))
+    reported = summarize(bench.evalcore("report", path) for _ in range(bench.repeats))
     bench.check(size, reported.output)
     show("evalcore report --json", reported)
     shutil.rmtree(path)
@@ -68,7 +68,7 @@ def interaction(bench: Bench, size: int) -> None:
     rounds = [bench.work("interaction", bench.stored_run(size)) for _ in range(bench.repeats)]
     for step in rounds[0].output:
         show(step, f"{1000 * median(found.output[step] for found in rounds):,.0f} ms")
-    show("peak memory", f"{typical(rounds).megabytes:,.0f} MB")
+    show("peak memory", f"{summarize(rounds).megabytes:,.0f} MB")
 
 
 def decisions(bench: Bench, size: int) -> None:
@@ -82,7 +82,7 @@ def decisions(bench: Bench, size: int) -> None:
         "compare": ("compare", run, other, "--threshold", 0.5),
     }
     for name, command in commands.items():
-        show(name, typical(bench.evalcore(*command) for _ in range(bench.repeats)))
+        show(name, summarize(bench.evalcore(*command) for _ in range(bench.repeats)))
 
 
 def ranking(bench: Bench, size: int) -> None:
@@ -92,7 +92,7 @@ def ranking(bench: Bench, size: int) -> None:
         (bench.evalcore("report", runs[0]), bench.evalcore("rank", *runs, "--combinations"))
         for _ in range(bench.repeats)
     ]
-    one, ranked = map(typical, zip(*rounds, strict=True))
+    one, ranked = map(summarize, zip(*rounds, strict=True))
     systems = ranked.output["systems"]
     union = next(of for of in systems if (len(of["members"]), of["votes"]) == (5, 1))
     expected = json.loads(bench.file(size, "union.json").read_bytes())
@@ -128,7 +128,7 @@ def formats(bench: Bench, size: int) -> None:
         )
         for _ in range(bench.repeats)
     ]
-    spans, rows, tags, bare = map(typical, zip(*rounds, strict=True))
+    spans, rows, tags, bare = map(summarize, zip(*rounds, strict=True))
     bench.check(size, rows.output)
     found = tags.output["micro"]["spans_typed"]
     expected = json.loads(bench.file(size, "tag-answers.json").read_bytes())
@@ -157,6 +157,6 @@ def extremes(bench: Bench, _: int) -> None:
 
 def startup(bench: Bench, _: int) -> None:
     """`evalcore --help`"""
-    helped = typical(bench.work("help_imports") for _ in range(bench.repeats))
+    helped = summarize(bench.work("help_imports") for _ in range(bench.repeats))
     show("the whole process", f"{helped.seconds:.2f} s")
     show("numerical or dashboard libraries imported", ", ".join(helped.output) or "none")

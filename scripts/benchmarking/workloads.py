@@ -26,6 +26,13 @@ def write(path: str, size: str) -> None:
     corpus.write(Path(path), int(size))
 
 
+def package_path() -> str:
+    """Return the folder that evalcore is imported from."""
+    import evalcore
+
+    return str(Path(evalcore.__file__).resolve().parent)
+
+
 def json_pass(*paths: str) -> None:
     for path in paths:
         for _ in _records(path):
