@@ -236,3 +236,14 @@ PINK = "#CC79A7"
 GREY = "#8A8F98"
 
 SERIES = [MASKED, AMBER, GREEN, PINK, SKY, LEAK, GREY, "#B8A800"]
+
+
+def joined(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def shortened(table: Table, most: int | None) -> Table:
+    if most is None or len(table.rows) <= most:
+        return table
+    rest = (f"({counted(len(table.rows) - most, 'better one')})", *[""] * (len(table.header) - 1))
+    return Table(table.header, [*table.rows[:most], rest])

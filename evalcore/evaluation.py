@@ -21,9 +21,10 @@ from evalcore.analysis import (
     reliability,
 )
 from evalcore.analysis.certificate import contract_warnings
+from evalcore.analysis.contracts import review_band
 from evalcore.analysis.document_view import Document, row_of, spans_of
 from evalcore.analysis.json_report import flat
-from evalcore.analysis.leaks import review_band
+from evalcore.analysis.micro_macro import divergence
 from evalcore.analysis.reliability import Sample
 from evalcore.analysis.spans import span_table
 from evalcore.analysis.summary import summarise_report
@@ -152,7 +153,7 @@ class Evaluation(Printable):
 
     def outliers(self, metric: str = "char_recall") -> pd.DataFrame:
         """Documents by their `contribution` to micro minus macro. These add up to the gap."""
-        return documents.divergence(self._inner, metric)
+        return divergence(self._inner, metric)
 
     def spans(self, text: bool = False, *, source: Moved = ()) -> pd.DataFrame:
         """One row for each gold and each predicted span, in text order, with its `match`.

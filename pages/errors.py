@@ -7,12 +7,12 @@ import streamlit as st
 
 from evalcore import charts
 from evalcore.analysis import error_groups as words
-from evalcore.analysis.error_groups import patterns_of
+from evalcore.analysis.caveats import Figures, Kind, list_caveats
+from evalcore.analysis.error_groups import error_groups_of
 from evalcore.dashboard import components, corrections, document_text, widgets
 from evalcore.dashboard.view import current
 from evalcore.display import escaped
 from evalcore.errors import InputError
-from evalcore.run.manifest import notices_of
 
 KINDS = {"leaks": "What leaks", "masks": "What is masked needlessly"}
 MOST_LINES = 200
@@ -25,17 +25,15 @@ try:
     texts, problem = document_text.all_texts(view) if document_text.is_readable(view) else None, ""
 except InputError as error:
     texts, problem = None, error.worded(components.as_control)
-patterns = patterns_of(evaluation, leaks, texts)
+patterns = error_groups_of(evaluation, leaks, texts)
 table = patterns.table[patterns.table["type"].isin(types)] if types else patterns.table
 
-finding, effect = words.commonest(table, leaks)
+finding, effect = words.describe_commonest(table, leaks)
 if leaks and "string" in table and any(table["string"][:1].isin(dict(patterns.stray_words(1)))):
     effect += " A title that the gold includes can be ticked under “Words to ignore”, below."
 components.opening(view, "Which errors repeat?", finding, effect)
 components.callout(problem, tone="warning")
-components.warnings(
-    *(notice for notice in notices_of(view.run.manifest) if notice.code == "silent_window")
-)
+components.warnings(*list_caveats(view.evaluation, affecting=Figures.CAUSES, kind=Kind.READING))
 with st.container(horizontal=True, vertical_alignment="bottom"):
     widgets.segments("Errors", "errors", KINDS, label_visibility="collapsed")
     widgets.select_many("Type", "error_type", evaluation.index.types, width=360)
@@ -64,7 +62,7 @@ if len(table):
     chosen_in, group = st.session_state.get("pattern", (None, None))
     group = group if chosen_in == listing and group in table.index else table.index[0]
     lines = patterns.examples(group, MOST_LINES)
-    st.html(f"<h3>{escaped(words.name(table.loc[group]))}</h3>")
+    st.html(f"<h3>{escaped(words.group_label(table.loc[group]))}</h3>")
     context = {
         "before": st.column_config.TextColumn("Before", alignment="right"),
         "quote": "Span",

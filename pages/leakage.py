@@ -3,23 +3,37 @@
 import streamlit as st
 
 from evalcore import charts
-from evalcore.analysis import headlines, summary
+from evalcore.analysis import summary
+from evalcore.analysis.caveats import Figures, Kind, list_caveats
+from evalcore.analysis.contracts import describe_policy_cost, policy_table
 from evalcore.analysis.json_report import slicings
-from evalcore.analysis.leaks import leaks_by_type
-from evalcore.analysis.recall import varied_fields, weak_slices
-from evalcore.analysis.summary import fix_first_table, metrics_table, policy_table, slice_table
+from evalcore.analysis.leaks import (
+    advice_if_most_leak,
+    describe_group_leakage,
+    describe_leak_context,
+    describe_leakage,
+    fix_first_table,
+    leaks_by_type,
+    slice_table,
+)
+from evalcore.analysis.recall import (
+    describe_all_mentions,
+    describe_weakest,
+    varied_fields,
+    weak_slices,
+)
+from evalcore.analysis.summary import metrics_table
 from evalcore.charts.leaks import MOST_TYPES
 from evalcore.dashboard import components, widgets
 from evalcore.dashboard.document_text import Failures
 from evalcore.dashboard.view import current
-from evalcore.run.manifest import notices_of
 
 view = current()
 evaluation = view.evaluation
 headline = view.public.headline()
 leakage = headline["leakage"]
 failures = Failures(evaluation)
-context = summary.leak_context(leakage, picked="picked_from" in view.run.manifest)
+context = describe_leak_context(leakage, picked="picked_from" in view.run.manifest)
 
 
 def documents() -> None:
@@ -56,27 +70,25 @@ def slices() -> None:
 
 def preserving() -> None:
     meaning = "A preserved type is found and left visible on purpose. Detection mode credits it."
-    components.prose(meaning, summary.policy_cost(view.report))
+    components.prose(meaning, describe_policy_cost(view.report))
     components.table(policy_table(view.report))
 
 
 def metrics() -> None:
     components.table(metrics_table(view.report))
-    components.prose(summary.all_mentions(view.report), summary.token_accuracy(view.report))
+    components.prose(describe_all_mentions(view.report), summary.token_accuracy(view.report))
     components.label_warning(view)
 
 
 components.opening(
     view,
     "What leaks, and where?",
-    summary.leakage(leakage),
+    describe_leakage(leakage),
     "A document leaks when any of a gold span (an annotated identifier) stays visible, and "
     "over-redaction is masking anything else. "
-    f"{context} {summary.groups(leakage)} {headlines.most_leak(leakage)}",
+    f"{context} {describe_group_leakage(leakage)} {advice_if_most_leak(leakage)}",
 )
-components.warnings(
-    *(note for note in notices_of(view.run.manifest) if note.code != "unmapped_types")
-)
+components.warnings(*list_caveats(view.evaluation, affecting=Figures.LEAKAGE, kind=Kind.READING))
 components.figures(
     ("Leaked characters", f"{leakage['total_leaked_chars']:,}"),
     ("Gold spans missed", f"{leakage['total_missed_entities']:,}"),
@@ -94,7 +106,7 @@ if len(failures):
     with right:
         components.heading("Fix first", "If this type were always fully masked, and then the next.")
         components.table(fix_first_table(view.public.fix_first()))
-    components.callout(headlines.weakest(weak_slices(evaluation)), tone="bad")
+    components.callout(describe_weakest(weak_slices(evaluation)), tone="bad")
 
 # One pane at a time, so that a moving threshold waits only for what is in view.
 panes = {

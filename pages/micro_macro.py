@@ -3,7 +3,8 @@
 import streamlit as st
 
 from evalcore import charts
-from evalcore.analysis import headlines, micro_macro
+from evalcore.analysis import micro_macro
+from evalcore.analysis.micro_macro import gap_headline
 from evalcore.charts.averages import MOST_POINTS
 from evalcore.core.metrics import METRICS
 from evalcore.core.tables import SLICE
@@ -41,7 +42,7 @@ def sums() -> None:
     components.quiet("The shares add up to 100%. A negative one narrows the gap.")
 
 
-components.opening(view, "What does the average hide?", *headlines.gap(metric, estimate, shares))
+components.opening(view, "What does the average hide?", *gap_headline(metric, estimate, shares))
 explained = not shares.empty
 left, right = st.columns([4, 3], gap="large") if explained else (st.container(), st.container())
 with left:

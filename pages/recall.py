@@ -3,9 +3,14 @@
 import streamlit as st
 
 from evalcore import charts
-from evalcore.analysis import headlines
 from evalcore.analysis.frames import RECALLS, recall_side_by_side
-from evalcore.analysis.recall import breakdown_of, properties_of, varied_fields, weak_slices
+from evalcore.analysis.recall import (
+    breakdown_of,
+    properties_of,
+    recall_headline,
+    varied_fields,
+    weak_slices,
+)
 from evalcore.charts.averages import MOST_ROWS
 from evalcore.core.tables import SLICE
 from evalcore.dashboard import components, widgets
@@ -22,7 +27,7 @@ OF_A_SPAN = {
 view = current()
 evaluation = view.evaluation
 whole, weak = evaluation.estimates()[0].estimates["fully_masked_recall"], weak_slices(evaluation)
-components.opening(view, "Which types and languages are missed?", *headlines.recall(whole, weak))
+components.opening(view, "Which types and languages are missed?", *recall_headline(whole, weak))
 
 if whole.denominator:
     fields = {

@@ -4,6 +4,7 @@ import streamlit as st
 
 from evalcore.analysis import summary as sentences
 from evalcore.analysis.json_report import leakage
+from evalcore.analysis.leaks import describe_leakage
 from evalcore.dashboard import baselines, components, release_rules, widgets
 from evalcore.dashboard.view import current
 from evalcore.decisions.gate import gate
@@ -37,7 +38,7 @@ with left:
         components.opening(view, QUESTION, said)
         components.callout(*problems, tone="bad")
         observed = leakage(view.evaluation, view.evaluation.outcomes)
-        components.prose(f"{sentences.leakage(observed)}.", view.describe_contract(view.contract))
+        components.prose(f"{describe_leakage(observed)}.", view.describe_contract(view.contract))
     else:
         summary = verdict.summary(components.as_control, with_policy=view.has_policy(view.contract))
         with st.container(key=verdict.verdict):

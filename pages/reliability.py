@@ -3,8 +3,13 @@
 import streamlit as st
 
 from evalcore import charts
-from evalcore.analysis import headlines, reliability, summary
-from evalcore.analysis.summary import bin_table, calibration_table
+from evalcore.analysis import reliability
+from evalcore.analysis.reliability import (
+    bin_table,
+    calibration_headline,
+    calibration_table,
+    describe_calibration,
+)
 from evalcore.charts.scores import MOST_CURVES
 from evalcore.dashboard import components, widgets
 from evalcore.dashboard.components import stop_without_scores
@@ -86,18 +91,18 @@ def calibrator() -> None:
 
 if not figures:
     remedy = "Add a score from 0 to 1 to each predicted span, and score the run again."
-    components.opening(view, QUESTION, summary.calibration(None), remedy)
+    components.opening(view, QUESTION, describe_calibration(None), remedy)
 else:
     unscored = reliability.without_score(evaluation)
     components.opening(
         view,
         QUESTION,
-        headlines.trust(*reliability.verdict(view.public.reliability(correct=correct))),
+        calibration_headline(*reliability.verdict(view.public.reliability(correct=correct))),
         f"The model's own scores average {percent(figures['mean_score'])} over "
         f"{counted(figures['spans'], 'prediction')}, and {percent(figures['accuracy'])} are right. "
         + (f"Left out: {counted(unscored, 'prediction')} with no score." if unscored else ""),
     )
-    components.callout(reliability.caveat(sample) or "", tone="warning")
+    components.callout(reliability.score_warning(sample) or "", tone="warning")
     curves()
     components.prose(
         f"Expected calibration error (ECE) is {decimal(figures['ece'])}: the mean distance of the "

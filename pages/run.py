@@ -1,12 +1,15 @@
 """What was scored, and by which rules?"""
 
-from evalcore.analysis import headlines, summary
-from evalcore.analysis.caveats import member_notes
+from evalcore.analysis.caveats import Kind, list_caveats
+from evalcore.analysis.provenance import (
+    describe_span_counts,
+    findings_table,
+    manifest_table,
+    run_headline,
+)
 from evalcore.dashboard import components
 from evalcore.dashboard.view import current
 from evalcore.display import Table
-from evalcore.report.provenance import findings_table, manifest_table
-from evalcore.run.manifest import notices_of
 
 view = current()
 manifest = view.run.manifest
@@ -14,11 +17,11 @@ manifest = view.run.manifest
 components.opening(
     None,
     "What was scored, and how?",
-    headlines.accounting(manifest),
-    *(summary.span_sum(side, account) for side, account in manifest["spans"].items()),
+    run_headline(manifest),
+    *(describe_span_counts(side, account) for side, account in manifest["spans"].items()),
 )
-components.prose(*map(str, member_notes(manifest)))
-components.warnings(*notices_of(manifest))
+components.prose(*map(str, list_caveats(view.evaluation, kind=Kind.ENSEMBLE)))
+components.warnings(*list_caveats(view.evaluation, kind=Kind.READING))
 
 components.heading("Findings", "What was noticed or set aside while reading, in the whole run.")
 findings = findings_table(manifest)

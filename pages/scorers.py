@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from evalcore.analysis import summary
+from evalcore.analysis.leaks import describe_leakage
 from evalcore.dashboard import components, state, widgets
 from evalcore.dashboard.view import current
 from evalcore.errors import InputError
@@ -21,7 +21,7 @@ try:
 except InputError as error:
     problem = error.worded(components.as_control)
 
-finding = summary.leakage(view.report["leakage"]) + (f"; {scores.lead(name)}" if scores else "")
+finding = describe_leakage(view.report["leakage"]) + (f"; {scores.lead(name)}" if scores else "")
 components.opening(view, "What would a published scorer say?", finding)
 widgets.segments("Scorer", "protocol", {key: of.title for key, of in PROTOCOLS.items()})
 components.callout(problem, tone="warning")

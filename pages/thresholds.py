@@ -4,7 +4,8 @@ from functools import partial
 
 import streamlit as st
 
-from evalcore.analysis import reliability, summary
+from evalcore.analysis import reliability
+from evalcore.analysis.contracts import describe_calibrator
 from evalcore.analysis.curves import sweep
 from evalcore.dashboard import (
     certifying,
@@ -33,13 +34,13 @@ evaluation = view.evaluation
 now, before = (sweep(view.evaluate_with(of)).at(of.threshold) for of in (view.contract, view.saved))
 
 finding = threshold_curve.finding(now, evaluation.index.size, view.contract)
-components.opening(view, QUESTION, finding, summary.calibrator(view.contract.to_dict()))
+components.opening(view, QUESTION, finding, describe_calibrator(view.contract.to_dict()))
 st.html(threshold_curve.figures(now, before, "saved" if state.get("saved") else "as scored"))
 
 left, right = st.columns([7, 3], gap="medium")
 with right:
     target = certifying.certify(view)
-    components.callout(reliability.caveat_of(evaluation) or "", tone="warning")
+    components.callout(reliability.score_warning_of(evaluation) or "", tone="warning")
 with left:
     entity_type = threshold_controls.by_hand(view)
     choose = partial(threshold_controls.move, view, entity_type, "threshold")

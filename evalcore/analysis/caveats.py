@@ -1,147 +1,240 @@
-"""The caveats that qualify the figures of an evaluation."""
+"""The caveats that qualify the figures of an evaluation.
+
+`list_caveats` is the only source of caveats. The JSON, the gate, the report and the dashboard each
+select from it by severity, by kind, or by the figures that they show.
+
+To add a caveat, write a function that yields its message and give it a row in `_CHECKS`, at the end
+of this file. A row with the severity `BLOCKER` stops both `gate` and `tune` from passing.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
-from functools import partial
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from enum import Flag, auto
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
-import pyarrow as pa
 
-from evalcore.analysis.certificate import fitted_here
-from evalcore.analysis.gold_changes import gold_notes
+from evalcore.analysis import certificate, ensembles, gold_changes, worst_cases
 from evalcore.arrays import column
-from evalcore.core.tables import GROUP, UNANNOTATED, with_column
-from evalcore.errors import Message, listing
+from evalcore.core.tables import GROUP, UNANNOTATED
+from evalcore.errors import Message, Spelling, listing
 from evalcore.run.data import RunEvaluation
-from evalcore.run.manifest import Manifest, Member, all_members, misfits_of
-
-_DELIVERS_TEXT = (
-    "A member delivers text and no offsets. A combination with it holds only if production aligns "
-    "that text with the original, puts all masks on the original, and never ships that member's "
-    "own text. Running one member on another's output is not what was measured."
-)
-_MOVED = " Gold that it delivered elsewhere does not leak here where others mask it in place."
+from evalcore.run.manifest import Manifest, misfits_of, notices_of
 
 
-def member_notes(manifest: Manifest) -> Iterator[Message]:
-    if "members" in manifest:
-        yield Message(
-            "combination",
-            "This is a combination. Production must run every member under its own contract, "
-            "and mask {recipe}.",
-            recipe=_recipe(manifest["members"], manifest["votes"]),
-        )
-        yield from delivery_notes([manifest])
-    members = list(all_members(manifest))
-    for member in members:
-        if not member["members"] or member["contract"]["preserve"]:
-            yield Message(
-                "member",
-                "Member {name} is run {run}, model {model}. {terms}",
-                name=member["name"],
-                run=member["run"],
-                model=(member["model_digest"] or "not recorded")[:19],
-                terms=member["terms"],
-            )
-    here = manifest["documents_fingerprint"]
-    contracts = [(member["name"], member["contract"]) for member in members]
-    if tuned := [n for n, c in contracts if c["tuned_on"] and c["tuned_on"]["documents"] == here]:
-        yield Message(
-            "member_tuned_here",
-            "These members' contracts were tuned on the same documents, so the figures may "
-            "flatter the combination: {members}.",
-            members=listing(tuned),
-        )
-    if reviewed := [n for n, c in contracts if c["accept"] or c["type_accepts"]]:
-        yield Message(
-            "member_review",
-            "What these members send to review counts as masked, and is in no review load here: "
-            "{members}.",
-            members=listing(reviewed),
-        )
-    if "picked_from" in manifest:
-        yield Message(
-            "picked",
-            "It was picked from {systems:,} systems on these documents. A verdict or a "
-            "certificate therefore takes wider bounds, which hold for all of them at once.",
-            systems=manifest["picked_from"],
-        )
+class Severity(Flag):
+    """How much a caveat matters. Combine members with `|` to select several."""
+
+    DETAIL = auto()  # It describes how the figures were counted.
+    NOTE = auto()  # It limits what the figures show.
+    WARNING = auto()  # The input or the contract may not be what the user meant.
+    BLOCKER = auto()  # A rule passes only if it also passes in the caveat's worst case.
+
+    NOTES = DETAIL | NOTE  # These make up the "notes" list of every JSON result.
+    ANY = NOTES | WARNING | BLOCKER
 
 
-def delivery_notes(manifests: Iterable[Manifest]) -> list[Message]:
-    """What it takes to combine these runs in production, if any of them is delivered text."""
-    moved = [of["findings"]["moved_spans"] for of in manifests if "moved_spans" in of["findings"]]
-    said = _DELIVERS_TEXT + (_MOVED if any(moved) else "")
-    return [Message("member_delivers_text", said)] if moved else []
+class Figures(Flag):
+    """The results that a caveat affects."""
+
+    LEAKAGE = auto()  # This includes recall and over-redaction, whatever the predicted type.
+    PRECISION = auto()  # This includes F1 and calibration.
+    TYPED = auto()  # These are the figures that need the predicted type to be right.
+    CAUSES = auto()  # These are the causes of leaks and the error groups.
+    DEPLOYMENT = auto()  # This is what production must run to get the measured figures.
+    PROVENANCE = auto()  # This is the record of where the run came from.
+    VERDICT = auto()  # These are the bounds of `gate` and `tune`, which use the holdout split.
+
+    MEASURED = LEAKAGE | PRECISION | TYPED | CAUSES
+    OBSERVED = MEASURED | DEPLOYMENT | PROVENANCE  # This is everything but a verdict.
+    ALL = OBSERVED | VERDICT
 
 
-def attributed(notices: Mapping[str, list[Message]]) -> list[Message]:
-    """Each notice under its member's name, or once and unnamed where all members have it."""
-    common = set.intersection(*(set(map(str, own)) for own in notices.values()))
-    found = {}
-    for name, own in notices.items():
-        for notice in own:
-            if str(notice) not in common:
-                key = f"member_{len(notice.values)}"  # a member may have members
-                values = {**notice.values, key: name}
-                notice = Message(notice.code, f"{{{key}}}: {notice.template}", **values)
-            found[str(notice)] = notice
-    return list(found.values())
+class Kind(Flag):
+    """What a caveat is about."""
 
+    READING = auto()  # It was recorded in the run while the input files were read.
+    FILTER = auto()
+    OMITTED_GOLD = auto()
+    IGNORED_WORDS = auto()
+    CORRECTIONS = auto()
+    ENSEMBLE = auto()
+    CONTRACT = auto()
+    EVIDENCE = auto()  # The documents may prove less than they seem to.
 
-def _recipe(members: list[Member], votes: int) -> str:
-    names = ", ".join(
-        f"({_recipe(of['members'], of['votes'])})" if of["members"] else of["name"]
-        for of in members
+    ANY = (
+        READING
+        | FILTER
+        | OMITTED_GOLD
+        | IGNORED_WORDS
+        | CORRECTIONS
+        | ENSEMBLE
+        | CONTRACT
+        | EVIDENCE
     )
-    return f"what any of {names} masks" if votes == 1 else f"what at least {votes} of {names} mask"
 
 
-_OF_THESE_TYPES = Message(
-    "precision_of_types", "Precision, F1 and calibration count the predictions of those types."
-)
-_OF_EVERY_IDENTIFIER = Message(
-    "precision_unfiltered",
-    "A prediction is neither direct nor quasi, so precision, F1 and calibration are unfiltered.",
-)
-# Leaving these out cannot hide a leak.
-_HARMLESS = ("duplicate_spans", "zero_width_spans")
+# This returns the evaluation as it would be in the worst case, or None if that proves nothing.
+WorstCase: TypeAlias = Callable[[RunEvaluation], RunEvaluation | None]
 
 
-def scope_notes(evaluation: RunEvaluation) -> list[Message]:
-    """What is left out. Every output repeats these."""
-    manifest = evaluation.run.manifest
-    notes = []
-    if manifest["rules"]["only_predicted_documents"]:
-        notes.append(
-            Message(
-                "only_predicted_documents",
-                "Only documents with predictions are scored ({only_predicted_documents}): "
-                "{left_out:,} are left out.",
-                left_out=manifest["findings"]["documents_without_predictions"],
-            )
+@dataclass(frozen=True)
+class Caveat:
+    """Something that a reader must know before relying on certain figures."""
+
+    message: Message
+    kind: Kind
+    severity: Severity
+    affects: Figures
+    worst_case: WorstCase = worst_cases.nothing_is_proved  # Only a blocker uses this.
+
+    def worded(self, spelling: Spelling) -> str:
+        """Return the message, with options spelled as flags, keywords or controls."""
+        return self.message.worded(spelling)
+
+    def attributed_to(self, name: str) -> Caveat:
+        """Return the same caveat with the name of a run in front of its message."""
+        message = self.message
+        # The key must be new, because a member of an ensemble may have members of its own.
+        key = f"member_{len(message.values)}"
+        template, values = f"{{{key}}}: {message.template}", {**message.values, key: name}
+        return replace(self, message=Message(message.code, template, **values))
+
+    def __str__(self) -> str:
+        return str(self.message)
+
+
+def list_caveats(
+    evaluation: RunEvaluation,
+    severity: Severity = Severity.ANY,
+    *,
+    affecting: Figures = Figures.ALL,
+    kind: Kind = Kind.ANY,
+) -> list[Caveat]:
+    """Return the caveats of an evaluation that have one of the given severities, figures and kinds.
+
+    Checks that are not selected are not computed.
+    """
+    stored = reading_caveats(evaluation.run.manifest)
+    found = select(stored, severity, affecting=affecting, kind=kind)
+    for check in _CHECKS:
+        if check.severity & severity and check.affects & affecting and check.kind & kind:
+            found += [check.caveat(message) for message in check.find(evaluation)]
+    return found
+
+
+def select(
+    caveats: Iterable[Caveat],
+    severity: Severity = Severity.ANY,
+    *,
+    affecting: Figures = Figures.ALL,
+    kind: Kind = Kind.ANY,
+) -> list[Caveat]:
+    """Return the caveats of a list that have one of the given severities, figures and kinds."""
+    return [
+        caveat
+        for caveat in caveats
+        if caveat.severity & severity and caveat.affects & affecting and caveat.kind & kind
+    ]
+
+
+def reading_caveats(manifest: Manifest) -> list[Caveat]:
+    """Return the warnings that were recorded in a run when it was scored."""
+    return [
+        Caveat(
+            message,
+            Kind.READING,
+            Severity.WARNING,
+            _READING_AFFECTS.get(message.code, Figures.LEAKAGE) | Figures.VERDICT,
         )
-    if filters := evaluation.index.scope.describe():
-        notes.append(Message("filtered", "Filtered to {filters}.", filters=filters))
-    if evaluation.index.scope.gold_types:
-        notes.append(_OF_THESE_TYPES)
-    if evaluation.index.scope.identifier:
-        notes.append(_OF_EVERY_IDENTIFIER)
-    notes += _dropped_gold(manifest)
-    return [*notes, *member_notes(manifest), *gold_notes(evaluation)]
+        for message in notices_of(manifest)
+    ]
+
+
+def attributed(caveats_by_run: Mapping[str, list[Caveat]]) -> list[Caveat]:
+    """Merge the caveats of several runs. Each names its run, unless all the runs share it."""
+    shared = set.intersection(*(set(map(str, caveats)) for caveats in caveats_by_run.values()))
+    merged = [
+        caveat if str(caveat) in shared else caveat.attributed_to(name)
+        for name, caveats in caveats_by_run.items()
+        for caveat in caveats
+    ]
+    return list({str(caveat): caveat for caveat in merged}.values())
+
+
+def redacted_member_caveats(manifests: Iterable[Manifest]) -> list[Caveat]:
+    """Return what it takes to combine these runs in production, if any is of redacted text."""
+    return [
+        Caveat(message, Kind.ENSEMBLE, Severity.NOTE, Figures.ALL)
+        for message in ensembles.redacted_members(manifests)
+    ]
 
 
 def dropped_gold(manifest: Manifest) -> dict[str, int]:
-    """Gold spans that were read and are not scored, by reason."""
+    """Count the gold spans that were read but not scored, by reason."""
+    cannot_hide_a_leak = ("duplicate_spans", "zero_width_spans")
     set_aside = manifest["spans"]["gold"]["set_aside"]
-    return {why: spans for why, spans in set_aside.items() if why not in _HARMLESS}
+    return {
+        reason: spans for reason, spans in set_aside.items() if reason not in cannot_hide_a_leak
+    }
 
 
-def _dropped_gold(manifest: Manifest) -> Iterator[Message]:
-    reasons = {why: f"{n:,} {why.replace('_', ' ')}" for why, n in dropped_gold(manifest).items()}
+def spans_without_identifier_type(evaluation: RunEvaluation) -> Iterator[Message]:
+    """Report the gold spans that a filter on direct or quasi identifiers always leaves out.
+
+    This is not in `_CHECKS`, because the filter may belong to a gate rule and not the evaluation.
+    """
+    unfiltered = replace(evaluation, index=evaluation.index.for_precision)
+    unmarked = np.asarray(unfiltered.index.gold.table["identifier"].is_null())
+    if unmarked.any():
+        yield Message(
+            "neither_kind",
+            "Gold spans that are marked neither direct nor quasi, and that a filter on either "
+            "leaves out: {spans:,}, of which {leaking:,} leak. Give each an identifier_type.",
+            spans=int(unmarked.sum()),
+            leaking=int(unfiltered.outcomes.leaks[unmarked].sum()),
+        )
+
+
+def _unpredicted_documents(evaluation: RunEvaluation) -> Iterator[Message]:
+    manifest = evaluation.run.manifest
+    if manifest["rules"]["only_predicted_documents"]:
+        yield Message(
+            "only_predicted_documents",
+            "Only documents with predictions are scored ({only_predicted_documents}): "
+            "{left_out:,} are left out.",
+            left_out=manifest["findings"]["documents_without_predictions"],
+        )
+
+
+def _filters(evaluation: RunEvaluation) -> Iterator[Message]:
+    if filters := evaluation.index.scope.describe():
+        yield Message("filtered", "Filtered to {filters}.", filters=filters)
+
+
+def _precision_under_filters(evaluation: RunEvaluation) -> Iterator[Message]:
+    scope = evaluation.index.scope
+    if scope.gold_types:
+        yield Message(
+            "precision_of_types",
+            "Precision, F1 and calibration count the predictions of those types.",
+        )
+    if scope.identifier:
+        yield Message(
+            "precision_unfiltered",
+            "A prediction is neither direct nor quasi, so precision, F1 and calibration are "
+            "unfiltered.",
+        )
+
+
+def _unscored_gold(evaluation: RunEvaluation) -> Iterator[Message]:
+    manifest = evaluation.run.manifest
+    reasons = {
+        reason: f"{spans:,} {reason.replace('_', ' ')}"
+        for reason, spans in dropped_gold(manifest).items()
+    }
     if "dropped_by_label_map" in reasons:
         labels = [label for label, to in manifest["rules"]["label_map"].items() if to is None]
         reasons["dropped_by_label_map"] += f" (it drops {listing(labels)})"
@@ -153,112 +246,125 @@ def _dropped_gold(manifest: Manifest) -> Iterator[Message]:
         )
 
 
-def fitting_notes(evaluation: RunEvaluation) -> list[Message]:
-    flattered = Message(
-        "fitted_here",
-        "The contract was fitted on half of these documents, so these figures may flatter it. "
-        "The gate and the certificate use only the other half.",
-    )
-    return [flattered] if fitted_here(evaluation) else []
-
-
-class Doubt(NamedTuple):
-    notice: Message  # the reason, and what settles it
-    # The evaluation as it is if the doubt is true, or None if it then proves nothing.
-    reading: Callable[[RunEvaluation], RunEvaluation | None] = lambda _: None
-
-
-def doubts_of(evaluation: RunEvaluation) -> Iterator[Doubt]:
-    documents, group_by = evaluation.index.tables.documents, evaluation.group_by
-    if UNANNOTATED in documents.column_names and (
-        count := int(column(documents, UNANNOTATED).sum())
-    ):
-        notice = Message(
+def _unannotated_documents(evaluation: RunEvaluation) -> Iterator[Message]:
+    documents = evaluation.index.tables.documents
+    if UNANNOTATED in documents.column_names and column(documents, UNANNOTATED).any():
+        yield Message(
             "unannotated",
-            "{count:,} gold documents have no list of spans, and this does not hold if they were "
-            "never annotated. Score again with {unannotated:clean} or {unannotated:skip}.",
-            count=count,
+            "{count:,} gold documents have no list of spans, and this result does not hold if they "
+            "were never annotated. Score again with {unannotated:clean} or {unannotated:skip}.",
+            count=int(column(documents, UNANNOTATED).sum()),
         )
-        yield Doubt(notice, _without_unannotated)
-    if group_by not in (None, "language") and (count := documents[f"{GROUP}{group_by}"].null_count):
-        notice = Message(
+
+
+def _ungrouped_documents(evaluation: RunEvaluation) -> Iterator[Message]:
+    field = evaluation.group_by
+    if field is None or field == "language":
+        return
+    if count := evaluation.index.tables.documents[GROUP + field].null_count:
+        yield Message(
             "ungrouped",
-            "{count:,} documents lack the field {field}, and this does not hold if they are one "
-            "group. Fill in the field of {group_by}.",
+            "{count:,} documents lack the field {field}, and this result does not hold if they "
+            "are one group. Fill in the field that {group_by} names.",
             count=count,
-            field=str(group_by),
+            field=field,
         )
-        yield Doubt(notice, _as_one_group)
+
+
+def _rewritten_documents(evaluation: RunEvaluation) -> Iterator[Message]:
     if count := int(evaluation.index.tables.rewritten.sum()):
-        yield Doubt(
-            Message(
-                "rewritten",
-                "{count:,} delivered documents were summarised, refused or cut off, so only what "
-                "survives literally can be seen in them. Redact them again.",
-                count=count,
-            )
+        yield Message(
+            "rewritten",
+            "{count:,} redacted documents were summarised, refused or cut off, so only leaks that "
+            "are copied word for word can be found in them. Redact them again.",
+            count=count,
         )
-    yield from map(Doubt, misfits_of(evaluation.run.manifest))
-    if bad := evaluation.run.manifest.get("bad_documents"):
-        notice = Message(
+
+
+def _scored_unlike_contract(evaluation: RunEvaluation) -> list[Message]:
+    return misfits_of(evaluation.run.manifest)
+
+
+def _unreadable_documents(evaluation: RunEvaluation) -> Iterator[Message]:
+    if unreadable := evaluation.run.manifest.get("bad_documents"):
+        yield Message(
             "bad_documents",
-            "{count:,} documents were left out as unreadable, and this does not hold if they "
-            "leak. Mend them, and score again without {skip_bad_documents}.",
-            count=len(bad),
+            "{count:,} documents were left out as unreadable, and this result does not hold if "
+            "they leak. Fix them, and score again without {skip_bad_documents}.",
+            count=len(unreadable),
         )
-        yield Doubt(notice, partial(_with_leaking, [document["language"] for document in bad]))
 
 
-DETECTION_MODE = Doubt(
+# The gate adds this blocker itself, because it applies only when the gate's task is redaction.
+DETECTION_MODE = Caveat(
     Message(
         "detection_mode",
-        "Detection mode counts preserved types as masked, and this does not hold for what "
+        "Detection mode counts preserved types as masked, so this result does not hold for what "
         "production masks. Judge with {mode:redaction}.",
     ),
-    lambda evaluation: replace(evaluation, mode="redaction"),
+    Kind.CONTRACT,
+    Severity.BLOCKER,
+    Figures.VERDICT,
+    worst_cases.in_redaction_mode,
 )
 
-
-def _without_unannotated(evaluation: RunEvaluation) -> RunEvaluation | None:
-    annotated = ~column(evaluation.index.tables.documents, UNANNOTATED)
-    return evaluation.only(annotated) if annotated.any() else None
-
-
-def _with_leaking(languages: list[str], evaluation: RunEvaluation) -> RunEvaluation | None:
-    """One more document for each, in a group of its own, with a missed span of every type."""
-    index, tables = evaluation.index, evaluation.index.tables
-    present = index.languages[1]
-    # Where a record's language could not be read, it is the one in which a leak weighs most.
-    rarest = present[np.bincount(index.languages[0]).argmin()]
-    named = [rarest if name == "und" and name not in present else name for name in languages]
-    named = [name for name in named if name in present or not index.scope.languages]
-    scored = np.flatnonzero(index.gold.chars > 0)
-    if not (named and len(scored)):
-        return None if named else evaluation
-    spans = index.gold.table.take(scored[np.unique(index.gold_type[scored], return_index=True)[1]])
-    spans = spans.sort_by([("start", "ascending"), ("end", "ascending")])
-    rows = np.arange(index.size, index.size + len(named), dtype=np.int32)
-    gold = with_column(pa.concat_tables([spans] * len(rows)), "document", rows.repeat(len(spans)))
-    more = tables.documents.take(np.zeros(len(rows), int))
-    columns = {
-        "language": named,
-        **{
-            size: [column(tables.documents, size).max()] * len(rows)
-            for size in ("length", "scored_chars")
-        },
-        **{GROUP + field: [None] * len(rows) for field in tables.fields(GROUP)},
-    }
-    for name, values in columns.items():
-        more = with_column(more, name, pa.array(values, more[name].type))
-    documents, gold = (
-        pa.concat_tables(t).combine_chunks()
-        for t in ((tables.documents, more), (tables.gold, gold))
-    )
-    return replace(evaluation, index=index.on(replace(tables, documents=documents, gold=gold)))
+# A stored warning affects the verdict and these figures. One that is not listed affects leakage.
+_READING_AFFECTS = {
+    "unmapped_types": Figures.TYPED,
+    "silent_window": Figures.LEAKAGE | Figures.CAUSES,
+}
 
 
-def _as_one_group(evaluation: RunEvaluation) -> RunEvaluation:
-    tables, name = evaluation.index.tables, f"{GROUP}{evaluation.group_by}"
-    filled = tables.documents[name].fill_null(len(evaluation.run.tables.documents))
-    tables = replace(tables, documents=with_column(tables.documents, name, filled))
-    return replace(evaluation, index=evaluation.index.on(tables))
+class _Check(NamedTuple):
+    """A function that looks for one caveat, and the properties of what it finds."""
+
+    find: Callable[[RunEvaluation], Iterable[Message]]
+    kind: Kind
+    severity: Severity
+    affects: Figures = Figures.ALL
+    worst_case: WorstCase = worst_cases.nothing_is_proved
+
+    def caveat(self, message: Message) -> Caveat:
+        return Caveat(message, self.kind, self.severity, self.affects, self.worst_case)
+
+
+# Caveats are listed in this order. The worst cases of blockers add up in this order too.
+_CHECKS = (
+    _Check(_unpredicted_documents, Kind.OMITTED_GOLD, Severity.NOTE),
+    _Check(_filters, Kind.FILTER, Severity.NOTE),
+    _Check(
+        _precision_under_filters, Kind.FILTER, Severity.DETAIL, Figures.PRECISION | Figures.VERDICT
+    ),
+    _Check(_unscored_gold, Kind.OMITTED_GOLD, Severity.NOTE),
+    _Check(ensembles.recipe, Kind.ENSEMBLE, Severity.NOTE, Figures.DEPLOYMENT | Figures.VERDICT),
+    _Check(ensembles.redacted_member, Kind.ENSEMBLE, Severity.NOTE),
+    _Check(ensembles.members, Kind.ENSEMBLE, Severity.DETAIL, Figures.PROVENANCE | Figures.VERDICT),
+    _Check(ensembles.members_tuned_here, Kind.ENSEMBLE, Severity.NOTE),
+    _Check(ensembles.members_with_review, Kind.ENSEMBLE, Severity.NOTE),
+    _Check(ensembles.picked_from_many, Kind.ENSEMBLE, Severity.NOTE),
+    _Check(gold_changes.ignored_words_note, Kind.IGNORED_WORDS, Severity.NOTE),
+    _Check(gold_changes.corrections_note, Kind.CORRECTIONS, Severity.NOTE),
+    _Check(certificate.fitted_here_note, Kind.CONTRACT, Severity.NOTE, Figures.OBSERVED),
+    _Check(certificate.fitted_elsewhere_notes, Kind.CONTRACT, Severity.NOTE, Figures.VERDICT),
+    _Check(certificate.contract_warnings, Kind.CONTRACT, Severity.WARNING),
+    _Check(
+        _unannotated_documents,
+        Kind.EVIDENCE,
+        Severity.BLOCKER,
+        worst_case=worst_cases.without_unannotated,
+    ),
+    _Check(
+        _ungrouped_documents,
+        Kind.EVIDENCE,
+        Severity.BLOCKER,
+        worst_case=worst_cases.ungrouped_as_one_group,
+    ),
+    _Check(_rewritten_documents, Kind.EVIDENCE, Severity.BLOCKER),
+    _Check(_scored_unlike_contract, Kind.CONTRACT, Severity.BLOCKER),
+    _Check(
+        _unreadable_documents,
+        Kind.EVIDENCE,
+        Severity.BLOCKER,
+        worst_case=worst_cases.unreadable_as_leaking,
+    ),
+)

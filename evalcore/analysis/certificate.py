@@ -14,6 +14,7 @@ from evalcore.core.contract import Certificate, Contract, Origin, named_level
 from evalcore.core.estimates import Estimate
 from evalcore.core.metrics import GROUP_LEAKAGE, LEAKAGE_AMONG
 from evalcore.core.tables import GROUP
+from evalcore.display import joined, target
 from evalcore.errors import InputError, Message, listing, quoted
 from evalcore.files import Json
 from evalcore.run.data import RunEvaluation
@@ -35,7 +36,7 @@ def fitted_here(evaluation: RunEvaluation) -> Origin | None:
     return next((o for o in fitting_origins(evaluation) if o.documents == documents), None)
 
 
-def draws(evaluation: RunEvaluation) -> Hashes:
+def split_keys(evaluation: RunEvaluation) -> Hashes:
     """A random number for each document, fixed by its id and shared by its group."""
 
     def drawn() -> Hashes:
@@ -50,11 +51,11 @@ def draws(evaluation: RunEvaluation) -> Hashes:
 
 
 def fitting_half(evaluation: RunEvaluation) -> RunEvaluation:
-    return _half(evaluation, draws(evaluation) % 2 == 0)
+    return _half(evaluation, split_keys(evaluation) % 2 == 0)
 
 
 def judging_half(evaluation: RunEvaluation) -> RunEvaluation:
-    return _half(evaluation, draws(evaluation) % 2 == 1)
+    return _half(evaluation, split_keys(evaluation) % 2 == 1)
 
 
 def _half(evaluation: RunEvaluation, kept: Mask) -> RunEvaluation:
@@ -73,7 +74,7 @@ _MODEL_DOUBTS = {
 }
 
 
-def standing(evaluation: RunEvaluation) -> Json:
+def certificate_status(evaluation: RunEvaluation) -> Json:
     """Whether the contract's certificate holds here; if so on which other run, and if not why."""
 
     def worked_out() -> Json:
@@ -171,13 +172,17 @@ def contract_warnings(evaluation: RunEvaluation) -> list[Message]:
     return [*([doubt] if doubt else []), *_misfits(evaluation), *_idle_settings(evaluation)]
 
 
-def _misfits(evaluation: RunEvaluation) -> Iterator[Message]:
+def label_map_warning(evaluation: RunEvaluation) -> Iterator[Message]:
     if has_other_label_map(evaluation):
         yield Message(
             "other_label_map",
             "The contract's label map differs from this run's. These numbers use the run's, and "
             "Contract.apply uses the contract's. Score again with the same {label_map}.",
         )
+
+
+def _misfits(evaluation: RunEvaluation) -> Iterator[Message]:
+    yield from label_map_warning(evaluation)
     if _contradicted(evaluation):
         yield Message(
             "certificate_contradicted",
@@ -336,7 +341,17 @@ def held_out(evaluation: RunEvaluation) -> RunEvaluation:
     return judging_half(grouped_as_fitted(evaluation)) if fitted_here(evaluation) else evaluation
 
 
-def overlap_notes(evaluation: RunEvaluation) -> list[Message]:
+def fitted_here_note(evaluation: RunEvaluation) -> Iterator[Message]:
+    """Say that figures on all documents are optimistic if the contract was fitted on half."""
+    if fitted_here(evaluation):
+        yield Message(
+            "fitted_here",
+            "The contract was fitted on half of these documents, so these figures may be "
+            "optimistic. The gate and the certificate use only the other half.",
+        )
+
+
+def fitted_elsewhere_notes(evaluation: RunEvaluation) -> list[Message]:
     """A contract holds no ids, so documents shared with another corpus cannot be found."""
     documents = origin_of(evaluation).documents
     return [
@@ -349,3 +364,32 @@ def overlap_notes(evaluation: RunEvaluation) -> list[Message]:
         for origin in fitting_origins(evaluation)
         if origin.documents != documents
     ]
+
+
+SAME_DISTRIBUTION = "This assumes that future documents are drawn like these."
+
+
+def describe_claim(terms: Json) -> str:
+    """What a certificate says."""
+    units = f"{terms['group_by']} groups" if terms["group_by"] else "documents"
+    units += " with an identifier" if terms.get("among") else ""
+    claims = []
+    if terms["max_leakage"]:
+        where = " in every language" if terms["per_language"] else ""
+        claims.append(f"at most {target(terms['max_leakage'])} of {units} leak{where}")
+    if recall := terms.get("min_recall"):
+        shares = joined([f"{target(least)} of {name}" for name, least in recall.items()])
+        claims.append(f"at least {shares} spans are fully masked")
+    limits = [" in detection mode"] if terms["mode"] == "detection" else []
+    limits += [f" (counting only {terms['scope']})"] if terms.get("scope") else []
+    return f"{' and '.join(claims)}{''.join(limits)}, with {target(terms['confidence'])} confidence"
+
+
+def describe_certificate(contract: Json, standing: Json) -> str:
+    """`standing` is from `metrics.standing`."""
+    if standing["certified"]:
+        where = f" on run {standing['on_run']}" if standing["on_run"] else ""
+        return f"Certified{where}: {describe_claim(contract['certificate'])}. {SAME_DISTRIBUTION}"
+    if standing["reason"]:
+        return f"Observed, not certified: {standing['reason']}."
+    return "Observed on these documents, not certified."

@@ -20,8 +20,6 @@ from evalcore.core.contract import DECISIONS
 from evalcore.display import AMBER, GREY, SKY, Table, counted, decimal, escaped
 from evalcore.errors import InputError, printable, quoted
 from evalcore.files import Json
-from evalcore.read.redacted.masks import Survival
-from evalcore.read.redacted.words import BLANK
 from evalcore.run.data import RunEvaluation
 
 if TYPE_CHECKING:
@@ -85,6 +83,9 @@ def delivered_pieces(
     ignored: Iterable[tuple[int, int]],
 ) -> Iterator[tuple[str, str]]:
     """What stands for `original[start:end]`. A piece is "masked", "leaked", "new" or ""."""
+    from evalcore.read.redacted.masks import Survival
+    from evalcore.read.redacted.words import BLANK
+
     found = Survival(original, [(s.start, s.end, s.type) for s in gold], delivered)
     aligned, delivered = found.aligned, found.delivered
     a, b, twins = aligned.a, aligned.b, aligned.twins()

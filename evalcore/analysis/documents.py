@@ -7,11 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from evalcore.analysis.frames import frame, named
-from evalcore.arrays import Floats, Ints, column
+from evalcore.arrays import Ints, column
 from evalcore.core.bounds import ratios
-from evalcore.core.metrics import METRICS
 from evalcore.core.tables import REWRITTEN
-from evalcore.errors import validate_choice
 from evalcore.run.data import RunEvaluation
 
 if TYPE_CHECKING:
@@ -49,33 +47,6 @@ def document_table(evaluation: RunEvaluation, rows: Ints) -> pd.DataFrame:
     if evaluation.index.tables.is_delivered:
         columns["rewritten"] = np.array(evaluation.index.tables.documents[REWRITTEN].to_pylist())
     return frame(identified(evaluation, rows) | {name: of[rows] for name, of in columns.items()})
-
-
-def gap_terms(evaluation: RunEvaluation, metric: str) -> tuple[Ints, Ints, Floats, Floats]:
-    """The rows where the metric is defined, their sizes and scores, and their terms of the gap."""
-    above, below = METRICS[validate_choice(metric, METRICS, "metric")].terms(evaluation.outcomes)
-    rows = np.flatnonzero(below)
-    score = above[rows] / below[rows]
-    weight = below[rows] / max(below.sum(), 1)
-    count = max(len(rows), 1)
-    return rows, below[rows], score, (weight - 1 / count) * (score - score.sum() / count)
-
-
-def divergence(evaluation: RunEvaluation, metric: str) -> pd.DataFrame:
-    """Each document's term of micro minus macro, largest first. The terms add up to the gap."""
-    rows, size, score, term = gap_terms(evaluation, metric)
-    gap = term.sum()
-    # With no gap, rounding noise would otherwise be shown as enormous shares.
-    share = term / gap if abs(gap) > 1e-12 else np.full(len(rows), np.nan)
-    order = np.argsort(-np.abs(term), kind="stable")
-    columns = {
-        "score": score,
-        "size": size,
-        "weight": size / max(size.sum(), 1),
-        "contribution": term,
-        "share_of_gap": share,
-    }
-    return frame(identified(evaluation, rows[order]) | {k: of[order] for k, of in columns.items()})
 
 
 def leak_sizes(evaluation: RunEvaluation) -> pd.DataFrame:

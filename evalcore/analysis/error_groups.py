@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class Patterns:
+class ErrorGroups:
     """The leaks, or the needless masks, in groups. With `texts`, by document row, it holds text.
 
     `table` has a row for each group. `cleans` counts the documents that have no other such error.
@@ -104,11 +104,11 @@ class Patterns:
         return frame(columns)
 
 
-def patterns_of(
+def error_groups_of(
     evaluation: RunEvaluation, leaks: bool, texts: Mapping[int, str] | None
-) -> Patterns:
+) -> ErrorGroups:
     key = ("patterns", leaks, texts is None)
-    return evaluation.memo.get(key, lambda: Patterns(evaluation, leaks, texts))
+    return evaluation.memo.get(key, lambda: ErrorGroups(evaluation, leaks, texts))
 
 
 _MOST_MARKS = 400
@@ -159,7 +159,7 @@ _PARTS = {
 }
 
 
-def commonest(table: pd.DataFrame, leaks: bool) -> tuple[str, str]:
+def describe_commonest(table: pd.DataFrame, leaks: bool) -> tuple[str, str]:
     """The finding for a table of `Patterns`, and what mending it would do."""
     if table.empty:
         return "Nothing leaks." if leaks else "Nothing is masked needlessly.", ""
@@ -177,7 +177,7 @@ def commonest(table: pd.DataFrame, leaks: bool) -> tuple[str, str]:
     return finding, f"Masking just these would clean {counted(top['cleans'], 'document')}."
 
 
-def name(row: Any) -> str:
+def group_label(row: Any) -> str:
     """Of a row of `Patterns.table`."""
     return f"{row['type']}: {_quote(row['string']) if 'string' in row else _shape(row)}"
 
@@ -203,18 +203,18 @@ def precision_table(table: pd.DataFrame) -> Table:
     )
 
 
-def case(of: Case, text: str) -> str:
+def case_label(of: Case, text: str) -> str:
     start, end, entity_type = of.span
     return f"{_quote(text[start:end])} · {entity_type} {start}-{end} · {of.outcome}"
 
 
-def decision(of: Correction) -> str:
+def describe_decision(of: Correction) -> str:
     spans = (f"{span.entity_type} {span.start}-{span.end}" for span in (of.span, of.to) if span)
     reason = f" ({of.reason})" if of.reason else ""
     return f"Line {of.line}, {of.document_id}: {of.action} {' → '.join(spans)}{reason}"
 
 
-def queue(file: Corrections, pending: int) -> str:
+def describe_pending(file: Corrections, pending: int) -> str:
     left = f"{counted(pending, 'change')} to the gold not yet" if pending else "Every change is"
     return f"{left} in this run. {counted(len(file.standing), 'decision')} in {file.path}."
 

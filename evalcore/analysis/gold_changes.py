@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -45,31 +46,34 @@ def gold_effects(evaluation: RunEvaluation) -> Json:
     return {name: effect for name, effect in effects.items() if effect}
 
 
-def gold_notes(evaluation: RunEvaluation) -> list[Message]:
-    notes = []
+def ignored_words_note(evaluation: RunEvaluation) -> Iterator[Message]:
+    """Say which words are ignored inside gold spans, and how much leakage that removes."""
     if ignored := ignored_words(evaluation):
-        notes.append(
-            Message(
-                "ignored_words",
-                "Words ignored inside gold spans: {listed}. Gold spans that hold one: "
-                "{spans:,}; fully masked only for that reason: {spans_cleared:,}. Documents that "
-                "leak: {documents_leaking:,}, against {documents_leaking_without:,} with every "
-                "word scored.",
-                listed=described(ignored["words"]),
-                **{name: count for name, count in ignored.items() if name != "words"},
-            )
+        yield Message(
+            "ignored_words",
+            "Words ignored inside gold spans: {listed}. Gold spans that hold one: "
+            "{spans:,}; fully masked only for that reason: {spans_cleared:,}. Documents that "
+            "leak: {documents_leaking:,}, against {documents_leaking_without:,} with every "
+            "word scored.",
+            listed=described(ignored["words"]),
+            **{name: count for name, count in ignored.items() if name != "words"},
         )
-    if recorded := evaluation.run.manifest.get("corrections"):
-        values: Json = recorded["counts"] | {"name": quoted(recorded["name"])}
-        parent = evaluation.run.manifest.get("parent")
-        values["origin"] = recorded["digest"][:15] + (f"; parent run {parent}" if parent else "")
-        template = _CORRECTED
-        if before := before_corrections(evaluation):
-            template += _BEFORE_AND_AFTER
-            values |= {f"{name}_before": count for name, count in before.items()}
-            values |= leak_counts(evaluation.outcomes)
-        notes.append(Message("corrections", template + _FLATTERS, **values))
-    return notes
+
+
+def corrections_note(evaluation: RunEvaluation) -> Iterator[Message]:
+    """Say how the gold was corrected, and give the main counts before and after."""
+    recorded = evaluation.run.manifest.get("corrections")
+    if not recorded:
+        return
+    values: Json = recorded["counts"] | {"name": quoted(recorded["name"])}
+    parent = evaluation.run.manifest.get("parent")
+    values["origin"] = recorded["digest"][:15] + (f"; parent run {parent}" if parent else "")
+    template = _CORRECTED
+    if before := before_corrections(evaluation):
+        template += _BEFORE_AND_AFTER
+        values |= {f"{name}_before": count for name, count in before.items()}
+        values |= leak_counts(evaluation.outcomes)
+    yield Message("corrections", template + _FLATTERS, **values)
 
 
 def leak_counts(outcomes: Outcomes) -> dict[str, int]:

@@ -6,17 +6,12 @@ import re
 from collections import Counter
 
 from evalcore.analysis import reliability
-from evalcore.analysis.caveats import fitting_notes, scope_notes
-from evalcore.analysis.certificate import contract_warnings, standing
+from evalcore.analysis.caveats import Figures, Severity, list_caveats
+from evalcore.analysis.certificate import certificate_status
+from evalcore.analysis.contracts import policy_cost, policy_cost_by, review_band
 from evalcore.analysis.gold_changes import gold_effects
-from evalcore.analysis.leaks import (
-    all_mentions,
-    cause_counts,
-    policy_cost,
-    policy_cost_by,
-    review_band,
-)
-from evalcore.analysis.recall import collapsed_slices
+from evalcore.analysis.leaks import cause_counts
+from evalcore.analysis.recall import all_mentions, collapsed_slices
 from evalcore.core.bounds import ratio
 from evalcore.core.estimates import Breakdown, Estimate, Slice
 from evalcore.core.metrics import GROUP_LEAKAGE, LEAKAGE, METRICS, OVER_REDACTION
@@ -51,6 +46,7 @@ def report_of(evaluation: RunEvaluation) -> Json:
 def _build_report(evaluation: RunEvaluation) -> Json:
     manifest, whole = evaluation.run.manifest, _by_field(evaluation, None)["all"]
     whole["leakage"] |= _rewritten(evaluation)
+    notes = list_caveats(evaluation, Severity.NOTES, affecting=Figures.OBSERVED)
     return {
         "documents": whole["documents"],
         "mode": evaluation.mode,
@@ -72,11 +68,10 @@ def _build_report(evaluation: RunEvaluation) -> Json:
         "token_accuracy": manifest["token_accuracy"],
         "spans": manifest["spans"],
         "group_by": evaluation.group_by,
-        "certified": standing(evaluation)["certified"],
-        "certificate": standing(evaluation),
-        "notes": [str(note) for note in scope_notes(evaluation) + fitting_notes(evaluation)],
-        "warnings": manifest["warnings"]
-        + [str(notice) for notice in contract_warnings(evaluation)],
+        "certified": certificate_status(evaluation)["certified"],
+        "certificate": certificate_status(evaluation),
+        "notes": [str(note) for note in notes],
+        "warnings": [str(warning) for warning in list_caveats(evaluation, Severity.WARNING)],
         "run": provenance(manifest),
         "collapsed_slices": collapsed_slices(evaluation),
         **gold_effects(evaluation),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,10 +11,9 @@ from evalcore.analysis.documents import identified, worst_first
 from evalcore.analysis.frames import frame, named
 from evalcore.arrays import Ints, Mask, column, distinct, positions, starts_of_runs
 from evalcore.core.axis import within
-from evalcore.core.bounds import Tally, ratio
-from evalcore.core.estimates import rows_of
 from evalcore.core.outcomes import Outcomes
 from evalcore.core.tables import MOVED
+from evalcore.display import Table, counted, interval, percent, shortened
 from evalcore.errors import validate_choice
 from evalcore.files import Json
 from evalcore.run.data import RunEvaluation
@@ -183,86 +182,97 @@ def fix_first(evaluation: RunEvaluation) -> pd.DataFrame:
     )
 
 
-def policy_cost(evaluation: RunEvaluation) -> Json:
-    return policy_cost_by(evaluation, None)[0] | {"per_type": _policy_cost_by_type(evaluation)}
-
-
-def policy_cost_by(evaluation: RunEvaluation, field: str | None) -> list[Json]:
-    """What leaks in redaction mode and not in detection mode, in each slice."""
-    redaction, detection, breakdown = (
-        evaluation.redaction,
-        evaluation.detection,
-        evaluation.breakdown(field),
+def describe_leakage(figures: Json) -> str:
+    leaking = figures["documents_with_leaked_chars"]
+    total = leaking + figures["documents_clean"]
+    documents = counted(total, "document")
+    rewritten = figures.get("rewritten_documents")
+    but = f", but {rewritten:,} {'is' if rewritten == 1 else 'are'} rewritten" if rewritten else ""
+    return (
+        f"{leaking:,} of {documents} {'leaks' if 1 in (leaking, total) else 'leak'} "
+        f"({percent(figures['leakage_rate'])}, 95% interval {interval(figures['interval'])}){but}"
     )
-    documents = breakdown.total(redaction.document_leaks & ~detection.document_leaks)
-    chars = breakdown.total(redaction.char_fn - detection.char_fn)
-    return [{"documents": d, "chars": c} for d, c in zip(documents, chars, strict=True)]
 
 
-def _policy_cost_by_type(evaluation: RunEvaluation) -> Json:
-    """For each type left visible: what would stop leaking if that type alone were masked."""
-    index, redaction = evaluation.index, evaluation.redaction
-    visible = evaluation.policy.kept & ~redaction.active
-    costs = {}
-    for code in distinct(index.predicted_type[visible]):
-        of_type = visible & (index.predicted_type == code)
-        masked = Outcomes(index, redaction.active | of_type)
-        costs[index.types[code]] = {
-            "predictions": int(Outcomes(index, of_type).counted.sum()),
-            "documents": int((redaction.document_leaks & ~masked.document_leaks).sum()),
-            "chars": int((redaction.char_fn - masked.char_fn).sum()),
-        }
-    return costs
+def describe_leak_extent(figures: Json, *, picked: bool = False) -> str:
+    amounts = (
+        f"{counted(figures['total_leaked_chars'], 'character')} left visible: "
+        f"{counted(figures['total_missed_entities'], 'entity', 'entities')} missed and "
+        f"{figures['partly_leaked_entities']:,} partly leaked. "
+    )
+    context = describe_leak_context(figures, picked=picked)
+    return amounts * bool(figures["documents_with_leaked_chars"]) + context
 
 
-def all_mentions(evaluation: RunEvaluation) -> Json | None:
-    """Entities whose every mention is fully masked. A mention with no link is its own entity."""
-    gold = evaluation.index.gold
-    if "entity" not in gold.table.column_names or gold.table["entity"].null_count == len(gold):
-        return None
-    link = np.nan_to_num(column(gold.table, "entity"), nan=-1).astype(np.int64)
-    alone = link < 0
-    link[alone] = link.max() + 1 + np.arange(alone.sum())
-    key = gold.document.astype(np.int64) * (link.max() + 1) + link
-    _, first_mention, entity = np.unique(key, return_index=True, return_inverse=True)
-    protected = np.bincount(entity, evaluation.outcomes.leaks) == 0
-    (recall,) = rows_of(Tally(evaluation.units, gold.document[first_mention]).rate(protected))
-    return {
-        "entities": len(protected),
-        "protected": int(protected.sum()),
-        "recall": recall.value,
-        "recall_interval": recall.interval,
-    }
+def describe_leak_context(figures: Json, *, picked: bool = False) -> str:
+    """The usual bound is too low for a run that was `picked` as the best of many."""
+    if not figures["documents_with_identifiers"]:
+        return "No document here holds an identifier, so nothing could leak."
+    if not figures["documents_with_leaked_chars"] and picked:
+        return "No leak was seen. Only a verdict's bound says how high the true rate could be."
+    if not figures["documents_with_leaked_chars"]:
+        return (
+            f"No leak was seen, yet with this many documents the true rate could be as high as "
+            f"{percent(figures['upper_bound'])} (one-sided 95% bound)."
+        )
+    if figures["leakage_rate_with_identifiers"] == figures["leakage_rate"]:
+        return "Every document holds an identifier."
+    return (
+        f"Of the {counted(figures['documents_with_identifiers'], 'document')} with an identifier, "
+        f"{percent(figures['leakage_rate_with_identifiers'])} leak."
+    )
 
 
-def accepted_band(evaluation: RunEvaluation) -> Outcomes:
-    """What counts without review. A preserved prediction is never reviewed, in either mode."""
-    policy = evaluation.policy
-    return evaluation.outcomes_of(evaluation.outcomes.active & (policy.accepted | ~policy.maskable))
+def describe_group_leakage(figures: Json) -> str:
+    if not (grouped := figures["groups"]):
+        return ""
+    return (
+        f"By {grouped['field']}, {grouped['leaking']:,} of {counted(grouped['groups'], 'group')} "
+        f"leak ({percent(grouped['leakage_rate'])}, 95% interval {interval(grouped['interval'])})."
+    )
 
 
-def in_review(evaluation: RunEvaluation, accepted: Outcomes) -> Mask:
-    """The documents that a reviewer must open. No filter on the gold spares them one."""
-    by_document = evaluation.index.predictions.by_document
-    return by_document.sum(evaluation.outcomes.distinct) > by_document.sum(accepted.distinct)
+def describe_causes(counts: Mapping[str, int]) -> str:
+    ranked = sorted(counts.items(), key=lambda item: -item[1])
+    found = ", ".join(f"{spans:,} {cause}" for cause, spans in ranked if spans)
+    return f"Why spans leak: {found}." if found else ""
 
 
-def review_band(evaluation: RunEvaluation) -> Json:
-    """The three bands, the load on reviewers, and the leakage if nobody reviews."""
-    accepted = accepted_band(evaluation)
-    kept_spans, accepted_spans = (int(o.distinct.sum()) for o in (evaluation.outcomes, accepted))
-    documents = int(in_review(evaluation, accepted).sum())
-    released = int(accepted.document_leaks.sum())
-    return {
-        "dropped_spans": int(evaluation.floor.distinct.sum()) - kept_spans,
-        "review_spans": kept_spans - accepted_spans,
-        "accepted_spans": accepted_spans,
-        "review_documents": documents,
-        "review_documents_per_thousand": 1000 * documents / evaluation.index.size,
-        "accepted_precision": ratio(
-            accepted.typed_tp.sum(), accepted.has_types * accepted.counted.sum()
-        ),
-        "accepted_coverage": ratio(accepted_spans, kept_spans),
-        "leaking_if_released": released,
-        "leakage_rate_if_released": released / evaluation.index.size,
-    }
+def describe_over_redaction(figures: Json) -> str:
+    return (
+        f"Over-redaction: {figures['chars']:,} of {counted(figures['outside_gold'], 'character')} "
+        f"outside the gold are masked ({percent(figures['rate'])})."
+    )
+
+
+def slice_table(field: str, cells: Json, most: int | None = None) -> Table:
+    ranked = sorted(cells.items(), key=lambda of: -of[1]["leakage"]["leakage_rate"])
+    rows = [
+        (
+            name,
+            f"{cell['documents']:,}",
+            f"{cell['leakage']['documents_with_leaked_chars']:,}",
+            percent(cell["leakage"]["leakage_rate"]),
+            interval(cell["leakage"]["interval"]),
+            percent(cell["micro"]["fully_masked"]["recall"]),
+            percent(cell["micro"]["spans_typed"]["f1"]),
+        )
+        for name, cell in ranked
+    ]
+    header = ("Documents", "Leaking", "Leakage", "95% interval", "Fully masked", "Typed F1")
+    return shortened(Table((field.capitalize(), *header), rows), most)
+
+
+def fix_first_table(fixes: pd.DataFrame) -> Table:
+    rows = [(name, f"{a:,}", f"{b:,}") for name, a, b in fixes.itertuples(index=False)]
+    return Table(("Type to fix", "Documents cleaned", "Still leaking"), rows)
+
+
+def advice_if_most_leak(leakage: Json) -> str:
+    """Where the rate is too high to tell anything apart."""
+    if leakage["leakage_rate"] <= 0.5:
+        return ""
+    return (
+        f"{'Most documents leak' if leakage['documents_clean'] else 'Every document leaks'}: "
+        "Errors shows what repeats, and the sidebar can count only what the model is meant to find."
+    )

@@ -17,8 +17,10 @@ from evalcore.core.bounds import Tally, ratio
 from evalcore.core.estimates import Estimate, Slice, rows_of
 from evalcore.core.index import Index
 from evalcore.core.tables import SLICE
+from evalcore.display import Table, counted, interval, joined, percent, shortened
 from evalcore.errors import InputError, listing, quoted
 from evalcore.files import Json
+from evalcore.languages import language_name
 from evalcore.run.data import RunEvaluation
 
 if TYPE_CHECKING:
@@ -252,3 +254,109 @@ def _cells(
     filled, cell = compacted(keys, len(groups) * len(types))
     names = [(groups[key // len(types)], types[key % len(types)]) for key in filled.tolist()]
     return names, cell.astype(np.min_scalar_type(len(names))), np.bincount(cell)
+
+
+def describe_collapsed(report: Json, most: int = 6) -> str:
+    slices = report["collapsed_slices"]
+    named = [
+        f"{slice_name(entry)} ({entry['fully_masked']:,} of {entry['entities']:,} fully masked)"
+        for entry in slices[:most]
+    ]
+    more = f", and {len(slices) - most} more" if len(slices) > most else ""
+    return f"Recall has collapsed for {joined(named)}{more}." if named else ""
+
+
+def slice_name(entry: Json) -> str:
+    kind, name = entry["kind"], str(entry["name"])
+    if kind == "language":
+        return language_name(name)
+    return name if kind in ("type", "type in language") else f"{kind.removeprefix(SLICE)} {name}"
+
+
+def describe_recall(report: Json) -> str:
+    masked, overlap = (report["micro"][key] for key in ("fully_masked", "spans_overlap"))
+    if not masked["gt_total"]:
+        return "The gold holds no spans here, so recall is undefined."
+    return (
+        f"Overall, {percent(overlap['recall'])} of {counted(masked['gt_total'], 'gold span')} are "
+        f"noticed, and {percent(masked['recall'])} are fully masked."
+    )
+
+
+def describe_all_mentions(report: Json) -> str:
+    if not (figures := report["all_mentions"]):
+        return ""
+    return (
+        f"{figures['protected']:,} of {counted(figures['entities'], 'entity', 'entities')} have "
+        f"every mention fully masked ({percent(figures['recall'])}, 95% interval "
+        f"{interval(figures['recall_interval'])})."
+    )
+
+
+def type_table(report: Json, most: int | None = None) -> Table:
+    ranked = sorted(report["per_type"].items(), key=lambda of: of[1]["span_recall_fully_masked"])
+    rows = [
+        (
+            name,
+            f"{of['entities']:,}",
+            percent(of["span_recall_fully_masked"]),
+            interval(of["span_recall_fully_masked_interval"]),
+            percent(of["span_recall_overlap"]),
+            percent(of["typed_recall"]),
+        )
+        for name, of in ranked
+    ]
+    header = ("Gold type", "Spans", "Fully masked", "95% interval", "Overlap", "Typed exact")
+    return shortened(Table(header, rows), most)
+
+
+_NAMED = 3
+
+
+def describe_weakest(weak: list[Json]) -> str:
+    named = [
+        f"{slice_name(entry)} ({entry['fully_masked']:,} of {entry['entities']:,} fully masked)"
+        for entry in weak[:_NAMED]
+    ]
+    return f"Recall is worst for {_listed(named)}." if named else ""
+
+
+def recall_headline(whole: Estimate, weak: list[Json]) -> list[str]:
+    """The answer, then what qualifies it."""
+    if whole.value is None:
+        return ["The gold holds no spans here, so recall is undefined."]
+    overall = (
+        f"{whole.numerator:,} of {counted(whole.denominator, 'gold span')} are fully masked "
+        f"({percent(whole.value)})."
+    )
+    more = _listed([slice_name(entry) for entry in weak[_NAMED : 3 * _NAMED]])
+    more = more and f"Also weak{', among others' if len(weak) > 3 * _NAMED else ''}: {more}."
+    if whole.value < 0.5:
+        return [f"Most of the gold is missed: {overall}", describe_weakest(weak), more]
+    if weak:
+        return [describe_weakest(weak), f"Overall, {overall} {more}"]
+    return [f"Nothing stands out: {overall}"]
+
+
+def _listed(names: list[str]) -> str:
+    return joined(names) if names else ""
+
+
+def all_mentions(evaluation: RunEvaluation) -> Json | None:
+    """Entities whose every mention is fully masked. A mention with no link is its own entity."""
+    gold = evaluation.index.gold
+    if "entity" not in gold.table.column_names or gold.table["entity"].null_count == len(gold):
+        return None
+    link = np.nan_to_num(column(gold.table, "entity"), nan=-1).astype(np.int64)
+    alone = link < 0
+    link[alone] = link.max() + 1 + np.arange(alone.sum())
+    key = gold.document.astype(np.int64) * (link.max() + 1) + link
+    _, first_mention, entity = np.unique(key, return_index=True, return_inverse=True)
+    protected = np.bincount(entity, evaluation.outcomes.leaks) == 0
+    (recall,) = rows_of(Tally(evaluation.units, gold.document[first_mention]).rate(protected))
+    return {
+        "entities": len(protected),
+        "protected": int(protected.sum()),
+        "recall": recall.value,
+        "recall_interval": recall.interval,
+    }

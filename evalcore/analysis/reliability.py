@@ -10,6 +10,7 @@ import numpy as np
 from evalcore.analysis.frames import frame
 from evalcore.arrays import Floats, Ints, Mask, column, distinct
 from evalcore.core.bounds import Tally, Units, ratios
+from evalcore.display import Table, counted, decimal, interval, percent
 from evalcore.errors import validate_choice
 from evalcore.files import Json
 from evalcore.read.options import SPAN_SCORES
@@ -104,11 +105,11 @@ def summary(sample: Sample, binning: str = "width") -> Json | None:
     }
 
 
-def caveat_of(evaluation: RunEvaluation) -> str | None:
-    return evaluation.index.memo.get("caveat", lambda: caveat(sample_of(evaluation)))
+def score_warning_of(evaluation: RunEvaluation) -> str | None:
+    return evaluation.index.memo.get("caveat", lambda: score_warning(sample_of(evaluation)))
 
 
-def caveat(sample: Sample) -> str | None:
+def score_warning(sample: Sample) -> str | None:
     """Why these scores say little, if they do."""
     spans = len(sample.rows)
     if not spans:
@@ -194,3 +195,46 @@ def _bins(scores: Floats, binning: str) -> tuple[Ints, Floats]:
     for edge in edges[1:-1]:  # several times quicker than a search
         bins += scores > edge
     return bins, edges
+
+
+def describe_calibration(figures: Json | None) -> str:
+    if not figures:
+        return "No prediction has a score, so there is no reliability curve."
+    return (
+        f"Scores average {percent(figures['mean_score'])}, and {percent(figures['accuracy'])} of "
+        f"the {counted(figures['spans'], 'scored prediction')} are right "
+        f"(ECE {decimal(figures['ece'])}, Brier {decimal(figures['brier'])})."
+    )
+
+
+def bin_table(bins: pd.DataFrame) -> Table:
+    rows = [
+        (
+            f"{row['bin_low']:.4g} to {row['bin_high']:.4g}",
+            f"{row['spans']:,}",
+            percent(row["mean_score"]),
+            percent(row["accuracy"]),
+            interval([row["low"], row["high"]]),
+        )
+        for row in bins.to_dict("records")
+    ]
+    return Table(("Scores", "Spans", "Mean", "Right", "95% interval"), rows)
+
+
+def calibration_table(errors: pd.DataFrame) -> Table:
+    rows = [
+        (row["group"], f"{row['spans']:,}", decimal(row["ece"]), decimal(row["brier"]))
+        for row in errors.to_dict("records")
+    ]
+    return Table(("Curve", "Spans", "ECE", "Brier"), rows)
+
+
+_TRUSTED = {"yes": "Yes", "roughly": "Only roughly", "no": "No", "unknown": "Too few to tell"}
+
+
+def calibration_headline(verdict: str, telling: Json) -> str:
+    """From `calibration.verdict`."""
+    low, high = telling["bin_low"], telling["bin_high"]
+    scores = f"above {low:g}" if high == 1 else f"from {low:g} to {high:g}"
+    right = percent(telling["accuracy"], digits=0)
+    return f"{_TRUSTED[verdict]}: scores {scores} are right {right} of the time."

@@ -172,11 +172,11 @@ def samples(
 @click.argument("run")
 def verify(run: str) -> None:
     """Check that a stored run is whole."""
-    from evalcore.analysis.summary import versions
+    from evalcore.analysis.provenance import describe_versions
 
     manifest = evalcore.open_run(run).manifest
     click.echo(printable(f"{run} is whole: its manifest and tables match their digests."))
-    click.echo(printable(versions(manifest)))
+    click.echo(printable(describe_versions(manifest)))
 
 
 @click.command()

@@ -5,10 +5,9 @@ from functools import partial
 import streamlit as st
 
 from evalcore import display
-from evalcore.analysis import summary
-from evalcore.analysis.certificate import standing
+from evalcore.analysis.certificate import certificate_status, describe_certificate
 from evalcore.analysis.json_report import leakage
-from evalcore.analysis.leaks import leaks_by_type
+from evalcore.analysis.leaks import describe_leakage, leaks_by_type
 from evalcore.dashboard import components, state, widgets
 from evalcore.dashboard.view import View, use_contract
 from evalcore.decisions.rules import EACH
@@ -76,8 +75,8 @@ def certify(view: View) -> float | None:
     elif answer := _answer(view):
         _say(answer)
     else:
-        held = standing(view.evaluation)
-        said = summary.certificate(view.contract.to_dict(), held)
+        held = certificate_status(view.evaluation)
+        said = describe_certificate(view.contract.to_dict(), held)
         components.callout(said, tone="good" if held["certified"] else "")
     return None if goal else target
 
@@ -92,7 +91,7 @@ def explain(view: View) -> None:
         causing = leaks_by_type(evaluation, evaluation.floor)
         worst = causing.head(_MOST_TYPES).itertuples(index=False)
         rows = [(name, f"{documents:,}", f"{spans:,}") for name, documents, spans in worst]
-        said = summary.leakage(leakage(evaluation, evaluation.floor))
+        said = describe_leakage(leakage(evaluation, evaluation.floor))
         return said, Table(("Gold type", "Documents", "Spans"), rows), len(causing)
 
     key = ("floor in words", evaluation.floor, evaluation.group_by)

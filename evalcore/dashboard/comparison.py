@@ -1,7 +1,7 @@
 """The Compare page on two runs."""
 
 from evalcore import charts
-from evalcore.analysis.certificate import contract_warnings
+from evalcore.analysis.caveats import Kind, Severity, list_caveats
 from evalcore.dashboard import baselines, components, ranking, widgets
 from evalcore.dashboard.view import View
 from evalcore.decisions import compare_summary as words
@@ -39,7 +39,9 @@ def show(view: View) -> None:
         components.table(words.change_table(figures))
         return
     components.opening(None, QUESTION, finding, *(said(figures) for said in details))
-    components.qualify(*comparison.notices, *contract_warnings(view.evaluation))
+    components.qualify(
+        *comparison.notices, *list_caveats(view.evaluation, Severity.WARNING, kind=Kind.CONTRACT)
+    )
     ranking.invite(view)
     widgets.select("Baseline", "baseline", options, width=420, help=explained)
     if not figures["changes"]:

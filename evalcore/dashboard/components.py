@@ -12,15 +12,13 @@ import altair as alt
 import pandas as pd
 import streamlit as st
 
-from evalcore.analysis.caveats import fitting_notes, scope_notes
-from evalcore.analysis.certificate import contract_warnings
+from evalcore.analysis.caveats import Caveat, Figures, Kind, Severity, list_caveats, select
 from evalcore.dashboard import state
 from evalcore.dashboard.controls import LABELS, PAGE_CONTROLS
 from evalcore.dashboard.view import View, current
 from evalcore.display import Summary, Table, escaped
 from evalcore.errors import InputError, Message, as_flag
 from evalcore.report.exports import to_csv
-from evalcore.run.manifest import notices_of
 
 _ROW_PIXELS = 30
 
@@ -32,15 +30,15 @@ def opening(view: View | None, question: str, finding: str, *details: str) -> No
     """
     st.html(f'<p class="question">{question}</p><h1 class="finding">{escaped(finding)}</h1>')
     prose(*details)
-    sources = (scope_notes, fitting_notes, contract_warnings)
-    notes = [note for source in sources for note in source(view.evaluation)] if view else []
-    qualify(*notes)
+    caveats = list_caveats(view.evaluation, ~Severity.BLOCKER, kind=~Kind.READING) if view else []
+    qualify(*caveats)
     st.session_state["dropped_slot"] = st.empty()
 
 
-def qualify(*notes: Message) -> None:
+def qualify(*caveats: Caveat) -> None:
     """One short paragraph, to keep the page's picture in view. The Run page lists the members."""
-    said = " ".join(note.worded(as_control) for note in notes if note.code != "member")
+    shown = select(caveats, affecting=Figures.MEASURED | Figures.DEPLOYMENT)
+    said = " ".join(caveat.worded(as_control) for caveat in shown)
     callout(said, tone="warning notes")
 
 
@@ -59,12 +57,10 @@ def show_dropped_settings() -> None:
 
 def label_warning(view: View) -> None:
     """For pages of typed figures, which labels that were never mapped pull towards 0."""
-    warnings(
-        *(notice for notice in notices_of(view.run.manifest) if notice.code == "unmapped_types")
-    )
+    warnings(*list_caveats(view.evaluation, affecting=Figures.TYPED, kind=Kind.READING))
 
 
-def warnings(*notices: Message) -> None:
+def warnings(*notices: Message | Caveat) -> None:
     callout(*(notice.worded(as_control) for notice in notices), tone="warning")
 
 

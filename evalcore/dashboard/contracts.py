@@ -4,7 +4,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from evalcore.analysis import summary
+from evalcore.analysis.contracts import describe_thresholds
 from evalcore.core.contract import Contract, contract_from_dict
 from evalcore.dashboard import components, state, widgets
 from evalcore.dashboard.view import View, use_contract
@@ -64,7 +64,7 @@ def _saved() -> dict[str, Contract | None]:
 def _caption(name: str, contract: Contract | None) -> str:
     if contract is None:
         return f"{name}: cannot be read"
-    return f"{name}: {summary.thresholds(contract.to_dict())}"
+    return f"{name}: {describe_thresholds(contract.to_dict())}"
 
 
 def _save(contract: Contract, path: Path) -> None:

@@ -7,7 +7,7 @@ import streamlit as st
 
 from evalcore.analysis import error_groups as words
 from evalcore.analysis.document_view import Document
-from evalcore.analysis.error_groups import Case, Patterns, cases_in
+from evalcore.analysis.error_groups import Case, ErrorGroups, cases_in
 from evalcore.arrays import encoded
 from evalcore.dashboard import baselines, components, document_text, state
 from evalcore.dashboard.library import DEFAULT_STORE
@@ -77,14 +77,14 @@ def queue(view: View, document_id: str | None = None) -> None:
                 choose_run(rescored(view.name, "corrected", file))
                 state.put("doc", document_id)
                 st.rerun()
-            components.quiet(words.queue(file, pending))
+            components.quiet(words.describe_pending(file, pending))
         latest, here = file.standing[-_MOST_SHOWN:], document_id
         for correction in [c for c in file.standing[::-1] if c in latest or c.document_id == here]:
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
                 if st.button("Undo this", key=f"undo:{correction.line}", type="tertiary"):
                     journal.undo(correction.line)
                     st.rerun()
-                components.quiet(words.decision(correction))
+                components.quiet(words.describe_decision(correction))
     except InputError as error:
         components.show_error(error)
 
@@ -108,7 +108,7 @@ def _offer(view: View, document_id: str, text: str, cases: list[Case], offset: i
             "Who is right about this span?",
             cases,
             cases.index(nearest),
-            format_func=lambda case: printable(words.case(case, text)),
+            format_func=lambda case: printable(words.case_label(case, text)),
             key=f"case:{where}",
             label_visibility="collapsed",
         )
@@ -142,7 +142,7 @@ def _offer(view: View, document_id: str, text: str, cases: list[Case], offset: i
 _MOST_WORDS = 10
 
 
-def offer(view: View, leaks: Patterns) -> None:
+def offer(view: View, leaks: ErrorGroups) -> None:
     """`leaks` holds text, so this is only for a tab that may read it."""
     components.heading(
         "Words to ignore",

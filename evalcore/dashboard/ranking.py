@@ -8,6 +8,7 @@ from typing import TypeVar
 import streamlit as st
 
 from evalcore import charts
+from evalcore.analysis.caveats import Kind, select
 from evalcore.dashboard import baselines, components, state, widgets
 from evalcore.dashboard.view import View, choose_run
 from evalcore.decisions import rank_summary
@@ -46,7 +47,7 @@ def show(view: View) -> None:
         _store(view, ranking)
         components.quiet(rank_summary.rivals(figures))
     notes = [
-        note.worded(components.as_control) for note in ranking.notes if note.code != "filtered"
+        note.worded(components.as_control) for note in select(ranking.notes, kind=~Kind.FILTER)
     ]
     components.callout(*left_out, *notes, tone="warning")
     _details(ranking)

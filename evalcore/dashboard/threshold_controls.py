@@ -6,10 +6,9 @@ import pandas as pd
 import streamlit as st
 
 from evalcore import charts
-from evalcore.analysis import summary
+from evalcore.analysis.contracts import describe_policy_cost, policy_cost
 from evalcore.analysis.curves import sweep
 from evalcore.analysis.json_report import modes
-from evalcore.analysis.leaks import policy_cost
 from evalcore.core.contract import Contract, terms_for
 from evalcore.dashboard import components, threshold_curve, widgets
 from evalcore.dashboard.view import View, set_threshold
@@ -83,7 +82,7 @@ def by_type(view: View) -> None:
     cost = {"policy_cost": policy_cost(evaluation), "modes": modes(evaluation)}
     components.prose(
         "Edit a cell, or clear it to use the default. A type that is not masked is preserved: it "
-        f"stays visible. {summary.policy_cost(cost)}"
+        f"stays visible. {describe_policy_cost(cost)}"
     )
     preserved = {name for name, label in labels if terms_for(contract, name, label).preserved}
     rows = [

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
-from evalcore.analysis import summary
+from evalcore.analysis.caveats import Figures, reading_caveats, select
+from evalcore.analysis.provenance import describe_inputs
 from evalcore.dashboard import components, state
 from evalcore.dashboard.controls import LABELS, OPTIONS, Control
 from evalcore.decisions.label_draft import suggest_label_map
@@ -18,7 +19,6 @@ from evalcore.read.inspection import Inspection, field_names, inspect
 from evalcore.read.options import ROLES, ReadOptions, Upload
 from evalcore.run.data import RunData
 from evalcore.run.ignored_words import TITLES, possible_names
-from evalcore.run.manifest import notices_of
 from evalcore.scoring import score
 
 T = TypeVar("T")
@@ -113,10 +113,8 @@ def score_uploads() -> str | None:
 def _confirm(preview: RunData, files: dict[str, Upload], options: Json) -> str | None:
     """In a form, so that a field counts without Enter, and typing in one resets no other."""
     library = state.library()
-    components.callout(summary.inputs(dict(preview.manifest)), tone="good")
-    components.warnings(
-        *(note for note in notices_of(preview.manifest) if note.code != "unmapped_types")
-    )
+    components.callout(describe_inputs(dict(preview.manifest)), tone="good")
+    components.warnings(*select(reading_caveats(preview.manifest), affecting=Figures.LEAKAGE))
     components.warnings(*possible_names(preview.manifest["rules"].get("ignore_words", ())))
     with st.form("confirm", border=False, enter_to_submit=False):
         label_map = _label_map(preview)

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
-from evalcore.analysis import summary
 from evalcore.analysis.certificate import origin_of
+from evalcore.analysis.contracts import describe_contract, describe_raw_threshold
 from evalcore.analysis.json_report import report_of
 from evalcore.arrays import encoded
 from evalcore.core.contract import MODES, Contract, terms_for
@@ -79,7 +79,7 @@ class View:
 
     def describe_contract(self, contract: Contract) -> str:
         """Describe a contract's thresholds, and its policy where that matters for this run."""
-        return summary.contract_terms(contract.to_dict(), with_policy=self.has_policy(contract))
+        return describe_contract(contract.to_dict(), with_policy=self.has_policy(contract))
 
     def has_policy(self, contract: Contract) -> bool:
         """Return whether the contract's preserved types are worth mentioning.
@@ -206,7 +206,7 @@ def _choose_threshold(run: RunData, base: Contract) -> Contract:
     if contract.type_thresholds:
         st.caption("Some types have their own: see Thresholds.")
     if contract.calibrator:
-        st.caption(f"Calibrated {summary.raw_threshold(contract.calibrator, contract.threshold)}.")
+        st.caption(f"Calibrated {describe_raw_threshold(contract.calibrator, contract.threshold)}.")
     return contract
 
 

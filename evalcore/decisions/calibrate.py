@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from evalcore.analysis import certificate, reliability
-from evalcore.analysis.certificate import draws, fitting_half
+from evalcore.analysis.certificate import fitting_half, split_keys
 from evalcore.analysis.reliability import FEWEST_SPANS, Sample
 from evalcore.caching import cached
 from evalcore.core.contract import CALIBRATORS, Calibrator, Contract, logit
@@ -82,7 +82,7 @@ class Calibration(Result):
     def _before_and_after(self) -> dict[str, Sample]:
         """Return the model's own scores, and the scores calibrated out of fold."""
         sample = self._sample
-        fold = (draws(self._evaluation) % FOLDS)[sample.document]
+        fold = (split_keys(self._evaluation) % FOLDS)[sample.document]
         calibrated = np.empty(len(fold))
         for unseen in (fold == number for number in range(FOLDS)):
             calibrated[unseen] = _fit(sample.take(~unseen), self._method)(sample.score[unseen])
@@ -97,7 +97,7 @@ class Calibration(Result):
             f"Out of fold, ECE goes from {decimal(before['ece'])} to {decimal(after['ece'])}, "
             f"and Brier from {decimal(before['brier'])} to {decimal(after['brier'])}."
         )
-        return Summary(headline, [reliability.caveat(self._sample) or ""])
+        return Summary(headline, [reliability.score_warning(self._sample) or ""])
 
 
 def calibrate(

@@ -12,9 +12,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evalcore.analysis.caveats import attributed, scope_notes
-from evalcore.analysis.certificate import contract_warnings, fitted_here
-from evalcore.analysis.summary import contract_terms
+from evalcore.analysis.caveats import Caveat, Kind, attributed, list_caveats
+from evalcore.analysis.certificate import fitted_here, label_map_warning
+from evalcore.analysis.contracts import describe_contract
 from evalcore.arrays import Ints, Mask, column, distinct, recoded, running_total, starts_of_runs
 from evalcore.core.axis import BOUNDS, within
 from evalcore.core.contract import Contract, settings_hash
@@ -106,7 +106,6 @@ def _clipped(of_each: list[Spans], origins: Ints, votes: int) -> Spans:
 
 
 _OF_ONE_RUN = ("tables", "checksum", "parent", "picked_from", "notices")
-_LEFT_OUT = ("only_predicted_documents", "dropped_gold")
 
 
 def combine(
@@ -172,7 +171,7 @@ def picked(name: str, member: RunEvaluation, picked_from: int) -> RunData:
     }
     manifest |= {"contract": contract, "mode": member.mode, "group_by": member.group_by}
     # Once the contract is the run's own, nothing else shows that its label map is another.
-    if misfits := [of for of in contract_warnings(member) if of.code == "other_label_map"]:
+    if misfits := list(label_map_warning(member)):
         manifest |= as_recorded(notices_of(member.run.manifest) + misfits)
     return RunData(_sealed(manifest, picked_from), member.run.tables, name)
 
@@ -280,19 +279,20 @@ def _manifest(members: Members, votes: int, tables: Tables) -> Json:
         "spans": infos[0]["spans"]
         | {"predictions": {"read": spans, "scored": spans, "set_aside": {}}},
         "token_accuracy": None,
-        **as_recorded(warnings_of(members) + _left_out_by_others(members)),
+        **as_recorded([c.message for c in warnings_of(members) + _left_out_by_others(members)]),
     }
 
 
-def _left_out_by_others(members: Members) -> list[Message]:
+def _left_out_by_others(members: Members) -> list[Caveat]:
     """The manifest accounts for the first member's gold. Another's may have lost more."""
-    first = set(map(str, scope_notes(next(iter(members.values())))))
+    omitted = {
+        name: list_caveats(member, kind=Kind.OMITTED_GOLD) for name, member in members.items()
+    }
+    first = set(map(str, next(iter(omitted.values()))))
     return attributed(
         {
-            name: [
-                of for of in scope_notes(member) if of.code in _LEFT_OUT and str(of) not in first
-            ]
-            for name, member in members.items()
+            name: [caveat for caveat in caveats if str(caveat) not in first]
+            for name, caveats in omitted.items()
         }
     )
 
@@ -304,7 +304,7 @@ def _member(name: str, member: RunEvaluation) -> Member:
         "run": info["id"],
         "model_digest": info["model_digest"],
         "contract": contract,
-        "terms": contract_terms(contract),
+        "terms": describe_contract(contract),
         "members": info.get("members", []),
         "votes": info.get("votes", 1),
     }

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from evalcore.analysis.caveats import attributed
+from evalcore.analysis.caveats import Caveat, Figures, Severity, attributed, list_caveats
 from evalcore.analysis.documents import identified
 from evalcore.analysis.frames import frame, table
 from evalcore.analysis.gold_changes import described
@@ -20,7 +20,6 @@ from evalcore.core.metrics import GROUP_LEAKAGE, LEAKAGE, METRICS
 from evalcore.decisions import changes as redaction_step
 from evalcore.decisions.changes import are_versions, gold_change, on_gold_of
 from evalcore.decisions.compare_summary import summarise_comparison
-from evalcore.decisions.context import reservations
 from evalcore.decisions.pairing import gold_rows_in, rows_in
 from evalcore.display import Displayed, Summary
 from evalcore.errors import InputError, Message, printable
@@ -180,9 +179,12 @@ class Comparison(Displayed):
         }
 
     @cached
-    def notices(self) -> list[Message]:
+    def notices(self) -> list[Caveat]:
         """What qualifies either side's figures."""
-        sides = map(reservations, (self._as_given, self._candidate))
+        sides = [
+            list_caveats(side, Severity.NOTES | Severity.BLOCKER, affecting=Figures.OBSERVED)
+            for side in (self._as_given, self._candidate)
+        ]
         return attributed(dict(zip(self._names, sides, strict=True)))
 
     def _ids(self, rows: Ints) -> list[str]:

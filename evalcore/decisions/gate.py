@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from evalcore.analysis import certificate
-from evalcore.analysis.caveats import DETECTION_MODE, doubts_of
-from evalcore.analysis.certificate import has_other_label_map, standing
+from evalcore.analysis.caveats import DETECTION_MODE, Caveat, Severity, list_caveats
+from evalcore.analysis.certificate import certificate_status, has_other_label_map
 from evalcore.analysis.frames import table
 from evalcore.decisions.compare import Comparison
 from evalcore.decisions.context import Context, context_of
@@ -77,6 +77,11 @@ class Verdict(Displayed):
     def summary(self, spelling: Spelling = as_flag, *, with_policy: bool = True) -> Summary:
         return summarise_verdict(self.worded(spelling), with_policy=with_policy)
 
+    @property
+    def caveats(self) -> list[Caveat]:
+        """The notes and warnings that qualify this verdict."""
+        return list(self._context.caveats)
+
     def require_about(self, evaluation: RunEvaluation) -> None:
         """Refuse to stand above figures that it was not drawn from."""
         other = _subject(evaluation)
@@ -127,7 +132,7 @@ def gate(
         "among": checked.among,
         "confidence": 1 - whole.risk,
         "contract": whole.contract.to_dict(),
-        "certificate": standing(given),
+        "certificate": certificate_status(given),
         "baseline": before
         and {"id": before.run.id, "name": before.run.name, "contract": before.contract.id},
     }
@@ -174,7 +179,9 @@ def _checks(whole: RunEvaluation, before: RunEvaluation | None, rules: Rules) ->
     judged = certificate.held_out(whole)
     flattered = whole.mode == "detection" and rules.task == "redaction"
     checks = cautiously(
-        judge, judged, [*doubts_of(judged), *([DETECTION_MODE] if flattered else [])]
+        judge,
+        judged,
+        [*list_caveats(judged, Severity.BLOCKER), *([DETECTION_MODE] if flattered else [])],
     )
     rule_of = dict.fromkeys(("no_more_leaked_spans", "no_more_leaked_chars"), "no_new_leaks")
     return [replace(c, source=rules.source(rule_of.get(c.rule, c.rule), c.slice)) for c in checks]

@@ -1,6 +1,8 @@
 """The summary of a verdict, and the context that it shares with a tuning."""
 
-from evalcore.analysis import summary
+from evalcore.analysis.certificate import describe_certificate
+from evalcore.analysis.contracts import describe_contract
+from evalcore.analysis.leaks import describe_over_redaction
 from evalcore.display import NOT_APPLICABLE, NOT_RECORDED, Summary, Table, counted, percent, target
 from evalcore.files import Json
 
@@ -14,7 +16,7 @@ _COUNTS = (
 )
 
 
-def summarise_verdict(verdict: Json, *, with_policy: bool) -> Summary:
+def summarise_verdict(verdict: Json, *, with_policy: bool, with_caveats: bool = True) -> Summary:
     rules, outcome, baseline = verdict["rules"], verdict["verdict"], verdict["baseline"]
     alike = sum(rule["status"] == outcome for rule in rules)
     happened = {"pass": "met", "fail": "missed", "insufficient": "not yet proved"}[outcome]
@@ -23,11 +25,13 @@ def summarise_verdict(verdict: Json, *, with_policy: bool) -> Summary:
         f"{VERDICTS[outcome]}: {alike} of {counted(len(rules), 'rule')} {happened}.",
         [
             rule_table(rules, verdict),
-            *doubts(rules),
+            *(doubts(rules) if with_caveats else ()),
             _unjudged_leakage(verdict),
-            *context(verdict),
-            summary.contract_terms(verdict["contract"], with_policy=with_policy),
-            summary.certificate(verdict["contract"], verdict["certificate"]) if certificate else "",
+            *context(verdict, with_caveats=with_caveats),
+            describe_contract(verdict["contract"], with_policy=with_policy),
+            describe_certificate(verdict["contract"], verdict["certificate"])
+            if certificate
+            else "",
             "The baseline is {name} (run {id}, contract {contract}).".format(**baseline)
             if baseline
             else "",
@@ -42,12 +46,12 @@ def _unjudged_leakage(verdict: Json) -> str:
     return f"No rule limits leakage: {_leaking(verdict['leakage'])}."
 
 
-def context(result: Json) -> list[str]:
+def context(result: Json, *, with_caveats: bool = True) -> list[str]:
     run = result["run"]
     model = run["model_digest"] or NOT_RECORDED
     return [
-        *cautions(result),
-        summary.over_redaction(result["over_redaction"]),
+        *(cautions(result) if with_caveats else ()),
+        describe_over_redaction(result["over_redaction"]),
         f"This is about {run['name']} (run {run['id']}, model {model}).",
     ]
 

@@ -6,24 +6,19 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from evalcore.analysis.caveats import attributed
-from evalcore.analysis.certificate import contract_warnings
+from evalcore.analysis.caveats import Caveat, Figures, Severity, attributed, list_caveats
 from evalcore.core.scope import Scope
 from evalcore.decisions.compare import why_not_comparable
-from evalcore.decisions.context import reservations
 from evalcore.errors import InputError, Message, quoted
 from evalcore.evaluation import Evaluation, Run, open_run, unwrap
 from evalcore.files import Json, PathLike, name_of_file
 from evalcore.run.data import RunEvaluation
 from evalcore.run.folder import is_run, runs_in
-from evalcore.run.manifest import notices_of
 from evalcore.scoring import score
 
 Subject: TypeAlias = Run | Evaluation | PathLike
 Subjects: TypeAlias = Subject | Iterable[Subject] | Mapping[str, Subject]
 Members: TypeAlias = dict[str, RunEvaluation]
-
-_MAKE_UP = ("combination", "member")
 
 
 def members_of(given: Sequence[Subjects], **settings: Any) -> Members:
@@ -66,15 +61,15 @@ def unfiltered(members: Members) -> Members:
     }
 
 
-def notes_on_leakage(member: RunEvaluation) -> list[Message]:
-    """What qualifies a member's leakage. How precision is counted, and its make-up, do not."""
-    notes = reservations(member)
-    return [n for n in notes if not n.code.startswith("precision_") and n.code not in _MAKE_UP]
+def notes_on_leakage(member: RunEvaluation) -> list[Caveat]:
+    """Return the notes and blockers that qualify a member's leakage."""
+    return list_caveats(member, Severity.NOTES | Severity.BLOCKER, affecting=Figures.LEAKAGE)
 
 
-def warnings_of(members: Members) -> list[Message]:
+def warnings_of(members: Members) -> list[Caveat]:
+    """Return the warnings of all members. Each names its member, unless all of them share it."""
     return attributed(
-        {name: notices_of(of.run.manifest) + contract_warnings(of) for name, of in members.items()}
+        {name: list_caveats(member, Severity.WARNING) for name, member in members.items()}
     )
 
 

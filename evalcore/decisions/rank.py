@@ -10,9 +10,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from evalcore.analysis.caveats import attributed, delivery_notes
+from evalcore.analysis.caveats import (
+    Caveat,
+    Kind,
+    attributed,
+    list_caveats,
+    redacted_member_caveats,
+    select,
+)
 from evalcore.analysis.frames import table
-from evalcore.analysis.gold_changes import gold_notes
 from evalcore.arrays import Ints, column
 from evalcore.caching import cached
 from evalcore.core.bounds import (
@@ -38,7 +44,7 @@ from evalcore.decisions.pairing import rows_in
 from evalcore.decisions.rank_summary import summarise_ranking
 from evalcore.decisions.votes import System, VoteCounts
 from evalcore.display import Displayed, Summary
-from evalcore.errors import InputError, Message, quoted
+from evalcore.errors import InputError, quoted
 from evalcore.evaluation import Run, as_evaluation
 from evalcore.files import Json
 from evalcore.run.data import RunEvaluation
@@ -85,7 +91,6 @@ def _difference(change: float, ends: Iterable[float]) -> Json:
     return dict(zip(("difference", "low", "high"), map(float, (change, *ends)), strict=True))
 
 
-_IGNORED = "ignored_words"
 _COLUMNS = (
     *("name", "documents_with_leaked_chars", "leakage_rate", "upper_bound", "leaked_spans"),
     *("fully_masked_recall", "over_redacted_chars", "over_redaction", "chars_per_second", "pareto"),
@@ -185,9 +190,9 @@ class Ranking(Displayed):
         }
 
     @cached
-    def notes(self) -> list[Message]:
+    def notes(self) -> list[Caveat]:
         notes = {
-            name: [note for note in notes_on_leakage(of) if note.code != _IGNORED]
+            name: select(notes_on_leakage(of), kind=~Kind.IGNORED_WORDS)
             for name, of in self.members.items()
         }
         found, infos = attributed(notes), [of.run.manifest for of in self.members.values()]
@@ -195,11 +200,10 @@ class Ranking(Displayed):
             # Its members' counts can be far from what the words do for the best.
             best = self._name(self._systems[0])
             found += [
-                Message(_IGNORED, "{best}: " + of.template, best=best, **of.values)
-                for of in gold_notes(self.evaluation(1))
-                if of.code == _IGNORED
+                note.attributed_to(best)
+                for note in list_caveats(self.evaluation(1), kind=Kind.IGNORED_WORDS)
             ]
-        return found + (delivery_notes(infos) if len(self._systems) > len(infos) else [])
+        return found + (redacted_member_caveats(infos) if len(self._systems) > len(infos) else [])
 
     def _name(self, system: System) -> str:
         return title_of([self._names[member] for member in system.members], system.votes)

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from evalcore.analysis.caveats import Doubt
-from evalcore.analysis.leaks import accepted_band, in_review
+from evalcore.analysis.caveats import Caveat
+from evalcore.analysis.contracts import accepted_band, in_review
 from evalcore.core.bounds import bisect_first, exact_upper
 from evalcore.core.estimates import Estimate
 from evalcore.core.metrics import GROUP_LEAKAGE, LEAKAGE_AMONG, OVER_REDACTION
@@ -196,19 +196,21 @@ class Check:
 def cautiously(
     judge: Callable[[RunEvaluation], list[Check]],
     evaluation: RunEvaluation,
-    doubts: Iterable[Doubt],
+    doubts: Iterable[Caveat],
 ) -> list[Check]:
     """The checks, of which only those pass that pass under each cautious reading, added in turn."""
     checks = judge(evaluation)
     for doubt in doubts:
         if not any(check.status == "pass" for check in checks):
             break
-        cautious = doubt.reading(evaluation)
+        cautious = doubt.worst_case(evaluation)
         passes = {
             (c.rule, c.slice) for c in (judge(cautious) if cautious else ()) if c.status == "pass"
         }
         checks = [
-            c.doubted(doubt.notice) if c.status == "pass" and (c.rule, c.slice) not in passes else c
+            c.doubted(doubt.message)
+            if c.status == "pass" and (c.rule, c.slice) not in passes
+            else c
             for c in checks
         ]
         evaluation = cautious or evaluation

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from evalcore.analysis import certificate as holdout
-from evalcore.analysis.caveats import doubts_of
+from evalcore.analysis.caveats import Severity, list_caveats
 from evalcore.analysis.certificate import fitting_half, judging_half
+from evalcore.analysis.contracts import review_band
 from evalcore.analysis.curves import sweep
 from evalcore.analysis.json_report import headline
-from evalcore.analysis.leaks import leaks_by_type, review_band
+from evalcore.analysis.leaks import leaks_by_type
 from evalcore.arrays import Floats, distinct, positions
 from evalcore.core.bounds import bisect_first
 from evalcore.core.contract import Certificate, Contract, with_certificate
@@ -133,7 +134,7 @@ def tune(
         context = context_of(whole.under(contract), facts, notes)
         return Tuning(status, contract if status == "certified" else None, context, checks)
 
-    checks = cautiously(judge, judged, doubts_of(judged))
+    checks = cautiously(judge, judged, list_caveats(judged, Severity.BLOCKER))
     recall_fails = any(c.rule == "min_recall" and c.status == "fail" for c in checks)
     if recall_fails or facts["floor"]["leakage_rate"] > target.max_leakage:
         return answer("unreachable", whole.contract, checks, [])
@@ -145,7 +146,7 @@ def tune(
     held = _types_without_scores(whole)
     family = _by_type(whole, judged, held) if per_type else _one_threshold(judged, held)
     contract = _highest(family, judged, target, claim, whole)
-    checks = cautiously(judge, judged.under(contract), doubts_of(judged))
+    checks = cautiously(judge, judged.under(contract), list_caveats(judged, Severity.BLOCKER))
     if not _are_met(checks):
         return answer("insufficient", whole.contract, checks, [])
     if per_type:
@@ -296,7 +297,9 @@ def _reachable(judged: RunEvaluation, target: Target, everything: Strata, strata
         else replace(rules, max_leakage=lowest)
     )
     checks = cautiously(
-        lambda of: list(bounded_checks(of, judged, rules)), judged, doubts_of(judged)
+        lambda of: list(bounded_checks(of, judged, rules)),
+        judged,
+        list_caveats(judged, Severity.BLOCKER),
     )
     recall = {
         name: math.floor(1000 * (of.lower_bound or 0)) / 1000

@@ -1,6 +1,7 @@
 """Describe a tuning: its certificate, or why there is none and which targets are reachable."""
 
-from evalcore.analysis import summary
+from evalcore.analysis.certificate import SAME_DISTRIBUTION, describe_claim
+from evalcore.analysis.contracts import describe_review
 from evalcore.decisions import gate_summary
 from evalcore.display import Summary, Table, level, percent, target
 from evalcore.errors import Spelling
@@ -18,7 +19,7 @@ def summarise_tuning(tuning: Json, spelling: Spelling) -> Summary:
     headline, blocks = answer(tuning, units)
     if tuning["accept"] is not None:
         at = "" if tuning["contract"] else " at threshold 0"
-        band = summary.review(tuning["review"])
+        band = describe_review(tuning["review"])
         blocks.append(
             f"Accept level {level(tuning['accept'])}{at}, observed and not certified: {band}"
         )
@@ -99,10 +100,9 @@ def _certified(tuning: Json, units: str) -> tuple[str, list[str | Table]]:
     costs = [(names[key], *cost_cells(figures)) for key, figures in tuning["cost"].items()]
     single, tuned = tuning["cost"].get("single_threshold"), tuning["cost"]["tuned"]
     no_gain = single and single["over_redacted_chars"] <= tuned["over_redacted_chars"]
-    return f"Certified: at {setting}, {summary.claim(certificate)}.", [
+    return f"Certified: at {setting}, {describe_claim(certificate)}.", [
         f"{certificate['leaking']:,} of {certificate['units']:,} {held_out}{units}{weakest} leak "
-        f"there, which bounds the rate at {percent(certificate['bound'])}. "
-        + summary.SAME_DISTRIBUTION,
+        f"there, which bounds the rate at {percent(certificate['bound'])}. " + SAME_DISTRIBUTION,
         Table(
             ("Type", "Threshold"),
             [(name, level(threshold)) for name, threshold in tuning["type_thresholds"].items()],

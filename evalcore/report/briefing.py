@@ -2,7 +2,8 @@
 
 from datetime import date
 
-from evalcore.analysis.summary import slice_table, type_table
+from evalcore.analysis.leaks import slice_table
+from evalcore.analysis.recall import type_table
 from evalcore.display import NOT_RECORDED, Table, counted, percent
 from evalcore.files import Json
 from evalcore.languages import language_name

@@ -8,19 +8,39 @@ import altair as alt
 
 from evalcore import charts
 from evalcore.analysis import summary as sentences
-from evalcore.analysis.caveats import scope_notes
+from evalcore.analysis.caveats import Figures, Severity, list_caveats, select
+from evalcore.analysis.certificate import describe_certificate
+from evalcore.analysis.contracts import describe_contract, describe_policy_cost, describe_review
 from evalcore.analysis.json_report import report_of, slicings
-from evalcore.analysis.reliability import caveat, sample_of
-from evalcore.analysis.summary import fix_first_table, metrics_table, slice_table, type_table
+from evalcore.analysis.leaks import (
+    describe_group_leakage,
+    describe_leak_extent,
+    describe_leakage,
+    fix_first_table,
+    slice_table,
+)
+from evalcore.analysis.provenance import (
+    describe_inputs,
+    describe_span_counts,
+    findings_table,
+    manifest_table,
+)
+from evalcore.analysis.recall import (
+    describe_all_mentions,
+    describe_collapsed,
+    describe_recall,
+    type_table,
+)
+from evalcore.analysis.reliability import describe_calibration, sample_of, score_warning
+from evalcore.analysis.summary import metrics_table
 from evalcore.charts.base import as_svg
 from evalcore.decisions.gate import Verdict
-from evalcore.decisions.gate_summary import cautions, doubts
+from evalcore.decisions.gate_summary import cautions, doubts, summarise_verdict
 from evalcore.display import Summary, Table, escaped
 from evalcore.errors import InputError
 from evalcore.evaluation import Evaluation, Run, as_evaluation
 from evalcore.files import PathLike, write_own
 from evalcore.report import briefing
-from evalcore.report.provenance import findings_table, manifest_table
 from evalcore.run.data import RunEvaluation
 from evalcore.scorers.published import ProtocolScores
 
@@ -28,11 +48,10 @@ _HEAD = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="generator" content="evalcore">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>RunEvaluation report</title>
+<title>Evaluation report</title>
 """
 _SIGNATURE = _HEAD[: _HEAD.index("\n<meta http")]
 _NO_RULES = Summary("No verdict: no release rule was given.", [])
-_DETAILS = ("member", "precision_of_types", "precision_unfiltered")  # notes that limit no verdict
 _STYLE = Path(__file__).with_suffix(".css").read_text(encoding="utf-8")
 
 
@@ -67,19 +86,23 @@ def _first_page(evaluation: RunEvaluation, verdict: Verdict | None) -> Iterator[
     judged = None if verdict is None else verdict.to_dict()
     subject = briefing.subject(run.name, run.manifest, report).to_html("What was tested.")
     yield f'<h1>Evaluation report</h1><div id="subject">{subject}</div><h2>Verdict</h2>'
-    summary = _NO_RULES if verdict is None else verdict.summary()
-    limits = [*doubts(judged["rules"]), *cautions(judged)] if judged else []
-    of_the_figures = cautions(report | {"unfiltered": None, "group_by": None})
-    limits += [said for said in of_the_figures if said not in limits]
-    details = [str(note) for note in scope_notes(evaluation) if note.code in _DETAILS]
-    limits = [said for said in limits if said not in details]
+    summary = _NO_RULES
+    caveats = list_caveats(evaluation, ~Severity.BLOCKER, affecting=Figures.OBSERVED)
+    if verdict is not None and judged:
+        summary = summarise_verdict(judged, with_policy=True, with_caveats=False)
+        caveats = [*verdict.caveats, *(c for c in caveats if not c.affects & Figures.VERDICT)]
+    listed = {
+        "notes": [str(note) for note in select(caveats, Severity.NOTE)],
+        "warnings": [str(warning) for warning in select(caveats, Severity.WARNING)],
+    }
+    limits = doubts(judged["rules"]) if judged else []
+    limits += cautions((judged or {"unfiltered": None, "group_by": None}) | listed)
     tone = "" if verdict is None else f" {verdict.verdict}"
     yield f'<p class="verdict{tone}">{escaped(summary.headline)}</p>'
     yield _paragraphs(briefing.meaning(report, judged))
     yield "<h2>Limits</h2>" + _paragraphs(sentences.BLIND_SPOTS, *limits)
     yield f"<h2>{'The rules' if judged else 'Terms'}</h2>" + _paragraphs(briefing.TERMS)
-    rest = [block for block in summary.blocks if block not in limits]
-    rest += [said for said in details if said not in rest]
+    rest = [*summary.blocks, *map(str, select(caveats, Severity.DETAIL))]
     yield _blocks(rest, "Each rule and its result, those that fail first.")
 
 
@@ -88,9 +111,9 @@ def _findings(evaluation: RunEvaluation) -> Iterator[str]:
     leakage, fixes = report["leakage"], fix_first_table(Evaluation(evaluation).fix_first())
     yield "<h2>What leaks, and where</h2>"
     yield _paragraphs(
-        sentences.leakage(leakage) + ".",
-        sentences.groups(leakage),
-        sentences.leak_extent(leakage, picked="picked_from" in evaluation.run.manifest),
+        describe_leakage(leakage) + ".",
+        describe_group_leakage(leakage),
+        describe_leak_extent(leakage, picked="picked_from" in evaluation.run.manifest),
     )
     order = briefing.worst_first(len(report["per_type"]))
     yield _table(briefing.weakest_types(report), f"How well each kind is masked, {order}")
@@ -108,7 +131,7 @@ def _appendix(evaluation: RunEvaluation, protocols: ProtocolScores | None) -> It
     yield _table(briefing.GLOSSARY, "The terms of this appendix.")
     yield "<h3>Recall and precision</h3>"
     yield _paragraphs(
-        sentences.recall(report), sentences.collapsed(report), sentences.all_mentions(report)
+        describe_recall(report), describe_collapsed(report), describe_all_mentions(report)
     )
     yield _table(metrics_table(report), "All documents, by how strictly a prediction must match.")
     yield _table(type_table(report), "Recall of each gold type.")
@@ -121,20 +144,20 @@ def _appendix(evaluation: RunEvaluation, protocols: ProtocolScores | None) -> It
         scored = protocols.summary()
         yield "<h3>Published scorers</h3>"
         yield _blocks([scored.headline, *scored.blocks], "As a published scorer counts.")
-    yield "<h3>Calibration</h3>" + _paragraphs(sentences.calibration(report["calibration"]))
+    yield "<h3>Calibration</h3>" + _paragraphs(describe_calibration(report["calibration"]))
     if report["calibration"]:
-        yield _paragraphs(caveat(sample_of(evaluation)) or "")
+        yield _paragraphs(score_warning(sample_of(evaluation)) or "")
         yield _figure(charts.reliability(Evaluation(evaluation)), "How often each score is right.")
     yield "<h3>Contract</h3>" + _paragraphs(
-        sentences.contract_terms(report["contract"]),
+        describe_contract(report["contract"]),
         f"These figures are in {report['mode']} mode.",
-        sentences.policy_cost(report),
-        sentences.certificate(report["contract"], report["certificate"]),
-        sentences.review(report["review"]) if report["review"]["review_spans"] else "",
+        describe_policy_cost(report),
+        describe_certificate(report["contract"], report["certificate"]),
+        describe_review(report["review"]) if report["review"]["review_spans"] else "",
     )
     yield "<h3>Manifest</h3>" + _paragraphs(
-        sentences.inputs(report["run"]),
-        *(sentences.span_sum(side, of) for side, of in report["spans"].items()),
+        describe_inputs(report["run"]),
+        *(describe_span_counts(side, of) for side, of in report["spans"].items()),
     )
     yield _table(manifest_table(manifest), "What it takes to repeat this run.")
     yield _table(findings_table(manifest), "What was noticed while reading the inputs.")

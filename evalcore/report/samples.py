@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from evalcore.analysis.caveats import scope_notes
+from evalcore.analysis.caveats import Kind, Severity, list_caveats
 from evalcore.analysis.leaks import failures, leaking_spans
 from evalcore.auditing.audit import Audit, in_context
 from evalcore.errors import InputError, printable
@@ -49,7 +49,7 @@ def write_samples(
     turn = table.groupby(["type", "cause"]).cumcount()
     picked = table.loc[turn.sort_values(kind="stable").index[:limit]].to_dict("records")
     texts = texts_of(evaluation.run.manifest, {row["document_id"] for row in picked}, source)
-    notes = [str(note) for note in scope_notes(evaluation)]
+    notes = [str(note) for note in list_caveats(evaluation, Severity.NOTES, kind=~Kind.CONTRACT)]
     lines = []
     for row in picked:
         text, start, end = texts[row["document_id"]], row["start"], row["end"]

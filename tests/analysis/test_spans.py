@@ -10,7 +10,7 @@ from strategies import cases
 from support import DATA, needs_data, record, rows, scored, span, write_inputs
 
 import evalcore
-from evalcore.analysis.error_groups import Patterns
+from evalcore.analysis.error_groups import ErrorGroups
 from evalcore.evaluation import unwrap
 
 pytestmark = pytest.mark.filterwarnings("ignore::evalcore.EvalcoreWarning")
@@ -56,7 +56,7 @@ def test_a_leaked_string_holds_what_leaks_and_cleans_what_it_claims(case):
     def letters(text):
         return "".join(c for c in text if oracle.is_scored(c, case.settings.unscored))
 
-    by_string = Patterns(unwrap(evaluation), True, texts)
+    by_string = ErrorGroups(unwrap(evaluation), True, texts)
     expected = Counter(
         (g.type, "".join(d.record["text"][at] for at in sorted(g.positions & d.leaked)))
         for d in docs
@@ -72,7 +72,7 @@ def test_a_leaked_string_holds_what_leaks_and_cleans_what_it_claims(case):
         assert of.cleans == sum(bool(d.leaked) and d.leaked <= fixed[d.id] for d in docs)
         assert of.chars == sum(len(d.leaked & fixed[d.id]) for d in docs)
     assert found == expected
-    assert Patterns(unwrap(evaluation), True).table["spans"].sum() == expected.total()
+    assert ErrorGroups(unwrap(evaluation), True).table["spans"].sum() == expected.total()
 
 
 @settings(max_examples=15)
@@ -124,10 +124,10 @@ def test_text_comes_only_when_asked_for_and_only_from_the_scored_file(inputs):
 
 def test_errors_without_text_are_grouped_by_shape(inputs):
     evaluation = scored(*inputs).evaluate()
-    assert rows(Patterns(unwrap(evaluation), True).table) == [
+    assert rows(ErrorGroups(unwrap(evaluation), True).table) == [
         ("NAME", "partly covered", "both ends", "4-7", 1, 7, 1, 1)
     ]
-    assert rows(Patterns(unwrap(evaluation), False).table, "type", "match", "side", "chars") == [
+    assert rows(ErrorGroups(unwrap(evaluation), False).table, "type", "match", "side", "chars") == [
         ("DATE", "spurious", "whole", 6),
         ("CITY", "boundary", "start", 2),
     ]
