@@ -191,7 +191,7 @@ def test_a_combination_says_that_a_members_own_text_must_not_ship(ending):
     verdict, ranking = evalcore.gate(union, max_leakage=0.5), evalcore.rank(runs, combinations=True)
     for result in (union.evaluate(), verdict, ranking):
         (said,) = [note for note in result.to_dict()["notes"] if "never ships that member" in note]
-        assert ("delivered elsewhere" in said) == bool(ending)
+        assert ("that it moved" in said) == bool(ending)
     assert evalcore.rank(runs).to_dict()["notes"] == []
     assert evalcore.compare(runs["masks"], union).lost_in_redaction() is None
 
