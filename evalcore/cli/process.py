@@ -49,12 +49,19 @@ def _start_pyarrow_without_pandas() -> None:
 
     pyarrow looks for pandas once and remembers the answer, so pandas is hidden only for that long.
     """
-    if "pandas" in sys.modules:
-        return
-    sys.modules["pandas"] = None  # type: ignore[assignment]
+    blocker = _PandasBlocker()
+    sys.meta_path.insert(0, blocker)
     try:
         import pyarrow as pa
 
         pa.array([0.0], from_pandas=True).to_numpy()
     finally:
-        del sys.modules["pandas"]
+        sys.meta_path.remove(blocker)
+
+
+class _PandasBlocker:
+    """An import hook under which pandas appears not to be installed."""
+
+    def find_spec(self, name: str, *_: object, **__: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
