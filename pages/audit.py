@@ -33,13 +33,13 @@ def offer(view: View, found: Audit, suspect: Suspect, text: str) -> None:
             if suspect.action == "add" and "identifier" in view.run.tables.gold.column_names:
                 for kind in ("direct", "quasi"):
                     if st.button(f"Add as {kind}", key=f"{kind}:{key}"):
-                        corrections.decide(view, found.correction(suspect, kind))
+                        corrections.record(view, found.correction(suspect, kind))
                         st.rerun()
             elif st.button(suspect.action.capitalize(), key=f"accept:{key}"):
-                corrections.decide(view, correction)
+                corrections.record(view, correction)
                 st.rerun()
             if st.button("The gold is right", key=f"dismiss:{key}"):
-                corrections.decide(view, found.dismissal(suspect))
+                corrections.record(view, found.dismissal(suspect))
                 st.rerun()
             opens = partial(components.open_document, name, start)
             st.button("Open the document", key=f"open:{key}", type="tertiary", on_click=opens)
@@ -60,9 +60,9 @@ def show(view: View, found: Audit) -> None:
             for suspect in waiting[:AT_A_TIME]:
                 offer(view, found, suspect, texts[suspect.document])
         else:
-            document_text.explain_lock()
+            document_text.show_unlock_prompt()
     if document_text.is_readable(view):
-        corrections.queue(view)
+        corrections.show_queue(view)
     if found.found:
         components.heading("The whole list", "The priority orders it, and is no probability.")
         suspects = found.suspects()

@@ -7,7 +7,7 @@ from evalcore.analysis.leaks import CAUSES
 from evalcore.charts.leaks import MOST_SPANS
 from evalcore.dashboard import components, corrections, state, widgets
 from evalcore.dashboard.components import list_rewritten
-from evalcore.dashboard.document_text import Failures, Leak, show_text
+from evalcore.dashboard.document_text import Leak, LeakingDocuments, show_text
 from evalcore.dashboard.view import current
 from evalcore.errors import InputError, quoted
 
@@ -15,7 +15,7 @@ view = current()
 evaluation = view.evaluation
 gold_types = evaluation.index.gold_types
 causes, types = widgets.choices("cause", CAUSES), widgets.choices("failure_type", gold_types)
-failures = Failures(evaluation, causes, types)
+failures = LeakingDocuments(evaluation, causes, types)
 
 
 def step(label: str, key: str, place: Leak | None, primary: bool = False) -> None:
@@ -39,7 +39,7 @@ if asked := state.get("doc"):
     try:
         document = view.public.document(asked)
     except InputError as error:
-        refusal = str(error)
+        refusal = error.worded(components.as_control)
 if refusal and evaluation.index.scope.describe():
     back_to_worst()
     refusal, moved_on = "", f"The sidebar's filters leave out {quoted(asked)}."
@@ -71,9 +71,9 @@ if document and shown:
         rank = failures.rank_of(document.id)
         components.quiet(f"Document {rank:,} of {len(failures):,}, worst first." if rank else "")
     components.callout(*shown.explained(here.offset), tone="bad")
-    corrections.judge(view, document, here.offset)
+    corrections.show_span_controls(view, document, here.offset)
     show_text(view, document, shown, here.offset)
-    corrections.queue(view, document.id)
+    corrections.show_queue(view, document.id)
 
     if len(spans := shown.spans()):
         components.heading("Where the spans lie")

@@ -38,7 +38,7 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     widgets.segments("Errors", "errors", KINDS, label_visibility="collapsed")
     widgets.select_many("Type", "error_type", evaluation.index.types, width=360)
 if not document_text.is_readable(view):
-    document_text.explain_lock()
+    document_text.show_unlock_prompt()
 
 if len(table):
     shape = {"cause": "Cause"} if leaks else {"match": "Match"}
@@ -74,7 +74,7 @@ if len(table):
     )
     components.truncation_note(MOST_LINES, table.loc[group, "spans"], "spans")
     if leaks and texts is not None:
-        corrections.offer(view, patterns)
+        corrections.show_words_to_ignore(view, patterns)
 
 if len(precision := view.public.precision_by_type()):
     components.heading(

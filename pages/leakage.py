@@ -25,14 +25,14 @@ from evalcore.analysis.recall import (
 from evalcore.analysis.summary import metrics_table
 from evalcore.charts.leaks import MOST_TYPES
 from evalcore.dashboard import components, widgets
-from evalcore.dashboard.document_text import Failures
+from evalcore.dashboard.document_text import LeakingDocuments
 from evalcore.dashboard.view import current
 
 view = current()
 evaluation = view.evaluation
 headline = view.public.headline()
 leakage = headline["leakage"]
-failures = Failures(evaluation)
+failures = LeakingDocuments(evaluation)
 context = describe_leak_context(leakage, picked="picked_from" in view.run.manifest)
 
 

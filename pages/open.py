@@ -42,7 +42,7 @@ for name in names:
         try:
             manifest = library.manifest(name)
         except InputError as error:
-            components.prose(str(error))
+            components.prose(error.worded(components.as_control))
             continue
         components.prose(
             f"{name}: {counted(manifest['documents'], 'document')}, "

@@ -9,7 +9,6 @@ from evalcore.dashboard import baselines, components, release_rules, widgets
 from evalcore.dashboard.view import current
 from evalcore.decisions.gate import gate
 from evalcore.errors import InputError
-from evalcore.evaluation import Evaluation
 from evalcore.report.exports import to_csv
 from evalcore.report.html import can_draw, html_report
 
@@ -27,7 +26,7 @@ with right:
 verdict = None
 if rules:
     try:
-        baseline = Evaluation(baselines.evaluation(view, against)) if against else None
+        baseline = baselines.baseline_view(view, against).public if against else None
         verdict = gate(view.public, rules, baseline=baseline)
     except InputError as error:
         problems = [error.worded(components.as_control)]

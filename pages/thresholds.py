@@ -1,4 +1,4 @@
-"""What does each threshold cost, and which one can be certified?"""
+"""The Thresholds page shows what each threshold costs, and certifies one for a target."""
 
 from functools import partial
 
@@ -21,32 +21,36 @@ from evalcore.dashboard.view import current
 
 QUESTION = "What does the threshold cost?"
 PANES = {
-    "cost": ("Details", certifying.explain),
-    "review": ("Review", threshold_controls.review),
-    "types": ("By type", threshold_controls.by_type),
-    "typed": ("Precision and recall", threshold_controls.precision_and_recall),
-    "contracts": ("Save and load", contracts.manage),
+    "cost": ("Details", certifying.show_details),
+    "review": ("Review", threshold_controls.show_review),
+    "types": ("By type", threshold_controls.show_types),
+    "typed": ("Precision and recall", threshold_controls.show_precision_and_recall),
+    "contracts": ("Save and load", contracts.show_pane),
 }
 
 view = current()
-stop_without_scores(view, QUESTION, "no threshold to move")
+stop_without_scores(view, QUESTION, "no threshold to set_level")
 evaluation = view.evaluation
-now, before = (sweep(view.evaluate_with(of)).at(of.threshold) for of in (view.contract, view.saved))
+now = sweep(evaluation).at(view.contract.threshold)
+before = sweep(view.evaluate_with(view.saved)).at(view.saved.threshold)
 
-finding = threshold_curve.finding(now, evaluation.index.size, view.contract)
+finding = threshold_curve.headline(now, evaluation.index.size, view.contract)
 components.opening(view, QUESTION, finding, describe_calibrator(view.contract.to_dict()))
-st.html(threshold_curve.figures(now, before, "saved" if state.get("saved") else "as scored"))
+st.html(
+    threshold_curve.comparison_cards(now, before, "saved" if state.get("saved") else "as scored")
+)
 
 left, right = st.columns([7, 3], gap="medium")
 with right:
     target = certifying.certify(view)
     components.callout(reliability.score_warning_of(evaluation) or "", tone="warning")
 with left:
-    entity_type = threshold_controls.by_hand(view)
-    choose = partial(threshold_controls.move, view, entity_type, "threshold")
+    entity_type = threshold_controls.level_fields(view)
+    choose = partial(threshold_controls.set_level, view, entity_type, "threshold")
     threshold_curve.show(evaluation, entity_type, target, choose)
 
 titles = {name: title for name, (title, _) in PANES.items()}
-PANES[widgets.segments("More", "curve", titles, label_visibility="collapsed")][1](view)
+_, show_pane = PANES[widgets.segments("More", "curve", titles, label_visibility="collapsed")]
+show_pane(view)
 components.quiet(threshold_curve.TERMS)
 components.label_warning(view)

@@ -1,6 +1,7 @@
-"""What the run in view can be compared with."""
+"""Finds the runs that the current run can be compared with, and evaluates them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from evalcore.dashboard import state
 from evalcore.dashboard.components import as_control
@@ -13,54 +14,79 @@ from evalcore.run.manifest import Manifest
 
 
 def on_same_gold(view: View) -> dict[str, Manifest]:
-    gold, manifests = view.run.manifest["gold_fingerprint"], state.library().manifests()
-    return {name: of for name, of in manifests.items() if of["gold_fingerprint"] == gold}
+    """Return the manifests of all runs on the current run's gold, by name."""
+    fingerprint = view.run.manifest["gold_fingerprint"]
+    return {
+        name: manifest
+        for name, manifest in state.library().manifests().items()
+        if manifest["gold_fingerprint"] == fingerprint
+    }
 
 
 def latest(view: View) -> dict[str, Manifest]:
-    """The runs on this gold, but for those that were scored again with the words ignored here."""
-    runs, words = on_same_gold(view), _words(view.run.manifest)
-    redone = {of["inputs"]["predictions"]["digest"] for of in runs.values() if _words(of) == words}
+    """Return the runs on this gold, except those since rescored with this run's ignored words."""
+    runs, words = on_same_gold(view), _ignored_words(view.run.manifest)
+    digests = {name: run["inputs"]["predictions"]["digest"] for name, run in runs.items()}
+    matching = {name for name, run in runs.items() if _ignored_words(run) == words}
+    rescored = {digests[name] for name in matching}
     return {
-        name: of
-        for name, of in runs.items()
-        if _words(of) == words or of["inputs"]["predictions"]["digest"] not in redone
+        name: run for name, run in runs.items() if name in matching or digests[name] not in rescored
     }
 
 
 def peers(view: View) -> list[str]:
-    """The other runs on this gold that ignore the same words."""
-    runs, words = on_same_gold(view), _words(view.run.manifest)
-    return [name for name, of in runs.items() if name != view.name and _words(of) == words]
+    """Return the names of the other runs on this gold that ignore the same words."""
+    words = _ignored_words(view.run.manifest)
+    return [
+        name
+        for name, manifest in on_same_gold(view).items()
+        if name != view.name and _ignored_words(manifest) == words
+    ]
 
 
 def options(view: View) -> dict[str, str]:
-    """Other runs on this gold or a version of it, this run as it was saved, then the rest."""
-    alike, manifests = on_same_gold(view), state.library().manifests()
-    versions = [name for name, of in manifests.items() if are_versions(of, view.run.manifest)]
+    """Return a caption for each run that could be the baseline, the most suitable first."""
+    same_gold, manifests = on_same_gold(view), state.library().manifests()
+    versions = [name for name, run in manifests.items() if are_versions(run, view.run.manifest)]
     versions.sort(key=lambda name: manifests[name]["id"] != view.run.manifest.get("parent"))
-    fitting = (
+    comparable = (
         {name: name for name in peers(view)}
         | {name: f"{name} (another version of the gold)" for name in versions}
         | {view.name: f"{view.name}, under the saved contract"}
     )
-    return fitting | {
-        name: f"{name} ({'ignores other words' if name in alike else 'other gold'})"
+    return comparable | {
+        name: f"{name} ({'ignores other words' if name in same_gold else 'other gold'})"
         for name in manifests
-        if name not in fitting
+        if name not in comparable
     }
+
+
+def baseline_view(view: View, name: str) -> View:
+    """Return a view of the named baseline, with the current view's mode and filters.
+
+    If the baseline is the current run itself, it is evaluated with the saved contract.
+    """
+    if name == view.name:
+        return replace(view, evaluation=view.evaluate_with(view.saved))
+    try:
+        evaluation = _with_own_contract(view, name)
+    except InputError as error:
+        # The error says "this run", which a reader would take for the run in the sidebar.
+        raise InputError(f"In the baseline {quoted(name)}: {error.worded(as_control)}") from None
+    return View(name, evaluation.run, evaluation, evaluation.run.contract)
 
 
 def members(
     view: View, names: list[str], left_out: list[str]
 ) -> Iterator[tuple[str, RunEvaluation]]:
-    """The run in view as it is tuned, and the others under their own contracts.
+    """Yield the named runs that can be compared with the current one, with their evaluations.
 
-    The reason why a run cannot stand beside it is added to `left_out`.
+    The current run is evaluated as it is tuned, and the others with their own contracts. For each
+    run that is skipped, a sentence that says why is appended to `left_out`.
     """
     for name in names:
         try:
-            member = view.evaluation if name == view.name else _stored(view, name)
+            member = view.evaluation if name == view.name else _with_own_contract(view, name)
             reason = why_not_comparable(view.evaluation, member)
         except InputError as error:
             left_out.append(f"{quoted(name)} is left out: {error.worded(as_control)}")
@@ -73,20 +99,10 @@ def members(
             yield name, member
 
 
-def evaluation(view: View, name: str) -> RunEvaluation:
-    if name == view.name:
-        return view.evaluate_with(view.saved)
-    try:
-        return _stored(view, name)
-    except InputError as error:
-        # Its "this run" would be taken for the one in the sidebar.
-        raise InputError(f"In the baseline {quoted(name)}: {error.worded(as_control)}") from None
-
-
-def _stored(view: View, name: str) -> RunEvaluation:
+def _with_own_contract(view: View, name: str) -> RunEvaluation:
     run = state.library().run(name)
     return view.evaluate_with(run.contract, run)
 
 
-def _words(manifest: Manifest) -> list[str]:
+def _ignored_words(manifest: Manifest) -> list[str]:
     return list(manifest["rules"].get("ignore_words", ()))

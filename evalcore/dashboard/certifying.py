@@ -1,4 +1,4 @@
-"""Certifying on the Thresholds page: the target, the answer, and what lies behind it."""
+"""Certifies a threshold on the Thresholds page, and explains the result."""
 
 from functools import partial
 
@@ -15,135 +15,147 @@ from evalcore.decisions.tune import Tuning, tune
 from evalcore.display import Table
 from evalcore.errors import InputError
 from evalcore.files import Json
+from evalcore.run.contract import Contract
 
 _TONES = {"certified": "good", "unreachable": "bad", "insufficient": "warning"}
-_MOST_TYPES = 8
+_MAX_TYPES_SHOWN = 8
 
 
 def certify(view: View) -> float | None:
-    """The target and the answer, beside the curve. Returns the target for leakage, if any."""
-    typed, recalls = (
-        widgets.Fields(),
-        {f"recall:{name}": name for name in (EACH, *view.evaluation.index.gold_types)},
-    )
-    goals = {"": "Leakage"} | {
-        goal: "Recall of each type" if name == EACH else f"Recall of {name}"
-        for goal, name in recalls.items()
-    }
-    with st.container(horizontal=True, vertical_alignment="bottom", wrap=False, gap="xsmall"):
-        goal = widgets.select("Target", "goal", goals)
-        if goal:
-            target = typed.setting("At least", "recall", widgets.HIGH_PERCENT, 0.95, width=75)
-        else:
-            target = typed.setting("At most", "target", default=0.05, width=75)
+    """Draw the target's controls and the result, and return the leakage target if there is one."""
+    fields = widgets.Fields()
+    recall_type, target = _choose_target(view, fields)
     with st.container(horizontal=True, wrap=False, gap="xsmall"):
-        st.button("Certify", type="primary", width="stretch", on_click=_ask)
+        st.button("Certify", type="primary", width="stretch", on_click=_request_certification)
         with st.popover("Options"):
-            confidence = typed.setting("Confidence", "confidence", widgets.HIGH_PERCENT, 0.95)
-            explained = "Searched on half of the documents, and certified on the other half."
-            options: Json = {
-                "per_type": widgets.toggle("Per-type thresholds", "per_type", help=explained)
-            }
-            if goal:
-                options["min_recall"] = {recalls[goal]: target}
-            else:
-                options["max_leakage"] = target
-                options["per_language"] = widgets.toggle("In every language", "per_language")
-                among = {"": "Documents", "identifiers": "Identifiers"}
-                explained = "Identifiers counts only the documents that hold one."
-                options["among"] = (
-                    widgets.select("Leakage among", "among", among, help=explained) or "documents"
-                )
-    if not typed.problems and {target, confidence} & {None, 0, 1}:
-        typed.problems.append("The target and the confidence must be above 0% and below 100%.")
-    if not typed.problems and confidence and confidence < 0.5:
-        typed.problems.append("“Confidence” must be at least 50%.")
-    asked = st.session_state.pop("certify", False)
-    if asked and widgets.is_refused("budget", "precision"):
-        typed.problems.append("An entry under Review is not valid. Mend or clear it first.")
-    options["confidence"] = confidence
-    if asked and not typed.problems:
+            options = _choose_options(fields, recall_type, target)
+
+    problems = fields.problems or _range_problems(target, options["confidence"])
+    is_requested = st.session_state.pop("certify", False)
+    if is_requested and widgets.is_refused("budget", "precision"):
+        problems.append("An entry under Review is not valid. Mend or clear it first.")
+    if is_requested and not problems:
         try:
-            _certify(view, options)
+            _run_certification(view, options)
         except InputError as error:
-            typed.problems.append(error.worded(components.as_control))
+            problems.append(error.worded(components.as_control))
 
-    if st.session_state.get("question") != options:
-        st.session_state.pop("answer", None)
-    if typed.problems:
-        components.callout(*typed.problems, tone="bad")
-    elif answer := _answer(view):
-        _say(answer)
+    if st.session_state.get("tuning_options") != options:
+        st.session_state.pop("tuning_result", None)
+    if problems:
+        components.callout(*problems, tone="bad")
+    elif tuning := _current_result(view):
+        _show_result(tuning)
     else:
-        held = certificate_status(view.evaluation)
-        said = describe_certificate(view.contract.to_dict(), held)
-        components.callout(said, tone="good" if held["certified"] else "")
-    return None if goal else target
+        status = certificate_status(view.evaluation)
+        sentence = describe_certificate(view.contract.to_dict(), status)
+        components.callout(sentence, tone="good" if status["certified"] else "")
+    return target if recall_type is None else None
 
 
-def explain(view: View) -> None:
+def show_details(view: View) -> None:
+    """Draw the Details pane: the last certification, or else the lowest reachable leakage."""
+    if tuning := _current_result(view):
+        components.blocks(tuning.summary(components.as_control))
+        return
     evaluation = view.evaluation
-    if answer := _answer(view):
-        components.blocks(answer.summary(components.as_control))
-        return
+    lowest = evaluation.at_threshold_zero
 
-    def floor() -> tuple[str, Table, int]:
-        causing = leaks_by_type(evaluation, evaluation.floor)
-        worst = causing.head(_MOST_TYPES).itertuples(index=False)
+    def describe_lowest() -> tuple[str, Table, int]:
+        leaking_types = leaks_by_type(evaluation, lowest)
+        worst = leaking_types.head(_MAX_TYPES_SHOWN).itertuples(index=False)
         rows = [(name, f"{documents:,}", f"{spans:,}") for name, documents, spans in worst]
-        said = describe_leakage(leakage(evaluation, evaluation.floor))
-        return said, Table(("Gold type", "Documents", "Spans"), rows), len(causing)
+        table = Table(("Gold type", "Documents", "Spans"), rows)
+        return describe_leakage(leakage(evaluation, lowest)), table, len(leaking_types)
 
-    key = ("floor in words", evaluation.floor, evaluation.group_by)
-    said, table, types = evaluation.index.memo.get(key, floor)
-    components.prose(f"At threshold 0, {said}. No threshold can go below this floor.")
+    key = ("lowest reachable leakage", lowest, evaluation.group_by)
+    sentence, table, type_count = view.cached_across_contracts(key, describe_lowest)
+    components.prose(f"At threshold 0, {sentence}. No threshold can go below this floor.")
     components.table(table)
-    components.truncation_note(_MOST_TYPES, types, "types")
+    components.truncation_note(_MAX_TYPES_SHOWN, type_count, "types")
 
 
-def _say(answer: Tuning) -> None:
-    components.callout(answer.summary(components.as_control).headline, tone=_TONES[answer.status])
-    if not (reachable := answer.to_dict()["reachable"]):
+def _choose_target(view: View, fields: widgets.Fields) -> tuple[str | None, float | None]:
+    """Return the type whose recall is the goal, or None for leakage, and the target value."""
+    gold_types = view.evaluation.index.gold_types
+    goals = {"": "Leakage", f"recall:{EACH}": "Recall of each type"}
+    goals |= {f"recall:{name}": f"Recall of {name}" for name in gold_types if name != EACH}
+    with st.container(horizontal=True, vertical_alignment="bottom", wrap=False, gap="xsmall"):
+        if goal := widgets.select("Target", "goal", goals):
+            target = fields.setting("At least", "recall", widgets.HIGH_PERCENT, 0.95, width=75)
+            return goal.removeprefix("recall:"), target
+        return None, fields.setting("At most", "target", default=0.05, width=75)
+
+
+def _choose_options(fields: widgets.Fields, recall_type: str | None, target: float | None) -> Json:
+    """Draw the remaining controls, and return the keyword arguments for `tune`."""
+    confidence = fields.setting("Confidence", "confidence", widgets.HIGH_PERCENT, 0.95)
+    tooltip = "Searched on half of the documents, and certified on the other half."
+    per_type = widgets.toggle("Per-type thresholds", "per_type", help=tooltip)
+    options: Json = {"confidence": confidence, "per_type": per_type}
+    if recall_type is not None:
+        return options | {"min_recall": {recall_type: target}}
+    per_language = widgets.toggle("In every language", "per_language")
+    populations = {"": "Documents", "identifiers": "Identifiers"}
+    tooltip = "Identifiers counts only the documents that hold one."
+    among = widgets.select("Leakage among", "among", populations, help=tooltip) or "documents"
+    return options | {"max_leakage": target, "per_language": per_language, "among": among}
+
+
+def _range_problems(target: float | None, confidence: float | None) -> list[str]:
+    if target in (None, 0, 1) or confidence is None or confidence in (0, 1):
+        return ["The target and the confidence must be above 0% and below 100%."]
+    if confidence < 0.5:
+        return ["“Confidence” must be at least 50%."]
+    return []
+
+
+def _show_result(tuning: Tuning) -> None:
+    """Show the result's headline, and offer a reachable target if this one was not."""
+    components.callout(tuning.summary(components.as_control).headline, tone=_TONES[tuning.status])
+    if not (reachable := tuning.to_dict()["reachable"]):
         return
-    if lowest := reachable["max_leakage"]:
-        offer = f"Certify {display.target(lowest)} leakage instead"
-        st.button(offer, width="stretch", on_click=partial(_ask, goal=None, target=lowest))
-    for name, least in list(reachable["min_recall"].items())[:1]:
-        offer = f"Certify {display.target(least)} recall of the best type"
-        st.button(
-            offer, width="stretch", on_click=partial(_ask, goal=f"recall:{name}", recall=least)
-        )
+    if max_leakage := reachable["max_leakage"]:
+        label = f"Certify {display.target(max_leakage)} leakage instead"
+        request = partial(_request_certification, goal=None, target=max_leakage)
+        st.button(label, width="stretch", on_click=request)
+    if reachable["min_recall"]:
+        best_type, min_recall = next(iter(reachable["min_recall"].items()))
+        label = f"Certify {display.target(min_recall)} recall of the best type"
+        request = partial(_request_certification, goal=f"recall:{best_type}", recall=min_recall)
+        st.button(label, width="stretch", on_click=request)
 
 
-def _ask(**settings: str | float | None) -> None:
-    """The page certifies, not this callback, so that it sees what was typed just before."""
+def _request_certification(**settings: str | float | None) -> None:
+    """Ask the next script run to certify. A callback would miss a value typed just before."""
     st.session_state["certify"] = True
     for name, value in settings.items():
         state.put(name, value)
 
 
-def _certify(view: View, options: Json) -> None:
-    answer = tune(
+def _run_certification(view: View, options: Json) -> None:
+    """Call `tune`, put any certified contract in force, and redraw the page."""
+    tuning = tune(
         view.public,
         min_precision=state.get_number("precision", 0, 1),
         max_review_load=state.get_number("budget", 0, 1000),
         **options,
     )
-    contract = answer.contract or view.contract
-    st.session_state["question"] = options
-    st.session_state["answer"] = (_situation(view), contract.id, answer)
-    if answer.contract:
+    contract = tuning.contract or view.contract
+    st.session_state["tuning_options"] = options
+    st.session_state["tuning_result"] = (_result_key(view, contract), tuning)
+    if tuning.contract:
         use_contract(contract)
-    state.put("curve", "types" if answer.contract and contract.type_thresholds else None)
+    state.put("curve", "types" if tuning.contract and contract.type_thresholds else None)
     st.rerun()
 
 
-def _answer(view: View) -> Tuning | None:
-    """The last answer, while the page is still about what it was asked of."""
-    *about, answer = st.session_state.get("answer", (None,))
-    return answer if about == [_situation(view), view.contract.id] else None
+def _current_result(view: View) -> Tuning | None:
+    """Return the last result, unless the run, contract, mode or filters have changed since."""
+    key, tuning = st.session_state.get("tuning_result", (None, None))
+    return tuning if key == _result_key(view, view.contract) else None
 
 
-def _situation(view: View) -> object:
+def _result_key(view: View, contract: Contract) -> object:
     evaluation = view.evaluation
-    return view.run.id, evaluation.mode, evaluation.group_by, evaluation.index.scope
+    return view.run.id, contract.id, evaluation.mode, evaluation.group_by, evaluation.index.scope

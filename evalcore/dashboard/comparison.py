@@ -22,7 +22,7 @@ def show(view: View) -> None:
         "contract that it was scored with."
     )
     try:
-        before = baselines.evaluation(view, baseline)
+        before = baselines.baseline_view(view, baseline).evaluation
         comparison = Comparison(before, view.evaluation, (old, view.name), across_versions=True)
     except InputError as error:
         why = error.worded(components.as_control).removeprefix(f"{REFUSAL} ")

@@ -299,7 +299,7 @@ def csv_download(
 
 def stop_without_scores(view: View, question: str, missing: str) -> None:
     """End a page that needs scores with an explanation, if the run is of redacted text."""
-    if not view.run.tables.is_delivered:
+    if not view.run.tables.is_redacted_text:
         return
     opening(
         view,

@@ -1,38 +1,39 @@
-"""Saving, listing and loading contracts."""
+"""The pane of the Thresholds page that saves, lists and loads contracts."""
 
 from pathlib import Path
 
 import streamlit as st
 
 from evalcore.analysis.contracts import describe_thresholds
-from evalcore.core.contract import Contract, contract_from_dict
 from evalcore.dashboard import components, state, widgets
 from evalcore.dashboard.view import View, use_contract
 from evalcore.errors import InputError, printable
 from evalcore.files import parse_json_object, read_bytes
+from evalcore.run.contract import Contract, contract_from_dict
 from evalcore.run.folder import is_run
 
 
-def manage(view: View) -> None:
+def show_pane(view: View) -> None:
+    """Draw the controls that download, save and load the contract."""
     contract = view.contract
     name = f"contract-{contract.id}.json"
     components.prose(
         "A contract is the file that gives production these levels.",
         view.describe_contract(contract),
     )
-    # Both act in the page, not in a callback, so that they see a level that was typed just before.
+    # These buttons use no callback, because a callback would miss a level typed just before.
     with st.container(horizontal=True):
         if st.button("Download the contract", type="primary"):
             widgets.download_now(name, contract.to_json())
         if st.button("Save", key="save"):
-            _save(contract, _folder() / name)
+            _save(contract, _contracts_folder() / name)
             st.rerun()
         if state.get("saved") and view.saved != contract:
             st.button("Back to the saved contract", on_click=use_contract, args=(view.saved,))
     message, tone = st.session_state.pop("contract_message", ("", ""))
     components.callout(message, tone=tone)
 
-    saved = _saved()
+    saved = _saved_contracts()
     chosen = next((path for path, known in saved.items() if known == contract), None)
     st.selectbox(
         "Saved contracts",
@@ -40,20 +41,20 @@ def manage(view: View) -> None:
         None,
         lambda path: printable(_caption(path, saved[path])),
         placeholder="Choose one to use it" if saved else "None yet",
-        **widgets.bound("saved", chosen, _open),
+        **widgets.bound("saved", chosen, _load_saved),
     )
     widgets.small_file("Load a contract", "contract_file", _load)
 
 
-def _folder() -> Path:
+def _contracts_folder() -> Path:
     folder = state.library().folder or Path.cwd()
     return (folder.parent if is_run(folder) else folder) / "contracts"
 
 
-def _saved() -> dict[str, Contract | None]:
-    """By file name, the newest first. None for a file that is no contract."""
+def _saved_contracts() -> dict[str, Contract | None]:
+    """Return the saved contracts by file name, newest first, with None for an unreadable one."""
     found: dict[str, Contract | None] = {}
-    for path in sorted(_folder().glob("*.json"), key=lambda path: -path.lstat().st_mtime):
+    for path in sorted(_contracts_folder().glob("*.json"), key=lambda path: -path.lstat().st_mtime):
         try:
             found[path.name] = Contract.load(path)
         except InputError:
@@ -68,40 +69,42 @@ def _caption(name: str, contract: Contract | None) -> str:
 
 
 def _save(contract: Contract, path: Path) -> None:
-    """The name holds the id, so a file of that name can only be this contract."""
+    """Write the contract unless it is already saved, and make it the tab's saved contract."""
     try:
         if not (path.exists() and Contract.load(path) == contract):
             contract.save(path)
     except InputError as error:
-        _say(str(error), "bad")
+        _show_later(error.worded(components.as_control), "bad")
         return
     use_contract(contract, as_saved=True)
-    _say(f"Saved as {path}.", "good")
+    _show_later(f"Saved as {path}.", "good")
 
 
-def _open(name: str | None) -> None:
+def _load_saved(name: str | None) -> None:
     try:
         if name:
-            _load(read_bytes(_folder() / name, "contract"), name)
+            _load(read_bytes(_contracts_folder() / name, "contract"), name)
     except InputError as error:
-        _say(str(error), "bad")
+        _show_later(error.worded(components.as_control), "bad")
 
 
 def _load(content: bytes, name: str) -> None:
+    """Put the contract in a file's content in force, or say why it was refused."""
     try:
         stored = parse_json_object(content, name)
         contract = contract_from_dict(stored, name)
     except InputError as error:
-        _say(str(error), "bad")
+        _show_later(error.worded(components.as_control), "bad")
         return
     use_contract(contract, as_saved=True)
     if stored.get("certificate") and not contract.certificate:
-        _say(
+        _show_later(
             f"Loaded contract {contract.id}. It was edited, so its certificate is void.", "warning"
         )
     else:
-        _say(f"Loaded contract {contract.id}.", "good")
+        _show_later(f"Loaded contract {contract.id}.", "good")
 
 
-def _say(message: str, tone: str) -> None:
+def _show_later(message: str, tone: str) -> None:
+    """Keep a message for the next script run, since a callback cannot draw in the pane."""
     st.session_state["contract_message"] = (message, tone)

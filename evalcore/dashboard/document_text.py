@@ -1,10 +1,9 @@
-"""Show a document's text, and step through the leaking spans."""
+"""Shows document text to tabs that may read it, and steps through the leaking spans."""
 
 import dataclasses
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -21,9 +20,9 @@ from evalcore.errors import InputError
 from evalcore.run.data import RunEvaluation
 from evalcore.run.source import delivered_text, located, texts_of
 
-_LONGEST_SHOWN_WHOLE = 100_000
-# Scrolls the text to each leak that comes into focus, and the page only if it must.
-# The delivered text beside it follows.
+_MAX_CHARS_SHOWN_WHOLE = 100_000
+# This script scrolls the text to the leak in focus, and scrolls the page only if it must.
+# The redacted text beside the original scrolls along with it.
 _FOLLOW_FOCUS = """<script>
 window.evalcoreFollower ??= new MutationObserver(() => {
   const leak = document.querySelector(".evalcore-text .focus:not([data-seen])");
@@ -41,69 +40,80 @@ evalcoreFollower.observe(document.body, { childList: true, subtree: true });
 </script>"""
 
 
-def show_text(view: View, document: Document, shown: Document, offset: int) -> None:
-    """`shown` has the spans to mark. A recipient gets the whole document's masks."""
+def show_text(view: View, document: Document, filtered: Document, offset: int) -> None:
+    """Show the text around `offset`, marking only the spans of `filtered`.
+
+    The recipient's view uses all of the document's masks, whatever the page's filters are.
+    """
     if not is_readable(view):
-        explain_lock()
+        show_unlock_prompt()
         return
     try:
-        text, delivered = text_of(view, document.id), _delivered(view, document.id)
+        text, redacted = text_of(view, document.id), _redacted_text_of(view, document.id)
     except InputError as error:
         components.show_error(error, tone="warning")
         return
-    document, shown = (
-        dataclasses.replace(each, text=text, delivered=delivered) for each in (document, shown)
-    )
-    window = document.window_at(offset)
+    document = dataclasses.replace(document, text=text, delivered=redacted)
+    filtered = dataclasses.replace(filtered, text=text, delivered=redacted)
+    window, whole = document.window_at(offset), (0, document.length)
     st.html(_FOLLOW_FOCUS, unsafe_allow_javascript=True)
     with st.container(border=True, gap="xsmall"):
         with st.container(horizontal=True, vertical_alignment="center"):
             label = "As a recipient would see it"
-            as_received = delivered is None and widgets.toggle(label, "recipient")
-            is_cut = window != (0, document.length) and document.length <= _LONGEST_SHOWN_WHOLE
-            if is_cut and widgets.toggle("Whole document", "whole"):
-                window = (0, document.length)
+            as_received = redacted is None and widgets.toggle(label, "recipient")
+            can_expand = window != whole and document.length <= _MAX_CHARS_SHOWN_WHOLE
+            if can_expand and widgets.toggle("Whole document", "whole"):
+                window = whole
         if as_received:
             st.html(document.as_received(*window))
+            return
+        marked = filtered.marked(*window, focus=offset)
+        if redacted is None:
+            st.html(f'<p style="font-size:0.85rem">{LEGEND}</p>{marked}')
         else:
-            marked = shown.marked(*window, focus=offset)
-            alone = f'<p style="font-size:0.85rem">{LEGEND}</p>{marked}'
-            st.html(alone if delivered is None else document.beside(marked, *window))
-
-
-def is_readable(view: View) -> bool:
-    return view.is_synthetic or state.is_unlocked()
+            st.html(document.beside(marked, *window))
 
 
 def text_of(view: View, document_id: str) -> str:
-    """The last text is kept, because stepping within a document should not read the source."""
-    key = (view.run.id, document_id)
-    if st.session_state.get("text", (None,))[0] != key:
+    """Return a document's text, reading the source again only for a different document."""
+
+    def read() -> str:
+        sources = state.library().sources_of(view.run)
         with st.spinner("Reading the source file"):
-            texts = texts_of(view.run.manifest, [document_id], state.library().sources_of(view.run))
-        st.session_state["text"] = (key, texts[document_id])
-    return str(st.session_state["text"][1])
+            return texts_of(view.run.manifest, [document_id], sources)[document_id]
+
+    return state.remember_last("text", (view.run.id, document_id), read)
 
 
-def _delivered(view: View, document_id: str) -> str | None:
-    key = (view.run.id, document_id)
-    if st.session_state.get("delivered", (None,))[0] != key:
-        text = delivered_text(view.run.manifest, document_id, state.library().sources_of(view.run))
-        st.session_state["delivered"] = (key, text)
-    return cast(str | None, st.session_state["delivered"][1])
+def _redacted_text_of(view: View, document_id: str) -> str | None:
+    """Return a document's redacted text, or None if the run was scored from spans."""
+    sources = state.library().sources_of(view.run)
+    return state.remember_last(
+        "redacted_text",
+        (view.run.id, document_id),
+        lambda: delivered_text(view.run.manifest, document_id, sources),
+    )
 
 
 def all_texts(view: View) -> dict[int, str]:
-    """By the document's row. They are read once, but the source is checked each time."""
-    index, sources = view.evaluation.index, state.library().sources_of(view.run)
+    """Return every document's text by row. It is read once, but the source is always checked."""
+    evaluation, sources = view.evaluation, state.library().sources_of(view.run)
     for side in view.run.manifest["inputs"].keys() - {"predictions"}:
         located(view.run.manifest["inputs"][side], sources)
+    rows = np.arange(evaluation.index.size)
     with st.spinner("Reading the source file"):
-        every = np.arange(index.size)
-        return index.memo.get("texts", lambda: texts_by_row(view.evaluation, every, sources))
+        return view.cached_across_contracts(
+            "texts", lambda: texts_by_row(evaluation, rows, sources)
+        )
 
 
-def explain_lock() -> None:
+def is_readable(view: View) -> bool:
+    """Return whether this tab may see the run's text."""
+    return view.is_synthetic or state.is_unlocked()
+
+
+def show_unlock_prompt() -> None:
+    """Say why the text is hidden, and ask for the token if the server has one."""
     if state.library().token is None:
         components.quiet("Text is hidden. To read it, start the dashboard with --show-text.")
         return
@@ -119,12 +129,17 @@ def explain_lock() -> None:
 
 @dataclass(frozen=True)
 class Leak:
+    """The position of a leaking span."""
+
     document_id: str
     offset: int
 
 
-class Failures:
-    """An empty collection of causes or types filters nothing."""
+class LeakingDocuments:
+    """The documents that leak, worst first, with methods that step from leak to leak.
+
+    Only leaks of the given causes and types count. An empty collection means all of them.
+    """
 
     def __init__(
         self, evaluation: RunEvaluation, causes: Collection[str] = (), types: Collection[str] = ()
@@ -137,9 +152,11 @@ class Failures:
         return len(self._documents)
 
     def first(self) -> Leak | None:
-        return self._place(0, 0)
+        """Return the first leak of the worst document, or None if nothing leaks."""
+        return self._leak_at(0, 0)
 
     def table(self, rows: slice = slice(None)) -> pd.DataFrame:
+        """Return these rows of the document table, with the number and types of their leaks."""
         documents, index = self._documents[rows], self._evaluation.index
         bounds = index.gold.by_document.offsets
         counts = [
@@ -154,31 +171,36 @@ class Failures:
         )
 
     def offsets_in(self, document_id: str) -> list[int]:
+        """Return the offsets at leak_index the document's leaks start, in order."""
         return self._offsets(row_of(self._evaluation, document_id))
 
     def rank_of(self, document_id: str) -> int | None:
-        """From 1, among the documents that pass the filters."""
+        """Return the document's rank, counting from 1, or None if it does not leak."""
         found = np.flatnonzero(self._documents == row_of(self._evaluation, document_id))
         return int(found[0]) + 1 if len(found) else None
 
-    def after(self, place: Leak) -> Leak | None:
-        later = [offset for offset in self.offsets_in(place.document_id) if offset > place.offset]
-        return Leak(place.document_id, later[0]) if later else self.next_document(place)
+    def after(self, leak: Leak) -> Leak | None:
+        """Return the next leak, moving on to the next document if necessary."""
+        later = [offset for offset in self.offsets_in(leak.document_id) if offset > leak.offset]
+        return Leak(leak.document_id, later[0]) if later else self.next_document(leak)
 
-    def before(self, place: Leak) -> Leak | None:
-        earlier = [offset for offset in self.offsets_in(place.document_id) if offset < place.offset]
+    def before(self, leak: Leak) -> Leak | None:
+        """Return the previous leak, moving back to the previous document if necessary."""
+        earlier = [offset for offset in self.offsets_in(leak.document_id) if offset < leak.offset]
         if earlier:
-            return Leak(place.document_id, earlier[-1])
-        return self._place((self.rank_of(place.document_id) or 0) - 2, -1)
+            return Leak(leak.document_id, earlier[-1])
+        return self._leak_at((self.rank_of(leak.document_id) or 0) - 2, -1)
 
-    def next_document(self, place: Leak) -> Leak | None:
-        return self._place(self.rank_of(place.document_id) or 0, 0)
+    def next_document(self, leak: Leak) -> Leak | None:
+        """Return the first leak of the next document."""
+        return self._leak_at(self.rank_of(leak.document_id) or 0, 0)
 
-    def _place(self, position: int, which: int) -> Leak | None:
+    def _leak_at(self, position: int, leak_index: int) -> Leak | None:
+        """Return a leak of the document at this position, or None if there is no document."""
         if not 0 <= position < len(self):
             return None
         row = int(self._documents[position])
-        return Leak(self._evaluation.index.ids[row].as_py(), self._offsets(row)[which])
+        return Leak(self._evaluation.index.ids[row].as_py(), self._offsets(row)[leak_index])
 
     def _offsets(self, row: int) -> list[int]:
         gold = self._evaluation.index.gold

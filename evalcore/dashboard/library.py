@@ -11,13 +11,13 @@ from pathlib import Path
 
 from evalcore import demo
 from evalcore.caching import Memo
-from evalcore.core.contract import Contract
 from evalcore.core.scope import Scope
 from evalcore.decisions.members import score_each
 from evalcore.errors import InputError, printable, quoted
 from evalcore.evaluation import Run, open_run, unwrap
 from evalcore.files import Json
 from evalcore.read.options import Upload
+from evalcore.run.contract import Contract
 from evalcore.run.data import RunData, RunEvaluation
 from evalcore.run.folder import is_run, read_manifest, runs_in
 from evalcore.run.manifest import Manifest

@@ -9,16 +9,17 @@ import hmac
 import json
 import threading
 import zlib
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
 
 import streamlit as st
 
-from evalcore.core.contract import Contract, contract_from_dict
 from evalcore.dashboard.library import Library, library_for
 from evalcore.errors import InputError
 from evalcore.files import parse_json_object
+from evalcore.run.contract import Contract, contract_from_dict
 
+T = TypeVar("T")
 Parameters = dict[str, list[str]]
 
 _MAX_UNPACKED_BYTES = 1_000_000
@@ -148,6 +149,14 @@ def is_unlocked() -> bool:
 def go_to(page: str) -> None:
     """Switch to a page on the next script run. Callbacks cannot switch pages themselves."""
     st.session_state["destination"] = page
+
+
+def remember_last(name: str, key: object, compute: Callable[[], T]) -> T:
+    """Return a result that this tab keeps under `name`, recomputing it when `key` changes."""
+    if st.session_state.get(name, (None,))[0] != key:
+        st.session_state[name] = (key, compute())
+    result: T = st.session_state[name][1]
+    return result
 
 
 def pack(content: bytes) -> str:

@@ -1,6 +1,7 @@
-"""Thresholds, accept levels and the policy, set by hand on the Thresholds page."""
+"""The controls of the Thresholds page that set thresholds and preserved types by hand."""
 
 from functools import partial
+from typing import Any
 
 import pandas as pd
 import streamlit as st
@@ -9,118 +10,97 @@ from evalcore import charts
 from evalcore.analysis.contracts import describe_policy_cost, policy_cost
 from evalcore.analysis.curves import sweep
 from evalcore.analysis.json_report import modes
-from evalcore.core.contract import Contract, terms_for
+from evalcore.core.contract import terms_for
 from evalcore.dashboard import components, threshold_curve, widgets
 from evalcore.dashboard.view import View, set_threshold
 from evalcore.decisions.thresholds import with_accept
 from evalcore.display import level
+from evalcore.run.contract import Contract
 
 
-def by_hand(view: View) -> str | None:
-    """The fields above the curve. Returns the type that they and the curve apply to."""
-    typed = widgets.Fields()
+def level_fields(view: View) -> str | None:
+    """Draw the fields above the curve, and return the type they apply to, or None for all."""
+    fields = widgets.Fields()
     with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
-        entity_type = widgets.select("Applies to", "tuning", _types(view), width=140) or None
+        entity_type = widgets.select("Applies to", "tuning", _type_options(view), width=140) or None
         threshold, accept = threshold_curve.levels(view.contract, entity_type)
         for label, name, value in (
             ("Threshold", "threshold", threshold),
             ("Accept level", "accept", accept),
         ):
-            store = partial(move, view, entity_type, name)
-            typed.number(label, f"typed:{name}", widgets.LEVEL, value, store, width=85)
-        has_band = view.contract.accept or view.contract.type_accepts
-        components.quiet(threshold_curve.review_load(view.public.review() if has_band else None))
-    components.callout(*typed.problems, tone="bad")
+            store = partial(set_level, view, entity_type, name)
+            fields.number(label, f"typed:{name}", widgets.LEVEL, value, store, width=85)
+        has_review_band = view.contract.accept or view.contract.type_accepts
+        review = view.public.review() if has_review_band else None
+        components.quiet(threshold_curve.review_load(review))
+    components.callout(*fields.problems, tone="bad")
     return entity_type
 
 
-def move(view: View, entity_type: str | None, name: str, to: float | None) -> None:
-    """`name` is "threshold" or "accept". None takes a level away."""
+def set_level(view: View, entity_type: str | None, name: str, value: float | None) -> None:
+    """Set the level named "threshold" or "accept" for one type, or the default one.
+
+    "accept" is the review threshold. A value of None removes the level.
+    """
     if name == "accept":
         widgets.clear("budget", "precision")
     if entity_type is not None:
-        view.change_contract(**_moved(view.contract, entity_type, name, to))
+        view.change_contract(**_type_level_change(view.contract, entity_type, name, value))
     elif name == "threshold":
-        set_threshold(to or 0.0)
+        set_threshold(value or 0.0)
     else:
-        view.change_contract(accept=to or None)
+        view.change_contract(accept=value or None)
 
 
-def review(view: View) -> None:
-    evaluation, typed = view.evaluation, widgets.Fields()
+def show_review(view: View) -> None:
+    """Draw the Review pane, which sets the review threshold from a budget or a precision."""
+    evaluation, fields = view.evaluation, widgets.Fields()
 
-    def ask() -> None:
+    def request() -> None:
         st.session_state["set_accept"] = True
 
     with st.container(horizontal=True, vertical_alignment="bottom"):
         label = "Review budget, documents per thousand"
-        budget = typed.setting(label, "budget", widgets.PER_THOUSAND, after_change=ask)
+        budget = fields.setting(label, "budget", widgets.PER_THOUSAND, after_change=request)
         label = "Precision of the accepted, at least (%)"
-        precision = typed.setting(label, "precision", widgets.HIGH_PERCENT, after_change=ask)
-        st.button("Set the accept level", on_click=ask)
-    asked = st.session_state.pop("set_accept", False)
+        precision = fields.setting(label, "precision", widgets.HIGH_PERCENT, after_change=request)
+        st.button("Set the accept level", on_click=request)
+    is_requested = st.session_state.pop("set_accept", False)
     notes: list[str] = []
-    if (budget, precision) != (None, None) and not typed.problems:
+    if (budget, precision) != (None, None) and not fields.problems:
         contract, notes = with_accept(evaluation, precision, budget)
         if contract != view.contract:
-            if asked:
+            if is_requested:
                 view.change_contract(accept=contract.accept, type_accepts={})
                 st.rerun()
             notes = ["The accept level in force is not the one that these give. Set it again."]
-    components.callout(*typed.problems, *notes, tone="warning")
+    components.callout(*fields.problems, *notes, tone="warning")
     left, right = st.columns(2, gap="large")
     with left:
-        rate = sweep(evaluation).at(view.contract.threshold)["leakage_rate"]
-        components.table(threshold_curve.band_table(view.public.review(), rate))
+        leakage_rate = sweep(evaluation).at(view.contract.threshold)["leakage_rate"]
+        components.table(threshold_curve.band_table(view.public.review(), leakage_rate))
     with right:
         components.chart(charts.acceptance(view.public), "Precision against coverage")
 
 
-def by_type(view: View) -> None:
+def show_types(view: View) -> None:
+    """Draw the By type pane, an editable table of each type's levels and whether it is masked."""
     evaluation, contract = view.evaluation, view.contract
-    names, labels = evaluation.index.predicted_types, evaluation.index.labels
     cost = {"policy_cost": policy_cost(evaluation), "modes": modes(evaluation)}
     components.prose(
         "Edit a cell, or clear it to use the default. A type that is not masked is preserved: it "
         f"stays visible. {describe_policy_cost(cost)}"
     )
-    preserved = {name for name, label in labels if terms_for(contract, name, label).preserved}
-    rows = [
-        (
-            name,
-            *(at and float(level(at)) for at in threshold_curve.levels(contract, name)),
-            name not in preserved,
-        )
-        for name in names
-    ]
     key = f"types:{view.name}:{contract.id}"
-
-    def edited() -> None:
-        changed = contract
-        for row, cells in st.session_state[key]["edited_rows"].items():
-            for column, value in cells.items():
-                name = names[int(row)]
-                if column == "masked":
-                    own = {n.casefold() for pair in labels if pair[0] == name for n in pair}
-                    others = [n for n in changed.preserve if n.casefold() not in own]
-                    changed = changed.replace(preserve=others if value else [*others, name])
-                else:
-                    changed = changed.replace(**_moved(changed, name, column, value))
-        view.change_contract(
-            **{
-                name: getattr(changed, name)
-                for name in ("preserve", "type_thresholds", "type_accepts")
-            }
-        )
-
-    score = partial(st.column_config.NumberColumn, min_value=0.0, max_value=1.0, format="plain")
-    table = pd.DataFrame(rows, columns=["type", "threshold", "accept", "masked"])
+    score_column = partial(
+        st.column_config.NumberColumn, min_value=0.0, max_value=1.0, format="plain"
+    )
     st.data_editor(
-        table.astype({"threshold": float, "accept": float, "masked": bool}),
+        _type_table(view),
         column_config={
             "type": "Predicted type",
-            "threshold": score("Threshold"),
-            "accept": score("Accept level"),
+            "threshold": score_column("Threshold"),
+            "accept": score_column("Accept level"),
             "masked": "Masked",
         },
         disabled=["type"],
@@ -128,7 +108,7 @@ def by_type(view: View) -> None:
         height="content",
         placeholder="",
         key=key,
-        on_change=edited,
+        on_change=lambda: _apply_edits(view, st.session_state[key]["edited_rows"]),
     )
     if contract.type_thresholds or contract.type_accepts:
         st.button(
@@ -137,28 +117,66 @@ def by_type(view: View) -> None:
         )
 
 
-def precision_and_recall(view: View) -> None:
-    entity_type = widgets.choice("tuning", list(_types(view))) or None
-    drawn = charts.precision_recall_curve(view.public, entity_type)
-    components.chart(drawn, "Typed precision and recall at every threshold")
+def show_precision_and_recall(view: View) -> None:
+    """Draw the pane with the precision-recall curve of the chosen type."""
+    entity_type = widgets.choice("tuning", list(_type_options(view))) or None
+    chart = charts.precision_recall_curve(view.public, entity_type)
+    components.chart(chart, "Typed precision and recall at every threshold")
 
 
-def _types(view: View) -> dict[str, str]:
-    """The default threshold is offered only while it decides something."""
+def _type_table(view: View) -> pd.DataFrame:
+    """Return a row for each predicted type, with its levels rounded as they are displayed."""
+    index, contract = view.evaluation.index, view.contract
+    preserved = {name for name, label in index.labels if terms_for(contract, name, label).preserved}
+    rows = []
+    for name in index.predicted_types:
+        threshold, accept = threshold_curve.levels(contract, name)
+        shown_accept = None if accept is None else float(level(accept))
+        rows.append((name, float(level(threshold)), shown_accept, name not in preserved))
+    table = pd.DataFrame(rows, columns=["type", "threshold", "accept", "masked"])
+    return table.astype({"threshold": float, "accept": float, "masked": bool})
+
+
+def _apply_edits(view: View, edited_rows: dict[int, dict[str, Any]]) -> None:
+    """Change the tab's contract to match the edited cells of the table of types."""
+    index, contract = view.evaluation.index, view.contract
+    for row, cells in edited_rows.items():
+        entity_type = index.predicted_types[int(row)]
+        for column, value in cells.items():
+            if column == "masked":
+                # A type can be preserved under its own name or under a label that maps to it.
+                pairs = [pair for pair in index.labels if pair[0] == entity_type]
+                spellings = {name.casefold() for pair in pairs for name in pair}
+                others = [name for name in contract.preserve if name.casefold() not in spellings]
+                contract = contract.replace(preserve=others if value else [*others, entity_type])
+            else:
+                change = _type_level_change(contract, entity_type, column, value)
+                contract = contract.replace(**change)
+    view.change_contract(
+        preserve=contract.preserve,
+        type_thresholds=contract.type_thresholds,
+        type_accepts=contract.type_accepts,
+    )
+
+
+def _type_options(view: View) -> dict[str, str]:
+    """Return the options of "Applies to". The default threshold is left out if no type uses it."""
     evaluation = view.evaluation
     types = {name: name for name in evaluation.index.predicted_types}
     if not view.contract.type_thresholds:
         return {"": "All types"} | types
-    return (
-        types
-        if types and not evaluation.policy.governed_by(None).any()
-        else {"": "Other types"} | types
-    )
+    if types and not evaluation.policy.governed_by(None).any():
+        return types
+    return {"": "Other types"} | types
 
 
-def _moved(
-    contract: Contract, entity_type: str, name: str, to: float | None
+def _type_level_change(
+    contract: Contract, entity_type: str, name: str, value: float | None
 ) -> dict[str, dict[str, float]]:
+    """Return the change to the contract that sets or removes one type's level."""
     field = f"type_{name}s"
-    others = {n: at for n, at in getattr(contract, field).items() if n != entity_type}
-    return {field: others if to is None else others | {entity_type: to}}
+    levels = dict(getattr(contract, field))
+    levels.pop(entity_type, None)
+    if value is not None:
+        levels[entity_type] = value
+    return {field: levels}

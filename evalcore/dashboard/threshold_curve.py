@@ -1,4 +1,8 @@
-"""The curve of leakage and over-redaction against the threshold."""
+"""The Thresholds page's curve of leakage and over-redaction, and the figures around it.
+
+The browser follows the pointer without asking the server. Everything that a slider changes is in
+the small data set "now", so the chart is updated rather than rebuilt.
+"""
 
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
@@ -10,7 +14,7 @@ import streamlit as st
 
 from evalcore.analysis.curves import Sweep, sweep
 from evalcore.charts.base import SHARE, WHOLE, Spec, mark, number
-from evalcore.core.contract import Contract, terms_for
+from evalcore.core.contract import terms_for
 from evalcore.display import (
     AMBER,
     GREY,
@@ -24,6 +28,7 @@ from evalcore.display import (
     whole,
 )
 from evalcore.files import Json
+from evalcore.run.contract import Contract
 from evalcore.run.data import RunEvaluation
 
 TERMS = (
@@ -34,15 +39,27 @@ TERMS = (
 )
 
 
+_CURVE_POINTS = 300
+# The axis is stretched above each of these thresholds that has enough points above it.
+_STRETCH_STARTS = (0.9, 0.99, 0.999, 0.9999)
+_MIN_POINTS_TO_STRETCH = 15
+_STRETCH_WIDTH = 0.13  # This is a fraction of the chart's width.
+_HINT = "Point at the chart to read a threshold, and click to set it."
+_TEXT_COLOR = "currentColor"
+
+_charts_by_sweep: WeakKeyDictionary[Sweep, tuple[Spec, pa.Table]] = WeakKeyDictionary()
+
+
 def levels(contract: Contract, entity_type: str | None) -> tuple[float, float | None]:
-    """The threshold and the accept level of one type, or the default ones."""
+    """Return the threshold and the review threshold of one type, or the default ones."""
     if entity_type is None:
         return contract.threshold, contract.accept
     threshold, accept, _ = terms_for(contract, entity_type, entity_type)
     return threshold, accept or None
 
 
-def finding(point: Json, documents: int, contract: Contract) -> str:
+def headline(point: Json, documents: int, contract: Contract) -> str:
+    """Say how many documents leak at one point of the curve."""
     setting = f"threshold {level(contract.threshold)}"
     setting = "these per-type thresholds" if contract.type_thresholds else setting
     setting += " on the calibrated score" if contract.calibrator else ""
@@ -52,8 +69,8 @@ def finding(point: Json, documents: int, contract: Contract) -> str:
     )
 
 
-def reading(point: Mapping[Hashable, Any]) -> str:
-    """One point of a threshold curve."""
+def _describe_point(point: Mapping[Hashable, Any]) -> str:
+    """Return the caption that appears when the pointer is at one point of the curve."""
     return (
         f"At {level(point['threshold'])}: {point['leaking_documents']:,} leak "
         f"({percent(point['leakage_rate'])}), {point['over_redacted_chars']:,} characters "
@@ -61,29 +78,30 @@ def reading(point: Mapping[Hashable, Any]) -> str:
     )
 
 
-def figures(now: Json, before: Json, source: str) -> str:
-    """Four figures as HTML, each better or worse than under the contract that `source` names."""
+def comparison_cards(now: Json, before: Json, source: str) -> str:
+    """Return HTML cards that compare four figures with those of the contract named `source`."""
     cards = []
-    for label, key, written, more_is_better in (
+    for label, key, format_value, more_is_better in (
         ("Leaking documents", "leaking_documents", whole, False),
         ("Over-redacted characters", "over_redacted_chars", whole, False),
         ("Typed precision", "typed_precision", percent, True),
         ("Typed recall", "typed_recall", percent, True),
     ):
         new, old = now[key], before[key]
-        tone, change = "", f"{source}: {written(old)}"
+        tone, change = "", f"{source}: {format_value(old)}"
         if new != old and None not in (new, old):
             tone = "better" if (new > old) == more_is_better else "worse"
-            size = f"{new - old:+,}" if written is whole else points(new - old)
+            size = f"{new - old:+,}" if format_value is whole else points(new - old)
             change = f"<strong>{size} {tone}</strong> ({change})"
         cards.append(
-            f'<div class="{tone}"><p>{label}</p><p class="value">{written(new)}</p>'
+            f'<div class="{tone}"><p>{label}</p><p class="value">{format_value(new)}</p>'
             f"<p>{change}</p></div>"
         )
     return f'<div class="changes">{"".join(cards)}</div>'
 
 
 def review_load(band: Json | None) -> str:
+    """Say how many spans and documents go to review."""
     if not band or not band["review_spans"]:
         return "Nothing goes to review."
     return (
@@ -93,6 +111,7 @@ def review_load(band: Json | None) -> str:
 
 
 def band_table(band: Json, leakage_rate: float) -> Table:
+    """Tabulate how many spans are dropped, reviewed and accepted, and what then leaks."""
     rows = [
         ("Spans dropped", f"{band['dropped_spans']:,}"),
         ("Spans sent to review", f"{band['review_spans']:,}"),
@@ -108,31 +127,16 @@ def band_table(band: Json, leakage_rate: float) -> Table:
     return Table(("Dropped, reviewed, accepted", "Now"), rows)
 
 
-# Leakage and over-redaction against the threshold. The browser follows the pointer by itself.
-#
-# Whatever a slider changes is in the small data set "now", so the chart is updated, not rebuilt.
-
-
-_POINTS = 300
-_NINES = (0.9, 0.99, 0.999, 0.9999)
-_CROWDED = 15  # how many points above a level earn room on the axis
-_ROOM_OF_A_NINE = 0.13
-_HINT = "Point at the chart to read a threshold, and click to set it."
-_INK = "currentColor"
-
-_drawn: WeakKeyDictionary[Sweep, tuple[Spec, pa.Table]] = WeakKeyDictionary()
-
-
 def show(
     evaluation: RunEvaluation,
     entity_type: str | None,
     target: float | None,
     choose: Callable[[float], None],
 ) -> None:
-    """One type's threshold, or the default. A click hands the exact one there to `choose`."""
-    if (swept := sweep(evaluation, entity_type)) not in _drawn:
-        _drawn[swept] = _drawing(swept)
-    spec, points = _drawn[swept]
+    """Draw the curve for one type's threshold, or the default. A click passes it to `choose`."""
+    if (threshold_sweep := sweep(evaluation, entity_type)) not in _charts_by_sweep:
+        _charts_by_sweep[threshold_sweep] = _build_chart(threshold_sweep)
+    spec, points = _charts_by_sweep[threshold_sweep]
     threshold, accept = levels(evaluation.contract, entity_type)
     now = pa.table(
         {
@@ -142,51 +146,56 @@ def show(
         }
     )
 
-    # A chart reports only a click on another point than its last, so after an undo it starts anew.
-    turn, picked = st.session_state.get("curve", (0, None))
+    # A chart ignores a second click on the same point, so it gets a new key when the threshold
+    # changes by other means, such as Undo.
+    generation, picked = st.session_state.get("curve", (0, None))
     if picked not in (None, threshold):
-        st.session_state["curve"] = (turn := turn + 1, None)
+        st.session_state["curve"] = (generation := generation + 1, None)
 
     def clicked() -> None:
-        for point in st.session_state[f"curve:{turn}"].selection.picked:
-            st.session_state["curve"] = (turn, point["threshold"])
+        for point in st.session_state[f"curve:{generation}"].selection.picked:
+            st.session_state["curve"] = (generation, point["threshold"])
             choose(point["threshold"])
 
     st.vega_lite_chart(
         spec=spec | {"datasets": {"points": points, "now": now}},
-        key=f"curve:{turn}",
+        key=f"curve:{generation}",
         on_select=clicked,
         selection_mode="picked",
         alt="Leakage and over-redaction at every threshold",
     )
 
 
-def _drawing(swept: Sweep) -> tuple[Spec, pa.Table]:
-    curve = swept.curve(_POINTS)
+def _build_chart(threshold_sweep: Sweep) -> tuple[Spec, pa.Table]:
+    """Return the chart's Vega-Lite specification and its points."""
+    curve = threshold_sweep.curve(_CURVE_POINTS)
     points = {name: curve[name] for name in ("threshold", "leakage_rate", "over_redacted_chars")}
-    readings = [reading(point) for point in curve.to_dict("records")]
-    return _spec(curve), pa.table(points | {"reading": readings})
+    readings = [_describe_point(point) for point in curve.to_dict("records")]
+    return _chart_spec(curve), pa.table(points | {"reading": readings})
 
 
-def _axis(thresholds: "pd.Series[float]") -> Spec:
-    """Scores often crowd just below 1, where each further nine then gets a stretch of its own."""
-    nines = [nine for nine in _NINES if (thresholds > nine).sum() >= _CROWDED]
-    if len(nines) < 2:
+def _threshold_axis(thresholds: "pd.Series[float]") -> Spec:
+    """Return the x axis, stretched just below 1 if the scores are crowded there."""
+    starts = [
+        start for start in _STRETCH_STARTS if (thresholds > start).sum() >= _MIN_POINTS_TO_STRETCH
+    ]
+    if len(starts) < 2:
         return {"title": "Threshold", "scale": {"domain": [0, 1]}}
-    places = [1 - _ROOM_OF_A_NINE * left for left in range(len(nines), -1, -1)]
+    places = [1 - _STRETCH_WIDTH * left for left in range(len(starts), -1, -1)]
     return {
         "title": "Threshold (stretched above 0.9)",
         "scale": {
-            "domain": [0, *nines, 1],
+            "domain": [0, *starts, 1],
             "range": [0, *({"expr": f"width * {place}"} for place in places)],
             "nice": False,
         },
-        "axis": {"values": [0, 0.2, 0.4, 0.6, *nines, 1], "format": ".4~f"},
+        "axis": {"values": [0, 0.2, 0.4, 0.6, *starts, 1], "format": ".4~f"},
     }
 
 
-def _spec(points: pd.DataFrame) -> Spec:
-    x = {"x": number("threshold", **_axis(points["threshold"]))}
+def _chart_spec(points: pd.DataFrame) -> Spec:
+    """Return the layers for both curves, the current levels and the pointer."""
+    x = {"x": number("threshold", **_threshold_axis(points["threshold"]))}
     leakage = number(
         "leakage_rate",
         "Leakage (solid, square-root scale)",
@@ -202,8 +211,8 @@ def _spec(points: pd.DataFrame) -> Spec:
     target = {"y": leakage | {"field": "target"}}
     steps = {"interpolate": "step-before", "strokeWidth": 2.5}
     dot = {"filled": True, "size": 70, "opacity": 1}
-    word: Spec = {"color": _INK, "fontSize": 12, "align": "left", "dx": 4}
-    above: Spec = word | {"x": 0, "y": -14, "fontSize": 13}
+    text_style: Spec = {"color": _TEXT_COLOR, "fontSize": 12, "align": "left", "dx": 4}
+    above: Spec = text_style | {"x": 0, "y": -14, "fontSize": 13}
     nearest = {"type": "point", "fields": ["threshold"], "nearest": True, "toggle": False}
     pointer = [
         {"name": "pointed", "select": nearest | {"on": "pointermove", "clear": "pointerleave"}},
@@ -220,7 +229,7 @@ def _spec(points: pd.DataFrame) -> Spec:
     on_leakage = [
         mark("line", x | {"y": leakage}, color=LEAK, **steps),
         now(mark("rule", target, color=LEAK, strokeDash=[2, 3])),
-        now(mark("text", target, text="target", x=0, dy=-8, **word)),
+        now(mark("text", target, text="target", x=0, dy=-8, **text_style)),
         pointed(mark("point", x | {"y": leakage}, color=LEAK, **dot)),
     ]
     on_cost = [
@@ -229,11 +238,11 @@ def _spec(points: pd.DataFrame) -> Spec:
     ]
     layers = [
         now(mark("rect", x | {"x2": {"field": "accept"}}, color=AMBER, opacity=0.2), reviews),
-        now(mark("text", x, text="review band", y={"expr": "height - 8"}, **word), reviews),
+        now(mark("text", x, text="review band", y={"expr": "height - 8"}, **text_style), reviews),
         {"layer": on_leakage},
         {"layer": on_cost},
-        now(mark("rule", x, color=_INK, strokeWidth=1.5)),
-        now(mark("text", x, text="now", y={"expr": "height - 20"}, **word)),
+        now(mark("rule", x, color=_TEXT_COLOR, strokeWidth=1.5)),
+        now(mark("text", x, text="now", y={"expr": "height - 20"}, **text_style)),
         pointed(mark("rule", x, color=GREY)),
         pointed(mark("text", {"text": {"field": "reading"}}, **above)),
         now(mark("text", {}, text=_HINT, **above), "!length(data('pointed_store'))"),

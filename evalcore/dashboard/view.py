@@ -10,7 +10,7 @@ from evalcore.analysis.certificate import origin_of
 from evalcore.analysis.contracts import describe_contract, describe_raw_threshold
 from evalcore.analysis.json_report import report_of
 from evalcore.arrays import encoded
-from evalcore.core.contract import MODES, Contract, terms_for
+from evalcore.core.contract import MODES, terms_for
 from evalcore.core.scope import Scope
 from evalcore.core.tables import GROUP, SLICE
 from evalcore.dashboard import state, widgets
@@ -18,6 +18,7 @@ from evalcore.display import escaped
 from evalcore.errors import printable
 from evalcore.evaluation import Evaluation
 from evalcore.files import Json
+from evalcore.run.contract import Contract
 from evalcore.run.data import RunData, RunEvaluation
 
 T = TypeVar("T")
@@ -196,7 +197,7 @@ def _choose_threshold(run: RunData, base: Contract) -> Contract:
     """Draw the threshold slider, and return the base contract with the slider's threshold."""
     threshold = state.get_number("threshold", 0, 1)
     contract = base if threshold is None else base.replace(threshold=threshold)
-    if run.tables.is_delivered:
+    if run.tables.is_redacted_text:
         st.caption("Delivered text has no scores, and so no threshold.")
     else:
         tooltip = "A prediction is kept when its score is at least this."
