@@ -1,4 +1,13 @@
-"""Align a redacted text with its original, word by word."""
+"""Align a redacted text with its original.
+
+The text between the placeholders is first searched for verbatim. If that fails, the two texts are
+aligned by the longest common subsequence of their tokens, and tokens that could match in several
+places are then scored one by one.
+
+Throughout this package, `start` and `end` are offsets into the original, and `new_start` and
+`new_end` are offsets into the redacted text. Likewise, `i` indexes the tokens of the original and
+`j` those of the redacted text.
+"""
 
 import re
 from bisect import bisect_left
@@ -8,45 +17,389 @@ from itertools import accumulate, pairwise
 from rapidfuzz.distance import LCSseq
 
 from evalcore.caching import cached
-from evalcore.read.redacted.placeholders import Placeholder, blanked
+from evalcore.read.redacted.placeholders import Placeholder, blank_out
 from evalcore.read.redacted.words import BLANK, Words
 
-# RapidFuzz keeps a bit for each pair of words, so long texts are aligned a section at a time.
-_SECTION = 1_000
-_SUBSEQUENCE_MOST_PAIRS = 30_000**2
-_FEWEST_LANDMARKS = 0.02  # for each word
+Range = tuple[int, int]  # start, end
+RangePair = tuple[int, int, int, int]  # start, end, new_start, new_end
+_TokenPair = tuple[int, int]  # i, j
+_Block = tuple[int, int, int]  # i, j, number of equal tokens
+_Piece = tuple[str, int]  # the text between two placeholders, and its new_start
+
+# RapidFuzz needs a bit for each pair of tokens, so long texts are aligned one section at a time.
+_SECTION_TOKENS = 1_000
+_MAX_SUBSEQUENCE_PAIRS = 30_000**2
+_MIN_ANCHORS_PER_TOKEN = 0.02
+
+# Beyond these limits, alternatives are not scored, and all of them count as uncertain.
+_MAX_SCORED_POSITIONS = 24
+_MAX_SCORED_PAIRS = 120
+# A matched token outweighs any number of penalties for spacing.
+_MATCH_SCORE = 1_000
+
+# A preamble or a closing note may be this many sentences long.
+_MAX_BREAKS = 10
+_MAX_NON_GOLD_AT_EDGE = 16
+_SENTENCE_BREAK = re.compile(r"[\n.:!?。](?:(?<=\n)| )\s*")
+# The pattern starts with a literal, which `re` finds faster than it finds `BLANK+`.
+_BLANK_RUN = re.compile(f"({BLANK}{BLANK}*)")
 
 
-def common_blocks(a: list[str], b: list[str]) -> tuple[list[tuple[int, int, int]], bool]:
-    """Runs `(i, j, n)` with `a[i:i + n] == b[j:j + n]`, and whether every section was aligned."""
+class Alignment:
+    """The parts of an original that appear unchanged in its redacted text.
+
+    If several alignments fit equally well, the one that leaves the most gold visible is chosen,
+    so that a leak is never hidden.
+
+    Attributes
+    ----------
+    original, redacted : str
+        The two texts. The placeholders of the redacted text are filled with BLANK.
+    is_gold : bytearray
+        1 for each character of the original that is in a gold span, plus a final 0.
+    matches : list of RangePair
+        The unchanged parts, in the order of both texts.
+    uncertain : list of Range
+        The parts of the original that another, equally good alignment would leave visible.
+    is_verbatim : bool
+        Whether the texts differ only by the placeholders.
+    is_by_tokens : bool
+        Whether the verbatim search failed, so that tokens had to be aligned.
+    is_complete : bool
+        False if the texts are too long and too different to be aligned in full.
+    """
+
+    def __init__(
+        self, original: str, redacted: str, placeholders: list[Placeholder], is_gold: bytearray
+    ) -> None:
+        self.original = blank_out(original, [])
+        self.redacted = blank_out(redacted, placeholders)
+        self.is_gold = is_gold
+        self.matches: list[RangePair] = []
+        self.uncertain: list[Range] = []
+        self.is_complete = True
+        self._has_only_runs = all(placeholder.is_run for placeholder in placeholders)
+        self._body = 0, 0
+        self.is_verbatim = self._match_verbatim(0, len(original), 0, len(redacted))
+        self.is_by_tokens = not (self.is_verbatim or self._match_body())
+        if self.is_by_tokens:
+            self._match_tokens()
+
+    @cached
+    def original_words(self) -> Words:
+        return Words(self.original)
+
+    @cached
+    def redacted_words(self) -> Words:
+        return Words(self.redacted)
+
+    @cached
+    def words_outside_body(self) -> Words:
+        """The tokens of the redacted text, without the body if that was matched verbatim."""
+        start, end = self._body
+        if not end:
+            return self.redacted_words
+        return Words(self.redacted[:start] + BLANK * (end - start) + self.redacted[end:])
+
+    @cached
+    def gaps(self) -> list[RangePair]:
+        """The ranges between the matches. One side of a gap may be empty."""
+        gaps, start, new_start = [], 0, 0
+        sentinel = len(self.original), 0, len(self.redacted), 0
+        for end, next_start, new_end, next_new_start in [*self.matches, sentinel]:
+            if end > start or new_end > new_start:
+                gaps.append((start, end, new_start, new_end))
+            start, new_start = next_start, next_new_start
+        return gaps
+
+    def matched_tokens(self) -> dict[int, int]:
+        """Return the index in the original of each matched token of the redacted text."""
+        old, new = self.original_words, self.redacted_words
+        # The two sides of a match may differ in spacing and form, but they have the same tokens.
+        return {
+            j: i
+            for start, end, new_start, new_end in self.matches
+            for i, j in zip(old.touching(start, end), new.touching(new_start, new_end), strict=False)
+        }
+
+    def _match_verbatim(self, start: int, end: int, new_start: int, new_end: int) -> bool:
+        """Match two ranges if they differ only by placeholders, and return whether they do."""
+        parts = _BLANK_RUN.split(self.redacted[new_start:new_end])
+        offsets = list(accumulate(map(len, parts), initial=new_start))
+        pieces = [piece for piece in zip(parts[::2], offsets[::2], strict=True) if piece[0]]
+        if not pieces:
+            return new_start < new_end or start == end
+        keeps_length = self._has_only_runs and end - start == new_end - new_start
+        if keeps_length and self._match_in_place(pieces, shift=start - new_start):
+            return True
+        latest_positions = self._latest_positions(pieces, (start, end, new_start, new_end))
+        if latest_positions is None:
+            return False
+        # A placeholder replaces at least one character.
+        earliest = first_free = start + 1 if self.redacted[new_start] == BLANK else start
+        for (piece, offset), last in zip(pieces, latest_positions, strict=True):
+            size = len(piece)
+            first = last if offset + size == new_end else self.original.find(piece, earliest)
+            position = last if first == last else self._choose(piece, first, last, first_free)
+            self.matches.append((position, position + size, offset, offset + size))
+            earliest, first_free = first + size + 1, position + size + 1
+        return True
+
+    def _match_in_place(self, pieces: list[_Piece], shift: int) -> bool:
+        """Match the pieces if all are at their own offset plus `shift`, and return whether so."""
+        if not all(self.original.startswith(piece, offset + shift) for piece, offset in pieces):
+            return False
+        self.matches += [
+            (offset + shift, offset + shift + len(piece), offset, offset + len(piece))
+            for piece, offset in pieces
+        ]
+        return True
+
+    def _latest_positions(self, pieces: list[_Piece], ranges: RangePair) -> list[int] | None:
+        """Return the last possible position of each piece in the original, or None if one has none.
+
+        A piece at the edge of the redacted range must also be at the edge of the original range.
+        """
+        start, end, new_start, new_end = ranges
+        positions = []
+        limit = end - 1 if self.redacted[new_end - 1] == BLANK else end
+        for piece, offset in reversed(pieces):
+            if offset == new_start:
+                position = start if self.original.startswith(piece, start, max(limit, 0)) else -1
+            else:
+                position = self.original.rfind(piece, start + 1, max(limit, 0))
+            if position < 0 or (offset + len(piece) == new_end and position + len(piece) != end):
+                return None
+            positions.append(position)
+            limit = position - 1
+        return positions[::-1]
+
+    def _choose(self, piece: str, first: int, last: int, first_free: int) -> int:
+        """Return the position of a piece that occurs several times between `first` and `last`.
+
+        The position that leaves the most gold visible wins, and then one that borders on gold.
+        Whitespace reveals nothing, so it is placed outside the gold instead.
+        """
+        positions, size, is_gold = [first], len(piece), self.is_gold
+        while positions[-1] < last and len(positions) < _MAX_SCORED_POSITIONS:
+            positions.append(self.original.find(piece, positions[-1] + 1))
+        is_readable = bool(piece.strip(" \t\r\n"))
+        if is_readable:
+            self.uncertain += [(position, position + size) for position in positions]
+            if positions[-1] < last:
+                self.uncertain.append((positions[-1], last + size))
+
+        def preference(position: int) -> tuple[int, int]:
+            gold_inside = is_gold.count(1, position, position + size)
+            gold_beside = is_gold[position - 1] + is_gold[position + size]
+            return gold_inside if is_readable else -gold_inside, gold_beside
+
+        free = [position for position in positions if position >= first_free]
+        return max(free or [self.original.find(piece, first_free)], key=preference)
+
+    def _match_body(self) -> bool:
+        """Match verbatim the text between a preamble and a closing note, and return whether it fit.
+
+        Language models often add both, and both may quote from the original.
+        """
+        original, redacted = self.original, self.redacted
+        if BLANK not in redacted:
+            return False
+        start, end = len(original) - len(original.lstrip()), len(original.rstrip())
+        breaks = [0, *(match.end() for match in _SENTENCE_BREAK.finditer(redacted)), len(redacted)]
+        for new_start in breaks[:_MAX_BREAKS]:
+            opening = redacted[new_start : new_start + 20].partition(BLANK)[0]
+            if not original.startswith(opening, start):
+                continue
+            for note_start in reversed(breaks[-_MAX_BREAKS:]):
+                new_end = len(redacted[:note_start].rstrip())
+                ending = redacted[max(new_end - 20, new_start) : new_end].rpartition(BLANK)[2]
+                if new_start >= new_end or not original.endswith(ending, 0, end):
+                    continue
+                fits = self._match_verbatim(start, end, new_start, new_end)
+                if fits and self._outer_gaps_are_short(start, end):
+                    self._body = new_start, new_end
+                    return True
+                self.matches, self.uncertain = [], []
+        return False
+
+    def _outer_gaps_are_short(self, start: int, end: int) -> bool:
+        """Return whether the first and last gaps are too short to hide a line that was dropped."""
+        edges = [start, *(edge for match in self.matches for edge in match[:2]), end]
+        gaps = list(zip(edges[::2], edges[1::2], strict=True))
+        outer_gaps = gaps[:2] + gaps[-2:]
+        return all(self.is_gold.count(0, *gap) <= _MAX_NON_GOLD_AT_EDGE for gap in outer_gaps)
+
+    def _match_tokens(self) -> None:
+        """Match the unambiguous blocks of common tokens, and then the gaps between them."""
+        old, new = self.original_words, self.redacted_words
+        blocks, self.is_complete = _common_blocks(old.keys, new.keys)
+        if not (blocks or self.is_complete):
+            return
+        sentinel = len(old.keys), len(new.keys), 0
+        i = j = start = new_start = 0
+        for block_i, block_j, size in [*_trim_ambiguous_ends(blocks, old.keys), sentinel]:
+            end = old.starts[block_i] if size else len(old.text)
+            new_end = new.starts[block_j] if size else len(new.text)
+            is_matched = j == block_j or (
+                BLANK in new.text[new_start:new_end]
+                and self._match_verbatim(start, end, new_start, new_end)
+            )
+            if not is_matched:
+                self._match_gap(range(i, block_i), range(j, block_j))
+            if size:
+                i, j = block_i + size, block_j + size
+                start, new_start = old.ends[i - 1], new.ends[j - 1]
+                self.matches.append((end, start, new_end, new_start))
+
+    def _match_gap(self, old_tokens: range, new_tokens: range) -> None:
+        """Match as many tokens of a gap as possible, and break ties by the spacing around them."""
+        old, new = self.original_words, self.redacted_words
+        old_keys = old.keys[old_tokens.start : old_tokens.stop]
+        new_keys = new.keys[new_tokens.start : new_tokens.stop]
+        if not (shared := set(old_keys).intersection(new_keys)):
+            return
+        occurrences = defaultdict(list)
+        for j in new_tokens:
+            occurrences[new.keys[j]].append(j)
+        candidates = [i for i in old_tokens if old.keys[i] in shared]
+        if sum(len(occurrences[old.keys[i]]) for i in candidates) > _MAX_SCORED_PAIRS:
+            blocks, _ = _common_blocks(old_keys, new_keys)
+            chain = [
+                (old_tokens[i + k], new_tokens[j + k]) for i, j, size in blocks for k in range(size)
+            ]
+            uncertain = candidates
+        else:
+            pairs = [(i, j) for i in candidates for j in occurrences[old.keys[i]]]
+            before = old_tokens.start - 1, new_tokens.start - 1
+            after = old_tokens.stop, new_tokens.stop
+            chain, uncertain = self._best_chain([before, *pairs, after])
+        self.matches += [(old.starts[i], old.ends[i], new.starts[j], new.ends[j]) for i, j in chain]
+        self.uncertain += [(old.starts[i], old.ends[i]) for i in uncertain]
+
+    def _best_chain(self, pairs: list[_TokenPair]) -> tuple[list[_TokenPair], list[int]]:
+        """Return a best chain between the first and last pair, and the uncertain original tokens.
+
+        A token is uncertain if equally good chains disagree about it.
+        """
+        predecessors = self._best_predecessors(pairs)
+        last = len(pairs) - 1
+        in_a_best_chain = {last}
+        for index in reversed(range(len(pairs))):
+            if index in in_a_best_chain:
+                in_a_best_chain.update(predecessors[index])
+
+        def shows_gold(index: int) -> int:
+            return self.is_gold[self.original_words.starts[pairs[index][0]]] if index else 0
+
+        chain, index = [], last
+        while index := max(predecessors[index], key=shows_gold):
+            chain.append(pairs[index])
+        alternatives = {pairs[index] for index in in_a_best_chain - {0, last}} - set(chain)
+        contested = {j for _, j in alternatives}
+        return chain[::-1], [i for i, j in [*alternatives, *chain] if j in contested]
+
+    def _best_predecessors(self, pairs: list[_TokenPair]) -> list[list[int]]:
+        """Return, for each pair, the pairs that come just before it in its best-scoring chains."""
+        scores, predecessors = [0], [[0]]
+        for index, (i, j) in enumerate(pairs[1:], 1):
+            earlier = [k for k in range(index) if pairs[k][0] < i and pairs[k][1] < j]
+            # Only the longest chains can win, so the others need no penalty.
+            cutoff = max(scores[k] for k in earlier) - _MATCH_SCORE // 2
+            options = {
+                k: scores[k] - self._spacing_penalty(pairs[k], (i, j))
+                for k in earlier
+                if scores[k] > cutoff
+            }
+            best = max(options.values())
+            scores.append(best + _MATCH_SCORE)
+            predecessors.append([k for k, score in options.items() if score == best])
+        return predecessors
+
+    def _spacing_penalty(self, left: _TokenPair, right: _TokenPair) -> int:
+        """Return 0 to 3 for how unlikely the change between two matched tokens is."""
+        removed = self.original_words.between(left[0], right[0])
+        inserted = self.redacted_words.between(left[1], right[1])
+        if not removed.strip():
+            return 0 if removed == inserted else 2
+        before, after = _outer_whitespace(removed)
+        if not inserted.strip():
+            # A deletion leaves the spaces around it. Without spaces, every position fits equally.
+            spaces = len(removed) - len("".join(removed.split()))
+            if len(before + after) <= len(inserted) <= spaces:
+                return 1 if spaces else 0
+            return 3 if spaces else 2
+        new_before, new_after = _outer_whitespace(inserted)
+        return sum((BLANK not in inserted, new_before != before, new_after != after))
+
+
+def _outer_whitespace(text: str) -> tuple[str, str]:
+    return text[: len(text) - len(text.lstrip())], text[len(text.rstrip()) :]
+
+
+def _trim_ambiguous_ends(blocks: list[_Block], old_keys: list[str]) -> list[_Block]:
+    """Remove from the ends of each block the tokens that also occur in the neighbouring gap."""
+    kept: list[tuple[int, int, int, set[str]]] = []  # Each block has the keys of the gap before it.
+    gap: set[str] = set()
+    position = 0
+    for i, j, size in [*blocks, (len(old_keys), 0, 0)]:
+        gap.update(old_keys[position:i])
+        position = i + size
+        while kept:
+            previous_i, previous_j, previous_size, previous_gap = kept.pop()
+            while previous_size and old_keys[previous_i + previous_size - 1] in gap:
+                previous_size -= 1
+            if previous_size:
+                kept.append((previous_i, previous_j, previous_size, previous_gap))
+                break
+            # The previous block is gone, so the gaps on its two sides merge.
+            smaller, gap = sorted((gap, previous_gap), key=len)
+            gap |= smaller
+        while size and old_keys[i] in gap:
+            i, j, size = i + 1, j + 1, size - 1
+        if size:
+            kept.append((i, j, size, gap))
+            gap = set()
+    return [block[:3] for block in kept]
+
+
+def _common_blocks(old: list[str], new: list[str]) -> tuple[list[_Block], bool]:
+    """Return the blocks of a longest common subsequence, and whether every section was aligned."""
     cuts = [(0, 0)]
-    if len(a) * len(b) > (4 * _SECTION) ** 2:
-        landmarks = _landmarks(a, b)
-        if len(a) * len(b) > _SUBSEQUENCE_MOST_PAIRS and len(landmarks) < _FEWEST_LANDMARKS * len(
-            a
-        ):
+    if len(old) * len(new) > (4 * _SECTION_TOKENS) ** 2:
+        anchors = _anchors(old, new)
+        is_too_long = len(old) * len(new) > _MAX_SUBSEQUENCE_PAIRS
+        if is_too_long and len(anchors) < _MIN_ANCHORS_PER_TOKEN * len(old):
             return [], False
-        for i, j in landmarks:
-            if i - cuts[-1][0] >= _SECTION:
+        for i, j in anchors:
+            if i - cuts[-1][0] >= _SECTION_TOKENS:
                 cuts.append((i, j))
-    blocks, whole = [], True
-    for (i, j), (i_end, j_end) in pairwise([*cuts, (len(a), len(b))]):
-        if (i_end - i) * (j_end - j) > _SUBSEQUENCE_MOST_PAIRS:
-            whole = False
+    blocks, is_complete = [], True
+    for (i, j), (i_end, j_end) in pairwise([*cuts, (len(old), len(new))]):
+        if (i_end - i) * (j_end - j) > _MAX_SUBSEQUENCE_PAIRS:
+            is_complete = False
             continue
-        steps = LCSseq.opcodes(a[i:i_end], b[j:j_end]).as_list()
-        blocks += [(i + x, j + y, end - x) for step, x, end, y, _ in steps if step == "equal"]
-    return blocks, whole
+        opcodes = LCSseq.opcodes(old[i:i_end], new[j:j_end]).as_list()
+        blocks += [
+            (i + start, j + new_start, end - start)
+            for operation, start, end, new_start, _ in opcodes
+            if operation == "equal"
+        ]
+    return blocks, is_complete
 
 
-def _landmarks(a: list[str], b: list[str]) -> list[tuple[int, int]]:
-    """Where phrases that are equally frequent in both stand: the longest chain in one order."""
-    in_a, in_b = _phrases(a), _phrases(b)
+def _anchors(old: list[str], new: list[str]) -> list[_TokenPair]:
+    """Return pairs of tokens at which both texts can be cut into sections.
+
+    As in patience diff, trigrams that are equally frequent in both texts are paired, and the
+    longest increasing subsequence of those pairs is kept.
+    """
+    in_old, in_new = _trigram_positions(old), _trigram_positions(new)
     pairs = sorted(
         pair
-        for phrase, places in in_a.items()
-        if len(in_b.get(phrase, ())) == len(places)
-        for pair in zip(places, in_b[phrase], strict=True)
+        for trigram, positions in in_old.items()
+        if len(in_new.get(trigram, ())) == len(positions)
+        for pair in zip(positions, in_new[trigram], strict=True)
     )
     lowest_end: list[int] = []
     lengths = []
@@ -54,275 +407,16 @@ def _landmarks(a: list[str], b: list[str]) -> list[tuple[int, int]]:
         length = bisect_left(lowest_end, j)
         lowest_end[length : length + 1] = [j]
         lengths.append(length)
-    chain: list[tuple[int, int]] = []
+    chain: list[_TokenPair] = []
     for pair, length in zip(reversed(pairs), reversed(lengths), strict=True):
         if length == len(lowest_end) - len(chain) - 1:
             chain.append(pair)
-    # The middle of a phrase, since either end may belong to a mask beside it.
+    # The middle token is the anchor, because either end may belong to a neighbouring mask.
     return [(i + 1, j + 1) for i, j in reversed(chain)]
 
 
-def _phrases(words: list[str]) -> dict[int, list[int]]:
-    places = defaultdict(list)
-    for place, phrase in enumerate(map(hash, zip(words, words[1:], words[2:], strict=False))):
-        places[phrase].append(place)
-    return places
-
-
-# Which stretches of the original stand in the delivered text, and where.
-#
-# Text between placeholders is first sought as it is. Failing that, words are aligned. The common
-# subsequence settles most of them, and those that could stand elsewhere are weighed one by one.
-
-
-_BLANKS = re.compile(f"({BLANK}{BLANK}*)")  # Unlike +, this is sought as a literal.
-# Past these, no place is weighed against another: all of them are in doubt.
-_MOST_PLACES = 24
-_ALIGNMENT_MOST_PAIRS = 120
-_BREAK = re.compile(r"[\n.:!?。](?:(?<=\n)| )\s*")
-_MOST_BREAKS, _LITTLE = 10, 16
-# A matched word outweighs any number of gaps.
-_WORD = 1_000
-
-Pair = tuple[int, int]
-# `original[start:end]` stands at `delivered[at:to]`. A gap between two has the same shape.
-Match = tuple[int, int, int, int]
-
-
-class Alignment:
-    """`matches` are in the order of both texts. Where several alignments fit equally they show
-    the most gold, and `doubts` are the stretches of the original that the others would show.
-    """
-
-    def __init__(
-        self, original: str, delivered: str, placeholders: list[Placeholder], is_gold: bytearray
-    ) -> None:
-        self.original, self.delivered = blanked(original, []), blanked(delivered, placeholders)
-        self.is_gold = is_gold
-        self._keeps_length = all(placeholder.is_run for placeholder in placeholders)
-        self.matches: list[Match] = []
-        self.doubts: list[Pair] = []
-        self.complete = True
-        self._body = 0, 0
-        self.verbatim = self._place_pieces(0, len(original), 0, len(delivered))
-        self.by_words = not (self.verbatim or self._place_body())
-        if self.by_words:
-            self._align_words()
-
-    @cached
-    def a(self) -> Words:
-        return Words(self.original)
-
-    @cached
-    def b(self) -> Words:
-        return Words(self.delivered)
-
-    @cached
-    def rest(self) -> Words:
-        """The delivered words, less those of a body that was placed as it is."""
-        at, to = self._body
-        text = self.delivered
-        return Words(text[:at] + BLANK * (to - at) + text[to:]) if to else self.b
-
-    @cached
-    def gaps(self) -> list[Match]:
-        """What lies between the matches, on either side."""
-        gaps, start, at = [], 0, 0
-        last = len(self.original), 0, len(self.delivered), 0
-        for end, next_start, to, next_at in [*self.matches, last]:
-            if end > start or to > at:
-                gaps.append((start, end, at, to))
-            start, at = next_start, next_at
-        return gaps
-
-    def twins(self) -> dict[int, int]:
-        """For each matched token of the delivered text, the original's."""
-        a, b = self.a, self.b
-        # The two sides of a match may differ in spacing and form, but they hold the same tokens.
-        return {
-            j: i
-            for start, end, at, to in self.matches
-            for i, j in zip(a.touching(start, end), b.touching(at, to), strict=False)
-        }
-
-    def _place_pieces(self, start: int, end: int, at: int, to: int) -> bool:
-        """Match a stretch that differs by its placeholders alone, or return False."""
-        text, delivered = self.original, self.delivered
-        parts = _BLANKS.split(delivered[at:to])
-        offsets = list(accumulate(map(len, parts), initial=at))
-        pieces = [piece for piece in zip(parts[::2], offsets[::2], strict=True) if piece[0]]
-        if not pieces:
-            return at < to or start == end
-        if self._keeps_length and end - start == to - at:
-            places = [start + offset - at for _, offset in pieces]
-            if all(text.startswith(p, x) for (p, _), x in zip(pieces, places, strict=True)):
-                self.matches += [
-                    (x, x + len(piece), offset, offset + len(piece))
-                    for (piece, offset), x in zip(pieces, places, strict=True)
-                ]
-                return True
-
-        # A placeholder stands for one character or more. Without one, a piece meets the edge.
-        latest, limit = [], end - (delivered[to - 1] == BLANK)
-        for piece, offset in reversed(pieces):
-            if offset == at:
-                place = start if text.startswith(piece, start, max(limit, 0)) else -1
-            else:
-                place = text.rfind(piece, start + 1, max(limit, 0))
-            if place < 0 or (offset + len(piece) == to and place + len(piece) != end):
-                return False
-            latest.append(place)
-            limit = place - 1
-        earliest = free = start + (delivered[at] == BLANK)
-        for (piece, offset), last in zip(pieces, reversed(latest), strict=True):
-            size = len(piece)
-            first = last if offset + size == to else text.find(piece, earliest)
-            place = last if first == last else self._choose_place(piece, first, last, free)
-            self.matches.append((place, place + size, offset, offset + size))
-            earliest, free = first + size + 1, place + size + 1
-        return True
-
-    def _place_body(self) -> bool:
-        """The same for a text between a preamble and a closing note, which may quote from it."""
-        text, delivered = self.original, self.delivered
-        if BLANK not in delivered:
-            return False
-        start, end = len(text) - len(text.lstrip()), len(text.rstrip())
-        breaks = [0, *(found.end() for found in _BREAK.finditer(delivered)), len(delivered)]
-        for at in breaks[:_MOST_BREAKS]:
-            if not text.startswith(delivered[at : at + 20].partition(BLANK)[0], start):
-                continue
-            for after in breaks[: -_MOST_BREAKS - 1 : -1]:
-                to = len(delivered[:after].rstrip())
-                ending = delivered[max(to - 20, at) : to].rpartition(BLANK)[2]
-                if at < to and text.endswith(ending, 0, end):
-                    if self._place_pieces(start, end, at, to) and self._masks_little(start, end):
-                        self._body = at, to
-                        return True
-                    self.matches, self.doubts = [], []
-        return False
-
-    def _masks_little(self, start: int, end: int) -> bool:
-        """Whether the first and last placeholders are too short to hide a line that was cut."""
-        edges = [start, *(edge for match in self.matches for edge in match[:2]), end]
-        gaps = list(zip(edges[::2], edges[1::2], strict=True))
-        return all(self.is_gold.count(0, *gap) <= _LITTLE for gap in gaps[:2] + gaps[-2:])
-
-    def _choose_place(self, piece: str, first: int, last: int, free: int) -> int:
-        """Of the places from `free` on, the one that shows most gold, or else one at its edge."""
-        places, size, is_gold = [first], len(piece), self.is_gold
-        while places[-1] < last and len(places) < _MOST_PLACES:
-            places.append(self.original.find(piece, places[-1] + 1))
-        shows = bool(piece.strip(" \t\r\n"))
-        if shows:
-            self.doubts += [(place, place + size) for place in places]
-            if places[-1] < last:
-                self.doubts.append((places[-1], last + size))
-        return max(
-            [place for place in places if place >= free] or [self.original.find(piece, free)],
-            key=lambda x: (
-                is_gold.count(1, x, x + size) * (1 if shows else -1),
-                is_gold[x - 1] + is_gold[x + size],
-            ),
-        )
-
-    def _align_words(self) -> None:
-        a, b = self.a, self.b
-        blocks, self.complete = common_blocks(a.keys, b.keys)
-        if not (blocks or self.complete):
-            return
-        i = j = start = at = 0
-        for i_next, j_next, size in [*self._settled(blocks), (len(a.keys), len(b.keys), 0)]:
-            end = a.starts[i_next] if size else len(a.text)
-            to = b.starts[j_next] if size else len(b.text)
-            is_placed = j == j_next or (
-                BLANK in b.text[at:to] and self._place_pieces(start, end, at, to)
-            )
-            if not is_placed and (shared := {*a.keys[i:i_next]}.intersection(b.keys[j:j_next])):
-                self._weigh(range(i, i_next), range(j, j_next), shared)
-            if size:
-                i, j = i_next + size, j_next + size
-                start, at = a.ends[i - 1], b.ends[j - 1]
-                self.matches.append((end, start, to, at))
-
-    def _settled(self, blocks: list[tuple[int, int, int]]) -> list[tuple[int, int, int]]:
-        """The blocks, less the words at their ends that also occur in the gap beside them."""
-        keys = self.a.keys
-        settled: list[tuple[int, int, int, set[str]]] = []
-        gap: set[str] = set()
-        done = 0
-        for i, j, size in [*blocks, (len(keys), 0, 0)]:
-            gap.update(keys[done:i])
-            done = i + size
-            while settled:
-                i_before, j_before, left, gap_before = settled.pop()
-                while left and keys[i_before + left - 1] in gap:
-                    left -= 1
-                if left:
-                    settled.append((i_before, j_before, left, gap_before))
-                    break
-                smaller, gap = sorted((gap, gap_before), key=len)
-                gap |= smaller
-            while size and keys[i] in gap:
-                i, j, size = i + 1, j + 1, size - 1
-            if size:
-                settled.append((i, j, size, gap))
-                gap = set()
-        return [block[:3] for block in settled]
-
-    def _weigh(self, rows: range, columns: range, shared: set[str]) -> None:
-        """Match these tokens by the best chain of equal pairs: most words, then the best fit."""
-        a, b = self.a, self.b
-        places: dict[str, list[int]] = {key: [] for key in shared}
-        for j in columns:
-            places.get(b.keys[j], []).append(j)
-        candidates = [i for i in rows if a.keys[i] in shared]
-        if sum(len(places[a.keys[i]]) for i in candidates) > _ALIGNMENT_MOST_PAIRS:
-            blocks, _ = common_blocks(
-                a.keys[rows.start : rows.stop], b.keys[columns.start : columns.stop]
-            )
-            chain = [(rows[i + k], columns[j + k]) for i, j, size in blocks for k in range(size)]
-        else:
-            pairs = [(i, j) for i in candidates for j in places[a.keys[i]]]
-            ends = (rows.start - 1, columns.start - 1), (rows.stop, columns.stop)
-            chain, candidates = self._best_chains([ends[0], *pairs, ends[1]])
-        self.matches += [(a.starts[i], a.ends[i], b.starts[j], b.ends[j]) for i, j in chain]
-        self.doubts += [(a.starts[i], a.ends[i]) for i in candidates]
-
-    def _best_chains(self, pairs: list[Pair]) -> tuple[list[Pair], list[int]]:
-        """One best chain from the first pair to the last, and the original's tokens in doubt."""
-        scores, best_before = [0], [[0]]
-        for n, (i, j) in enumerate(pairs[1:], 1):
-            before = [m for m in range(n) if pairs[m][0] < i and pairs[m][1] < j]
-            near = max(scores[m] for m in before) - _WORD // 2
-            fits = {
-                m: scores[m] - self._misfit(pairs[m], (i, j)) for m in before if scores[m] > near
-            }
-            best = max(fits.values())
-            scores.append(best + _WORD)
-            best_before.append([m for m in fits if fits[m] == best])
-        in_any = {len(pairs) - 1}
-        for n in reversed(range(len(pairs))):
-            if n in in_any:
-                in_any.update(best_before[n])
-        chain, n = [], len(pairs) - 1
-        while n := max(
-            best_before[n], key=lambda m: m and self.is_gold[self.a.starts[pairs[m][0]]]
-        ):
-            chain.append(pairs[n])
-        rivals = {pairs[n] for n in in_any - {0, len(pairs) - 1}} - set(chain)
-        contested = {j for _, j in rivals}
-        return chain[::-1], [i for i, j in [*rivals, *chain] if j in contested]
-
-    def _misfit(self, left: Pair, right: Pair) -> int:
-        """How badly the step between two matched tokens is explained. Spacing is evidence."""
-        gone, new = self.a.between(left[0], right[0]), self.b.between(left[1], right[1])
-        if not gone.strip():
-            return 0 if gone == new else 2
-        before, after = gone[: len(gone) - len(gone.lstrip())], gone[len(gone.rstrip()) :]
-        if not new.strip():
-            # Deletions leave the spaces around them. Without spaces, any place fits as well.
-            spaces = len(gone) - len("".join(gone.split()))
-            return bool(spaces) + 2 * (not len(before + after) <= len(new) <= spaces)
-        spacing = new[: len(new) - len(new.lstrip())], new[len(new.rstrip()) :]
-        return (BLANK not in new) + (spacing[0] != before) + (spacing[1] != after)
+def _trigram_positions(keys: list[str]) -> dict[int, list[int]]:
+    positions = defaultdict(list)
+    for position, trigram in enumerate(map(hash, zip(keys, keys[1:], keys[2:], strict=False))):
+        positions[trigram].append(position)
+    return positions

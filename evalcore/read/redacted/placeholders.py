@@ -1,4 +1,8 @@
-"""What a redactor put in the place of text: a tag in brackets, or a run of one character."""
+"""Find the placeholders in a redacted text: tags such as `[NAME]`, and runs such as `****`.
+
+Text in brackets is not always a placeholder. `[QUILL]` still shows a name, so a tag that quotes
+the original is treated as ordinary text.
+"""
 
 import re
 from collections.abc import Sequence
@@ -11,6 +15,8 @@ from rapidfuzz.process import extractOne
 from evalcore.caching import cached
 from evalcore.read.redacted.words import BLANK, UNSPACED, Words, fold
 
+GoldSpan = tuple[int, int, str]  # start, end, type
+
 _BRACKETS = ["{{ }}", "<< >>", "[** **]"]
 _BRACKETS += map(" ".join, zip("<[{(【〔［（＜〈《⟨⟦«‹", ">]})】〕］）＞〉》⟩⟧»›", strict=True))
 _LABEL = r"[^\W\d_](?:[\w :#/-]{0,60}\w)?"
@@ -22,17 +28,21 @@ _CANDIDATE = re.compile(
         + ["XXX*", "xxxx*"]
     )
 )
-_NAME = re.compile(_LABEL)
+_CONTENT = re.compile(_LABEL)
 _COUNTER = re.compile(r"(?:[ _:#-]+(?:[0-9a-f]*\d[0-9a-f]*|[A-Z])|\d+)$")
-_LONG, _ALIKE, _TELLING = 7, 85, 4
-_AGE = ("age", "aged", "alter", "edad")
-_PARTS = re.compile(r"[^\W_]+")
+ALPHANUMERIC = re.compile(r"[^\W_]+")
+
+# Strings shorter than this agree by chance too often. A surrogate year keeps three digits.
+MIN_DISTINCTIVE_LENGTH = 4
+_MIN_FUZZY_LENGTH = 7
+_MIN_FUZZY_RATIO = 85
+_AGE_LABELS = ("age", "aged", "alter", "edad")
 
 _GENERIC = "redacted|removed|masked|mask|hidden|anonymized|anonymised|phi|pii|x+"
-_NO_TYPE = re.compile(rf"(?i)(?<![^\W_])(?:{_GENERIC})(?![^\W_])")
-# Words of labels. They may also be words of the document, and are still no leak inside a tag.
+_GENERIC_WORD = re.compile(rf"(?i)(?<![^\W_])(?:{_GENERIC})(?![^\W_])")
+# These words are common in labels, so they are no leak in a tag even if the document uses them.
 LABEL_WORDS = frozenset(
-    _PARTS.findall(
+    ALPHANUMERIC.findall(
         fold(f"""{_GENERIC}
     account address age bank birth card city clinic code company country credit date datetime
     doctor driver email facility fax first full hospital iban id in ip last license loc location
@@ -46,126 +56,168 @@ LABEL_WORDS = frozenset(
 
 
 class Placeholder(NamedTuple):
+    """A placeholder at `start:end` of the redacted text.
+
+    `is_run` is true for a repeated character and false for a tag. `unknown_words` are the words
+    of the tag that are neither common in labels nor part of a gold type.
+    """
+
     start: int
     end: int
     type: str | None
     is_run: bool
-    own_words: frozenset[str]  # those of its type that the gold's types lack
+    unknown_words: frozenset[str]
 
-    def type_of(self, original: str, start: int, end: int) -> str | None:
-        """Types are stored, so a tag that repeats any of what it masks names none."""
-        if self.own_words:
-            masked = "".join(_PARTS.findall(fold(original[start:end])))
-            if any(word in masked for word in self.own_words if len(word) > 1):
+    def type_for(self, original: str, start: int, end: int) -> str | None:
+        """Return the tag's type, or None if it repeats part of `original[start:end]`.
+
+        Types are stored in the run, which must never contain document text.
+        """
+        if self.unknown_words:
+            masked = "".join(_folded_words(original[start:end]))
+            if any(word in masked for word in self.unknown_words if len(word) > 1):
                 return None
         return self.type
 
 
-def find_placeholders(
-    original: str, delivered: str, gold: Sequence[tuple[int, int, str]]
-) -> list[Placeholder]:
-    """In order. Brackets that the original had, or that hold its words, are text like any other."""
-    found = list(_CANDIDATE.finditer(delivered))
-    if not found:
+def find_placeholders(original: str, redacted: str, gold: Sequence[GoldSpan]) -> list[Placeholder]:
+    """Return the placeholders of a redacted text, in order."""
+    matches = list(_CANDIDATE.finditer(redacted))
+    if not matches:
         return []
-    tags = _Tags(original, gold, [match[0] for match in found])
+    meanings = _TagClassifier(original, gold, [match[0] for match in matches]).classify_all()
     return [
-        Placeholder(m.start(), m.end(), *reading) for m in found if (reading := tags.readings[m[0]])
+        Placeholder(match.start(), match.end(), *meaning)
+        for match in matches
+        if (meaning := meanings[match[0]])
     ]
 
 
-class _Tags:
-    """`readings` has each candidate as a placeholder without a place, or None if it is text."""
+def blank_out(text: str, placeholders: list[Placeholder]) -> str:
+    """Return a text of the same length that has BLANK in the placeholders and nowhere else."""
+    text = text.replace(BLANK, "\1")
+    parts, position = [], 0
+    for start, end, *_ in placeholders:
+        parts.append(text[position:start] + BLANK * (end - start))
+        position = end
+    return "".join(parts) + text[position:]
 
-    def __init__(self, original: str, gold: Sequence[tuple[int, int, str]], found: list[str]):
-        self.original, self.gold, self.most = original, gold, max(len(found), 99)
-        self.openings = {sign for sign in {tag[0] for tag in found} if sign in original}
-        already_there = set(_CANDIDATE.findall(original) if self.openings else ())
-        self._quotes: dict[str, bool] = {}  # by label, which numbered tags share
-        self.readings = {t: None if t in already_there else self._read(t) for t in set(found)}
+
+# These are the last three fields of a Placeholder: type, is_run and unknown_words.
+_Meaning = tuple[str | None, bool, frozenset[str]]
+
+
+class _TagClassifier:
+    """Decides which candidates of one document are placeholders and which are ordinary text."""
+
+    def __init__(self, original: str, gold: Sequence[GoldSpan], candidates: list[str]) -> None:
+        self.original = original
+        self.gold = gold
+        self.candidates = set(candidates)
+        self.max_counter = max(len(candidates), 99)
+        openings = {tag[0] for tag in self.candidates}
+        self.openings_in_original = {opening for opening in openings if opening in original}
+        # Numbered tags share a label, so each label is checked only once.
+        self._label_quotes_text: dict[str, bool] = {}
 
     @cached
-    def words(self) -> Words:
+    def original_words(self) -> Words:
         return Words(self.original)
 
     @cached
-    def type_words(self) -> frozenset[str]:
-        return frozenset(_PARTS.findall(fold(" ".join({span[2] for span in self.gold}))))
-
-    @cached
-    def secrets(self) -> Words:
+    def gold_words(self) -> Words:
         return Words(" ".join([self.original[start:end] for start, end, _ in self.gold]))
 
     @cached
-    def digits(self) -> str:
-        return "".join(filter(str.isdecimal, self.secrets.joined))
+    def gold_digits(self) -> str:
+        return "".join(filter(str.isdecimal, self.gold_words.joined))
 
-    def _read(self, tag: str) -> tuple[str | None, bool, frozenset[str]] | None:
+    @cached
+    def gold_type_words(self) -> frozenset[str]:
+        return frozenset(_folded_words(" ".join({span[2] for span in self.gold})))
+
+    def classify_all(self) -> dict[str, _Meaning | None]:
+        """Return the meaning of each candidate, which is None for ordinary text."""
+        in_original = set(_CANDIDATE.findall(self.original) if self.openings_in_original else ())
+        return {tag: None if tag in in_original else self._classify(tag) for tag in self.candidates}
+
+    def _classify(self, tag: str) -> _Meaning | None:
         if tag[0] == tag[-1]:
             return None, True, frozenset()
-        content, label, parts, name = _parsed(tag)
-        is_own_bracket = tag[0] in self.openings
-        # (age 52) is a surrogate where the original has (age 46).
-        if is_own_bracket and " " in content and tag.partition(" ")[0] + " " in self.original:
+        content, label, uncommon_words, type_name = _parse_tag(tag)
+        original_has_bracket = tag[0] in self.openings_in_original
+        # "(age 52)" is a surrogate if the original has "(age 46)".
+        if original_has_bracket and " " in content and tag.partition(" ")[0] + " " in self.original:
             return None
-        if content != label and self._holds_value(content, label):
+        if content != label and self._counter_is_original_value(content, label):
             return None
-        if own := parts and parts - self.type_words:
-            if label not in self._quotes:
-                chunks = ([p for p in _PARTS.findall(c) if p in own] for c in fold(label).split())
-                self._quotes[label] = any(
-                    _is_quoted(chunk, self.words) or self._holds_secret(chunk) for chunk in chunks
-                )
-            if self._quotes[label]:
+        unknown_words = uncommon_words and uncommon_words - self.gold_type_words
+        if unknown_words:
+            if self._quotes_text(label, unknown_words):
                 return None
             if not label.isupper():
-                return None if is_own_bracket else (None, False, own)
-        return name, False, own
+                return None if original_has_bracket else (None, False, unknown_words)
+        return type_name, False, unknown_words
 
-    def _holds_value(self, content: str, label: str) -> bool:
-        """Whether what looks like a tag's number is the original's: [AGE 46], [ID_AB12345]."""
-        last = _PARTS.findall(fold(content))[-1]
-        if not last.isdecimal():
-            return len(last) > 1 and last in self.words.vocabulary
-        if int(last) <= self.most and fold(label) not in _AGE:
+    def _counter_is_original_value(self, content: str, label: str) -> bool:
+        """Return whether a tag's number comes from the original, as in [AGE 46] or [ID_AB123]."""
+        counter = _folded_words(content)[-1]
+        if not counter.isdecimal():
+            return len(counter) > 1 and counter in self.original_words.vocabulary
+        if int(counter) <= self.max_counter and fold(label) not in _AGE_LABELS:
             return False
-        return last in self.words.vocabulary or (len(last) >= _TELLING and last in self.digits)
-
-    def _holds_secret(self, parts: list[str]) -> bool:
-        """Whether these parts of a label show a gold word: [MRSQUILL], [QUIL], [J], [王先生]."""
-        joined = "".join(parts)
-        return any(
-            (word in joined and (len(word) >= _TELLING or word == joined or UNSPACED.match(word)))
-            or (len(joined) >= _TELLING and word.startswith(joined))
-            for word in self.secrets.vocabulary - LABEL_WORDS
+        return counter in self.original_words.vocabulary or (
+            len(counter) >= MIN_DISTINCTIVE_LENGTH and counter in self.gold_digits
         )
+
+    def _quotes_text(self, label: str, unknown_words: frozenset[str]) -> bool:
+        """Return whether the unknown words of a label come from the original."""
+        if label not in self._label_quotes_text:
+            groups = (
+                [word for word in ALPHANUMERIC.findall(chunk) if word in unknown_words]
+                for chunk in fold(label).split()
+            )
+            self._label_quotes_text[label] = any(
+                self._occurs_in_original(words) or self._reveals_gold(words) for words in groups
+            )
+        return self._label_quotes_text[label]
+
+    def _occurs_in_original(self, words: list[str]) -> bool:
+        """Return whether the original has these words, even if they are joined or misspelt."""
+        joined, vocabulary = "".join(words), self.original_words.vocabulary
+        if len(joined) > 1 and vocabulary.issuperset(words):
+            return True
+        if len(joined) < _MIN_FUZZY_LENGTH:
+            return False
+        if joined in self.original_words.joined:
+            return True
+        closest = extractOne(joined, vocabulary, scorer=ratio, score_cutoff=_MIN_FUZZY_RATIO)
+        return closest is not None
+
+    def _reveals_gold(self, words: list[str]) -> bool:
+        """Return whether the words reveal a gold word, as in [MRSQUILL], [QUIL] or [王先生]."""
+        joined = "".join(words)
+        for gold_word in self.gold_words.vocabulary - LABEL_WORDS:
+            if gold_word == joined:
+                return True
+            if gold_word in joined and (
+                len(gold_word) >= MIN_DISTINCTIVE_LENGTH or UNSPACED.match(gold_word)
+            ):
+                return True
+            if len(joined) >= MIN_DISTINCTIVE_LENGTH and gold_word.startswith(joined):
+                return True
+        return False
 
 
 @lru_cache(1_024)
-def _parsed(tag: str) -> tuple[str, str, frozenset[str], str | None]:
-    """What is in the brackets, that without its number, its unusual words, and the type named."""
-    content = _NAME.findall(tag)[0]
+def _parse_tag(tag: str) -> tuple[str, str, frozenset[str], str | None]:
+    """Return a tag's content, its label without the counter, its uncommon words and its type."""
+    content = _CONTENT.findall(tag)[0]
     label = _COUNTER.sub("", content)
-    unusual = frozenset(_PARTS.findall(fold(label))) - LABEL_WORDS
-    return content, label, unusual, _NO_TYPE.sub("", label).strip(" _:#-") or None
+    uncommon_words = frozenset(_folded_words(label)) - LABEL_WORDS
+    type_name = _GENERIC_WORD.sub("", label).strip(" _:#-") or None
+    return content, label, uncommon_words, type_name
 
 
-def _is_quoted(parts: list[str], original: Words) -> bool:
-    """Whether these parts of a label are the original's words, perhaps joined or misspelt."""
-    joined = "".join(parts)
-    if len(joined) > 1 and original.vocabulary.issuperset(parts):
-        return True
-    return len(joined) >= _LONG and (
-        joined in original.joined
-        or extractOne(joined, original.vocabulary, scorer=ratio, score_cutoff=_ALIKE) is not None
-    )
-
-
-def blanked(text: str, placeholders: list[Placeholder]) -> str:
-    """The text at its own length, with BLANK in the placeholders and nowhere else."""
-    text, done = text.replace(BLANK, "\1"), 0
-    parts = []
-    for start, end, _, _, _ in placeholders:
-        parts.append(text[done:start] + BLANK * (end - start))
-        done = end
-    return "".join(parts) + text[done:]
+def _folded_words(text: str) -> list[str]:
+    return ALPHANUMERIC.findall(fold(text))

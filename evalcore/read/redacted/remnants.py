@@ -1,65 +1,260 @@
-"""Find the pieces of masked text that are still readable in a redacted text."""
+"""Find masked text that is still readable in a redacted text.
+
+`find_remnants` finds parts of a word that are left where the word was, such as "Qu" in "Qu***".
+`find_moved` finds gold that appears somewhere else, such as a name in a model's closing note.
+"""
 
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress, product
+from typing import NamedTuple
 
 import regex
 from rapidfuzz.distance import Indel, LCSseq, Postfix, Prefix
 
-from evalcore.read.redacted.alignment import Alignment, Match, Pair
-from evalcore.read.redacted.placeholders import FILLERS, LABEL_WORDS
+from evalcore.read.redacted.alignment import Alignment, Range, RangePair
+from evalcore.read.redacted.placeholders import FILLERS, LABEL_WORDS, MIN_DISTINCTIVE_LENGTH
 from evalcore.read.redacted.words import BLANK, UNSPACED, Words, fold
 
-# So few strings are sooner sought one by one.
-_FEW = 100
-_WORDS = regex.compile(r"[\p{L}\p{N}](?:.*[\p{L}\p{N}\p{M}])?")
+# A word may have been cut at a mask of any kind, at a change of case, or down to an initial.
+_MASK = rf"[{BLANK}{FILLERS}…\ufffd]|[-.?~]{{2}}"
+_MASK_BEFORE = re.compile(rf"(?:{_MASK}|\w\?)\Z")
+_MASK_AFTER = re.compile(rf"{_MASK}|\?\w|\.(?<=\b[^\W\d]\.)")
+_CUT_INSIDE_WORD = re.compile(r"xxx+|XXX+|(?<=[a-z])(?=[A-Z])")
+_MASKED_GROUP_BEFORE = re.compile(rf"{BLANK}[ -]\Z")
+_MASKED_GROUP_AFTER = re.compile(f"[ -]{BLANK}")
+_LABEL_BEFORE = re.compile(rf"([A-Z]+){BLANK}\Z")
+_HEX_DIGEST = re.compile("([0-9a-f]{32,})")
+_LETTERS_OR_DIGITS = re.compile(r"\d+|\D+")
+_FIRST_TO_LAST_WORD = regex.compile(r"[\p{L}\p{N}](?:.*[\p{L}\p{N}\p{M}])?")
+
+_MIN_MISSPELLING_SIMILARITY = 0.8
+_MAX_WORD_PAIRS = 2_500
+# With fewer strings than this, it is faster to rule most of them out by substring search first.
+_PREFILTER_BELOW = 100
 
 
-def moved_stretches(
-    aligned: Alignment,
-    hidden: Mapping[int, tuple[int, int]],
-    masked: bytearray,
-    new: list[int],
-    added: list[int],
-) -> list[tuple[int, int, int]]:
-    """`(key, start, end)` for what is given away of the `hidden` gold spans.
+class _Fragment(NamedTuple):
+    """A part of a redacted word that may come from the original, and where it borders on a cut."""
 
-    That is the whole span, where no visible copy explains its string, or else a name of it among
-    the `new` words of the delivered text. Surrogate dates share months and years by chance, so a
-    span with digits counts only among the words that are `added`, as does one without capitals.
+    text: str
+    cut_before: bool = False
+    cut_after: bool = False
+
+
+def find_remnants(
+    alignment: Alignment, gap: RangePair, old_tokens: list[int], new_tokens: list[int]
+) -> Iterator[Range]:
+    """Yield the ranges of a gap's original words that are still readable in its new words."""
+    if len(old_tokens) * len(new_tokens) > _MAX_WORD_PAIRS:
+        return
+    old, new = alignment.original_words, alignment.words_outside_body
+    start, end, new_start, new_end = gap
+    removed = old.text[start:end]
+    for line in new.text[new_start:new_end].splitlines():
+        # A line that is a subsequence of the original was left by a deletion inside words.
+        if LCSseq.similarity(removed, line) == len(line):
+            for first, last in _common_ranges(removed, line):
+                yield start + first, start + last
+    old_keys = [old.keys[i] for i in old_tokens]
+    for text, cut_before, cut_after in _gap_fragments(new, gap, old_keys, new_tokens):
+        word = fold(text)
+        for i in old_tokens:
+            key, start, end = old.keys[i], old.starts[i], old.ends[i]
+            for first, last in _readable_ranges(key, word, cut_before, cut_after):
+                # Folding can change the length of a word.
+                yield min(start + first, end), end if last == len(key) else min(start + last, end)
+
+
+def _gap_fragments(
+    new: Words, gap: RangePair, old_keys: list[str], new_tokens: list[int]
+) -> Iterator[_Fragment]:
+    """Yield the fragments of a gap's new words that are worth comparing with its old words."""
+    _, _, new_start, new_end = gap
+    has_cut = _MASK_AFTER.search(new.text, new_start, new_end + 2) or _CUT_INSIDE_WORD.search(
+        new.text[new_start:new_end]
+    )
+    old_text = " ".join(old_keys)
+    for j in new_tokens:
+        key = new.keys[j]
+        # This cheap test rules out most surrogates.
+        if has_cut or key[:2] in old_text or key[-2:] in old_text or _is_mixed(key):
+            yield from _word_fragments(new.text, new.starts[j], new.ends[j])
+    # A long number may have been split into groups.
+    digits = "".join([new.keys[j] for j in new_tokens])
+    if len(new_tokens) > 1 and digits.isdecimal() and len(digits) in map(len, old_keys):
+        yield _Fragment(digits)
+
+
+def _word_fragments(text: str, start: int, end: int) -> Iterator[_Fragment]:
+    """Yield the fragments of the redacted word `text[start:end]`."""
+    word = text[start:end]
+    cut_before, cut_after = _cuts_around(text, start, end)
+    if _HEX_DIGEST.search(word):
+        yield from _fragments_beside_digests(word, cut_before, cut_after)
+        return
+    parts = _CUT_INSIDE_WORD.split(word)
+    for number, part in enumerate(parts, 1):
+        if part:
+            yield _Fragment(part, cut_before or number > 1, cut_after or number < len(parts))
+    # A value may be joined to its unit, as in "46yo".
+    if _is_mixed(word) and len(parts := _LETTERS_OR_DIGITS.findall(word)) in (2, 3):
+        yield from (_Fragment(part) for part in parts if len(part) > 1)
+
+
+def _cuts_around(text: str, start: int, end: int) -> tuple[bool, bool]:
+    """Return whether a mask comes directly before and directly after `text[start:end]`."""
+    cut_before = bool(_MASK_BEFORE.search(text, max(start - 2, 0), start))
+    cut_after = bool(_MASK_AFTER.match(text, end))
+    if not text[start:end].isdecimal():
+        return cut_before, cut_after
+    if label := _LABEL_BEFORE.search(text, max(start - 20, 0), start):
+        # The 2 of "PERSON_2" is a counter, and not the end of a masked number.
+        cut_before = label[1].lower() not in LABEL_WORDS
+    elif end - start > 1:
+        # A number may be masked group by group, as in "555 *** ****".
+        cut_before |= bool(_MASKED_GROUP_BEFORE.search(text, max(start - 3, 0), start))
+        cut_after |= bool(_MASKED_GROUP_AFTER.match(text, end))
+    return cut_before, cut_after
+
+
+def _is_mixed(word: str) -> bool:
+    """Return whether a word is neither all letters nor all digits."""
+    return not (word.isalpha() or word.isdecimal())
+
+
+def _fragments_beside_digests(word: str, cut_before: bool, cut_after: bool) -> Iterator[_Fragment]:
+    """Yield what a word contains besides hash digests.
+
+    The length of a digest is a multiple of eight, so any further hexadecimal digits come from
+    the original. They may be at either end of a digest or between two digests.
     """
-    folded = fold(BLANK.join([aligned.original[x:y] for x, y in hidden.values()]))
-    strings = dict(zip(hidden, map(_trimmed, "".join(folded.split()).split(BLANK)), strict=False))
-    repeated = _unexplained(aligned, set(strings.values()) - {""})
-    stretches = [(n, *span) for n, span in hidden.items() if strings[n] in repeated]
-    if len(new) < _FEW:
-        keys, sought = aligned.rest.keys, " ".join(strings.values())
-        new = [j for j in new if (keys[j][1:] or keys[j]) in sought]
-    if not (names := new and _names(aligned.rest, new)):
-        return stretches
-    a, is_gold = aligned.a, aligned.is_gold
-    terms = _terms(a, range(len(a.keys)))
-    places = compress(zip(terms, a.starts, strict=True), map(names.__contains__, terms))
-    names = names.intersection(terms) - {t for t, x in places if not (is_gold[x] and masked[x])}
-    if not names:
-        return stretches
-    in_added = names & _names(aligned.rest, added)
-    for n, span in hidden.items():
-        has_digits, is_lower = any(map(str.isdigit, strings[n])), a.text[slice(*span)].islower()
-        wanted = in_added if has_digits or is_lower else names
-        stretches += [
-            (n, a.starts[i], min(a.ends[i + (terms[i] != a.keys[i])], span[1]))
-            for i in a.touching(*span)
-            if terms[i] in wanted
-            and ((is_lower and not has_digits) or not a.text[a.starts[i]].islower())
-        ]
-    return stretches
+    parts = ["", *_HEX_DIGEST.split(word), ""]
+    for before, text, after in zip(parts[:-1:2], parts[1::2], parts[2::2], strict=True):
+        for leading, trailing in product(range(len(before) % 8 + 1), range(len(after) % 8 + 1)):
+            if fragment := before[len(before) - leading :] + text + after[:trailing]:
+                yield _Fragment(fragment, cut_before or bool(before), cut_after or bool(after))
+        if extra := len(after) % 8:
+            digest_size = next((size for size in (64, 40) if (len(after) - extra) % size == 0), 32)
+            for start in range(digest_size, len(after) - digest_size, digest_size):
+                yield _Fragment(after[start : start + extra], cut_before=True, cut_after=True)
+
+
+def _readable_ranges(old: str, new: str, cut_before: bool, cut_after: bool) -> list[Range]:
+    """Return the ranges of the original word `old` that the fragment `new` reveals."""
+    if old == new:
+        return [(0, len(old))]
+    if cut_after and old.startswith(new):
+        return [(0, len(new))]
+    if cut_before and old.endswith(new):
+        return [(len(old) - len(new), len(old))]
+    if cut_before and cut_after and new in old:
+        return [(old.index(new), old.index(new) + len(new))]
+    if len(old) == len(new) and all(b in (a, "x") for a, b in zip(old, new, strict=True)):
+        return [(index, index + 1) for index, char in enumerate(new) if char != "x"]
+    return _similar_ranges(old, new)
+
+
+def _similar_ranges(old: str, new: str) -> list[Range]:
+    """Return the ranges of `old` that a misspelling or a long shared prefix or suffix reveals."""
+    distinctive = MIN_DISTINCTIVE_LENGTH
+    if len(old) < distinctive or len(new) < distinctive:
+        return []
+    is_misspelt = (
+        len(old) > distinctive
+        and Indel.normalized_similarity(old, new) >= _MIN_MISSPELLING_SIMILARITY
+    )
+    if is_misspelt or old in new or new in old:
+        return _common_ranges(old, new)
+    if old[:distinctive] != new[:distinctive] and old[-distinctive:] != new[-distinctive:]:
+        return []
+    prefix, suffix = Prefix.similarity(old, new), Postfix.similarity(old, new)
+    shared = max(prefix, suffix)
+    # Shared letters count only if a whole surrogate is joined to them, so that "December" reveals
+    # nothing of "November".
+    if new.isalpha() and min(shared, len(new) - shared) <= distinctive:
+        return []
+    return [(0, prefix) if prefix > suffix else (len(old) - suffix, len(old))]
+
+
+def _common_ranges(old: str, new: str) -> list[Range]:
+    """Return the ranges of `old` that form its longest common subsequence with `new`."""
+    blocks = LCSseq.editops(old, new).as_matching_blocks()
+    return [(block.a, block.a + block.size) for block in blocks if block.size]
+
+
+def find_moved(
+    alignment: Alignment,
+    masked_gold: Mapping[int, Range],
+    is_masked: bytearray,
+    new_tokens: list[int],
+    added_tokens: list[int],
+) -> list[tuple[int, int, int]]:
+    """Return `(key, start, end)` for each part of `masked_gold` that appears somewhere else.
+
+    A whole span has moved if its text appears in a gap. One word of it has moved if it looks like
+    a name and is among `new_tokens`, the redacted words that match nothing. Surrogates share
+    months, years and common words by chance, so the words of a span with digits or without
+    capitals count only among `added_tokens`, the new words that replace nothing either.
+    """
+    joined = fold(BLANK.join([alignment.original[start:end] for start, end in masked_gold.values()]))
+    unspaced = "".join(joined.split()).split(BLANK)
+    strings = dict(zip(masked_gold, map(_strip_punctuation, unspaced), strict=False))
+    in_gaps = _strings_in_gaps(alignment, set(strings.values()) - {""})
+    moved = [(key, *span) for key, span in masked_gold.items() if strings[key] in in_gaps]
+
+    new = alignment.words_outside_body
+    if len(new_tokens) < _PREFILTER_BELOW:
+        gold_text = " ".join(strings.values())
+        new_tokens = [j for j in new_tokens if (new.keys[j][1:] or new.keys[j]) in gold_text]
+    if not new_tokens or not (names := _possible_names(new, new_tokens)):
+        return moved
+    old = alignment.original_words
+    terms = _terms(old, range(len(old.keys)))
+    if not (names := _only_in_masked_gold(names, terms, alignment, is_masked)):
+        return moved
+    added_names = names & _possible_names(new, added_tokens)
+    for key, span in masked_gold.items():
+        has_digits = any(map(str.isdigit, strings[key]))
+        ranges = _moved_words(old, terms, span, has_digits, names, added_names)
+        moved += [(key, start, end) for start, end in ranges]
+    return moved
+
+
+def _only_in_masked_gold(
+    names: set[str], terms: list[str], alignment: Alignment, is_masked: bytearray
+) -> set[str]:
+    """Return the names that occur in the original, and only inside masked gold."""
+    starts = alignment.original_words.starts
+    occurrences = compress(zip(terms, starts, strict=True), map(names.__contains__, terms))
+    elsewhere = {
+        term for term, start in occurrences if not (alignment.is_gold[start] and is_masked[start])
+    }
+    return names.intersection(terms) - elsewhere
+
+
+def _moved_words(
+    old: Words,
+    terms: list[str],
+    span: Range,
+    has_digits: bool,
+    names: set[str],
+    added_names: set[str],
+) -> Iterator[Range]:
+    """Yield the ranges of the words of one gold span that appear somewhere else."""
+    start, end = span
+    is_lower_case = old.text[start:end].islower()
+    wanted = added_names if has_digits or is_lower_case else names
+    accepts_lower_case = is_lower_case and not has_digits
+    for i in old.touching(start, end):
+        if terms[i] in wanted and (accepts_lower_case or not old.text[old.starts[i]].islower()):
+            last_token = i if terms[i] == old.keys[i] else i + 1
+            yield old.starts[i], min(old.ends[last_token], end)
 
 
 def _terms(words: Words, tokens: Sequence[int]) -> list[str]:
-    """Each word. In a script without spaces, each character with the next."""
+    """Return the search term of each token: its key, or a bigram in a script without spaces."""
     keys = words.keys
     if words.is_plain:
         return [keys[i] for i in tokens]
@@ -67,166 +262,59 @@ def _terms(words: Words, tokens: Sequence[int]) -> list[str]:
     return ["".join(keys[i : i + 2]) if keys[i][:1] in unspaced else keys[i] for i in tokens]
 
 
-def _names(words: Words, tokens: list[int]) -> set[str]:
-    """What could be a name among these. A short word may be one only by its capital."""
+def _possible_names(words: Words, tokens: list[int]) -> set[str]:
+    """Return the terms of the tokens that are long enough to identify someone."""
     names = set()
     for j, term in zip(tokens, _terms(words, tokens), strict=True):
         word = words.text[words.starts[j] : words.ends[j]]
-        least = 2 if word.isdecimal() else 3 + word.islower()
-        if len(term) >= least or (term != words.keys[j] and term.isalpha()):
+        min_length = 2 if word.isdecimal() else 4 if word.islower() else 3
+        is_bigram = term != words.keys[j] and term.isalpha()
+        if len(term) >= min_length or is_bigram:
             names.add(term)
-        if words.text[words.starts[j] - 1] == "\\":  # after an escaped line end
+        # In "Ms\nQuill", the n of the escaped line break is joined to the name.
+        if words.text[words.starts[j] - 1] == "\\":
             names.add(term[1:])
     return names - LABEL_WORDS
 
 
-def _trimmed(text: str) -> str:
-    """From the first word to the last."""
+def _strip_punctuation(text: str) -> str:
+    """Return the text from its first word to its last."""
     if text[:1].isalnum() and text[-1].isalnum():
         return text
-    found = _WORDS.search(text, concurrent=False)
-    return found[0] if found else ""
+    match = _FIRST_TO_LAST_WORD.search(text, concurrent=False)
+    return match[0] if match else ""
 
 
-def _unexplained(aligned: Alignment, wanted: set[str]) -> set[str]:
-    """Those strings that are delivered, in any spacing, in or across a gap."""
-    original, b = aligned.original, aligned.rest
-    if len(wanted) < _FEW:
-        wanted = set(filter(b.joined.__contains__, wanted))
-    if not wanted:
-        return wanted
-    strings, found = sorted(wanted), set()
-    gaps = [(at, to) for x, y, at, to in aligned.gaps if (original[x:y] + b.text[at:to]).strip()]
-    gap_ends = [to for _, to in gaps]
-    heads = {string[:size] for string in strings for size in (1, 2, 3)}
-    for first in [j for j, key in enumerate(b.keys) if key[:3] in heads]:
-        joined = ""
-        for last in range(first, len(b.keys)):
-            joined += b.keys[last]
-            place = bisect_left(strings, joined)
-            if place == len(strings) or not strings[place].startswith(joined):
-                break
-            if strings[place] == joined:
-                n = bisect_right(gap_ends, b.starts[first])
-                if n < len(gaps) and gaps[n][0] < b.ends[last]:
-                    found.add(joined)
+def _strings_in_gaps(alignment: Alignment, strings: set[str]) -> set[str]:
+    """Return the strings that the redacted text has, in any spacing, in or across a gap."""
+    new = alignment.words_outside_body
+    if len(strings) < _PREFILTER_BELOW:
+        strings = {string for string in strings if string in new.joined}
+    if not strings:
+        return strings
+    gaps = [
+        (new_start, new_end)
+        for start, end, new_start, new_end in alignment.gaps
+        if (alignment.original[start:end] + new.text[new_start:new_end]).strip()
+    ]
+    gap_ends = [new_end for _, new_end in gaps]
+    found = set()
+    for string, start, end in _occurrences(new, sorted(strings)):
+        next_gap = bisect_right(gap_ends, start)
+        if next_gap < len(gaps) and gaps[next_gap][0] < end:
+            found.add(string)
     return found
 
 
-# Where a word may have been cut: at a mask of any kind, at a joint in its case, or to an initial.
-_MASK = rf"[{BLANK}{FILLERS}…\ufffd]|[-.?~]{{2}}"
-_MASK_BEFORE = re.compile(rf"(?:{_MASK}|\w\?)\Z")
-_MASK_AFTER = re.compile(rf"{_MASK}|\?\w|\.(?<=\b[^\W\d]\.)")
-_GROUP_BEFORE = re.compile(rf"{BLANK}[ -]\Z")
-_GROUP_AFTER = re.compile(f"[ -]{BLANK}")
-_LABEL_BEFORE = re.compile(rf"([A-Z]+){BLANK}\Z")
-_DIGEST = re.compile("([0-9a-f]{32,})")
-_LETTERS_OR_DIGITS = re.compile(r"\d+|\D+")
-_JOINT = re.compile(r"xxx+|XXX+|(?<=[a-z])(?=[A-Z])")
-# Fewer characters than this agree by chance too often: a surrogate year keeps three digits.
-_TELLING = 4
-_MISSPELT = 0.8
-_MOST_PAIRS = 2_500
-
-
-def remnants(aligned: Alignment, gap: Match, old: list[int], new: list[int]) -> Iterator[Pair]:
-    """Stretches of the original's words `old` that survive in the delivered words `new`."""
-    a, b = aligned.a, aligned.rest
-    if len(old) * len(new) > _MOST_PAIRS:
-        return
-    first, last, at, to = gap
-    gone, come = a.text[first:last], b.text[at:to]
-    for line in come.splitlines():
-        if LCSseq.similarity(gone, line) == len(line):  # A deletion that cut through words
-            yield from ((first + x, first + y) for x, y in _common(gone, line))
-    # Most surrogates are ruled out at a glance.
-    has_cut, keys = (
-        _MASK_AFTER.search(b.text, at, to + 2) or _JOINT.search(come),
-        " ".join([a.keys[i] for i in old]),
-    )
-    pieces = [
-        piece
-        for j in new
-        if has_cut or b.keys[j][:2] in keys or b.keys[j][-2:] in keys or _is_mixed(b.keys[j])
-        for piece in _pieces(b.text, b.starts[j], b.ends[j])
-    ]
-    # A long number may be delivered in groups.
-    if len(new) > 1 and (digits := "".join([b.keys[j] for j in new])).isdecimal():
-        pieces += [(digits, False, False)] * any(len(a.keys[i]) == len(digits) for i in old)
-    for piece, cut_before, cut_after in pieces:
-        word = fold(piece)
-        for i in old:
-            key, start, end = a.keys[i], a.starts[i], a.ends[i]
-            for x, y in _kept(key, word, cut_before, cut_after):
-                yield min(start + x, end), end if y == len(key) else min(start + y, end)
-
-
-def _pieces(text: str, at: int, to: int) -> Iterator[tuple[str, bool, bool]]:
-    """What of a delivered word may be the original's, and whether it is cut before and after."""
-    word = text[at:to]
-    cut_before = bool(_MASK_BEFORE.search(text, max(at - 2, 0), at))
-    cut_after = bool(_MASK_AFTER.match(text, to))
-    if word.isdecimal() and (label := _LABEL_BEFORE.search(text, max(at - 20, 0), at)):
-        cut_before = label[1].lower() not in LABEL_WORDS  # PERSON_2 ends in a counter.
-    elif len(word) > 1 and word.isdecimal():  # 555 *** ****
-        cut_before |= bool(_GROUP_BEFORE.search(text, max(at - 3, 0), at))
-        cut_after |= bool(_GROUP_AFTER.match(text, to))
-    if _DIGEST.search(word):
-        yield from _beside_digests(word, cut_before, cut_after)
-        return
-    parts = _JOINT.split(word)
-    for n, part in enumerate(parts, 1):
-        if part:
-            yield part, cut_before or n > 1, cut_after or n < len(parts)
-    if _is_mixed(word) and len(parts := _LETTERS_OR_DIGITS.findall(word)) in (2, 3):  # 46yo
-        yield from ((part, False, False) for part in parts if len(part) > 1)
-
-
-def _is_mixed(word: str) -> bool:
-    return not (word.isalpha() or word.isdecimal())
-
-
-def _beside_digests(
-    word: str, cut_before: bool, cut_after: bool
-) -> Iterator[tuple[str, bool, bool]]:
-    """Digests come in eights of digits, so any more are the original's, at either end or within."""
-    parts = ["", *_DIGEST.split(word), ""]
-    for before, text, after in zip(parts[:-1:2], parts[1::2], parts[2::2], strict=True):
-        for x, y in product(range(len(before) % 8 + 1), range(len(after) % 8 + 1)):
-            if piece := before[len(before) - x :] + text + after[:y]:
-                yield piece, cut_before or bool(before), cut_after or bool(after)
-        if extra := len(after) % 8:
-            size = next((n for n in (64, 40) if (len(after) - extra) % n == 0), 32)
-            yield from (
-                (after[x : x + extra], True, True) for x in range(size, len(after) - size, size)
-            )
-
-
-def _kept(key: str, word: str, cut_before: bool, cut_after: bool) -> list[Pair]:
-    if key == word:
-        return [(0, len(key))]
-    if cut_after and key.startswith(word):
-        return [(0, len(word))]
-    if cut_before and key.endswith(word):
-        return [(len(key) - len(word), len(key))]
-    if cut_before and cut_after and word in key:
-        return [(key.index(word), key.index(word) + len(word))]
-    if len(key) == len(word) and all(y in (x, "x") for x, y in zip(key, word, strict=True)):
-        return [(x, x + 1) for x, sign in enumerate(word) if sign != "x"]
-    if len(key) < _TELLING or len(word) < _TELLING:
-        return []
-    alike = len(key) > _TELLING and Indel.normalized_similarity(key, word) >= _MISSPELT
-    if alike or key in word or word in key:
-        return _common(key, word)
-    if key[:_TELLING] != word[:_TELLING] and key[-_TELLING:] != word[-_TELLING:]:
-        return []
-    head, tail = Prefix.similarity(key, word), Postfix.similarity(key, word)
-    shared = max(head, tail)
-    # Letters count where a whole surrogate is joined to them. December is no part of November.
-    if word.isalpha() and min(shared, len(word) - shared) <= _TELLING:
-        return []
-    return [(0, head) if head > tail else (len(key) - tail, len(key))]
-
-
-def _common(old: str, new: str) -> list[Pair]:
-    return [(x.a, x.a + x.size) for x in LCSseq.editops(old, new).as_matching_blocks() if x.size]
+def _occurrences(words: Words, sorted_strings: list[str]) -> Iterator[tuple[str, int, int]]:
+    """Yield `(string, start, end)` wherever consecutive tokens spell one of the strings."""
+    prefixes = {string[:size] for string in sorted_strings for size in (1, 2, 3)}
+    for first in [j for j, key in enumerate(words.keys) if key[:3] in prefixes]:
+        joined = ""
+        for last in range(first, len(words.keys)):
+            joined += words.keys[last]
+            index = bisect_left(sorted_strings, joined)
+            if index == len(sorted_strings) or not sorted_strings[index].startswith(joined):
+                break
+            if sorted_strings[index] == joined:
+                yield joined, words.starts[first], words.ends[last]

@@ -9,7 +9,7 @@ from support import DATA, needs_data
 
 import evalcore
 from evalcore import InputError
-from evalcore.read.redacted.masks import Survival
+from evalcore.read.redacted.comparison import TextComparison
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -269,7 +269,7 @@ def test_real_predictions_leak_as_their_offsets_do(style):
         outcomes = []
         for record, masks in read_spans(path):
             text, spans = gold[record["document_id"]]
-            found = Survival(text, spans, render(text, masks, style)).masks
+            found = TextComparison(text, spans, render(text, masks, style)).masks
             true, seen = (map(bool, leaked_characters(text, spans, of)) for of in (masks, found))
             outcomes += zip(true, seen, strict=True)
         assert outcomes.count((True, False)) == 0, path.name

@@ -5,7 +5,7 @@ import pytest
 from rendering import STYLES, chatty, leaked_characters, render
 
 from evalcore.read.redacted.inline import inline_spans
-from evalcore.read.redacted.masks import Survival
+from evalcore.read.redacted.comparison import TextComparison
 
 NOTE = "Ida Quill, born 12 March 1970, moved to Marrowby last year and feels well [sic]."
 GOLD = [(0, 9, "PERSON"), (16, 29, "DATE"), (40, 48, "LOCATION")]
@@ -13,8 +13,8 @@ FRAME = "{}, born {}, moved to {} last year and feels well [sic]."
 TAGGED = FRAME.format("<PERSON>", "<DATE>", "<LOCATION>")
 
 
-def visible(text, gold, delivered):
-    masks = Survival(text, gold, delivered).masks
+def visible(text, gold, redacted):
+    masks = TextComparison(text, gold, redacted).masks
     return ["".join(text[x] for x in sorted(xs)) for xs in leaked_characters(text, gold, masks)]
 
 
@@ -25,7 +25,7 @@ def spans_of(text, *strings):
 @pytest.mark.parametrize("wrap", [str, chatty])
 @pytest.mark.parametrize("style", STYLES)
 def test_each_style_gives_back_its_offsets(style, wrap):
-    found = Survival(NOTE, GOLD, wrap(render(NOTE, GOLD, style)))
+    found = TextComparison(NOTE, GOLD, wrap(render(NOTE, GOLD, style)))
     assert [mask[:2] for mask in found.masks] == [span[:2] for span in GOLD]
     assert (found.moved, found.rewritten) == ([], None)
 
@@ -47,7 +47,7 @@ def test_each_style_gives_back_its_offsets(style, wrap):
     ],
 )
 def test_a_placeholder_names_the_type(tag, named):
-    assert Survival(NOTE, GOLD, tag + NOTE[9:]).masks == [(0, 9, named)]
+    assert TextComparison(NOTE, GOLD, tag + NOTE[9:]).masks == [(0, 9, named)]
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ DIGEST = "9f86d081884c7d65" * 4
 
 
 @pytest.mark.parametrize(
-    ("secret", "delivered", "expected"),
+    ("secret", "redacted", "expected"),
     [
         ("王小明", "[王小明]", "王小明"),
         ("王小明", "【王先生】", "王"),
@@ -111,34 +111,34 @@ DIGEST = "9f86d081884c7d65" * 4
         ("Neil", f"{DIGEST}e{DIGEST}", "e"),
     ],
 )
-def test_no_tag_or_surrogate_hides_what_it_holds(secret, delivered, expected):
+def test_no_tag_or_surrogate_hides_what_it_holds(secret, redacted, expected):
     frame = "We saw {} on the ward today."
     text, gold = frame.format(secret), [(7, 7 + len(secret), "X")]
-    assert visible(text, gold, frame.format(delivered)) == [expected]
+    assert visible(text, gold, frame.format(redacted)) == [expected]
 
 
 def test_no_type_repeats_what_its_tag_masks():
     text = "Seen for renal colic, by Ida."
-    found = Survival(text, [(25, 28, "PER")], "Seen for <NRP_RENAL_COLIC>, by <GPE>.")
+    found = TextComparison(text, [(25, 28, "PER")], "Seen for <NRP_RENAL_COLIC>, by <GPE>.")
     assert found.masks == [(9, 20, None), (25, 28, "GPE")]
 
 
 def test_tags_that_touch_part_at_the_golds_boundary():
     gold = [(2, 5, "PER"), (5, 7, "LOC")]
-    assert Survival("患者王小明北京就诊", gold, "患者<PER><LOC>就诊").masks == gold
+    assert TextComparison("患者王小明北京就诊", gold, "患者<PER><LOC>就诊").masks == gold
 
 
 def test_a_surrogate_keeps_nothing_by_its_shape():
     text = "Seen 11/02/1970 and in November, card 4111222233334444, ida@quill.org."
     gold = spans_of(text, "11/02/1970", "November", "4111222233334444", "ida@quill.org")
-    delivered = "Seen 23/07/1978 and in December, card 5000987601014444, eva@holt.net."
-    assert visible(text, gold, delivered) == ["", "", "4444", ""]
+    redacted = "Seen 23/07/1978 and in December, card 5000987601014444, eva@holt.net."
+    assert visible(text, gold, redacted) == ["", "", "4444", ""]
 
 
 def test_the_originals_own_brackets_and_stars_are_text():
     text = "[NOTE] *** see [Quill] and (ECHR) for ida_quill #7"
     gold = spans_of(text, "Quill", "ida_quill")
-    found = Survival(text, gold, "[NOTE] *** see [[PERSON]] and (ECHR) for ida_quill #7")
+    found = TextComparison(text, gold, "[NOTE] *** see [[PERSON]] and (ECHR) for ida_quill #7")
     assert found.masks == [(16, 21, "PERSON")]
 
 
@@ -154,12 +154,12 @@ def test_the_originals_own_brackets_and_stars_are_text():
     ],
 )
 def test_a_name_in_the_closing_note_has_moved(note, expected):
-    assert Survival(NOTE, GOLD, f"{TAGGED}\n\n{note}").moved == [0]
+    assert TextComparison(NOTE, GOLD, f"{TAGGED}\n\n{note}").moved == [0]
     assert visible(NOTE, GOLD, f"{TAGGED}\n\n{note}") == [expected, "", ""]
 
 
 @pytest.mark.parametrize(
-    ("secret", "delivered", "expected"),
+    ("secret", "redacted", "expected"),
     [
         ("Saúl", 'we saw <X> on the ward today.\n["Sa\\u00fal"]', "Saúl"),
         ("ida quill", "we saw <X> on the ward today.\nI left out quill.", "quill"),
@@ -167,15 +167,15 @@ def test_a_name_in_the_closing_note_has_moved(note, expected):
         ("Benoît Paire", "we saw (xxxxxxxxaire) on the ward today.", "aire"),
     ],
 )
-def test_a_part_that_is_delivered_in_another_shape_leaks(secret, delivered, expected):
+def test_a_part_that_appears_in_another_shape_leaks(secret, redacted, expected):
     text = f"we saw ({secret}) on the ward today."
-    assert visible(text, spans_of(text, secret), delivered) == [expected]
+    assert visible(text, spans_of(text, secret), redacted) == [expected]
 
 
 @pytest.mark.parametrize("space", [" ", "\n\n"])
 def test_a_note_cannot_pass_for_the_end_of_the_text(space):
-    delivered = f"Seen by [NAME] today.{space}I removed Ida Quill."
-    found = Survival("Seen by Ida Quill today.", [(8, 17, "X")], delivered)
+    redacted = f"Seen by [NAME] today.{space}I removed Ida Quill."
+    found = TextComparison("Seen by Ida Quill today.", [(8, 17, "X")], redacted)
     assert (found.masks, found.moved, found.changes) == ([], [0], {"invented": 4})
 
 
@@ -183,40 +183,40 @@ def test_a_note_cannot_pass_for_the_end_of_the_text(space):
     "name", ["सीता देवी", "김철수", "ジョンソン", "O'Neil-Ångström", "+44 20 7946"]
 )
 def test_a_string_in_any_script_can_move(name):
-    delivered = f"Seen by <X> today.\nremoved: {unicodedata.normalize('NFD', name.lower())}!"
-    assert Survival(f"Seen by {name} today.", [(8, 8 + len(name), "X")], delivered).moved == [0]
+    redacted = f"Seen by <X> today.\nremoved: {unicodedata.normalize('NFD', name.lower())}!"
+    assert TextComparison(f"Seen by {name} today.", [(8, 8 + len(name), "X")], redacted).moved == [0]
 
 
 def test_a_mask_may_use_the_originals_own_signs():
     text = "Quill (age 46) * well"
     assert visible(text, spans_of(text, "Quill", "46"), "Qu*l* (age 52) * well") == ["Qul", ""]
-    assert Survival(text, [], "Quill (age 52) * well").masks == [(11, 13, None)]
+    assert TextComparison(text, [], "Quill (age 52) * well").masks == [(11, 13, None)]
 
 
 def test_a_visible_copy_explains_itself():
     text = "Ida Quill rang today. We told Ida Quill to rest."
     gold = [(0, 9, "X"), (30, 39, "X")]
-    delivered = "Sure:\n<X> rang today. We told Ida  Quill to rest."
-    assert visible(text, gold, delivered) == ["", "IdaQuill"]
-    assert Survival(text, gold, delivered + " I hid Ida Quill once.").moved == [0]
+    redacted = "Sure:\n<X> rang today. We told Ida  Quill to rest."
+    assert visible(text, gold, redacted) == ["", "IdaQuill"]
+    assert TextComparison(text, gold, redacted + " I hid Ida Quill once.").moved == [0]
 
 
 @pytest.mark.parametrize("gold", [[(4, 7, "X")], [(8, 11, "X")]])
 def test_equal_alignments_leak_and_are_counted(gold):
     assert visible("Ask Ann Ann now", gold, "Ask Ann now") == ["Ann"]
-    assert Survival("Ask Ann Ann now", gold, "Ask Ann now").ambiguous
-    assert not Survival("Ask Ann Ann now", gold, "Ask Ann <X> now").ambiguous
+    assert TextComparison("Ask Ann Ann now", gold, "Ask Ann now").is_ambiguous
+    assert not TextComparison("Ask Ann Ann now", gold, "Ask Ann <X> now").is_ambiguous
 
 
 def test_changes_outside_the_gold_are_counted():
-    delivered = "Here: <PERSON>, born <DATE>, went to Pemside year and feels well [sic]."
-    found = Survival(NOTE, GOLD, delivered.replace("Pemside", "Pemside last").replace(" well", ""))
+    redacted = "Here: <PERSON>, born <DATE>, went to Pemside year and feels well [sic]."
+    found = TextComparison(NOTE, GOLD, redacted.replace("Pemside", "Pemside last").replace(" well", ""))
     assert found.changes == {"altered": 1, "invented": 1, "lost": 1}
     assert found.rewritten is None
 
 
 @pytest.mark.parametrize(
-    ("delivered", "kind"),
+    ("redacted", "kind"),
     [
         ("", "empty"),
         (" \n```\n```", "empty"),
@@ -228,13 +228,13 @@ def test_changes_outside_the_gold_are_counted():
         ("<PERSON>, born <DATE>", "cut off"),
     ],
 )
-def test_a_rewritten_document_is_told(delivered, kind):
-    assert Survival(NOTE, GOLD, delivered).rewritten == kind
+def test_a_rewritten_document_is_recognized(redacted, kind):
+    assert TextComparison(NOTE, GOLD, redacted).rewritten == kind
 
 
 def test_a_last_placeholder_cannot_stand_for_the_rest():
     text = NOTE + " She sleeps, eats and walks as she did before the move."
-    assert Survival(text, GOLD, "<PERSON>, born <DATE>").rewritten == "cut off"
+    assert TextComparison(text, GOLD, "<PERSON>, born <DATE>").rewritten == "cut off"
 
 
 WARD = (
@@ -245,7 +245,7 @@ WARD = (
 
 
 @pytest.mark.parametrize(
-    "delivered",
+    "redacted",
     [
         "[NAME], DOB [DATE], was seen at [ORG]. She is well. Call [PHONE].",  # a model's answer
         WARD[:120] + "[NAME], " * 60,
@@ -254,8 +254,8 @@ WARD = (
         WARD[:120] + WARD[:120],
     ],
 )
-def test_an_echoed_example_or_a_loop_is_no_redaction(delivered):
-    assert Survival(WARD, spans_of(WARD, "misty.otter@example.org"), delivered).rewritten
+def test_an_echoed_example_or_a_loop_is_no_redaction(redacted):
+    assert TextComparison(WARD, spans_of(WARD, "misty.otter@example.org"), redacted).rewritten
 
 
 def test_a_long_repetitive_text_is_aligned_in_sections():
@@ -263,13 +263,13 @@ def test_a_long_repetitive_text_is_aligned_in_sections():
     gold = [(n * len(line) + 8, n * len(line) + 17, "X") for n in range(1_500)]
     masks = [span for n, span in enumerate(gold) if n % 7]
     for style in ("tags", "deletion", "surrogates"):
-        found = Survival(line * 1_500, gold, chatty(render(line * 1_500, masks, style)))
+        found = TextComparison(line * 1_500, gold, chatty(render(line * 1_500, masks, style)))
         assert [mask[:2] for mask in found.masks] == [mask[:2] for mask in masks]
 
 
 def test_long_unlike_texts_are_not_aligned_and_still_leak():
     text = "Ida Quill " + " ".join(f"a{n}" for n in range(31_000))
-    found = Survival(text, GOLD[:1], " ".join(f"b{n}" for n in range(31_000)) + " Ida Quill")
+    found = TextComparison(text, GOLD[:1], " ".join(f"b{n}" for n in range(31_000)) + " Ida Quill")
     assert found.rewritten == "too unlike to align"
     assert leaked_characters(text, GOLD[:1], found.masks) == [set(range(9)) - {3}]
 
@@ -305,11 +305,11 @@ def test_no_leak_is_hidden_in_random_text(kind, style):
     chance = random.Random(kind + style)
     for _ in range(150):
         text, gold, masks = random_case(chance, *VOCABULARIES[kind])
-        found = Survival(text, gold, render(text, masks, style))
+        found = TextComparison(text, gold, render(text, masks, style))
         true, seen = (leaked_characters(text, gold, each) for each in (masks, found.masks))
         assert all(x <= y for x, y in zip(true, seen, strict=True))
-        # A leak is invented only where the delivered text fits it as well.
-        assert true == seen or found.ambiguous or found.moved
+        # A leak is invented only where the redacted text fits it as well.
+        assert true == seen or found.is_ambiguous or found.moved
         assert true == seen or style != "stars"
 
 
