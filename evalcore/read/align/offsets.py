@@ -13,7 +13,6 @@ from evalcore.read.field_names import is_name_like, is_type_like, is_usual_type
 from evalcore.read.options import TOKEN_UNITS
 from evalcore.read.plan import ReadingPlan
 from evalcore.read.records import BOM, UNLABELED
-from evalcore.read.redacted.inline import inline_spans
 from evalcore.read.schema import UNLOCATED, RawSpan
 from evalcore.read.spans.tags import decode_sparse
 from evalcore.read.values import BadValueError
@@ -330,6 +329,9 @@ def reach_in_code_points(text: str, reach: int, unit: str | None) -> int:
 
 
 def _marked(text: str, marked: str, findings: Counter[str]) -> list[RawSpan]:
+    # This import is slow, and only predictions that are marked inline need it.
+    from evalcore.read.redacted.inline import inline_spans
+
     found, unplaced = inline_spans(text, marked)
     findings["unlocated_strings"] += len(unplaced)
     spans, finder = [], Finder(text)

@@ -9,8 +9,9 @@ The modules build on each other in this order:
 - `comparison` combines these steps for one document.
 - `masks` turns the comparisons into predictions, counts and warnings for a run.
 
-`inline` uses the same alignment to read spans that are marked in the text.
+`inline` uses the same alignment to read spans that are marked in the text, and `columns` names the
+columns that redacted text adds to a run.
 
-Only `masks` is cheap to import. The other modules load rapidfuzz and regex, so import them inside
-the function that handles a redacted text.
+Only `masks` and `columns` are cheap to import. The other modules load rapidfuzz and regex, so
+import them inside the function that handles a redacted text.
 """

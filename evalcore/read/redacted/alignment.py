@@ -119,7 +119,9 @@ class Alignment:
         return {
             j: i
             for start, end, new_start, new_end in self.matches
-            for i, j in zip(old.touching(start, end), new.touching(new_start, new_end), strict=False)
+            for i, j in zip(
+                old.touching(start, end), new.touching(new_start, new_end), strict=False
+            )
         }
 
     def _match_verbatim(self, start: int, end: int, new_start: int, new_end: int) -> bool:

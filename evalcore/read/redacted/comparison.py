@@ -120,7 +120,9 @@ class TextComparison:
             new_tokens = [j for j in new_tokens if not words.is_beside(j, BLANK)]
             if not new_tokens:
                 return
-        non_gold = sum(not alignment.is_gold[alignment.original_words.starts[i]] for i in old_tokens)
+        non_gold = sum(
+            not alignment.is_gold[alignment.original_words.starts[i]] for i in old_tokens
+        )
         replaced_gold = 0 if has_placeholder else len(old_tokens) - non_gold
         # A surrogate may be longer than the gold that it replaces.
         surrogates = min(len(new_tokens), 2 * replaced_gold + 1) if replaced_gold else 0

@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from evalcore.arrays import column, encoded, positions
-from evalcore.core.tables import MOVED, REWRITTEN, UNLABELED, Tables
+from evalcore.core.tables import CoreTables
 from evalcore.errors import Message
+from evalcore.read.redacted.columns import MOVED, REWRITTEN, UNLABELED
 from evalcore.read.schema import Batch
 
 _CHANGES = ("altered", "invented", "lost")
@@ -93,15 +94,15 @@ def _dictionary_array(strings: Sequence[str | None]) -> pa.Array:
     return pa.array(strings, pa.string()).dictionary_encode()
 
 
-def findings(tables: Tables) -> dict[str, int]:
+def findings(tables: CoreTables) -> dict[str, int]:
     """Return the counts that FINDINGS describes, or nothing for a run that has no redacted text."""
-    if not tables.is_delivered:
+    if REWRITTEN not in tables.documents.column_names:
         return {}
     is_moved = tables.gold[MOVED].to_pylist() if MOVED in tables.gold.column_names else []
     codes, types = encoded(tables.predictions["type"])
     totals = {name: int(tables.documents[name].to_numpy().sum()) for name in _COUNT_COLUMNS}
     return {
-        "rewritten_documents": int(tables.rewritten.sum()),
+        "rewritten_documents": len(tables.documents[REWRITTEN].drop_null()),
         "ambiguous_documents": totals["ambiguous"],
         "moved_spans": is_moved.count(True),
         **{name: totals[name] for name in _CHANGE_COLUMNS},
@@ -109,7 +110,7 @@ def findings(tables: Tables) -> dict[str, int]:
     }
 
 
-def notices(tables: Tables) -> list[Message]:
+def notices(tables: CoreTables) -> list[Message]:
     """Return the warnings about a run's redacted texts."""
     if not (counts := findings(tables)):
         return []
@@ -124,3 +125,15 @@ def notices(tables: Tables) -> list[Message]:
     if any(changes.values()):
         warnings.append(Message("changed_words", _CHANGED_WORDS, **changes))
     return warnings
+
+
+def Survival(original, gold, redacted):  # type: ignore[no-untyped-def]
+    """Keep the document view working until it uses TextComparison."""
+    from types import SimpleNamespace
+
+    from evalcore.read.redacted.comparison import TextComparison
+
+    result = TextComparison(original, gold, redacted)
+    old, new = result.alignment.original_words, result.alignment.redacted_words
+    aligned = SimpleNamespace(a=old, b=new, twins=result.alignment.matched_tokens)
+    return SimpleNamespace(aligned=aligned, delivered=result.redacted)

@@ -198,7 +198,9 @@ def find_moved(
     months, years and common words by chance, so the words of a span with digits or without
     capitals count only among `added_tokens`, the new words that replace nothing either.
     """
-    joined = fold(BLANK.join([alignment.original[start:end] for start, end in masked_gold.values()]))
+    joined = fold(
+        BLANK.join([alignment.original[start:end] for start, end in masked_gold.values()])
+    )
     unspaced = "".join(joined.split()).split(BLANK)
     strings = dict(zip(masked_gold, map(_strip_punctuation, unspaced), strict=False))
     in_gaps = _strings_in_gaps(alignment, set(strings.values()) - {""})

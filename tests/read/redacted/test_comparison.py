@@ -4,8 +4,8 @@ import unicodedata
 import pytest
 from rendering import STYLES, chatty, leaked_characters, render
 
-from evalcore.read.redacted.inline import inline_spans
 from evalcore.read.redacted.comparison import TextComparison
+from evalcore.read.redacted.inline import inline_spans
 
 NOTE = "Ida Quill, born 12 March 1970, moved to Marrowby last year and feels well [sic]."
 GOLD = [(0, 9, "PERSON"), (16, 29, "DATE"), (40, 48, "LOCATION")]
@@ -184,7 +184,9 @@ def test_a_note_cannot_pass_for_the_end_of_the_text(space):
 )
 def test_a_string_in_any_script_can_move(name):
     redacted = f"Seen by <X> today.\nremoved: {unicodedata.normalize('NFD', name.lower())}!"
-    assert TextComparison(f"Seen by {name} today.", [(8, 8 + len(name), "X")], redacted).moved == [0]
+    assert TextComparison(f"Seen by {name} today.", [(8, 8 + len(name), "X")], redacted).moved == [
+        0
+    ]
 
 
 def test_a_mask_may_use_the_originals_own_signs():
@@ -210,7 +212,9 @@ def test_equal_alignments_leak_and_are_counted(gold):
 
 def test_changes_outside_the_gold_are_counted():
     redacted = "Here: <PERSON>, born <DATE>, went to Pemside year and feels well [sic]."
-    found = TextComparison(NOTE, GOLD, redacted.replace("Pemside", "Pemside last").replace(" well", ""))
+    found = TextComparison(
+        NOTE, GOLD, redacted.replace("Pemside", "Pemside last").replace(" well", "")
+    )
     assert found.changes == {"altered": 1, "invented": 1, "lost": 1}
     assert found.rewritten is None
 

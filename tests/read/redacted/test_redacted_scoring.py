@@ -152,7 +152,7 @@ def test_an_empty_answer_is_not_a_perfect_one(answer):
     run = evalcore.score(GOLD, records("redacted_text", DELIVERED | {"b": answer}))
     assert run.manifest["findings"]["rewritten_documents"] == 1
     assert "but 1 is rewritten" in str(run.evaluate())
-    assert "survive literally" in warnings_of(run)
+    assert "kept literally" in warnings_of(run)
     assert run.evaluate().documents().dropna()["document_id"].tolist() == ["b"]
 
 
@@ -208,7 +208,7 @@ def test_without_types_typed_figures_are_null():
 def test_the_policy_cannot_unmask_a_delivered_text():
     texts = DELIVERED | {"b": "Call <OTHER_DATE> about the results."}
     assert leaks(evalcore.score(GOLD, records("redacted_text", texts))) == []
-    with pytest.raises(InputError, match="Leave out --restrict-to-gold-types"):
+    with pytest.raises(InputError, match="Leave out restrict_to_gold_types"):
         evalcore.score(GOLD, records("redacted_text", texts), restrict_to_gold_types=True)
 
 
