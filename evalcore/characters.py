@@ -1,4 +1,4 @@
-"""Which characters are scored."""
+"""Define the spacing and punctuation that character counts and leakage leave out."""
 
 import sys
 import unicodedata
@@ -6,14 +6,16 @@ from functools import cache
 
 UNSCORED_SETS = ("default", "unicode")
 
-# The set of LLMAIx and KatherLab/deidentifier, so that numbers compare with theirs.
-_DEFAULT = " ,.!?:;-()\"'\n\t\r"
+# LLMAIx and KatherLab/deidentifier leave out the same characters, so our figures compare to theirs.
+_DEFAULT_UNSCORED = " ,.!?:;-()\"'\n\t\r"
 
 
 @cache
 def unscored_characters(name: str) -> str:
-    """Every character that the named rule leaves out of character counts and leakage."""
+    """Return every character in the named set, which is one of `UNSCORED_SETS`."""
     if name == "default":
-        return _DEFAULT
-    categories = ((c, unicodedata.category(c)) for c in map(chr, range(sys.maxunicode + 1)))
-    return _DEFAULT + "".join(c for c, kind in categories if kind[0] in "ZP" or kind == "Cf")
+        return _DEFAULT_UNSCORED
+    everything = map(chr, range(sys.maxunicode + 1))
+    # These Unicode categories are separators, punctuation and invisible format characters.
+    unscored = (c for c in everything if unicodedata.category(c).startswith(("Z", "P", "Cf")))
+    return _DEFAULT_UNSCORED + "".join(unscored)

@@ -33,7 +33,9 @@ class Group(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
-                stream.reconfigure(errors="backslashreplace")
+                # Windows would otherwise write redirected output in the system's code page.
+                encoding = stream.encoding if stream.isatty() else "utf-8"
+                stream.reconfigure(encoding=encoding, errors="backslashreplace")
         with warnings.catch_warnings():
             warnings.simplefilter("always", EvalcoreWarning)
             warnings.showwarning = lambda message, *_, **__: warn(_worded(message))
@@ -98,7 +100,7 @@ def _silence(stream: TextIO) -> None:
 
 def note(message: str) -> None:
     try:
-        click.echo(printable(message), err=True)
+        click.echo("\n".join(map(printable, message.split("\n"))), err=True)
     except OSError:
         _silence(sys.stderr)
 

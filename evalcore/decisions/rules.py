@@ -16,7 +16,7 @@ from evalcore.core.estimates import Estimate
 from evalcore.core.metrics import GROUP_LEAKAGE, LEAKAGE_AMONG, OVER_REDACTION
 from evalcore.core.scope import Scope
 from evalcore.errors import InputError, Message, Spelling, printable, quoted, validate_choice
-from evalcore.files import Json, PathLike, read_bytes
+from evalcore.files import Json, PathLike, decode_text, read_bytes
 from evalcore.run.data import RunEvaluation
 
 TASKS = ("redaction", "extraction")
@@ -131,12 +131,9 @@ def _scoped(table: Mapping[str, Any], source: str) -> tuple[Scope, Rules]:
 
 def parse_rules(content: bytes, name: str) -> Json:
     try:
-        utf16 = content[:2] in (b"\xff\xfe", b"\xfe\xff")
-        return tomllib.loads(content.decode("utf-16" if utf16 else "utf-8-sig"))
+        return tomllib.loads(decode_text(content, name))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{printable(name)} is not valid TOML: {printable(error)}.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{printable(name)} is not text. Save it as UTF-8 TOML.") from None
 
 
 def read_rules(path: PathLike) -> Json:

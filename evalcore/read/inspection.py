@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -20,7 +21,7 @@ from evalcore.read.corpus import read_corpus
 from evalcore.read.detect.format_detection import open_reader, open_side
 from evalcore.read.field_names import KNOWN, MEASURES, METADATA, column_name, is_usual_type
 from evalcore.read.fields import fields_of, shown_fields
-from evalcore.read.files.inputs import encoding_of, open_input
+from evalcore.read.files.inputs import open_input
 from evalcore.read.findings import FINDINGS
 from evalcore.read.formats.redacted_text import INLINE, REDACTED
 from evalcore.read.options import ROLES, ReadOptions, Source, Upload
@@ -113,9 +114,11 @@ def _paths(sample: SpanSample, of_record: bool) -> set[str]:
 
 def _encoding(plan: ReadingPlan) -> str:
     files = plan.input.files + plan.input.companions
-    other = next((file.other_encoding for file in files if file.other_encoding), None)
-    is_binary = plan.container in ("columns", "workbook")
-    return other or ("utf-8" if is_binary else encoding_of(plan.files[0].head()))
+    encoding = next((file.encoding for file in files if file.encoding != "utf-8"), "utf-8")
+    stated = plan.options.encoding
+    if stated and codecs.lookup(stated).name == encoding:
+        return stated
+    return "windows-1252" if encoding == "cp1252" else encoding
 
 
 def _counted(plan: ReadingPlan, warnings: list[Message]) -> InputSummary:

@@ -11,20 +11,31 @@ from typing import Any
 from evalcore.core.contract import truth_of
 
 LARGEST_OFFSET = 2**31 - 2
-HIGHEST_SCORE = 1 + 1e-5  # a sum of 32-bit floats can end just above 1
+HIGHEST_SCORE = 1 + 1e-5  # A sum of 32-bit floats can come out just above 1.
 NO_MASK = "no_mask"
+
+_MAY_GROUP_DIGITS = re.compile(r"\s*\d{1,3}[.,]\d{3}\s*")
+_AMBIGUOUS_COMMA = re.compile(r"\s*\+?[1-9]\d{0,2},\d{3}\s*")
+_LITERAL_TOKEN = re.compile(
+    r"""(?P<string>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
+    r"|(?P<dtype>,\s*dtype=[^)]*)|(?P<call>(?:(?:np|numpy)\.\w+|array|tensor)\()"
+    r"|[\w.+-]+|\S",
+    re.DOTALL,
+)
+_PYTHON_CONSTANTS = {"nan": "None", "null": "None", "true": "True", "false": "False"}
+_PRINTED_PRESIDIO_RESULT = re.compile(r"type: ([^,]+), start: (\d+), end: (\d+), score: ([\d.e-]+)")
 
 
 class BadValueError(Exception):
-    """A fault in one record. Whoever knows the record's place turns it into an InputError."""
+    """One record holds a bad value. The caller adds the location and raises an `InputError`."""
 
 
-# What a reader can raise on a record, since any field of a file can hold any type.
+# Reading a record can raise any of these, because any field of a file can hold any type.
 FAULTS = (BadValueError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
 def pick(value: Any, paths: tuple[str, ...]) -> Any:
-    """The first of these fields that is not null. A dot in a path steps into an object."""
+    """Return the first of these fields that is not null. A dot in a path steps into an object."""
     for path in paths:
         found = value.get(path)
         if found is None and "." in path:
@@ -37,7 +48,7 @@ def pick(value: Any, paths: tuple[str, ...]) -> Any:
 
 
 def scalar_text(value: object) -> str | None:
-    """One spelling for a scalar, so that 7, 7.0 and "7" are equal. None for anything else."""
+    """Return a scalar as a string, so that 7, 7.0 and "7" are equal, or None for anything else."""
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, bool):
@@ -48,11 +59,12 @@ def scalar_text(value: object) -> str | None:
 
 
 def as_name(value: object) -> str | None:
+    """Return a scalar as a string, or None if it is empty or not a scalar."""
     return scalar_text(value) or None
 
 
 def valid_text(text: str) -> str:
-    """One U+FFFD for each lone surrogate, so that no offset moves."""
+    """Replace each lone surrogate with one U+FFFD, so that no offset moves."""
     try:
         text.encode()
     except UnicodeEncodeError:
@@ -61,26 +73,29 @@ def valid_text(text: str) -> str:
 
 
 def as_id(value: object) -> str | None:
+    """Return a document id as a string, or None if it is missing."""
     if isinstance(value, bool | dict | list | tuple):
         raise BadValueError("the document id must be a string or a number.")
     return scalar_text(value) or None
 
 
 def looks_like_text(name: str) -> bool:
-    """Whether what is only guessed to be an id may be a document's text."""
+    """Return whether a supposed id or language is long enough to be a document's text."""
     has_extension = re.search(r"\.[A-Za-z]{3,4}$", name) and "@" not in name
     is_wordy = len(name.split()) > (5 if has_extension else 2)
-    is_unspaced = max(name, default="") >= "\u0e00"  # Thai, Chinese and the like
+    is_unspaced = max(name, default="") >= "\u0e00"  # Thai and Chinese put no space between words.
     return is_wordy or len(name) > (20 if is_unspaced and not has_extension else 200)
 
 
 def as_text(value: object) -> str | None:
+    """Return a document's text or None, and refuse any other type."""
     if value is None or isinstance(value, str):
         return value
     raise BadValueError("the document's text must be a string.")
 
 
 def as_number(value: object, name: str) -> float | None:
+    """Return a number, which may have a decimal comma, or None if the value is missing."""
     if value is None or value in ("", "NA"):
         return None
     try:
@@ -94,11 +109,12 @@ def as_number(value: object, name: str) -> float | None:
 
 
 def as_offset(value: object, name: str) -> int:
+    """Return an offset, and refuse anything but a whole number that is not negative."""
     if type(value) is int and 0 <= value <= LARGEST_OFFSET:
         return value
     if isinstance(value, str) and value.isdecimal() and len(value) < 10:
         return int(value)
-    if isinstance(value, str) and re.fullmatch(r"\s*\d{1,3}[.,]\d{3}\s*", value):
+    if isinstance(value, str) and _MAY_GROUP_DIGITS.fullmatch(value):
         raise BadValueError(f"{name} may hold a thousands separator. Save it as a plain number.")
     number = as_number(value, name)
     if number is None:
@@ -109,15 +125,22 @@ def as_offset(value: object, name: str) -> int:
 
 
 def as_score(value: object, scale: int = 1) -> float | None:
+    """Return a score from 0 to 1, or None. `scale` is 100 where the file gives percentages."""
     if isinstance(value, str) and value.rstrip().endswith("%"):
         value, scale = value.rstrip()[:-1], 100
     score = value if type(value) is float else as_number(value, "a score")
     if score is not None and not 0 <= score / scale <= HIGHEST_SCORE:
-        raise BadValueError(f"a score is {score}. Scores lie between 0 and 1, or are left out.")
+        raise BadValueError(f"a score is {score}. Give scores between 0 and 1, or leave them out.")
     return score if score is None else min(score / scale, 1.0)
 
 
 def as_measure(value: object, name: str) -> float | None:
+    """Return a processing time or token count, or None. An ambiguous "2,500" is refused."""
+    if isinstance(value, str) and _AMBIGUOUS_COMMA.fullmatch(value):
+        raise BadValueError(
+            f"{name} is {value.strip()}, and its comma may separate either thousands or decimals. "
+            "Save it with a decimal point and no thousands separator."
+        )
     number = as_number(value, name)
     if number is not None and (number < 0 or math.isinf(number)):
         raise BadValueError(f"{name} is {number:g}. Give 0 or more, or leave it out.")
@@ -125,6 +148,7 @@ def as_measure(value: object, name: str) -> float | None:
 
 
 def as_masked(value: object) -> bool | None:
+    """Return whether a predicted span was masked, or None if the record does not say."""
     if value is None or value == "":
         return None
     truth = truth_of(value)
@@ -134,23 +158,13 @@ def as_masked(value: object) -> bool | None:
 
 
 def as_identifier(value: object) -> str | None:
-    """TAB's identifier types: "direct", "quasi" or "no_mask"."""
+    """Return an identifier type of the TAB corpus ("direct", "quasi" or "no_mask"), or None."""
     kind = value.lower() if isinstance(value, str) else None
     return kind if kind in ("direct", "quasi", NO_MASK) else None
 
 
-_PIECE = re.compile(
-    r"""(?P<string>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
-    r"|(?P<dtype>,\s*dtype=[^)]*)|(?P<call>(?:(?:np|numpy)\.\w+|array|tensor)\()"
-    r"|[\w.+-]+|\S",
-    re.DOTALL,
-)
-_CONSTANTS = {"nan": "None", "null": "None", "true": "True", "false": "False"}
-_PRESIDIO = re.compile(r"type: ([^,]+), start: (\d+), end: (\d+), score: ([\d.e-]+)")
-
-
 def parse_embedded(value: Any) -> Any:
-    """A field's value, where a string stands for the JSON or the printed list that it holds."""
+    """Parse a string that holds JSON or a printed list. Any other value is returned as it is."""
     if not isinstance(value, str):
         return value
     try:
@@ -165,34 +179,40 @@ def parse_embedded(value: Any) -> Any:
 
 
 def parse_printed(text: str) -> Any:
-    """None for anything else, such as an array that NumPy shortened with an ellipsis."""
-    if '"' not in text and "\\" not in text:  # each apostrophe delimits, and JSON is far quicker
+    """Parse a list as Python, NumPy or Presidio prints it, without running any code.
+
+    The result is None for anything else, such as an array that NumPy shortened with an ellipsis.
+    """
+    if '"' not in text and "\\" not in text:
+        # Every apostrophe is then a delimiter, so the much faster JSON parser can be tried.
         with suppress(ValueError, RecursionError):
             return json.loads(text.replace("'", '"'))
-    if text.startswith("[type: ") and not _PRESIDIO.sub("", text).strip("[], \r\n"):
+    if text.startswith("[type: ") and not _PRINTED_PRESIDIO_RESULT.sub("", text).strip("[], \r\n"):
         names = ("entity_type", "start", "end", "score")
-        return [dict(zip(names, found, strict=True)) for found in _PRESIDIO.findall(text)]
+        return [
+            dict(zip(names, found, strict=True)) for found in _PRINTED_PRESIDIO_RESULT.findall(text)
+        ]
     try:
-        return json.loads(json.dumps(ast.literal_eval(_as_literal(text))))
+        return json.loads(json.dumps(ast.literal_eval(_as_python_literal(text))))
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return None
 
 
-def _as_literal(text: str) -> str:
-    """Without NumPy's wrappers, and with the commas that it leaves out between items."""
-    pieces: list[str] = []
-    brackets: list[str] = []
+def _as_python_literal(text: str) -> str:
+    """Remove wrappers such as `array(...)`, and add the commas that NumPy omits between items."""
+    tokens: list[str] = []
+    open_brackets: list[str] = []
     after_item = False
-    for match in _PIECE.finditer(text):
-        piece = "(" if match["call"] else _CONSTANTS.get(match[0], match[0])
+    for match in _LITERAL_TOKEN.finditer(text):
+        token = "(" if match["call"] else _PYTHON_CONSTANTS.get(match[0], match[0])
         if match["dtype"]:
             continue
-        if piece in ")]}":
-            del brackets[-1:]
-        elif piece != "," and after_item and brackets[-1:] == ["["]:
-            pieces.append(",")
-        if piece in "([{":
-            brackets.append(piece)
-        pieces.append(piece)
-        after_item = piece not in "([{,:"
-    return " ".join(pieces)
+        if token in ")]}":
+            del open_brackets[-1:]
+        elif token != "," and after_item and open_brackets[-1:] == ["["]:
+            tokens.append(",")
+        if token in "([{":
+            open_brackets.append(token)
+        tokens.append(token)
+        after_item = token not in "([{,:"
+    return " ".join(tokens)

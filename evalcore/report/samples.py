@@ -12,7 +12,7 @@ from evalcore.analysis.leaks import failures, leaking_spans
 from evalcore.auditing.audit import Audit, in_context
 from evalcore.errors import InputError, printable
 from evalcore.evaluation import Evaluation, unwrap
-from evalcore.files import Json, PathLike, read_bytes, write_new
+from evalcore.files import Json, PathLike, decode_lines, read_bytes, write_new
 from evalcore.run.corrections import (
     DECISIONS,
     Correction,
@@ -83,7 +83,7 @@ def write_samples(
 def read_decisions(path: PathLike) -> tuple[list[Correction], int]:
     """The corrections that the filled-in samples call for, and how many are still undecided."""
     corrections, undecided = [], 0
-    for number, line in enumerate(read_bytes(path, "samples").splitlines(), 1):
+    for number, line in enumerate(decode_lines(read_bytes(path, "samples"), path), 1):
         try:
             sample = json_object(line) if line.strip() else None
             if sample and sample.get("decision"):

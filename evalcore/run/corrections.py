@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from filelock import FileLock, Timeout
 
 from evalcore.errors import InputError, listing, printable, quoted
-from evalcore.files import Json, PathLike, cannot_write, read_bytes
+from evalcore.files import Json, PathLike, append_lines, cannot_write, decode_lines, read_bytes
 
 # "keep" records that a span was looked at and the gold is right. It changes nothing.
 ACTIONS = ("add", "remove", "change", "keep")
@@ -96,7 +96,7 @@ def load_corrections(path: PathLike) -> Corrections:
 def parse_corrections(content: bytes, path: Path) -> Corrections:
     file = Corrections(path, "sha256:" + hashlib.sha256(content).hexdigest(), len(content), ())
     standing: dict[int, Correction] = {}
-    for number, line in enumerate(content.splitlines(), 1):
+    for number, line in enumerate(decode_lines(content, path), 1):
         if not line.strip():
             continue
         try:
@@ -114,7 +114,7 @@ def undo_of(line: int) -> Json:
     return {"action": _UNDO, "line": line}
 
 
-def json_object(line: bytes) -> Json:
+def json_object(line: str) -> Json:
     try:
         given = json.loads(line)
     except (ValueError, RecursionError):
@@ -285,9 +285,7 @@ class Journal:
                 content = self._content()
                 if not (lines := decide(parse_corrections(content, self.path))):
                     return 0
-                if content and not content.endswith(b"\n"):
-                    content += b"\n"
-                content += "".join(json.dumps(line) + "\n" for line in lines).encode()
+                content = append_lines(content, map(json.dumps, lines))
                 parse_corrections(content, self.path)  # never store what could not be read back
                 with draft.open("wb") as file:
                     file.write(content)

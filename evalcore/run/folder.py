@@ -7,6 +7,7 @@ import secrets
 import shutil
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import cast
@@ -76,6 +77,8 @@ def write_run(manifest: Manifest, tables: Tables, path: PathLike) -> Manifest:
         manifest["checksum"] = _checksum(manifest)
         _write_durably(staging / MANIFEST, (json.dumps(manifest, indent=2) + "\n").encode())
         # Renaming fails onto a folder that holds anything, so of two writers only one succeeds.
+        with suppress(FileNotFoundError):
+            target.rmdir()  # Windows cannot rename onto a folder, even an empty one.
         staging.rename(target)
     except OSError as error:
         raise cannot_write(target, error) from None

@@ -15,7 +15,7 @@ from evalcore.arrays import Ints, Mask, column, encoded, running_total
 from evalcore.core.axis import within
 from evalcore.core.contract import LabelMap, type_of
 from evalcore.errors import InputError, Message, listing, printable
-from evalcore.files import PathLike, read_bytes
+from evalcore.files import PathLike, decode_text, read_bytes
 
 WordList: TypeAlias = PathLike | Iterable[str]
 TITLES = "titles"
@@ -36,12 +36,7 @@ def load_words(given: WordList | None) -> list[str]:
             f"There is no file {printable(given)}. The words to ignore are a file with one word a "
             f"line, or {TITLES} for the bundled list."
         )
-    content = read_bytes(given, "list of words to ignore")
-    utf16 = content[:2] in (b"\xff\xfe", b"\xfe\xff")
-    try:
-        lines = content.decode("utf-16" if utf16 else "utf-8-sig").splitlines()
-    except UnicodeDecodeError:
-        raise InputError(f"{printable(given)} is not UTF-8 text. Save it as UTF-8.") from None
+    lines = decode_text(read_bytes(given, "list of words to ignore"), given).splitlines()
     return _checked(lines, f"{printable(given)}, line")
 
 

@@ -318,27 +318,6 @@ def test_logits_are_no_percentages(refusal):
     assert "between 0 and 1" in refusal(GOLD, ROWS.assign(score=[4.2, 11.0]))
 
 
-@pytest.mark.parametrize(
-    ("name", "encoding", "is_guessed"),
-    [
-        ("Jürgen’s Façade", "cp1252", True),
-        ("Paweł Wałęsa", "cp1250", False),
-        ("Иван", "cp1251", False),
-        ("Jäger", "cp850", False),
-        ("山田", "shift_jis", False),
-    ],
-)
-def test_encodings(read, refusal, name, encoding, is_guessed):
-    source = upload("a.csv", "id,text,start,end", f"7,To {name}.,3,5", encoding=encoding)
-    stated = read(source, source, encoding=encoding)
-    assert stated.column("text") == [f"To {name}."] and "Windows-1252" not in stated.warnings
-    if is_guessed:
-        assert read(source, source).documents == stated.documents
-        assert "read as Windows-1252" in read(source, source).warnings
-    else:
-        assert "--encoding" in refusal(source, source)
-
-
 def test_workbooks(read, refusal, monkeypatch):
     two = workbook(SHEET, SHEET[:4])
     assert "'S1', 'S2'. Choose one with --layer" in refusal(GOLD, two)

@@ -1,4 +1,4 @@
-"""JSON, Parquet, Arrow, CSV and workbooks, each as a stream of objects: a document or a row."""
+"""Read JSON, Parquet, Arrow, CSV or a workbook as a stream of objects, one per record or row."""
 
 import json
 import re
@@ -12,44 +12,55 @@ import pyarrow as pa
 from evalcore.arrays import owned_by_arrow
 from evalcore.errors import InputError
 from evalcore.read import batches
-from evalcore.read.files.inputs import File, encoding_of
+from evalcore.read.files.inputs import HEAD_BYTES, File
 from evalcore.read.files.json_documents import Objects, is_record, unpack
 from evalcore.read.files.spreadsheets import csv_rows, find_header, workbook_rows
-from evalcore.read.records import BOM, Where
+from evalcore.read.records import Where
 from evalcore.read.values import parse_printed
 
 MAX_NESTING = 100
 _TOO_DEEP = f"this JSON is nested too deeply: the limit is {MAX_NESTING} levels."
 
+_PARQUET_SIGNATURE = b"PAR1"
+_ARROW_FILE_SIGNATURE = b"ARROW1"
+_ARROW_STREAM_SIGNATURE = b"\xff\xff\xff\xff"
+_ARROW_BATCH_ROWS = 2048
+_MAX_PARQUET_BATCH_ROWS = 8192
+_JSON_START = re.compile(r"""\{\s*["'}]|\[\s*([\[{(]|\]\s*(\[|$))""")
+_XML_START = re.compile(r"<\?xml|<!|<[\w:]+( [\w:]+=[^>]*)?>\s*<")
+_PYTHON_LIST_START = re.compile(r"\[\s*(\(|\{\s*')")
 _DECODER = json.JSONDecoder()
-_SPACE = re.compile(r"[ \t\r\n\ufeff]*")
+_JSON_WHITESPACE = re.compile(r"[ \t\r\n\ufeff]*")
 
 
 def container_of(file: File) -> str:
-    """How the file is encoded: "columns", "workbook", "json", "xml", "csv", "text" or "empty"."""
+    """Detect what kind of file this is from its first bytes.
+
+    The result is "columns" (Parquet or Arrow), "workbook", "json", "xml", "csv", "text" or "empty".
+    """
     head = file.head()
-    if head.startswith((b"PAR1", b"ARROW1", b"\xff\xff\xff\xff")):
+    if head.startswith((_PARQUET_SIGNATURE, _ARROW_FILE_SIGNATURE, _ARROW_STREAM_SIGNATURE)):
         return "columns"
     if head.startswith(b"PK\x03\x04"):
         return "workbook"
-    text = head.decode(encoding_of(head), "replace").lstrip(BOM + " \t\r\n")
+    text = file.head_text().lstrip(" \t\r\n")
     if not text:
-        return "empty" if len(head) < 4096 else "json"
-    if file.suffix in (".json", ".jsonl", ".ndjson") or re.match(
-        r"""\{\s*["'}]|\[\s*([\[{(]|\]\s*(\[|$))""", text
-    ):
+        return "empty" if len(head) < HEAD_BYTES else "json"
+    if file.suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match(text):
         return "json"
-    if re.match(r"<\?xml|<!|<[\w:]+( [\w:]+=[^>]*)?>\s*<", text):
+    if _XML_START.match(text):
         return "xml"
     return "csv" if file.suffix == ".csv" or find_header(text) else "text"
 
 
 def read_objects(file: File) -> Objects:
+    """Yield each record or table row of the file, with its location."""
     container = container_of(file)
     if container == "columns":
         for first_row, table in column_tables(file):
-            for skipped in range(0, len(table), 100):  # detection needs only the first few
-                yield from table_objects(file, first_row + skipped, table.slice(skipped, 100))
+            # Rows are converted a few at a time, because detection needs only the first ones.
+            for offset in range(0, len(table), 100):
+                yield from table_objects(file, first_row + offset, table.slice(offset, 100))
     elif container == "workbook":
         yield from workbook_rows(file)
     elif container == "csv":
@@ -58,7 +69,7 @@ def read_objects(file: File) -> Objects:
         for first_line, block in file.blocks(2**16):
             yield from line_objects(file, first_line, block)
     elif container == "json":
-        values = file.values or _whole_values(file)
+        values = file.values or _parse_whole_file(file)
         file.values = values if file.is_alone else None
         for where, value in values:
             yield from unpack(value, where)
@@ -67,13 +78,14 @@ def read_objects(file: File) -> Objects:
 
 
 def is_streamed(file: File) -> bool:
+    """Return whether the file can be read in batches, as JSON Lines, Parquet and Arrow can."""
     container = container_of(file)
     is_lines = container == "json" and (_is_json_lines(file) or _is_one_record(file))
     return container == "columns" or is_lines
 
 
 def _is_one_record(file: File) -> bool:
-    """Whether detection found a single line, which holds one document and no wrapper."""
+    """Return whether detection found a single line that holds one document and no wrapper."""
     if not file.values or len(file.values) > 1:
         return False
     where, value = file.values[0]
@@ -81,7 +93,7 @@ def _is_one_record(file: File) -> bool:
 
 
 def _is_json_lines(file: File) -> bool:
-    """Whether the first line holds a whole value, and more lines follow."""
+    """Return whether the first line holds a whole JSON value and more lines follow."""
     if file.is_lines is None:
         lines = (line for _, block in file.blocks(2**16) for line in block.split(b"\n"))
         first = list(islice(filter(bytes.strip, lines), 2))
@@ -92,28 +104,35 @@ def _is_json_lines(file: File) -> bool:
     return file.is_lines
 
 
-def _whole_values(file: File) -> list[tuple[Where, Any]]:
-    text = file.text(may_guess=False).rstrip()  # JSON is Unicode by definition
-    values = list(_json_values(text, file, 1))
+def _parse_whole_file(file: File) -> list[tuple[Where, Any]]:
+    """Parse a JSON file that is not streamed, and return each top-level value with its location."""
+    text = file.json_text(file.content()).rstrip()
+    values = list(_parse_json_values(text, file, 1))
     has_lines = len(values) > 1 or ("\n" not in text and text.startswith("{"))
     return [(file.line(line) if has_lines else Where(file.shown), value) for line, value in values]
 
 
 def line_objects(file: File, first_line: int, block: bytes) -> Objects:
-    for line, value in _json_values(file.decode(block, first_line), file, first_line):
+    """Yield the records in one UTF-8 block of JSON Lines."""
+    try:
+        text = block.decode()
+    except UnicodeDecodeError:
+        raise file.encoding_error(block, first_line, "utf-8") from None
+    for line, value in _parse_json_values(text, file, first_line):
         yield from unpack(value, file.line(line))
 
 
-def _json_values(text: str, file: File, line: int) -> Iterator[tuple[int, Any]]:
+def _parse_json_values(text: str, file: File, line: int) -> Iterator[tuple[int, Any]]:
+    """Yield each of the consecutive JSON values in a text, with the line on which it starts."""
     start = end = 0
     first_line = line
-    while (space := _SPACE.match(text, end)) and space.end() < len(text):
+    while (space := _JSON_WHITESPACE.match(text, end)) and space.end() < len(text):
         line += text.count("\n", start, space.end())
         start = space.end()
         try:
             value, end = _DECODER.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            if re.match(r"\[\s*(\(|\{\s*')", text):  # as spaCy's training data is often saved
+            if _PYTHON_LIST_START.match(text):  # spaCy's training data is often saved this way.
                 value, end = parse_printed(text), len(text)
                 if value is not None:
                     yield line, value
@@ -121,7 +140,7 @@ def _json_values(text: str, file: File, line: int) -> Iterator[tuple[int, Any]]:
             # A line that is cut short is noticed only on the next one.
             at_line_start = error.colno == 1 and text[start + 1 : start + 2] not in "\r\n"
             line = line if at_line_start else first_line + error.lineno - 1
-            problem = f"this is not valid JSON ({error.msg.removesuffix(' at')}). Mend the line."
+            problem = f"this is not valid JSON ({error.msg.removesuffix(' at')}). Fix the line."
             raise file.line(line).error(problem) from None
         except RecursionError:
             raise file.line(line).error(_TOO_DEEP) from None
@@ -134,6 +153,7 @@ def _json_values(text: str, file: File, line: int) -> Iterator[tuple[int, Any]]:
 
 
 def is_deeper(value: Any, levels: int) -> bool:
+    """Return whether lists and objects are nested more than `levels` deep in a JSON value."""
     level = [value] if isinstance(value, dict | list) else []
     for _ in range(levels):
         inside = chain.from_iterable(v.values() if type(v) is dict else v for v in level)
@@ -142,10 +162,10 @@ def is_deeper(value: Any, levels: int) -> bool:
 
 
 @contextmanager
-def _parquet(file: File) -> Iterator[Any]:
+def _open_parquet(file: File) -> Iterator[Any]:
     import pyarrow.parquet as pq
 
-    # No threads and no reading ahead: Arrow must never hold this Python stream on its own.
+    # Threads and reading ahead stay off, because Arrow must not outlive this Python stream.
     with file.open() as stream:
         try:
             yield pq.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
@@ -155,12 +175,13 @@ def _parquet(file: File) -> Iterator[Any]:
             raise file.error("is not valid Parquet: it is damaged or cut short.") from None
 
 
-def _arrow(file: File) -> pa.Table:
-    """As `datasets` saves it, or Feather."""
+def _read_arrow(file: File) -> pa.Table:
+    """Read a Feather file, or the Arrow stream that Hugging Face `datasets` saves."""
     content = file.content()
-    opened = pa.ipc.open_file if content.startswith(b"ARROW1") else pa.ipc.open_stream
+    is_file_format = content.startswith(_ARROW_FILE_SIGNATURE)
+    open_reader = pa.ipc.open_file if is_file_format else pa.ipc.open_stream
     try:
-        table = opened(owned_by_arrow(content)).read_all()
+        table = open_reader(owned_by_arrow(content)).read_all()
         table.validate(full=True)
     except (pa.ArrowException, OSError, ValueError):
         raise file.error("is not a valid Arrow file: it is damaged or cut short.") from None
@@ -168,33 +189,35 @@ def _arrow(file: File) -> pa.Table:
 
 
 def table_metadata(file: File) -> dict[bytes, bytes]:
-    if not file.head().startswith(b"PAR1"):
-        return _arrow(file).schema.metadata or {}
-    with _parquet(file) as parquet:
+    """Return the schema metadata of a Parquet or Arrow file."""
+    if not file.head().startswith(_PARQUET_SIGNATURE):
+        return _read_arrow(file).schema.metadata or {}
+    with _open_parquet(file) as parquet:
         return parquet.schema_arrow.metadata or {}
 
 
 def column_tables(file: File) -> Iterator[tuple[int, pa.Table]]:
-    """Consecutive rows, with the number of the first."""
-    if not file.head().startswith(b"PAR1"):
-        table = _arrow(file)
-        for done in range(0, len(table), 2048):
-            file.share_read = done / len(table)
-            yield done + 1, table.slice(done, 2048)
+    """Yield a Parquet or Arrow file in batches, each with the number of its first row."""
+    if not file.head().startswith(_PARQUET_SIGNATURE):
+        table = _read_arrow(file)
+        for rows_read in range(0, len(table), _ARROW_BATCH_ROWS):
+            file.share_read = rows_read / len(table)
+            yield rows_read + 1, table.slice(rows_read, _ARROW_BATCH_ROWS)
         return
-    with _parquet(file) as parquet:
-        rows, done = parquet.metadata.num_rows, 0
+    with _open_parquet(file) as parquet:
+        rows, rows_read = parquet.metadata.num_rows, 0
         groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
         row_bytes = sum(group.total_byte_size for group in groups) // max(rows, 1) + 1
-        count = min(max(batches.BATCH_BYTES // row_bytes, 1), 8192)
+        count = min(max(batches.BATCH_BYTES // row_bytes, 1), _MAX_PARQUET_BATCH_ROWS)
         for batch in parquet.iter_batches(count, use_threads=False):
             batch.validate(full=True)
-            file.share_read = min((done + len(batch)) / max(rows, 1), 1.0)
-            yield done + 1, pa.Table.from_batches([batch])
-            done += len(batch)
+            file.share_read = min((rows_read + len(batch)) / max(rows, 1), 1.0)
+            yield rows_read + 1, pa.Table.from_batches([batch])
+            rows_read += len(batch)
 
 
 def table_objects(file: File, first_row: int, table: pa.Table) -> Objects:
+    """Convert the rows of an Arrow table to objects, each with its location."""
     source = f"{file.shown}, row"
     try:
         rows = table.to_pylist()

@@ -1,8 +1,9 @@
-"""CSV, TSV and workbooks, as spreadsheets save them."""
+"""Read CSV, TSV and Excel workbooks, including those with title rows above the header."""
 
 import csv
 import io
 import re
+import threading
 import warnings
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
@@ -24,7 +25,9 @@ from evalcore.read.files.json_documents import Objects
 from evalcore.read.records import Where
 from evalcore.read.values import scalar_text
 
-_MOST_TITLE_ROWS = 30
+_NOT_A_HEADER, _POSSIBLE, _LIKELY, _CERTAIN = range(4)
+_MAX_TITLE_ROWS = 30
+_FIELD_LIMIT_LOCK = threading.Lock()
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _NO_HEADER = (
     "has no header that names its columns. "
@@ -32,60 +35,72 @@ _NO_HEADER = (
 )
 
 
-def _sureness(cells: list[str], below: list[str]) -> int:
-    """How surely these cells are a header: 3 for the usual columns, down to 0."""
+def _header_confidence(cells: list[str], below: list[str]) -> int:
+    """Rate how likely these cells are to be a header, from `_NOT_A_HEADER` to `_CERTAIN`."""
     names = set(map(column_name, cells)) - {""}
     has_offsets = names.intersection(STARTS) and names.intersection((*ENDS, "length"))
     has_id = names.intersection((*ROW_IDS, "id", "uid"))
     has_content = names & {"text", "source_text", "full_text", "entities", "spans"}
     if has_offsets or (has_id and has_content) or {"text", "entities"} <= names:
-        return 3
+        return _CERTAIN
     if len(names) < 2 or not all(is_name_like(cell) for cell in cells if cell.strip()):
-        return 0
+        return _NOT_A_HEADER
     if len(names & KNOWN) > 1:
-        return 2
-    # Numbers or lists, and words above them.
-    filled = [cell for title, cell in zip(cells, below, strict=False) if title.strip()]
-    return int(any(re.fullmatch(r'"?(\d+|[\[{].*)"?', cell.strip()) for cell in filled))
+        return _LIKELY
+    # Unknown words can still be a header if numbers or lists appear below them.
+    values = [cell for title, cell in zip(cells, below, strict=False) if title.strip()]
+    has_data = any(re.fullmatch(r'"?(\d+|[\[{].*)"?', cell.strip()) for cell in values)
+    return _POSSIBLE if has_data else _NOT_A_HEADER
 
 
 def find_header(text: str, is_table: bool = False) -> tuple[int, str] | None:
-    """The number of lines above a table's header, and its delimiter."""
-    lines = list(islice(_lines(text[:65536]), _MOST_TITLE_ROWS))
-    best, found = 0, None
-    for above, (line, below) in enumerate(zip(lines, [*lines[1:], ""], strict=False)):
+    """Return the number of lines above a table's header and its delimiter, or None if it has none.
+
+    Unless `is_table` says that the text is known to be a table, a doubtful header counts only on
+    the first line, and only where the text cannot be CoNLL or prose instead.
+    """
+    lines = list(islice(_lines(text[:65536]), _MAX_TITLE_ROWS))
+    best_confidence, best = _NOT_A_HEADER, None
+    for lines_above, (line, below) in enumerate(zip(lines, [*lines[1:], ""], strict=False)):
         for delimiter in ",;\t|":
             cells = line.split(delimiter)
-            sureness = _sureness(cells, below.split(delimiter))
-            if not is_table and sureness < 3:  # it could as well be CoNLL, or prose
-                has_words = not set(WORDS).isdisjoint(map(column_name, cells))
-                has_lists = re.search(r"""\[(['"{]|\d+,? \d)""", below)
-                is_conll = delimiter == "\t" and has_words and not has_lists
-                numbers = sum(map(str.isdecimal, below.strip().split(delimiter)))
-                if above or is_conll or not (sureness == 2 or has_lists or numbers > 1):
-                    continue
-            if sureness > best:
-                best, found = sureness, (above, delimiter)
-    return found
+            confidence = _header_confidence(cells, below.split(delimiter))
+            if confidence > best_confidence and (
+                is_table
+                or confidence == _CERTAIN
+                or (lines_above == 0 and _starts_a_table(cells, below, delimiter, confidence))
+            ):
+                best_confidence, best = confidence, (lines_above, delimiter)
+    return best
+
+
+def _starts_a_table(cells: list[str], below: str, delimiter: str, confidence: int) -> bool:
+    """Return whether a doubtful header and the line below it rule out CoNLL and prose."""
+    if re.search(r"""\[(['"{]|\d+,? \d)""", below):  # A cell holds a list.
+        return True
+    if delimiter == "\t" and not set(WORDS).isdisjoint(map(column_name, cells)):
+        return False
+    return confidence == _LIKELY or sum(map(str.isdecimal, below.strip().split(delimiter))) > 1
 
 
 def _lines(text: str) -> Iterator[str]:
-    """With their ends, and without the copy of the whole text that StringIO makes."""
+    """Yield each line with its line ending, without the copy of the text that StringIO makes."""
     return (line[0] for line in _LINE.finditer(text))
 
 
 def csv_rows(file: File) -> Objects:
+    """Yield each row of a CSV or TSV file as an object, with its location."""
     text = file.table_text()
     header = find_header(text, is_table=True)
     if header is None:
         raise file.error(_NO_HEADER)
-    return _named(_csv_cells(file, text, *header))
+    return _rows_as_objects(_csv_cells(file, text, *header))
 
 
 def _csv_cells(
     file: File, text: str, above: int, delimiter: str
 ) -> Iterator[tuple[Where, list[str]]]:
-    csv.field_size_limit(MAX_PIECE_BYTES)
+    """Yield the cells of the header and of each row below it, with the line where they start."""
     lines = islice(_lines(text), above, None)
     heading = next(lines)
     is_spaced = f"{delimiter} " in heading
@@ -94,8 +109,8 @@ def _csv_cells(
     )
     where, names = file.line(above + 1), list(map(column_name, heading.split(delimiter)))
     try:
-        for cells in reader:
-            if delimiter == "\t" and _swallows_rows(names, cells):
+        while (cells := _next_row(reader)) is not None:
+            if delimiter == "\t" and _has_merged_rows(names, cells):
                 raise csv.Error
             yield where, cells
             where = Where(where.source, above + reader.line_num + 1)
@@ -103,24 +118,37 @@ def _csv_cells(
         raise where.error("a quotation mark is not closed, or not doubled in a cell.") from None
 
 
-def _swallows_rows(names: list[str], cells: list[str]) -> bool:
-    """TSV is often written without quoting, where a stray mark joins the rows up to the next."""
+def _next_row(reader: Iterator[list[str]]) -> list[str] | None:
+    """Read one row, whose cells may be longer than the csv module allows by default.
+
+    That limit is global to the process, so it is raised only while the row is being parsed.
+    """
+    with _FIELD_LIMIT_LOCK:
+        previous_limit = csv.field_size_limit(MAX_PIECE_BYTES)
+        try:
+            return next(reader, None)
+        finally:
+            csv.field_size_limit(previous_limit)
+
+
+def _has_merged_rows(names: list[str], cells: list[str]) -> bool:
+    """Return whether a stray quotation mark has pulled several rows of a TSV file into one cell."""
     return any(
         "\n" in cell and cell.count("\t") >= len(names) - 1 and name not in (*WHOLE_TEXTS, "text")
         for name, cell in zip(names, cells, strict=False)
     )
 
 
-def _named(rows: Iterator[tuple[Where, list[str]]]) -> Objects:
-    """The rows below the first, by the names in that."""
+def _rows_as_objects(rows: Iterator[tuple[Where, list[str]]]) -> Objects:
+    """Yield each row after the first as an object, whose keys are the first row's cells."""
     where, titles = next(rows)
     names = list(map(column_name, titles))
     if len(set(filter(None, names))) < len(list(filter(None, names))):
         raise where.error("two columns have the same name. Rename one.")
-    needed = max(index for index, name in enumerate(names, 1) if name)
+    last_named_column = max(index for index, name in enumerate(names, 1) if name)
     for where, cells in rows:
-        if "".join(cells).strip() and cells != titles:  # joined files repeat the header
-            if len(cells) < needed or any(cell.strip() for cell in cells[len(names) :]):
+        if "".join(cells).strip() and cells != titles:  # Joined files repeat the header.
+            if len(cells) < last_named_column or any(cell.strip() for cell in cells[len(names) :]):
                 raise where.error(
                     f"this row has {len(cells)} cells and the header {len(names)}. "
                     "Put quotation marks around cells that hold the delimiter."
@@ -129,39 +157,47 @@ def _named(rows: Iterator[tuple[Where, list[str]]]) -> Objects:
 
 
 def workbook_rows(file: File) -> Objects:
-    """The sheet that --layer names, or else the only one that holds a table of ours."""
+    """Yield each row of a workbook's table as an object, with its location."""
     if file.values is None:
-        sheets = _sheets(file)
-        headers = {title: _header_row(rows) for title, rows in sheets.items()}
-        best = max((sureness for sureness, _ in headers.values()), default=0)
-        titles = [title for title, (sureness, _) in headers.items() if sureness == best]
-        titles = [file.options.layer] if file.options.layer in sheets else titles
-        if len(titles) > 1 and best:
-            problem = "has several sheets with a table: {names}. Choose one with {layer}."
-            raise file.error(Message("choose_layer", problem, names=listing(titles)))
-        if not titles or not headers[titles[0]][0]:
-            raise file.error(_NO_HEADER)
-        above, rows = headers[titles[0]][1], sheets[titles[0]]
-        width = len(rows[above])
-        file.values = list(_named(
+        rows = _choose_sheet(file, _read_sheets(file))
+        _, rows_above = _find_header_row(rows)
+        width = len(rows[rows_above])
+        padded = (
             (Where(f"{file.shown}, row", number), (cells + [""] * width)[:width])
-            for number, cells in enumerate(rows[above:], above + 1)
-        ))  # fmt: skip
+            for number, cells in enumerate(rows[rows_above:], rows_above + 1)
+        )
+        file.values = list(_rows_as_objects(padded))
     return iter(file.values)
 
 
-def _header_row(rows: list[list[str]]) -> tuple[int, int]:
-    pairs = zip(rows[:_MOST_TITLE_ROWS], [*rows[1 : _MOST_TITLE_ROWS + 1], []], strict=False)
-    found = [_sureness(cells, below) for cells, below in pairs] or [0]
-    return max(found), found.index(max(found))
+def _choose_sheet(file: File, sheets: dict[str, list[list[str]]]) -> list[list[str]]:
+    """Return the sheet that the `layer` option names, or else the one with the clearest header."""
+    if file.options.layer in sheets:
+        sheets = {file.options.layer: sheets[file.options.layer]}
+    confidences = {title: _find_header_row(rows)[0] for title, rows in sheets.items()}
+    best = max(confidences.values(), default=_NOT_A_HEADER)
+    if best == _NOT_A_HEADER:
+        raise file.error(_NO_HEADER)
+    titles = [title for title, confidence in confidences.items() if confidence == best]
+    if len(titles) > 1:
+        template = "has several sheets with a table: {names}. Choose one with {layer}."
+        raise file.error(Message("choose_layer", template, names=listing(titles)))
+    return sheets[titles[0]]
 
 
-def _sheets(file: File) -> dict[str, list[list[str]]]:
-    """A formula counts as the value that was saved with it, and is never evaluated."""
+def _find_header_row(rows: list[list[str]]) -> tuple[int, int]:
+    """Return the confidence and the index of the row that is most likely to be the header."""
+    pairs = zip(rows[:_MAX_TITLE_ROWS], [*rows[1 : _MAX_TITLE_ROWS + 1], []], strict=False)
+    confidences = [_header_confidence(cells, below) for cells, below in pairs] or [0]
+    return max(confidences), confidences.index(max(confidences))
+
+
+def _read_sheets(file: File) -> dict[str, list[list[str]]]:
+    """Return each sheet's cells as strings. A formula gives its saved value and is never run."""
     import openpyxl
     from openpyxl.utils.escape import unescape
 
-    def texts(row: Iterable[Any]) -> list[str]:
+    def cell_texts(row: Iterable[Any]) -> list[str]:
         cells = [unescape(scalar_text(cell) or "") for cell in row]
         return cells[: max((at for at, cell in enumerate(cells, 1) if cell), default=0)]
 
@@ -169,11 +205,12 @@ def _sheets(file: File) -> dict[str, list[list[str]]]:
     if "xl/workbook.xml" not in checked_archive(file, content).namelist():
         raise file.error("is an archive in an archive or folder. Unpack it.")
     try:
-        with warnings.catch_warnings(action="ignore"):  # about styles, and they may quote a cell
+        # The warnings are about styles, and may quote a cell.
+        with warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(content, read_only=True, data_only=True, keep_links=False)
             sheets: list[Any] = book.worksheets
             for sheet in sheets:
-                sheet.reset_dimensions()  # some writers state them wrongly
-            return {sheet.title: list(map(texts, sheet.values)) for sheet in sheets}
-    except Exception:  # openpyxl has no error of its own for a damaged file
+                sheet.reset_dimensions()  # Some programs record the wrong dimensions.
+            return {sheet.title: list(map(cell_texts, sheet.values)) for sheet in sheets}
+    except Exception:  # openpyxl has no exception of its own for a damaged file.
         raise file.error("is not a valid workbook. Save it again, or as CSV UTF-8.") from None

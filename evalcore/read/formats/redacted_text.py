@@ -161,7 +161,7 @@ def _text_files(plan: ReadingPlan) -> list[File]:
 
 def _looks_like_data(file: File) -> bool:
     """Return whether a `.txt` file holds CoNLL, a table, XML or JSON instead of prose."""
-    head = file.head().decode(errors="replace").replace("\0", "")
+    head = file.head_text()
     rows = [line.split() for line in head.splitlines() if line.strip() and line[0] != "#"]
     is_tagged = sum(any(map(_CONLL_TAG.fullmatch, row)) for row in rows) > len(rows) / 2
     has_even_columns = len(rows) > 9 and len(set(map(len, rows[1:-1]))) == 1

@@ -106,17 +106,15 @@ class I2b2(Format):
 
 
 def parse_xml(file: File) -> Element:
-    content = file.content()
-    is_latin = re.match(rb"<\?xml[^>]*encoding=.(?i:iso|windows|latin)", content)
-    source = content if is_latin else file.text().lstrip()
+    legacy = re.match(r"<\?xml[^>]*encoding=.((?i:iso|windows|latin)[\w-]*)", file.head_text())
     try:
-        return ElementTree.fromstring(source)
+        return ElementTree.fromstring(file.text(declared=legacy[1] if legacy else None).lstrip())
     except DefusedXmlException:
         raise file.error("declares XML entities, which are never expanded. Remove them.") from None
     except ParseError as error:
         where = file.line(error.position[0])
         raise where.error("this is not well-formed XML.") from None
-    except (LookupError, ValueError):
+    except LookupError:
         raise file.error("declares an encoding that is not known. Save it as UTF-8.") from None
 
 
