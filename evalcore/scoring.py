@@ -1,4 +1,4 @@
-"""`evalcore.score`: read the inputs, measure them and build a run."""
+"""Score predictions against gold: read the inputs, measure them and build a run."""
 
 from __future__ import annotations
 
@@ -7,23 +7,32 @@ import inspect
 import warnings
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from functools import partial
 from importlib.metadata import version
-from typing import Any, cast
+from typing import cast
 
 from evalcore.arrays import encoded
-from evalcore.characters import UNSCORED_SETS
-from evalcore.core.contract import MODES, Contract, LabelMap, load_label_map, needs_no_map, type_of
-from evalcore.core.tables import SLICE, Tables
-from evalcore.errors import EvalcoreWarning, InputError, Message, listing, validate_choice, warn
+from evalcore.core.contract import MODES, LabelMap, type_of
+from evalcore.core.tables import SLICE
+from evalcore.errors import (
+    EvalcoreWarning,
+    InputError,
+    Message,
+    as_flag,
+    listing,
+    validate_choice,
+    warn,
+)
 from evalcore.evaluation import Run, unwrap
 from evalcore.files import Json, PathLike, content_hash
 from evalcore.progress import Progress, progress_bar
 from evalcore.read.corpus import read_corpus
-from evalcore.read.options import ReadOptions, Source, overlap_priority
-from evalcore.read.redacted.masks import with_masks
+from evalcore.read.detect.format_detection import FORMAT_NAMES
+from evalcore.read.options import FieldNames, ReadOptions, Source
 from evalcore.read.schema import BadDocument, Batch, Reading
 from evalcore.run import findings
 from evalcore.run.build import BuildOptions, Built, Part, part_of
+from evalcore.run.contract import Contract, load_label_map, needs_no_map
 from evalcore.run.corrected import Builder, as_child
 from evalcore.run.corrections import Corrections, load_corrections
 from evalcore.run.data import Levels, Names, RunData, adjusted, names_of
@@ -42,22 +51,31 @@ from evalcore.run.manifest import (
     notices_of,
 )
 from evalcore.run.measure import measure
-from evalcore.run.source import Moved, located, read_options, stored_ids
+from evalcore.run.source import Moved, located, stored_ids
+from evalcore.run.tables import Tables
 
-# Any other option is recorded only where it is used, so that adding one changes no run's id.
-_ALWAYS_RECORDED = (
-    *("gold_format", "format", "gold_offset_unit", "offset_unit", "annotator", "layer", "scheme"),
-    *("stray_i", "span_score", "overlap", "unscored", "ignore_unknown_documents"),
-)
-_LEFT_OUT = (
+_BAD_DOCUMENTS_LEFT_OUT = (
     "Documents that cannot be read: {count:,} ({names}). {skip_bad_documents} left them out, so no "
-    "figure counts them. The manifest's bad_documents lists each."
+    "figure counts them. The manifest lists each of them under bad_documents."
 )
-_OTHER_LABEL_MAP = Message(
-    "other_label_map",
-    "The contract has another label map than the run, so production would decide otherwise. "
-    "The run's is used, uncertified. Score without {label_map}, or tune a contract on this run.",
+_OTHER_LABEL_MAP = (
+    "The contract has a different label map from the run, so production would decide differently. "
+    "The run's map is used, and is not certified. Score without {label_map}, or tune a contract "
+    "on this run."
 )
+_GOLD_DROPPED_BY_CONTRACT = (
+    "The contract's label map drops {spans:,} gold spans, which production would leave visible. "
+    "If they need no masking, confirm that by giving the same map as {label_map}."
+)
+# The arguments of `score` that a manifest records at its top level, outside its rules.
+_TOP_LEVEL_ARGUMENTS = (
+    "annotation_version",
+    "tokenizer_version",
+    "model_digest",
+    "mode",
+    "group_by",
+)
+_CORRECTIONS_SUFFIX = "+corrections."
 
 
 def score(
@@ -83,142 +101,262 @@ def score(
     preserve: Names | None = None,
     mode: str = "redaction",
     progress: Progress | bool = True,
-    **reading: Any,
+    gold_format: str | None = None,
+    format: str | None = None,
+    gold_offset_unit: str | None = None,
+    offset_unit: str | None = None,
+    annotator: str | None = None,
+    layer: str | None = None,
+    scheme: str = "auto",
+    stray_i: str = "drop",
+    span_score: str = "product",
+    overlap: str = "keep",
+    unscored: str = "default",
+    ignore_unknown_documents: bool = False,
+    gold_field: FieldNames | None = None,
+    field: FieldNames | None = None,
+    encoding: str | None = None,
+    skip_bad_documents: bool = False,
+    unannotated: str | None = None,
+    gold_annotator: str | None = None,
 ) -> Run:
-    """Score predictions against gold. Each is a path, a list of dicts or a DataFrame.
+    """Score a model's predictions against gold annotations.
 
-    The arguments are the flags of `evalcore score`. `reading` takes `gold_format`, `format`,
-    `gold_offset_unit`, `offset_unit`, `annotator`, `layer`, `scheme`, `stray_i`, `span_score`,
-    `overlap`, `unscored`, `ignore_unknown_documents`, `gold_field`, `field` (role to name),
-    `encoding`, `unannotated` and `skip_bad_documents`. With `out`, the run is stored there.
-    With `gold_annotator`, `annotator` is the predictions' alone. Bad input raises `InputError`.
+    Formats and fields are detected from the content, so the two inputs are usually enough.
+
+    Parameters
+    ----------
+    gold : path, iterable of dicts or DataFrame
+        The documents with their annotated spans. A path may be a file, a folder or an archive.
+    predictions : path, iterable of dicts or DataFrame, optional
+        The predicted spans or the redacted text. Omit it if `gold` holds both sides.
+    out : path, optional
+        A new folder in which to store the run.
+    texts : path, iterable of dicts or DataFrame, optional
+        The documents' texts, if the gold does not hold them.
+    label_map : dict or path, optional
+        The type that each label counts as. A label that maps to None is dropped.
+    ignore_words : list of str, path or "titles", optional
+        Words that are not a leak when they stay visible inside a gold span.
+    corrections : path, optional
+        A JSON Lines file of spans to add to the gold, to remove or to change.
+    restrict_to_gold_types : bool, default False
+        Whether to drop predictions whose type the gold never uses.
+    only_predicted_documents : bool, default False
+        Whether to leave out gold documents that have no prediction record.
+    slices : str or list of str, optional
+        Metadata fields by which to break down every metric.
+    group_by : str, optional
+        A metadata field, such as a patient id, whose groups are the independent units of bounds.
+    hash_ids : bool, default False
+        Whether to store keyed hashes in place of document ids.
+    annotation_version, tokenizer_version, model_digest : str, optional
+        Identifiers that the run records in its manifest.
+    contract : Contract or path, optional
+        The settings under which the run is evaluated by default.
+    threshold : float or dict, optional
+        The lowest score at which a prediction is kept, overall or by type.
+    accept : float or dict, optional
+        The review threshold, overall or by type. Kept predictions below it are sent to review.
+    preserve : str or list of str, optional
+        The predicted types that are left visible. The default is OTHER_DATE.
+    mode : {"redaction", "detection"}, default "redaction"
+        Whether to score only the predictions that are masked, or all that are kept.
+    progress : bool or callable, default True
+        Whether to show a progress bar, or a function to call with a stage and the fraction done.
+
+    Other Parameters
+    ----------------
+    gold_format, format : str, optional
+        The format of the gold and of the predictions. By default each is detected.
+    gold_offset_unit, offset_unit : str, optional
+        What the offsets of the gold and of the predictions count: "codepoint", "utf16", "utf8",
+        "grapheme", "crlf-as-one", "inclusive-end", "token" or "token-inclusive".
+    annotator : str, optional
+        Whose spans to read, if an input has several annotators.
+    layer : str, optional
+        Which span layer, tag column or sheet to read, if an input has several.
+    scheme : {"auto", "bio", "iob1", "io", "bioes", "bilou"}, default "auto"
+        The tagging scheme of token labels.
+    stray_i : {"drop", "begin"}, default "drop"
+        Whether an I- tag that continues no span is dropped or begins one.
+    span_score : {"product", "minimum", "mean", "first"}, default "product"
+        How token scores are combined into a span's score.
+    overlap : str, default "keep"
+        Give "priority:A,B" to flatten overlapping gold spans, preferring types in that order.
+    unscored : {"default", "unicode"}, default "default"
+        Which spaces and punctuation never count: the common ASCII ones, or all in Unicode.
+    ignore_unknown_documents : bool, default False
+        Whether to ignore predictions for documents that are not in the gold.
+    gold_field, field : dict, optional
+        The field that plays each role in the gold and in the predictions. The roles are "id",
+        "text", "spans", "start", "end", "type", "score", "quote" and "language".
+    encoding : str, optional
+        The encoding of files that are not UTF-8, such as "cp1250".
+    skip_bad_documents : bool, default False
+        Whether to leave out and list the documents that cannot be read.
+    unannotated : {"clean", "skip"}, optional
+        Whether gold documents without a list of spans hold no identifier, or are left out.
+    gold_annotator : str, optional
+        Whose spans are the gold. `annotator` then applies only to the predictions.
+
+    Returns
+    -------
+    Run
+        The scored spans, without any document text. Call its `evaluate` method for the metrics.
+
+    Raises
+    ------
+    InputError
+        If an input or an option cannot be used.
+
+    Examples
+    --------
+    >>> ann = {"start": 0, "end": 3, "entity_type": "NAME"}
+    >>> bob = {"start": 8, "end": 11, "entity_type": "NAME"}
+    >>> gold = [{"document_id": "a", "text": "Ann met Bob.", "entities": [ann, bob]}]
+    >>> run = evalcore.score(gold, [{"document_id": "a", "entities": [ann]}])
+    >>> run.evaluate().to_dict()["leakage"]["leakage_rate"]
+    1.0
     """
-    for unknown in reading.keys() - {field.name for field in dataclasses.fields(ReadOptions)}:
-        raise TypeError(f"score() got an unexpected keyword argument {unknown!r}")
-    read_options = ReadOptions(**reading)
-    validate_choice(read_options.unscored, UNSCORED_SETS, "set of unscored characters")
+    read_options = ReadOptions.from_arguments(locals())
+    read_options.validate(FORMAT_NAMES)
     validate_choice(mode, MODES, "mode")
     serving = adjusted(Contract() if contract is None else contract, threshold, accept, preserve)
-    options = BuildOptions(
+    build_options = BuildOptions(
         load_label_map(serving.label_map if label_map is None else label_map),
         restrict_to_gold_types,
         only_predicted_documents,
         names_of(slices),
         IdHasher() if hash_ids else None,
-        overlap_priority(read_options),
+        read_options.overlap_priority(),
     )
-    words = frozenset(load_words(ignore_words))
-    for notice in possible_names(sorted(words)):
-        warn(notice)  # before anything is stored
-    file = None if corrections is None else load_corrections(corrections)
+    ignored_words = frozenset(load_words(ignore_words))
+    for message in possible_names(sorted(ignored_words)):
+        warn(message)  # The run stores these words, so warn before anything is written.
+    corrections_file = None if corrections is None else load_corrections(corrections)
     if out is not None:
         check_writable(out)
 
-    def part(batch: Batch) -> Part:
-        measured = measure(with_masks(batch), read_options.unscored, words, options.label_map)
-        return part_of(measured, options)
-
-    builder = Builder(part, options, file)
+    score_batch = partial(_score_batch, read_options.unscored, ignored_words, build_options)
+    builder = Builder(score_batch, build_options, corrections_file)
     with progress_bar(progress) as report_progress:
-        parts, found = read_corpus(
+        parts, reading = read_corpus(
             gold, predictions, read_options, builder.process, texts=texts, progress=report_progress
         )
-    built, corrected = builder.build(parts, [of.id for of in found.bad_documents])
-    built.tables.units(group_by)  # refuses an unknown field
-    if built.tables.is_delivered and preserve is None:
-        serving = serving.replace(preserve=())  # what a text masks, no policy leaves visible
+    built, corrected = builder.build(parts, [document.id for document in reading.bad_documents])
+    built.tables.units(group_by)  # This raises an error if no document has the field.
+    if built.tables.is_redacted_text and preserve is None:
+        serving = serving.replace(preserve=())  # No policy can reveal what a text already masks.
 
-    def described(built: Built) -> tuple[Manifest, Tables]:
-        run_map = _map_of_run(built, options)
+    def describe(built: Built) -> tuple[Manifest, Tables]:
+        run_map = _effective_label_map(built, build_options)
         identity = Identity(
             gold_fingerprint=built.gold_fingerprint,
             documents_fingerprint=built.documents_fingerprint,
-            annotation_version=_recorded(annotation_version),
-            tokenizer_version=_recorded(tokenizer_version),
-            model_digest=_recorded(model_digest),
-            rules=_rules(read_options, options, words),
+            annotation_version=_optional_text(annotation_version),
+            tokenizer_version=_optional_text(tokenizer_version),
+            model_digest=_optional_text(model_digest),
+            rules=_scoring_rules(read_options, build_options, ignored_words),
             mode=mode,
             group_by=group_by,
             contract=serving.replace(label_map=run_map).to_dict(),
         )
         window = silent_window(built.tables)
-        more = [window.notice()] if window else []
+        messages = [window.notice()] if window else []
         if contract is not None:
-            more += _misfits(serving, run_map, built, adopted=label_map is None)
-        manifest = _manifest(identity, built, found, options, more)
+            messages += _contract_mismatches(serving, run_map, built, label_map is None)
+        manifest = _build_manifest(identity, built, reading, build_options, messages)
         return manifest, window.marked(built.tables) if window else built.tables
 
-    manifest, tables = described(built)
-    if file and corrected:
-        manifest, tables = as_child(described(corrected), (manifest, tables), file)
+    manifest, tables = describe(built)
+    if corrections_file and corrected:
+        manifest, tables = as_child(describe(corrected), (manifest, tables), corrections_file)
     if out is not None:
         manifest = write_run(manifest, tables, out)
-    for notice in notices_of(manifest):
-        warn(notice)
+    for message in notices_of(manifest):
+        warn(message)
     return Run(RunData(manifest, tables))
 
 
-def _recorded(given: object) -> str | None:
-    return None if given is None else str(given)
+def _score_batch(
+    unscored: str, ignored_words: frozenset[str], options: BuildOptions, batch: Batch
+) -> Part:
+    """Measure one batch of documents, and return its part of the run's tables."""
+    if batch.delivered is not None:
+        # Imported here, so that scoring spans does not load the text alignment.
+        from evalcore.read.redacted.masks import with_masks
+
+        batch = with_masks(batch)
+    return part_of(measure(batch, unscored, ignored_words, options.label_map), options)
 
 
-def _rules(reading: ReadOptions, options: BuildOptions, words: frozenset[str]) -> ScoringRules:
-    defaults = dataclasses.asdict(ReadOptions())
-    rules = {
-        name: value
-        for name, value in dataclasses.asdict(reading).items()
-        if name in _ALWAYS_RECORDED or value != defaults[name]
-    }
-    rules |= {
+def _optional_text(value: object) -> str | None:
+    return None if value is None else str(value)
+
+
+def _scoring_rules(
+    read_options: ReadOptions, options: BuildOptions, ignored_words: frozenset[str]
+) -> ScoringRules:
+    """Return the options that the manifest records, which also enter the run's id."""
+    rules = read_options.recorded() | {
         "label_map": dict(options.label_map),
         "restrict_to_gold_types": options.restrict_to_gold_types,
         "only_predicted_documents": options.only_predicted_documents,
         "id_key": options.hash_id.key_name if options.hash_id else None,
     }
-    if words:
-        rules["ignore_words"] = sorted(words)
+    if ignored_words:
+        rules["ignore_words"] = sorted(ignored_words)
     return cast(ScoringRules, rules)
 
 
-def _misfits(
-    contract: Contract, run_map: LabelMap, built: Built, adopted: bool
+def _contract_mismatches(
+    contract: Contract, run_map: LabelMap, built: Built, uses_contracts_map: bool
 ) -> Iterator[Message]:
-    """Where the run is not what production would do with this contract. The gate doubts both."""
-    labels = [(type_of(n, run_map) or n, n) for n in encoded(built.tables.predictions["label"])[1]]
-    if contract.label_map != run_map and not needs_no_map(contract, labels):
-        yield _OTHER_LABEL_MAP
-    if adopted and (spans := built.gold_tally["dropped_by_label_map"]):
-        yield Message(
-            "gold_dropped_by_contract",
-            "The contract's label map drops {spans:,} gold spans, which production would leave "
-            "visible. If they need no masking, say so by giving that map as {label_map}.",
-            spans=spans,
-        )
+    """Yield a warning for each way in which the run differs from the contract in production."""
+    _, predicted_labels = encoded(built.tables.predictions["label"])
+    types_and_labels = [(type_of(label, run_map) or label, label) for label in predicted_labels]
+    if contract.label_map != run_map and not needs_no_map(contract, types_and_labels):
+        yield Message("other_label_map", _OTHER_LABEL_MAP)
+    if uses_contracts_map and (spans := built.gold_tally["dropped_by_label_map"]):
+        yield Message("gold_dropped_by_contract", _GOLD_DROPPED_BY_CONTRACT, spans=spans)
 
 
-def _map_of_run(built: Built, options: BuildOptions) -> LabelMap:
-    """The run's contract carries the run's map, so that applying it decides as the run does."""
+def _effective_label_map(built: Built, options: BuildOptions) -> LabelMap:
+    """Return the label map, extended with the labels that `restrict_to_gold_types` dropped.
+
+    The run's contract carries this map, so that applying the contract decides as the run does.
+    """
     dropped = dict.fromkeys(label.casefold() for label in built.dropped_labels)
     return load_label_map({**options.label_map, **dropped})
 
 
-def _bad_document(document: BadDocument, hash_id: IdHasher | None) -> Json:
-    """The fault names the id and the file, so it goes where ids are hashed."""
-    name, fault = (hash_id(document.id), None) if hash_id else (document.id, str(document.error))
-    return {"id": name, "language": document.language, "fault": fault}
+def _bad_document_entry(document: BadDocument, hash_id: IdHasher | None) -> Json:
+    """Return the manifest's entry for a document that could not be read."""
+    if hash_id:  # The error names the real id and the file, so it must not be stored.
+        return {"id": hash_id(document.id), "language": document.language, "fault": None}
+    fault = document.error.worded(as_flag)
+    return {"id": document.id, "language": document.language, "fault": fault}
 
 
-def _manifest(
-    identity: Identity, built: Built, reading: Reading, options: BuildOptions, more: list[Message]
+def _build_manifest(
+    identity: Identity,
+    built: Built,
+    reading: Reading,
+    options: BuildOptions,
+    more_messages: list[Message],
 ) -> Manifest:
+    """Return the manifest of a new run, with its id, inputs, findings and warnings."""
     sides = {"gold": reading.gold, "predictions": reading.predictions, "texts": reading.texts}
     inputs = {side: cast(Input, dataclasses.asdict(info)) for side, info in sides.items() if info}
     digests = [info["digest"] for info in inputs.values()]
-    notices = reading.warnings + findings.notices(built, options) + more
-    bad = [_bad_document(document, options.hash_id) for document in reading.bad_documents]
+    messages = reading.warnings + findings.notices(built, options) + more_messages
+    bad = [_bad_document_entry(document, options.hash_id) for document in reading.bad_documents]
     if bad:
-        names = listing(document["id"] for document in bad)
-        notices.append(Message("bad_documents", _LEFT_OUT, count=len(bad), names=names))
+        ids = listing(entry["id"] for entry in bad)
+        messages.append(
+            Message("bad_documents", _BAD_DOCUMENTS_LEFT_OUT, count=len(bad), names=ids)
+        )
     manifest: Manifest = {
         "format_version": 1,
         "id": content_hash([identity, digests, sorted(options.slices)])[:12],
@@ -231,7 +369,7 @@ def _manifest(
         "findings": findings.findings(built, reading),
         "spans": findings.accounts(built, reading),
         "token_accuracy": reading.token_accuracy,
-        **as_recorded(notices),  # type: ignore[typeddict-item]  # the optional keys come later
+        **as_recorded(messages),  # type: ignore[typeddict-item]  # Optional keys are added later.
     }
     if bad:
         manifest["bad_documents"] = bad
@@ -239,51 +377,60 @@ def _manifest(
     return manifest
 
 
-_RECORDED = ("annotation_version", "tokenizer_version", "model_digest", "mode", "group_by")
-_CORRECTED = "+corrections."
-
-
 def rescore(
     run: RunData, corrections: Corrections | None, more_words: Iterable[str] = (), moved: Moved = ()
 ) -> RunData:
-    """Everything else stays as the run has it. The new run names this one as its parent."""
+    """Score a run's inputs again, with corrections or with more words to ignore.
+
+    Every other option stays as the run recorded it, and the new run names this one as its parent.
+    `moved` says where the inputs are now, if they are no longer at their recorded paths.
+    """
+    arguments = _recorded_arguments(run, moved)
+    arguments["ignore_words"] = [*arguments.get("ignore_words", ()), *more_words]
+    if corrections:
+        base_version = (arguments["annotation_version"] or "").partition(_CORRECTIONS_SUFFIX)[0]
+        short_digest = corrections.digest.removeprefix("sha256:")[:8]
+        arguments["annotation_version"] = base_version + _CORRECTIONS_SUFFIX + short_digest
+        arguments["corrections"] = corrections.path
+    # The new run's manifest keeps these warnings, and the caller shows them from there.
+    with warnings.catch_warnings(action="ignore", category=EvalcoreWarning):
+        child = unwrap(score(**arguments, progress=False))
+    return RunData(_inherit_from(run, child.manifest), child.tables)
+
+
+def _recorded_arguments(run: RunData, moved: Moved) -> Json:
+    """Return the arguments with which `score` would reproduce this run."""
     manifest: Json = dict(run.manifest)
-    rules = manifest["rules"]
     if "members" in manifest:
         raise InputError("This run was made from other runs. Score those again, and combine them.")
-    stored_ids(run.manifest)  # refuses another key
-    arguments: Json = {side: located(of, moved) for side, of in run.manifest["inputs"].items()}
+    stored_ids(run.manifest)  # This raises an error if the ids were hashed with a different key.
+    inputs: Json = {side: located(info, moved) for side, info in run.manifest["inputs"].items()}
     if manifest["pairing"] == "same file":
-        arguments["predictions"] = arguments["gold"]
-    arguments |= dataclasses.asdict(read_options(run.manifest))
-    arguments |= {
-        name: rules[name] for name in inspect.signature(score).parameters if name in rules
+        inputs["predictions"] = inputs["gold"]
+    rules, parameters = manifest["rules"], inspect.signature(score).parameters
+    return {
+        **inputs,
+        **{name: value for name, value in rules.items() if name in parameters},
+        **{name: manifest[name] for name in _TOP_LEVEL_ARGUMENTS},
+        "slices": run.tables.fields(SLICE),
+        "hash_ids": bool(rules["id_key"]),
+        "contract": run.contract,
+        "preserve": run.contract.preserve,
     }
-    arguments |= {name: manifest[name] for name in _RECORDED}
-    arguments["ignore_words"] = [*rules.get("ignore_words", ()), *more_words]
-    if corrections:
-        base = (manifest["annotation_version"] or "").partition(_CORRECTED)[0]
-        version = base + _CORRECTED + corrections.digest.removeprefix("sha256:")[:8]
-        arguments |= {"corrections": corrections.path, "annotation_version": version}
-    # The new run holds its warnings.
-    with warnings.catch_warnings(action="ignore", category=EvalcoreWarning):
-        child = score(
-            **arguments,
-            slices=run.tables.fields(SLICE),
-            hash_ids=bool(rules["id_key"]),
-            contract=run.contract,
-            preserve=run.contract.preserve,
-            progress=False,
-        )
-    info = unwrap(child).manifest.copy()
-    info["parent"] = run.id
-    if misfits := misfits_of(
-        run.manifest
-    ):  # only the first scoring saw the contract's own label map
-        codes = {notice.code for notice in misfits}
-        listed = [notice for notice in notices_of(info) if notice.code not in codes] + misfits
-        info = {**info, **as_recorded(listed)}
-    if "picked_from" in manifest:  # its bounds still owe for the choice
-        info["picked_from"] = manifest["picked_from"]
-        info["id"], info["format_version"] = content_hash([child.id, run.id])[:12], format_of(info)
-    return RunData(info, unwrap(child).tables)
+
+
+def _inherit_from(parent: RunData, manifest: Manifest) -> Manifest:
+    """Return the manifest of a rescored run, with the facts that it keeps from its parent."""
+    manifest = manifest.copy()
+    manifest["parent"] = parent.id
+    # Only the first scoring saw the contract's own label map, so its warnings still apply.
+    if mismatches := misfits_of(parent.manifest):
+        codes = {message.code for message in mismatches}
+        others = [message for message in notices_of(manifest) if message.code not in codes]
+        manifest = {**manifest, **as_recorded(others + mismatches)}
+    # The parent was the best of several systems, and the bounds must still correct for that.
+    if "picked_from" in parent.manifest:
+        manifest["picked_from"] = parent.manifest["picked_from"]
+        manifest["id"] = content_hash([manifest["id"], parent.id])[:12]
+        manifest["format_version"] = format_of(manifest)
+    return manifest

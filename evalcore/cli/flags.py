@@ -1,4 +1,4 @@
-"""Flags that several commands share. Each is named as the Python argument that it becomes."""
+"""The flags that several commands share. Each is named after its Python argument."""
 
 from __future__ import annotations
 
@@ -7,15 +7,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import click
 
-from evalcore.errors import quoted
-from evalcore.read.options import (
-    OFFSET_UNITS,
-    ROLES,
-    SCHEMES,
-    SPAN_SCORES,
-    STRAY_I_RULES,
-    UNANNOTATED_RULES,
-)
+from evalcore.cli.console import warn
+from evalcore.errors import as_flag, quoted
+from evalcore.read.options import READING_OPTIONS, Option
 
 if TYPE_CHECKING:
     from evalcore import Evaluation
@@ -25,36 +19,40 @@ Arguments = dict[str, Any]
 
 
 class _Flag(NamedTuple):
+    """One flag, with the name of its argument and what `click.option` needs to declare it."""
+
     name: str
     declarations: list[str]
     settings: Arguments
 
 
 class Flags:
-    """Decorates a command with these flags, and picks their values out of its arguments."""
+    """A group of flags, which adds them to a command when it is used as a decorator."""
 
-    def __init__(self, *options: _Flag) -> None:
-        self._options = options
+    def __init__(self, *flags: _Flag) -> None:
+        self._flags = flags
 
     def __call__(self, command: Command) -> Command:
-        for option in reversed(self._options):
-            command = click.option(*option.declarations, **option.settings)(command)
+        for flag in reversed(self._flags):
+            command = click.option(*flag.declarations, **flag.settings)(command)
         return command
 
-    def only(self, *names: str) -> Flags:
-        return Flags(*(option for option in self._options if option.name in names))
-
     def given(self, arguments: Arguments) -> Arguments:
-        values = {option.name: arguments.get(option.name) for option in self._options}
-        return {k: v for k, v in values.items() if not (v is None or v is False or v == ())}
+        """Return the values of those flags in this group that the user gave."""
+        values = {flag.name: arguments.get(flag.name) for flag in self._flags}
+        return {
+            name: value
+            for name, value in values.items()
+            if not (value is None or value is False or value == ())
+        }
 
 
 def _flag(declarations: str, help_text: str, metavar: str | None = None, **more: Any) -> _Flag:
-    is_switch = {} if metavar or "type" in more else {"is_flag": True}
-    words, settings = (
-        declarations.split(),
-        {"help": help_text, "metavar": metavar} | is_switch | more,
-    )
+    """Declare a flag. One that has neither a metavar nor a type is a switch."""
+    settings = {"help": help_text, "metavar": metavar, **more}
+    if not (metavar or "type" in more):
+        settings["is_flag"] = True
+    words = declarations.split()
     return _Flag(str(click.Option(words).name), words, settings)
 
 
@@ -62,123 +60,143 @@ def _choice(*names: str) -> click.Choice[str]:
     return click.Choice(names, case_sensitive=False)
 
 
-def _by_name(default_key: str | None) -> Callable[..., dict[str | None, float] | None]:
+def _reading_flag(name: str, option: Option) -> _Flag:
+    """Declare the flag for an entry in the table of reading options."""
+    flag = as_flag(name)
+    if option.kind == "switch":
+        return _flag(flag, option.help)
+    if option.kind == "choice":
+        return _flag(flag, option.help, option.metavar, type=_choice(*option.choices))
+    return _flag(flag, option.help, option.metavar or "NAME", multiple=option.kind == "fields")
+
+
+def _numbers_by_name(default_key: str | None) -> Callable[..., dict[str | None, float] | None]:
+    """Return a parser of repeated `[NAME=]NUMBER` values. A bare number gets the default key."""
+
     def parse(_context: click.Context, _flag: click.Parameter, values: tuple[str, ...]) -> Any:
-        levels = {}
+        numbers = {}
         for value in values:
             name, _, number = value.rpartition("=")
             try:
-                levels[name or default_key] = float(number)
+                numbers[name or default_key] = float(number)
             except ValueError:
                 raise click.BadParameter(
-                    f"{quoted(value)} is not a number such as 0.5, nor NAME=0.5."
+                    f"{quoted(value)} is neither a number such as 0.5 nor NAME=0.5."
                 ) from None
-        return levels or None
+        return numbers or None
 
     return parse
 
 
-def _fields(_context: click.Context, _flag: click.Parameter, values: tuple[str, ...]) -> Any:
-    fields: dict[str, list[str]] = {}
-    for value in values:
-        field, equals, wanted = value.partition("=")
+def _values_by_field(_context: click.Context, _flag: click.Parameter, pairs: list[str]) -> Any:
+    """Parse repeated `FIELD=VALUE` pairs into the list of values for each field."""
+    values: dict[str, list[str]] = {}
+    for pair in pairs:
+        field, equals, value = pair.partition("=")
         if not equals:
-            raise click.BadParameter(f"{quoted(value)} is not FIELD=VALUE.")
-        fields.setdefault(field, []).append(wanted)
-    return fields or None
+            raise click.BadParameter(f"{quoted(pair)} is not of the form FIELD=VALUE.")
+        values.setdefault(field, []).append(value)
+    return values or None
 
 
 def _once(_context: click.Context, _flag: click.Parameter, values: tuple[str, ...]) -> str | None:
+    """Refuse a repeated flag, because click would silently keep only its last value."""
     if len(values) > 1:
         raise click.BadParameter("give one file: the second would discard the first.")
     return next(iter(values), None)
 
 
-_LEVELS: Arguments = {"multiple": True, "callback": _by_name(None)}
-_LIMITS: Arguments = {"multiple": True, "callback": _by_name("*")}
+_LEVELS: Arguments = {"multiple": True, "callback": _numbers_by_name(None)}
+_LIMITS: Arguments = {"multiple": True, "callback": _numbers_by_name("*")}
 
-as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, not a summary.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a summary.")
 source = click.option(
-    "--source", multiple=True, metavar="PATH", help="Where the gold (or --texts) is, if it moved."
+    "--source",
+    multiple=True,
+    metavar="PATH",
+    help="Where the gold or its texts are now, if they have moved since scoring.",
 )
 
 contract = Flags(
     _flag("--threshold", "Keep predictions that score at least T.", "[TYPE=]T", **_LEVELS),
-    _flag("--accept", "Send kept predictions below T to review.", "[TYPE=]T", **_LEVELS),
+    _flag("--accept", "Send kept predictions that score below T to review.", "[TYPE=]T", **_LEVELS),
     _flag(
-        "--preserve", "A type left visible, or none. Default: OTHER_DATE.", "TYPE", multiple=True
+        "--preserve",
+        "Leave this predicted type visible, or give none. The default is OTHER_DATE.",
+        "TYPE",
+        multiple=True,
     ),
-    _flag("--contract", "A saved contract. The flags above change it.", "FILE"),
+    _flag("--contract", "Start from this saved contract. The three flags above change it.", "FILE"),
 )
 judging = Flags(
     _flag(
         "--mode",
-        "Score only what is masked (redaction, the default), or all that is kept.",
+        "Score only the masked predictions (redaction, the default), or all that are kept.",
         type=_choice("redaction", "detection"),
     ),
-    _flag("--group-by", "Metadata field, such as a patient, that is the unit of bounds.", "FIELD"),
+    _flag(
+        "--group-by",
+        "Compute bounds over groups of documents that share this metadata field, such as patient.",
+        "FIELD",
+    ),
 )
 filters = Flags(
-    _flag("--language languages", "Count only this language.", "CODE", multiple=True),
-    _flag("--gold-type gold_types", "Count only this gold type.", "TYPE", multiple=True),
-    _flag("--identifier", "Count only this kind of gold.", type=_choice("direct", "quasi")),
-    _flag("--where", "Count only this slice.", "FIELD=VALUE", multiple=True, callback=_fields),
-)
-_ROLES = ", ".join(ROLES)
-_UNITS = f"One of {', '.join(OFFSET_UNITS)}."
-scoring = Flags(
-    _flag("--label-map", 'JSON object such as {"PER": "NAME", "URL": null}.', "FILE"),
-    _flag("--ignore-words", "Words that are no leak inside a span, one a line.", "FILE|titles"),
-    _flag("--corrections", "Spans to add to the gold, remove or change. JSON Lines.", "FILE"),
-    _flag("--restrict-to-gold-types", "Drop predicted types that the gold never uses."),
-    _flag("--only-predicted-documents", "Leave out gold documents with no prediction record."),
-    _flag("--ignore-unknown-documents", "Count, not refuse, predictions for unknown documents."),
+    _flag("--language languages", "Count only documents in this language.", "CODE", multiple=True),
+    _flag("--gold-type gold_types", "Count only gold spans of this type.", "TYPE", multiple=True),
+    _flag("--identifier", "Count only this kind of identifier.", type=_choice("direct", "quasi")),
     _flag(
-        "--slice slices", "Metadata field to break every metric down by.", "FIELD", multiple=True
+        "--where",
+        "Count only documents whose metadata field has this value.",
+        "FIELD=VALUE",
+        multiple=True,
+        callback=_values_by_field,
+    ),
+)
+
+_TEXTS = _flag("--texts", "A folder or table of the documents, if the gold has no text.", "PATH")
+scoring = Flags(
+    _flag("--label-map", 'Map labels to types, as in {"PER": "NAME", "URL": null}.', "FILE"),
+    _flag(
+        "--ignore-words",
+        "Words that may stay visible inside a gold span, one on each line.",
+        "FILE|titles",
+    ),
+    _flag("--corrections", "Add, remove or change the gold spans that this file lists.", "FILE"),
+    _flag("--restrict-to-gold-types", "Drop predicted types that the gold never uses."),
+    _flag("--only-predicted-documents", "Leave out gold documents that have no prediction record."),
+    _flag(
+        "--slice slices", "Break down every metric by this metadata field.", "FIELD", multiple=True
     ),
     _flag("--hash-ids", "Store keyed hashes in place of document ids."),
-    _flag("--annotation-version", "Recorded in the manifest.", "V"),
-    _flag("--tokenizer-version", "Recorded in the manifest.", "V"),
-    _flag("--model-digest", "Recorded in the manifest, and in contracts tuned on the run.", "D"),
-    _flag("--texts", "Folder or table of the documents, for gold that has no text.", "PATH"),
-    _flag("--gold-format", "The gold's format. Default: detected.", "NAME"),
-    _flag("--format", "The predictions' format. Default: detected.", "NAME"),
-    _flag("--gold-field", f"Where the gold has one of: {_ROLES}.", "ROLE=NAME", multiple=True),
-    _flag(
-        "--field", "The same for the predictions. A NAME can be a.b.", "ROLE=NAME", multiple=True
-    ),
-    _flag("--encoding", "Of files that are not Unicode, such as cp1250.", "NAME"),
-    _flag("--skip-bad-documents", "Leave out and list, not refuse, documents with a fault."),
-    _flag("--unannotated", "What gold with no list of spans is.", type=_choice(*UNANNOTATED_RULES)),
-    _flag("--gold-offset-unit", f"What the gold's offsets count. {_UNITS}", "U"),
-    _flag("--offset-unit", "What the predictions' offsets count.", "U"),
-    _flag("--annotator", "Whose annotations to take, where there are several.", "NAME"),
-    _flag("--gold-annotator", "The gold's, if --annotator is to be scored against it.", "NAME"),
-    _flag("--layer", "Which span layer to take, where there are several.", "NAME"),
-    _flag("--scheme", "Tag scheme. Default: detected.", type=_choice(*SCHEMES)),
-    _flag("--stray-i", "An I- tag with no open span. Default: drop.", type=_choice(*STRAY_I_RULES)),
-    _flag("--span-score", "From token scores. Default: product.", type=_choice(*SPAN_SCORES)),
-    _flag("--overlap", "Keep nested gold (default), or flatten it.", "keep|priority:A,B"),
-    _flag("--unscored", "Characters that never count.", type=_choice("default", "unicode")),
+    _flag("--annotation-version", "Record the version of the gold in the run.", "VERSION"),
+    _flag("--tokenizer-version", "Record the version of the tokenizer in the run.", "VERSION"),
+    _flag("--model-digest", "Record the model's digest in the run and its contracts.", "DIGEST"),
+    _TEXTS,
+    *(_reading_flag(name, option) for name, option in READING_OPTIONS.items()),
 )
+reading = Flags(
+    _TEXTS,
+    *(
+        _reading_flag(name, option)
+        for name, option in READING_OPTIONS.items()
+        if not option.only_for_scoring
+    ),
+)
+
 _AMONG = _flag(
     "--among",
-    "Leakage is a share of all documents (the default), or of those with an identifier.",
+    "Measure leakage among all documents (the default), or among those with an identifier.",
     type=_choice("documents", "identifiers"),
 )
 targets = Flags(
-    _flag("--max-leakage", "Such as 0.05 for 5%.", "A", type=float),
+    _flag("--max-leakage", "The largest share of documents that may leak.", "A", type=float),
     _flag(
         "--min-recall",
-        "Least fully masked recall of each gold type, or of one.",
+        "The lowest fully masked recall allowed for each gold type, or for the one named.",
         "[TYPE=]R",
         **_LIMITS,
     ),
     _AMONG,
-)
-reading = scoring.only(
-    *("texts", "format", "field", "offset_unit", "gold_format", "gold_field", "gold_offset_unit"),
-    *("encoding", "annotator", "layer", "scheme", "stray_i", "unannotated"),
 )
 rules = Flags(
     _flag(
@@ -215,16 +233,16 @@ rules = Flags(
 
 
 def evaluating(command: Command) -> Command:
+    """Add the flags that say how a run is evaluated: its contract, mode, groups and filters."""
     return contract(judging(filters(command)))
 
 
 def evaluate(run: str, arguments: Arguments) -> Evaluation:
-    """Open a run and evaluate it under the flags of `evaluating`."""
+    """Open a stored run, print its warnings, and evaluate it under the flags of `evaluating`."""
     from evalcore import open_run
-    from evalcore.cli.console import warn
 
     opened = open_run(run)
-    given = contract.given(arguments) | judging.given(arguments) | filters.given(arguments)
     for message in opened.manifest["warnings"]:
         warn(message)
+    given = contract.given(arguments) | judging.given(arguments) | filters.given(arguments)
     return opened.evaluate(**given)

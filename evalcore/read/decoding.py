@@ -41,7 +41,7 @@ def decode_bio(
     Each token has `start`, `end` and `label`, and optionally `score` and `word_id`.
     """
     options = ReadOptions(scheme=scheme, stray_i=stray_i, span_score=span_score)
-    options.check()
+    options.validate()
     if not isinstance(text, str) or not isinstance(tokens, Iterable):
         raise InputError("decode_bio takes the text, and then a list of tokens.")
     where = Where("decode_bio")

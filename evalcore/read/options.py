@@ -1,12 +1,20 @@
-"""What to read, and how. It loads no numerical library, so that `--help` is instant."""
+"""The table of reading options.
+
+Each option is declared once, as a field of `ReadOptions`. Validation, the rules that a run records,
+the command-line flags and the controls of the upload form are all derived from that declaration.
+A new option also needs a keyword in `score` and in `inspect`, which a test checks.
+
+This module loads no numerical library, so that `--help` is instant.
+"""
 
 from __future__ import annotations
 
+import dataclasses
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeAlias
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 from evalcore.characters import UNSCORED_SETS
 from evalcore.errors import InputError, Message, quoted
@@ -20,8 +28,6 @@ OFFSET_UNITS = (*CHARACTER_UNITS, *TOKEN_UNITS)
 ROLES = ("id", "text", "spans", "start", "end", "type", "score", "quote", "language")
 SCHEMES = ("auto", "bio", "iob1", "io", "bioes", "bilou")
 SPAN_SCORES = ("product", "minimum", "mean", "first")
-UNANNOTATED_RULES = ("clean", "skip")
-STRAY_I_RULES = ("drop", "begin")
 
 
 @dataclass(frozen=True)
@@ -29,86 +35,255 @@ class Upload:
     """A file that exists only in memory."""
 
     name: str
-    content: bytes = field(repr=False)
+    content: bytes = dataclasses.field(repr=False)
 
 
 Source: TypeAlias = "str | os.PathLike[str] | Upload | Iterable[Mapping[str, Any]] | pd.DataFrame"
+# The field that plays each role, as a mapping or as "ROLE=NAME" strings.
+FieldNames: TypeAlias = Mapping[str, str] | Iterable[str]
 
-# Called with the name of a stage and the share of it that is done, from 0 to 1.
+
+@dataclass(frozen=True)
+class Option:
+    """The declaration of one reading option.
+
+    Attributes
+    ----------
+    label : The label of its control in the upload form.
+    help : The help text of its command-line flag.
+    kind : What it takes. A "format" is the name of a format, and "fields" are `FieldNames`.
+    default : Its value when the user gives none.
+    choices : The values that it allows, if its kind is "choice".
+    metavar : How the command-line help refers to its value.
+    placeholder : What its control shows while empty, if that is not the default value.
+    always_recorded : Whether a run records it even at its default. The recorded rules enter the
+        run's id, so a new option must leave this false.
+    only_for_scoring : Whether `evalcore inspect` has no flag for it.
+    """
+
+    label: str
+    help: str
+    kind: Literal["text", "choice", "format", "fields", "switch"] = "text"
+    default: str | bool | None = None
+    choices: tuple[str, ...] = ()
+    metavar: str | None = None
+    placeholder: str = ""
+    always_recorded: bool = False
+    only_for_scoring: bool = False
+
+
+def _option(label: str, help_text: str, **details: Any) -> Any:
+    """Return a dataclass field that carries the declaration of an option."""
+    option = Option(label, help_text, **details)
+    return dataclasses.field(default=option.default, metadata={"option": option})
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How to read the two inputs. None leaves the choice to detection."""
+    """The user's choices of how to read the inputs. None leaves a choice to detection."""
 
-    gold_format: str | None = None
-    format: str | None = None
-    gold_offset_unit: str | None = None
-    offset_unit: str | None = None
-    annotator: str | None = None
-    layer: str | None = None
-    scheme: str = "auto"
-    stray_i: str = "drop"
-    span_score: str = "product"
-    overlap: str = "keep"
-    unscored: str = "default"
-    ignore_unknown_documents: bool = False
-    gold_field: Mapping[str, str] | None = None  # role to name; "ROLE=NAME" strings do as well
-    field: Mapping[str, str] | None = None
-    encoding: str | None = None  # of the files that are not Unicode
-    skip_bad_documents: bool = False
-    unannotated: str | None = None  # what gold without a list of spans is
-    gold_annotator: str | None = None  # with it, `annotator` is the predictions' alone
+    gold_format: str | None = _option(
+        "Gold format",
+        "The format of the gold. By default it is detected.",
+        kind="format",
+        placeholder="Detect",
+        always_recorded=True,
+    )
+    format: str | None = _option(
+        "Prediction format",
+        "The format of the predictions. By default it is detected.",
+        kind="format",
+        placeholder="Detect",
+        always_recorded=True,
+    )
+    gold_offset_unit: str | None = _option(
+        "Gold offset unit",
+        f"What the gold's offsets count: {', '.join(OFFSET_UNITS)}.",
+        kind="choice",
+        choices=OFFSET_UNITS,
+        metavar="UNIT",
+        placeholder="Detect",
+        always_recorded=True,
+    )
+    offset_unit: str | None = _option(
+        "Prediction offset unit",
+        "What the predictions' offsets count. The choices are the same as for the gold.",
+        kind="choice",
+        choices=OFFSET_UNITS,
+        metavar="UNIT",
+        placeholder="Detect",
+        always_recorded=True,
+    )
+    annotator: str | None = _option(
+        "Annotator",
+        "Read this annotator's spans, if the input has several annotators.",
+        placeholder="If there are several",
+        always_recorded=True,
+    )
+    layer: str | None = _option(
+        "Layer",
+        "Read this span layer, tag column or sheet, if the input has several.",
+        placeholder="If there are several",
+        always_recorded=True,
+    )
+    scheme: str = _option(
+        "Tag scheme",
+        "The tagging scheme of token labels. By default it is detected.",
+        kind="choice",
+        default="auto",
+        choices=SCHEMES,
+        placeholder="Detect",
+        always_recorded=True,
+    )
+    stray_i: str = _option(
+        "Stray I- tags",
+        "Whether an I- tag that continues no span is dropped (the default) or begins one.",
+        kind="choice",
+        default="drop",
+        choices=("drop", "begin"),
+        always_recorded=True,
+    )
+    span_score: str = _option(
+        "Span score from token scores",
+        "How token scores are combined into a span's score. The default is their product.",
+        kind="choice",
+        default="product",
+        choices=SPAN_SCORES,
+        always_recorded=True,
+        only_for_scoring=True,
+    )
+    overlap: str = _option(
+        "Nested gold",
+        "Keep overlapping gold spans (the default), or flatten them by a priority of types.",
+        default="keep",
+        metavar="keep|priority:A,B",
+        placeholder="keep, or priority:A,B",
+        always_recorded=True,
+        only_for_scoring=True,
+    )
+    unscored: str = _option(
+        "Characters that never count",
+        "Which spaces and punctuation never count: common ASCII (the default) or all Unicode.",
+        kind="choice",
+        default="default",
+        choices=UNSCORED_SETS,
+        always_recorded=True,
+        only_for_scoring=True,
+    )
+    ignore_unknown_documents: bool = _option(
+        "Ignore predictions for unknown documents",
+        "Ignore predictions for documents that are not in the gold.",
+        kind="switch",
+        default=False,
+        always_recorded=True,
+        only_for_scoring=True,
+    )
+    gold_field: Mapping[str, str] | None = _option(
+        "Gold fields",
+        f"Name the field of the gold that plays a role: {', '.join(ROLES)}.",
+        kind="fields",
+        metavar="ROLE=NAME",
+    )
+    field: Mapping[str, str] | None = _option(
+        "Prediction fields",
+        "Name the field of the predictions that plays a role. Write a nested field as a.b.",
+        kind="fields",
+        metavar="ROLE=NAME",
+    )
+    encoding: str | None = _option(
+        "Encoding",
+        "The encoding of files that are not UTF-8, such as cp1250.",
+        placeholder="If not UTF-8, such as cp1250",
+    )
+    skip_bad_documents: bool = _option(
+        "Leave out bad documents",
+        "Leave out and list the documents that cannot be read.",
+        kind="switch",
+        default=False,
+        only_for_scoring=True,
+    )
+    unannotated: str | None = _option(
+        "Gold without a list of spans",
+        "Whether gold documents without a list of spans hold no identifier, or are skipped.",
+        kind="choice",
+        choices=("clean", "skip"),
+        placeholder="Unknown",
+    )
+    gold_annotator: str | None = _option(
+        "Gold annotator",
+        "Take this annotator's spans as the gold, to score another annotator against them.",
+        placeholder="If not the same",
+        only_for_scoring=True,
+    )
 
     def __post_init__(self) -> None:
-        for option in ("gold_field", "field"):
-            object.__setattr__(self, option, _roles(option, getattr(self, option)))
+        for name, option in READING_OPTIONS.items():
+            if option.kind == "fields":
+                object.__setattr__(self, name, _parse_field_names(name, getattr(self, name)))
 
-    def check(self, formats: Iterable[str] = ()) -> None:
-        names = (None, *sorted(set(formats)))
-        allowed = {
-            "gold_format": names, "format": names, "gold_offset_unit": (None, *OFFSET_UNITS),
-            "offset_unit": (None, *OFFSET_UNITS), "scheme": SCHEMES, "stray_i": STRAY_I_RULES,
-            "span_score": SPAN_SCORES, "unscored": UNSCORED_SETS,
-            "unannotated": (None, *UNANNOTATED_RULES),
-        }  # fmt: skip
-        for name, choices in allowed.items():
-            if (value := getattr(self, name)) not in choices:
-                raise _refusal(name, value, f"Choose one of: {', '.join(filter(None, choices))}.")
-        overlap_priority(self)
+    @classmethod
+    def from_arguments(cls, arguments: Mapping[str, Any]) -> Self:
+        """Return the reading options among the arguments, and ignore everything else."""
+        return cls(**{name: arguments[name] for name in READING_OPTIONS if name in arguments})
+
+    def validate(self, formats: Iterable[str] = ()) -> None:
+        """Raise an `InputError` for the first invalid value, given the names of the formats."""
+        format_names = tuple(sorted(set(formats)))
+        for name, option in READING_OPTIONS.items():
+            value = getattr(self, name)
+            choices = format_names if option.kind == "format" else option.choices
+            if option.kind in ("choice", "format") and value not in (option.default, *choices):
+                raise _invalid_value(name, value, f"Choose one of: {', '.join(choices)}.")
+        self.overlap_priority()
         try:
             "a".encode(self.encoding or "utf-8")
         except (LookupError, ValueError, TypeError):
-            raise _refusal("encoding", self.encoding, "Give a name such as cp1250.") from None
+            raise _invalid_value("encoding", self.encoding, "Give a name such as cp1250.") from None
+
+    def recorded(self) -> dict[str, Any]:
+        """Return the options that a run's manifest records among its rules."""
+        return {
+            name: getattr(self, name)
+            for name, option in READING_OPTIONS.items()
+            if option.always_recorded or getattr(self, name) != option.default
+        }
+
+    def overlap_priority(self) -> list[str]:
+        """Return the types that `overlap="priority:A,B"` lists, or an empty list for "keep"."""
+        if self.overlap == "keep":
+            return []
+        rule, _, listed = str(self.overlap).partition(":")
+        types = [name.strip() for name in listed.split(",")]
+        if rule != "priority" or not all(types):
+            raise _invalid_value("overlap", self.overlap, "Give keep or priority:A,B.")
+        return types
+
+
+READING_OPTIONS: dict[str, Option] = {
+    field.name: field.metadata["option"] for field in dataclasses.fields(ReadOptions)
+}
 
 
 def for_side(template: str, is_gold: bool) -> str:
-    """A notice's template, naming the gold's own options if it is about the gold."""
+    """Return a message template that names the gold's own options if it is about the gold."""
     return re.sub(r"\{(field|offset_unit)\b", r"{gold_\1", template) if is_gold else template
 
 
-def overlap_priority(options: ReadOptions) -> list[str]:
-    """The types of `--overlap priority:A,B`; none for `keep`."""
-    if options.overlap == "keep":
-        return []
-    rule, _, listed = str(options.overlap).partition(":")
-    types = [name.strip() for name in listed.split(",")]
-    if rule != "priority" or not all(types):
-        raise _refusal("overlap", options.overlap, "Give keep or priority:A,B.")
-    return types
-
-
-def _roles(option: str, given: Mapping[str, str] | Iterable[str] | None) -> dict[str, str] | None:
+def _parse_field_names(option: str, given: FieldNames | None) -> dict[str, str] | None:
+    """Return the field of each role, sorted by role, or None if no field is named."""
     if isinstance(given, Mapping):
         given = [f"{role}={name}" for role, name in given.items() if name is not None]
+    elif isinstance(given, str):
+        given = [given]
     named: dict[str, str] = {}
-    for item in [given] if isinstance(given, str) else given or ():
+    for item in given or ():
         role, _, name = (part.strip() for part in str(item).partition("="))
         if role not in ROLES or not name or named.setdefault(role, name) != name:
-            raise _refusal(option, item, f"Give ROLE=NAME, once a role: {', '.join(ROLES)}.")
+            fix = f"Give ROLE=NAME, at most once for each role: {', '.join(ROLES)}."
+            raise _invalid_value(option, item, fix)
     return dict(sorted(named.items())) or None
 
 
-def _refusal(option: str, value: object, fix: str) -> InputError:
+def _invalid_value(option: str, value: object, fix: str) -> InputError:
     template = f"{{{option}}} cannot be {{value}}. {fix}"
     return InputError(Message("bad_option", template, value=quoted(value)))

@@ -15,10 +15,12 @@ from evalcore.read.records import Where, blaming
 from evalcore.read.spans.span_lists import SpanList
 from evalcore.read.values import pick
 
+FORMAT_NAMES = sorted({format.name for format in FORMATS})
+
 
 def open_side(source: InputFiles, options: ReadOptions, is_gold: bool, **facts: Any) -> ReadingPlan:
     """The files of one side, with the `facts` of a SideInput that the caller knows."""
-    options.check(format.name for format in FORMATS)
+    options.validate(FORMAT_NAMES)
     stated = _stated(options, is_gold, facts.get("is_shared", False))
     preferred = next((format.suffixes for format in FORMATS if format.name == stated), ())
     files, ignored = _data_files(source, preferred)
