@@ -396,4 +396,6 @@ def _numeric(cells: pa.Array, *, is_offset: bool) -> pa.Array:
     try:
         return cells.cast(pa.float64())
     except pa.ArrowInvalid:
+        # A comma that may separate thousands is left to the row reader, which explains it.
+        _require(not pc.any(pc.match_substring_regex(cells, r"[1-9]\d*,\d{3}$")).as_py())
         return pc.replace_substring(cells, ",", ".").cast(pa.float64())
