@@ -1,4 +1,4 @@
-"""Array types, and the few array idioms that several layers use."""
+"""These array types and small NumPy and Arrow helpers are used by several layers."""
 
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -13,13 +13,13 @@ Mask: TypeAlias = NDArray[np.bool_]
 
 
 def column(table: pa.Table, name: str) -> NDArray[Any]:
-    """A numeric or boolean column. Null floats become NaN."""
+    """Return a numeric or boolean column as a NumPy array. Null floats become NaN."""
     values: NDArray[Any] = table[name].to_numpy()
     return values
 
 
 def encoded(values: pa.Array | pa.ChunkedArray) -> tuple[Ints, list[str]]:
-    """The distinct strings that occur, sorted, and each row's position among them (-1 for null)."""
+    """Return each row's code, and the sorted distinct strings that the codes index. Null is -1."""
     if not pa.types.is_dictionary(values.type):
         values = values.dictionary_encode()
     if isinstance(values, pa.ChunkedArray):
@@ -34,7 +34,7 @@ def encoded(values: pa.Array | pa.ChunkedArray) -> tuple[Ints, list[str]]:
 
 
 def utf8_of(strings: pa.Array) -> tuple[bytes, Ints]:
-    """The strings' bytes end to end, and where each begins."""
+    """Return the concatenated UTF-8 bytes of the strings, and the offsets of their boundaries."""
     width = np.int64 if pa.types.is_large_string(strings.type) else np.int32
     _, offset_buffer, data = strings.buffers()
     offsets = np.frombuffer(offset_buffer, dtype=width, count=strings.offset + len(strings) + 1)
@@ -44,9 +44,10 @@ def utf8_of(strings: pa.Array) -> tuple[bytes, Ints]:
 
 
 def owned_by_arrow(content: bytes) -> pa.BufferReader:
-    """A copy for Arrow's readers, which read ahead on a thread even when told to use none.
+    """Return a reader over a copy of the bytes, held in Arrow's own memory.
 
-    If that thread were the last to hold a Python object, it would abort the process at exit.
+    Arrow's readers read ahead on a thread even when told to use none. If that thread were the last
+    to hold a Python object, it would abort the process at exit.
     """
     copy = pa.allocate_buffer(len(content))
     memoryview(copy).cast("B")[:] = content
@@ -54,7 +55,10 @@ def owned_by_arrow(content: bytes) -> pa.BufferReader:
 
 
 def recoded(codes: Ints, names: Sequence[str | None], new_names: Sequence[str]) -> Ints:
-    """Positions in `names` as positions in `new_names`, or -1. It may be the same array."""
+    """Translate codes for `names` into codes for `new_names`, with -1 for a missing name.
+
+    The result may be the array `codes` itself.
+    """
     new_codes = positions(names, new_names)
     used = int(codes.max(initial=0)) + 1
     unchanged = codes.dtype == np.int32 and np.array_equal(new_codes[:used], np.arange(used))
@@ -62,20 +66,20 @@ def recoded(codes: Ints, names: Sequence[str | None], new_names: Sequence[str]) 
 
 
 def positions(wanted: Sequence[str | None], names: Sequence[str]) -> Ints:
-    """Where each wanted name stands in `names`, or -1."""
+    """Return the position of each wanted name in `names`, or -1 if it is not there."""
     position: dict[str | None, int] = {name: at for at, name in enumerate(names)}
     return np.array([position.get(name, -1) for name in wanted], dtype=np.int32)
 
 
 def running_total(values: NDArray[Any]) -> Ints:
-    """Element i is the sum of the first i values."""
+    """Return an array, longer by one, whose element i is the sum of the first i values."""
     totals = np.zeros(len(values) + 1, dtype=np.int64)
     np.cumsum(values, out=totals[1:])
     return totals
 
 
 def running_maximum(values: Ints) -> Ints:
-    """Element i is the largest of the first i values, and at least 0."""
+    """Return an array, longer by one, whose element i is the maximum of 0 and the first i values."""
     highest = np.zeros(len(values) + 1, dtype=values.dtype)
     highest[1:] = values
     np.maximum.accumulate(highest, out=highest)
@@ -83,7 +87,7 @@ def running_maximum(values: Ints) -> Ints:
 
 
 def starts_of_runs(*keys: NDArray[Any]) -> Mask:
-    """True where a row differs from the row before it in any key."""
+    """Mark the first row, and each row that differs from the previous one in any key."""
     starts = np.zeros(len(keys[0]), dtype=bool)
     starts[:1] = True
     for key in keys:
@@ -92,13 +96,13 @@ def starts_of_runs(*keys: NDArray[Any]) -> Mask:
 
 
 def distinct(values: NDArray[Any]) -> NDArray[Any]:
-    """Sorted distinct values. Several times quicker than `np.unique` on millions of integers."""
+    """Return the sorted distinct values, faster than `np.unique` does for millions of integers."""
     ordered = np.sort(values)
     return ordered[starts_of_runs(ordered)]
 
 
 def compacted(keys: Ints, size: int) -> tuple[Ints, Ints]:
-    """The distinct keys, all below `size`, and each key's position among them."""
+    """Return the sorted distinct keys, and each key's position among them. Keys are below `size`."""
     if size > 4 * len(keys):
         return np.unique(keys, return_inverse=True)
     occurs = np.zeros(size, dtype=bool)
@@ -109,7 +113,7 @@ def compacted(keys: Ints, size: int) -> tuple[Ints, Ints]:
 
 
 def splitmix64(values: NDArray[Any]) -> NDArray[np.uint64]:
-    """The SplitMix64 finaliser: a fixed, well-spread hash of each integer."""
+    """Return a fixed, well-mixed hash of each integer, using the output function of SplitMix64."""
     mixed = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)

@@ -1,9 +1,10 @@
-"""Results that are worked out once, and shared between threads.
+"""These caches compute a result on first use, and can be shared between threads.
 
 No lock is held while a result is computed, so no order of calls can deadlock. Two threads may
-then compute the same result, and both get the one that was stored first.
+compute the same result at once, in which case both receive the one that was stored first.
 """
 
+import dataclasses
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 else:
 
     class cached:
-        """`functools.cached_property`, which before Python 3.12 locks all instances at once."""
+        """This replaces `cached_property`, which locks all instances at once before Python 3.12."""
 
         def __init__(self, compute: Callable[[Any], Any]) -> None:
             self._compute = compute
@@ -28,11 +29,11 @@ else:
             return vars(instance).setdefault(self._compute.__name__, self._compute(instance))
 
 
-__all__ = ["Memo", "cached"]
+__all__ = ["Memo", "cached", "field_values"]
 
 
 class Memo:
-    """The most recently used results, by key."""
+    """A memo keeps the `size` most recently used results, by key."""
 
     def __init__(self, size: int) -> None:
         self._size = size
@@ -40,6 +41,7 @@ class Memo:
         self._lock = threading.Lock()
 
     def get(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Return the result for this key, calling `compute` if it is not stored yet."""
         result: T
         with self._lock:
             if key in self._results:
@@ -52,3 +54,12 @@ class Memo:
             while len(self._results) > self._size:
                 self._results.popitem(last=False)
             return result
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle an empty memo, because its results can be computed again."""
+        return Memo, (self._size,)
+
+
+def field_values(instance: Any) -> dict[str, Any]:
+    """Return a dataclass's fields without its cached properties, as the state to pickle."""
+    return {field.name: getattr(instance, field.name) for field in dataclasses.fields(instance)}

@@ -1,4 +1,4 @@
-"""The public `Run` and `Evaluation`: thin wrappers that show the documented names only."""
+"""The public `Run` and `Evaluation` are thin wrappers that show only the documented names."""
 
 from __future__ import annotations
 
@@ -28,13 +28,12 @@ from evalcore.analysis.micro_macro import divergence
 from evalcore.analysis.reliability import Sample
 from evalcore.analysis.spans import span_table
 from evalcore.analysis.summary import summarise_report
-from evalcore.core.scope import Scope
 from evalcore.core.tables import SLICE
 from evalcore.display import Printable, Summary
 from evalcore.errors import Message, warn
 from evalcore.files import Json, PathLike, name_of_file
 from evalcore.run.contract import Contract
-from evalcore.run.data import Levels, Names, RunData, RunEvaluation, adjusted, names_of
+from evalcore.run.data import Levels, Names, RunData, RunEvaluation, adjusted, scope_from
 from evalcore.run.folder import read_run, write_run
 from evalcore.run.source import Moved, delivered_text, texts_of
 from evalcore.run.tables import REWRITTEN
@@ -50,24 +49,34 @@ _TYPE_IS_A_SLICE_TOO = Message(
 
 
 class Run(Printable):
-    """Gold and predicted spans without their text. Made by `score` or `open_run`; never changes."""
+    """A run holds gold and predicted spans, without the text of their documents.
+
+    `score` creates a run, and `open_run` reads a stored one. A run never changes. It can be
+    pickled, for example to pass it to another process.
+
+    Examples
+    --------
+    >>> run = evalcore.demo_run()
+    >>> run.evaluate().headline()["documents"]
+    600
+    """
 
     def __init__(self, inner: RunData) -> None:
         self._inner = inner
 
     @property
     def id(self) -> str:
-        """A hash of the inputs, versions, rules and contract."""
+        """Return a hash of the run's inputs, versions, rules and contract."""
         return self._inner.id
 
     @property
     def manifest(self) -> Json:
-        """A copy of the record of what was scored, and by which rules."""
+        """Return a copy of the record of what was scored, and by which rules."""
         return copy.deepcopy(dict(self._inner.manifest))
 
     @property
     def contract(self) -> Contract:
-        """The contract that the run was scored with."""
+        """Return the contract that the run was scored with."""
         return self._inner.contract
 
     def evaluate(
@@ -82,17 +91,48 @@ class Run(Printable):
         languages: Names = (),
         gold_types: Names = (),
         identifier: str | None = None,
-        where: Mapping[str, Names] | None = None,
+        where: Mapping[str, object] | None = None,
     ) -> Evaluation:
-        """The run's figures under its own contract, or under another.
+        """Evaluate the run under its own contract or another one, optionally with filters.
 
-        `threshold`, `accept` and `preserve` change the contract. `mode` is "redaction" or
-        "detection". `group_by` names the metadata field whose groups are the unit of every bound.
-        The rest are filters: `gold_types` and `identifier` ("direct" or "quasi") narrow the gold
-        that counts, and `languages` and `where` (slice field to values) narrow the documents.
+        Parameters
+        ----------
+        contract : Contract or path, optional
+            This replaces the contract that the run was scored with.
+        threshold : float or dict, optional
+            This changes the contract's threshold. A dict sets thresholds by type, and its key None
+            sets the default.
+        accept : float or dict, optional
+            This changes the review threshold, below which a kept prediction goes to manual review.
+        preserve : str or list of str, optional
+            Predictions of these types are left visible. An empty list or "none" preserves nothing.
+        mode : {"redaction", "detection"}, optional
+            Redaction scores only the predictions that mask text, and detection also scores the
+            preserved ones. The default is the run's own mode.
+        group_by : str, optional
+            Documents that share this metadata field count as one unit in every bound.
+        languages : str or list of str, optional
+            Only documents in these languages are counted.
+        gold_types : str or list of str, optional
+            Only gold spans of these types are counted.
+        identifier : {"direct", "quasi"}, optional
+            Only gold spans of this kind are counted.
+        where : dict, optional
+            Only documents with these metadata values are counted, as in `{"ward": [1, 2]}`. Each
+            field must have been scored as a slice. None selects documents without a value.
+
+        Returns
+        -------
+        Evaluation
+            Its figures and tables are computed on first use.
+
+        Examples
+        --------
+        >>> evaluation = evalcore.demo_run().evaluate(threshold={"PERSON": 0.5}, languages="en")
+        >>> evaluation.contract.type_thresholds
+        {'PERSON': 0.5}
         """
-        slices = sorted((field, names_of(values)) for field, values in (where or {}).items())
-        scope = Scope(names_of(languages), names_of(gold_types), identifier, tuple(slices))
+        scope = scope_from(languages, gold_types, identifier, where)
         base = self._inner.contract if contract is None else contract
         evaluation = self._inner.evaluate(
             adjusted(base, threshold, accept, preserve), mode, group_by, scope
@@ -102,7 +142,10 @@ class Run(Printable):
         return Evaluation(evaluation)
 
     def save(self, path: PathLike) -> Path:
-        """Write the run as a new folder. An existing run is never overwritten."""
+        """Write the run to a new folder at `path`, and return that path.
+
+        An existing run is never overwritten.
+        """
         write_run(self._inner.manifest, self._inner.tables, path)
         return Path(path)
 
@@ -111,63 +154,112 @@ class Run(Printable):
 
 
 class Evaluation(Printable):
-    """Made by `Run.evaluate`. Tables are tidy DataFrames, with NaN where a ratio is undefined."""
+    """An evaluation gives the figures of one run under one contract.
+
+    `Run.evaluate` creates it. Tables are tidy DataFrames, with NaN where a ratio is undefined.
+
+    The columns `low` and `high` are the ends of a 95% interval. Rates over documents have exact
+    intervals (Clopper and Pearson, 1934). Ratios over spans or characters use the Bayesian
+    bootstrap (Rubin, 1981) over documents, with one added worst-case document.
+
+    Examples
+    --------
+    >>> evaluation = evalcore.demo_run().evaluate()
+    >>> evaluation.headline()["leakage"]["documents_with_leaked_chars"]
+    10
+    >>> evaluation.fix_first().head(1)
+         type  documents_cleaned  documents_still_leaking
+    0  PERSON                  3                        7
+    """
 
     def __init__(self, inner: RunEvaluation) -> None:
         self._inner = inner
 
     @property
     def contract(self) -> Contract:
-        """The contract under which the figures are computed."""
+        """Return the contract under which the figures are computed."""
         return self._inner.contract
 
     @property
     def mode(self) -> str:
-        """The scoring mode, which is "redaction" or "detection"."""
+        """Return the scoring mode, which is "redaction" or "detection"."""
         return self._inner.mode
 
     def to_dict(self) -> Json:
-        """Every figure, unrounded: the object that `evalcore score --json` prints."""
+        """Return every figure, unrounded, in the form that `evalcore score --json` prints."""
         return copy.deepcopy(json_report.report_of(self._inner))
 
     def headline(self) -> Json:
-        """Leakage, over-redaction, and typed precision, recall and F1. Quick enough for a loop."""
+        """Return leakage, over-redaction, and precision, recall and F1 on exact span and type.
+
+        This is much faster than `to_dict`, so it suits a loop over thresholds.
+        """
         return json_report.headline(self._inner)
 
     def flat(self) -> dict[str, float]:
-        """Finite floats, under keys fit for MLflow. Undefined ones are left out."""
+        """Return the figures as a flat dict of floats, for experiment trackers such as MLflow.
+
+        Undefined figures are left out.
+        """
         return flat(self._inner)
 
     def review(self) -> Json:
-        """The dropped, review and accepted bands, the review load, and leakage without review."""
+        """Return how many predictions are dropped, sent to review and accepted.
+
+        The result also gives the number of documents to review, and the leakage that would result
+        if reviewers unmasked every prediction sent to them.
+        """
         return review_band(self._inner)
 
     def metrics(self) -> pd.DataFrame:
-        """Each metric's micro value with its interval, and its macro value."""
+        """Return one row for each metric, with its micro average, interval and macro average.
+
+        The micro average pools the counts of all documents. The macro average is the mean over
+        the `macro_documents` documents for which the metric is defined.
+        """
         return frames.micro_and_macro(self._inner.estimates()[0])
 
     def documents(self) -> pd.DataFrame:
-        """One row for each document, the most leaked characters first."""
+        """Return one row of counts for each document, starting with the one that leaks most."""
         every = np.arange(self._inner.index.size)
         return documents.document_table(self._inner, documents.worst_first(self._inner, every))
 
     def outliers(self, metric: str = "char_recall") -> pd.DataFrame:
-        """Documents by their `contribution` to micro minus macro. These add up to the gap."""
+        """Return each document's `contribution` to the gap between the micro and macro averages.
+
+        Parameters
+        ----------
+        metric : str, default "char_recall"
+            This is one of the names that `metrics` lists.
+        """
         return divergence(self._inner, metric)
 
     def spans(self, text: bool = False, *, source: Moved = ()) -> pd.DataFrame:
-        """One row for each gold and each predicted span, in text order, with its `match`.
+        """Return one row for each gold and each predicted span, with the kind of its `match`.
 
-        With `text`, also the quote, its context and what leaks of it, read as in `document`.
+        Parameters
+        ----------
+        text : bool, default False
+            If true, the table also quotes each span, its context and the part that leaks. It then
+            holds personal data.
+        source : path or list of paths, optional
+            The text is read from these files if the scored ones have moved.
         """
         return span_table(self._inner, text, source)
 
     def recall(self, by: str | None = None, *, spans: pd.DataFrame | None = None) -> pd.DataFrame:
-        """Overlap, fully masked, exact and typed recall, with support and 95% interval.
+        """Return four kinds of recall for each group of gold spans, with counts and intervals.
 
-        `by` is "type" (the default), "language", a field that was scored with `slices`, or a
-        span's "length", "position", "mention" or "identifier". A field can also be written
-        "slice:FIELD", and one named type must be. With `spans`, `by` is any column of that table.
+        The kinds are overlap, fully masked, exact span, and exact span and type ("typed").
+
+        Parameters
+        ----------
+        by : str, default "type"
+            This is "type", "language", a slice field, or a span's "length", "position", "mention"
+            or "identifier". A slice field named type must be written "slice:type".
+        spans : DataFrame, optional
+            This is a table from `spans`, to which you may have added columns. `by` then names one
+            of its columns.
         """
         if spans is not None or (
             by in recall.PROPERTIES and by not in self._inner.run.tables.fields(SLICE)
@@ -180,67 +272,104 @@ class Evaluation(Printable):
         return frames.recall(self._inner.estimates(by_type=True))
 
     def recall_by_type_and_language(self) -> pd.DataFrame:
-        """Fully masked recall of each type in each language where it occurs."""
+        """Return the fully masked recall of each type in each language where it occurs."""
         return frames.type_by_language(self._inner.estimates("language", by_type=True))
 
     def precision_by_type(self) -> pd.DataFrame:
-        """For each predicted type: typed and overlap precision, and the over-masked characters."""
+        """Return each predicted type's precision, and the characters that it masks needlessly."""
         return recall.precision_by_type(self._inner)
 
     def slices(self, by: str = "language") -> pd.DataFrame:
-        """Leakage and the micro metrics for each language, or each value of a slice field."""
+        """Return the leakage rate and the micro averages for each group of documents.
+
+        Parameters
+        ----------
+        by : str, default "language"
+            This is "language" or a metadata field that was scored as a slice.
+        """
         return frames.leakage_and_micro(self._inner.estimates(self._field(by)))
 
     def throughput(self) -> pd.DataFrame:
-        """Length, tokens per character and characters per second, by language."""
+        """Return each language's mean length, tokens per character and characters per second."""
         return documents.throughput(self._inner)
 
     def failures(self) -> pd.DataFrame:
-        """One row for each leaking gold span, with its cause."""
+        """Return one row for each leaking gold span, with the `cause` of the leak."""
         return leaks.failures(self._inner, np.flatnonzero(leaks.span_causes(self._inner) >= 0))
 
     def causes(self) -> pd.DataFrame:
-        """Leaking gold spans by type and cause. Each has exactly one cause."""
+        """Return the number of leaking gold spans for each type and cause."""
         return leaks.causes_by_type(self._inner)
 
     def fix_first(self) -> pd.DataFrame:
-        """How many documents become clean if one type is fully masked, then the next (up to 10)."""
+        """Return up to ten types, in the order in which fixing them would stop the most leaks.
+
+        Each row says how many more documents stop leaking once that type is fully masked too.
+        """
         return leaks.fix_first(self._inner)
 
     def confusion(self) -> pd.DataFrame:
-        """Gold type against overlapping predicted type, with "(missed)" and "(spurious)"."""
+        """Return how often each gold type overlaps each predicted type.
+
+        A span that overlaps nothing is paired with "(missed)" or "(spurious)".
+        """
         return self._inner.memo.get("confusion", lambda: mismatches.confusion(self._inner)).copy()
 
     def boundary_errors(self) -> pd.DataFrame:
-        """Gold spans that were noticed but not matched exactly, by type, side and size."""
+        """Return the number of gold spans found with a wrong boundary, by type, side and size."""
         return mismatches.boundary_errors(self._inner)
 
     def threshold_curve(self, entity_type: str | None = None) -> pd.DataFrame:
-        """Exact figures at every distinct score, moving one type's threshold or the default."""
+        """Return leakage, over-redaction, precision and recall at every distinct score.
+
+        Parameters
+        ----------
+        entity_type : str, optional
+            This type's threshold is varied. If it is omitted, the default threshold is varied.
+        """
         return curves.sweep(self._inner, entity_type).curve()
 
     def leakage_curve(self, entity_type: str | None = None) -> pd.DataFrame:
-        """Leakage alone, at every threshold where it changes."""
+        """Return the leakage rate at every threshold where it changes.
+
+        Parameters
+        ----------
+        entity_type : str, optional
+            This type's threshold is varied. If it is omitted, the default threshold is varied.
+        """
         return curves.sweep(self._inner, entity_type).leakage_curve()
 
     def acceptance_curve(self) -> pd.DataFrame:
-        """Precision and coverage of the accepted band, and review load, at each accept level."""
+        """Return the review load at each review threshold (`accept`).
+
+        `coverage` is the share of kept predictions that skip review, and `precision` is theirs.
+        """
         return curves.acceptance_curve(self._inner)
 
     def reliability(
         self, by: str | None = None, *, correct: str = "typed", binning: str = "width"
     ) -> pd.DataFrame:
-        """The bins of the reliability curve of the model's own scores.
+        """Return the bins of a reliability diagram, which compares raw scores with accuracy.
 
-        `by` is "type", "language", "length" or, for token input, "span_score". `correct` is
-        "typed" or "overlap". `binning` is equal "width" or equal "count".
+        Parameters
+        ----------
+        by : {"type", "language", "length", "span_score"}, optional
+            Each of these groups gets its own curve. "span_score" needs token predictions.
+        correct : {"typed", "overlap"}, default "typed"
+            A correct prediction matches a gold span's position and type, or merely overlaps one.
+        binning : {"width", "count"}, default "width"
+            The bins have equal widths, or hold equal numbers of predictions.
         """
         return reliability.reliability(self._samples(by, correct), self._inner.units, binning)
 
     def calibration_error(
         self, by: str | None = None, *, correct: str = "typed", binning: str = "width"
     ) -> pd.DataFrame:
-        """Brier score and ECE for each curve of `reliability`."""
+        """Return the Brier score and the expected calibration error of each reliability curve.
+
+        These follow Brier (1950) and Naeini, Cooper and Hauskrecht (2015). The parameters `by`,
+        `correct` and `binning` are those of `reliability`.
+        """
         return reliability.summaries(self._samples(by, correct), binning)
 
     def document(
@@ -250,9 +379,16 @@ class Evaluation(Printable):
         show_text: bool = False,
         source: PathLike | Collection[PathLike] = (),
     ) -> Document:
-        """One document's spans. Its text is read only with `show_text`.
+        """Return one document's spans and leaks, in a form that a notebook can display.
 
-        The text comes from the gold file that was scored, or from `source` if that has moved.
+        Parameters
+        ----------
+        document_id : str or int
+            This is the id of the document.
+        show_text : bool, default False
+            If true, the document's text is read from the files that were scored.
+        source : path or list of paths, optional
+            The text is read from these files if the scored ones have moved.
         """
         row = row_of(self._inner, document_id)
         name = str(document_id)
@@ -282,7 +418,24 @@ class Evaluation(Printable):
 
 
 def open_run(path: PathLike) -> Run:
-    """Open a stored run, checking every digest. A damaged run raises `InputError`."""
+    """Open a stored run, and verify that none of its files has changed.
+
+    Parameters
+    ----------
+    path : path
+        This is the folder that `score` or `Run.save` wrote.
+
+    Returns
+    -------
+    Run
+        The stored run is returned. If it is missing or damaged, `InputError` is raised.
+
+    Examples
+    --------
+    >>> run = evalcore.demo_run()
+    >>> evalcore.open_run(run.save("demo-run")).id == run.id
+    True
+    """
     return Run(RunData(*read_run(path), name_of_file(path)))
 
 

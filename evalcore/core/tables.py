@@ -1,6 +1,5 @@
-"""The core's input is three Arrow tables: documents, gold spans and predicted spans."""
+"""The core takes three Arrow tables as its input: documents, gold spans and predicted spans."""
 
-import dataclasses
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalcore.arrays import Ints, Mask, column, encoded, owned_by_arrow, running_total
-from evalcore.caching import cached
-from evalcore.errors import InputError, Message, listing, quoted
+from evalcore.caching import cached, field_values
+from evalcore.errors import InputError, listing, quoted
 
 # The documents table has up to two columns for a metadata field, with these prefixes. A slice
 # column holds the field's values. A group column holds only a number for each distinct value.
@@ -44,8 +43,10 @@ class CoreTables:
         if field == "language":
             return self.documents["language"]
         if field not in self.fields(SLICE):
-            template = "No values of the field {name} were kept. Score again with {slices:FIELD}."
-            raise InputError(Message("no_such_slice", template, name=quoted(field)))
+            raise InputError(
+                f"The values of the field {quoted(field)} were not kept. "
+                "Score again with that field as a slice."
+            )
         return self.documents[SLICE + field]
 
     @cached
@@ -96,10 +97,9 @@ class CoreTables:
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickle the tables in compressed form, and leave out cached results."""
-        values = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
         return {
             name: _compress(value) if isinstance(value, pa.Table) else value
-            for name, value in values.items()
+            for name, value in field_values(self).items()
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:

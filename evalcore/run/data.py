@@ -1,40 +1,44 @@
-"""A run's manifest and tables, and an evaluation that knows which run it belongs to.
+"""`RunData` and `RunEvaluation` are the internal forms of a run and an evaluation.
 
-These are the objects that evalcore works with internally. `evalcore.Run` and `evalcore.Evaluation`
-wrap them, and show users the documented names only.
+The public `Run` and `Evaluation` wrap them. The functions below turn a user's arguments into
+the contract and the scope that they take.
 """
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
+
+import numpy as np
 
 from evalcore.caching import Memo
 from evalcore.core.contract import MODES
 from evalcore.core.evaluation import CoreEvaluation
 from evalcore.core.index import Index
 from evalcore.core.scope import Scope
-from evalcore.errors import InputError, validate_choice
+from evalcore.errors import InputError, Message, validate_choice
 from evalcore.files import Json, PathLike
+from evalcore.read.values import scalar_text
 from evalcore.run.contract import Contract, contract_from_dict, needs_no_map
 from evalcore.run.folder import MANIFEST
 from evalcore.run.manifest import Manifest
-from evalcore.run.tables import Tables
+from evalcore.run.tables import NO_VALUE, Tables
 
-# One level for all types, or levels by type, where the key None stands for the default.
+# This is one level for all types, or levels by type in which the key None sets the default.
 Levels: TypeAlias = float | Mapping[str, float] | Mapping[str | None, float]
 Names: TypeAlias = str | Iterable[str]
 
 
 class RunData:
-    """The manifest and tables of a run. Both are shared, so callers must not change them."""
+    """This holds a run's manifest and tables. Both are shared, so callers must not change them."""
 
     def __init__(self, manifest: Manifest, tables: Tables, name: str | None = None) -> None:
         self.manifest = manifest
         self.tables = tables
-        self.name = name or _name_in(manifest)
+        self.name = name or _default_name(manifest)
         self.id = manifest["id"]
         self.contract = contract_from_dict(manifest["contract"], MANIFEST)
         self._indexes = Memo(3)
@@ -58,16 +62,24 @@ class RunData:
         mode = validate_choice(mode or self.manifest["mode"], MODES, "mode")
         return RunEvaluation(index, contract, mode, group_by, run=self)
 
-    def index(self, scope: Scope) -> Index:
+    def index(self, scope: Scope) -> RunIndex:
         """Return the index of the spans that pass these filters."""
-        return self._indexes.get(scope, lambda: Index(self.tables, scope))
+        return self._indexes.get(scope, lambda: RunIndex(self.tables, scope))
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class RunIndex(Index):
+    """This index is built on a run's tables, which hold more than the core's."""
+
+    tables: Tables
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class RunEvaluation(CoreEvaluation):
-    """The core's evaluation, together with the run that its spans come from."""
+    """This is the core's evaluation, together with the run that its spans come from."""
 
-    run: RunData
+    index: RunIndex
+    contract: Contract
+    run: RunData = field(kw_only=True)
 
 
 def adjusted(
@@ -76,37 +88,89 @@ def adjusted(
     accept: Levels | None,
     preserve: Names | None,
 ) -> Contract:
-    """The contract, or the one in that file, changed by the arguments that are given."""
-    base = contract if isinstance(contract, Contract) else Contract.load(contract)
-    changes: Json = {} if preserve is None else {"preserve": _preserved(preserve)}
-    for name, levels in (("threshold", threshold), ("accept", accept)):
-        if levels is not None:
-            given: dict[Any, float] = (
-                dict(levels) if isinstance(levels, Mapping) else {None: levels}
-            )
-            changes[name] = given.pop(None, getattr(base, name))
-            # The exact spelling would win, so an earlier level in another letter case must go.
-            replaced = {str(key).casefold() for key in given}
-            earlier = getattr(base, f"type_{name}s").items()
-            kept = {key: level for key, level in earlier if key.casefold() not in replaced}
-            changes[f"type_{name}s"] = kept | given
-    return base.replace(**changes)
+    """Return the contract, or the one in that file, changed by the arguments that are not None."""
+    if not isinstance(contract, Contract | str | os.PathLike):
+        raise InputError(
+            "The contract must be a Contract or the path of a contract file. "
+            "To set a threshold, pass it by keyword, as in threshold=0.5."
+        )
+    result = contract if isinstance(contract, Contract) else Contract.load(contract)
+    changes: Json = {}
+    if preserve is not None:
+        changes["preserve"] = _preserved_types(preserve)
+    if threshold is not None:
+        merged = _merge_levels(threshold, result.threshold, result.type_thresholds)
+        changes["threshold"], changes["type_thresholds"] = merged
+    if accept is not None:
+        merged = _merge_levels(accept, result.accept, result.type_accepts)
+        changes["accept"], changes["type_accepts"] = merged
+    return result.replace(**changes)
 
 
-def _name_in(manifest: Manifest) -> str:
-    """A run that has no folder goes by the file of its predictions."""
+def scope_from(
+    languages: Names, gold_types: Names, identifier: str | None, where: Mapping[str, object] | None
+) -> Scope:
+    """Return the scope for the filters that a user passed to `Run.evaluate`."""
+    if not isinstance(identifier, str | None):
+        raise InputError('The identifier filter must be either "direct" or "quasi".')
+    if not isinstance(where, Mapping | None):
+        raise InputError('where must map each field to its values, as in {"ward": [1, 2]}.')
+    # The value None selects the documents that lack the field.
+    slices = [
+        (_name_of(name), names_of([None] if values is None else values))
+        for name, values in (where or {}).items()
+    ]
+    return Scope(names_of(languages), names_of(gold_types), identifier, tuple(sorted(slices)))
+
+
+def names_of(names: object) -> tuple[str, ...]:
+    """Return one name, or a collection of them, as sorted distinct strings. None gives no names."""
+    if names is None:
+        return ()
+    if isinstance(names, Iterable) and not isinstance(names, str | bytes | Mapping):
+        return tuple(sorted({_name_of(name) for name in names}))
+    return (_name_of(names),)
+
+
+def _name_of(value: object) -> str:
+    """Spell a value as the reader does, so that 1, 1.0 and "1" select the same documents."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        raise InputError(
+            f"A {type(value).__name__} cannot be used as a name or a filter value. "
+            "Pass a string, a number or a boolean, or a list of them."
+        )
+    text = scalar_text(value)
+    return NO_VALUE if text is None else text
+
+
+def _merge_levels(
+    levels: Levels, default: float | None, by_type: Mapping[str, float]
+) -> tuple[float | None, dict[str, float]]:
+    """Return the default level and the levels by type, after `levels` has overridden them."""
+    given: dict[Any, Any] = dict(levels) if isinstance(levels, Mapping) else {None: levels}
+    default = given.pop(None, default)
+    # The exact spelling would win, so an earlier level in another letter case must be removed.
+    replaced = {str(name).casefold() for name in given}
+    kept = {name: level for name, level in by_type.items() if name.casefold() not in replaced}
+    return default, kept | given
+
+
+def _preserved_types(preserve: Names) -> tuple[str, ...]:
+    """Return the types to preserve, where the word "none" means that there are none."""
+    if isinstance(preserve, bool):
+        raise InputError("preserve must be a list of type names.")
+    names = names_of(preserve)
+    if "none" not in map(str.casefold, names):
+        return names
+    if len(names) > 1:
+        template = "{preserve:none} preserves nothing, so it cannot be combined with a type."
+        raise InputError(Message("preserve_none", template))
+    return ()
+
+
+def _default_name(manifest: Manifest) -> str:
+    """Return the name of a run without a folder, which is that of its predictions file."""
     name = manifest["inputs"]["predictions"]["name"]
     return name if "members" in manifest else Path(name.removesuffix(".gz")).stem
-
-
-def _preserved(preserve: Names) -> tuple[str, ...]:
-    names = names_of(preserve)
-    if "none" in map(str.casefold, names):
-        if len(names) > 1:
-            raise InputError("--preserve none clears the list, so it takes no type beside it.")
-        return ()
-    return names
-
-
-def names_of(names: Names) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(sorted(set(map(str, names))))

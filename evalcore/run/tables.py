@@ -11,12 +11,14 @@ from evalcore.caching import cached
 from evalcore.core.tables import CoreTables
 from evalcore.read.redacted.columns import MOVED, REWRITTEN, UNLABELED
 
-__all__ = ["MOVED", "REWRITTEN", "TABLES", "UNANNOTATED", "UNLABELED", "Tables"]
+__all__ = ["MOVED", "NO_VALUE", "REWRITTEN", "TABLES", "UNANNOTATED", "UNLABELED", "Tables"]
 
 TABLES = ("documents", "gold", "predictions")
 
 # This column of the documents marks those whose gold has no list of spans. It may be absent.
 UNANNOTATED = "unannotated"
+# A slice column has this value for the documents that lack the field.
+NO_VALUE = "(none)"
 
 
 @dataclass(frozen=True)
