@@ -72,14 +72,14 @@ def positions(wanted: Sequence[str | None], names: Sequence[str]) -> Ints:
 
 
 def running_total(values: NDArray[Any]) -> Ints:
-    """Return an array, longer by one, whose element i is the sum of the first i values."""
+    """Return an array, longer by one, whose element i is the sum of `values[:i]`."""
     totals = np.zeros(len(values) + 1, dtype=np.int64)
     np.cumsum(values, out=totals[1:])
     return totals
 
 
 def running_maximum(values: Ints) -> Ints:
-    """Return an array, longer by one, whose element i is the maximum of 0 and the first i values."""
+    """Return an array, longer by one, whose element i is the maximum of 0 and `values[:i]`."""
     highest = np.zeros(len(values) + 1, dtype=values.dtype)
     highest[1:] = values
     np.maximum.accumulate(highest, out=highest)
@@ -102,7 +102,7 @@ def distinct(values: NDArray[Any]) -> NDArray[Any]:
 
 
 def compacted(keys: Ints, size: int) -> tuple[Ints, Ints]:
-    """Return the sorted distinct keys, and each key's position among them. Keys are below `size`."""
+    """Return the sorted distinct keys, all below `size`, and each key's position among them."""
     if size > 4 * len(keys):
         return np.unique(keys, return_inverse=True)
     occurs = np.zeros(size, dtype=bool)

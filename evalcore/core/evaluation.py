@@ -51,7 +51,7 @@ class CoreEvaluation:
 
     @cached
     def at_threshold_zero(self) -> Outcomes:
-        """Return the outcomes with every threshold at 0, which give the lowest reachable leakage."""
+        """Return the outcomes with every threshold at 0, where leakage is lowest."""
         key = ("threshold zero", self.mode, self.contract.preserve)
         return self.index.memo.get(key, lambda: self.outcomes_of(self.policy.eligible(self.mode)))
 
@@ -71,7 +71,7 @@ class CoreEvaluation:
         return Memo(32)
 
     def breakdown(self, field: str | None = None, by_type: bool = False) -> Breakdown:
-        """Split the documents by a field, and with `by_type` also split their spans by gold type."""
+        """Split the documents by a field, and with `by_type` split their spans by gold type."""
         return Breakdown(self.outcomes, self.units, field, by_type)
 
     def estimates(self, field: str | None = None, by_type: bool = False) -> list[Slice]:

@@ -184,7 +184,7 @@ class Index:
 
     @cached
     def gold_place(self) -> Ints:
-        """Return, for each gold span, the row of the first gold span with the same start and end."""
+        """Return, for each gold span, the first gold span with the same start and end."""
         first = starts_of_runs(self.gold.spans.start, self.gold.spans.end)
         return np.maximum.accumulate(np.where(first, np.arange(len(first), dtype=np.int32), 0))
 

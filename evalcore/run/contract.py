@@ -239,7 +239,7 @@ def contract_from_dict(stored: Json, name: str) -> Contract:
     try:
         contract = Contract(**(fields | _nested_fields(fields)))
     except InputError as error:
-        raise InputError(f"{file}: {error}") from None
+        raise InputError(f"{file}:", error) from None
     except (AttributeError, KeyError, OverflowError, TypeError, ValueError):
         raise InputError(f"{file} has a field of the wrong shape. Save it again.") from None
     if fields.get("certificate") and not contract.certificate:
