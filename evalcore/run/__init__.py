@@ -1,1 +1,1 @@
-"""Turning inputs into a run, and keeping it."""
+"""Build a run from the batches that were read, store it, and open it again."""

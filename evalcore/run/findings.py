@@ -1,4 +1,4 @@
-"""Count what scoring noticed, and word it as warnings."""
+"""Count what was noticed while a run was built, and turn it into warnings."""
 
 from collections import Counter
 from dataclasses import replace
@@ -9,26 +9,49 @@ import pyarrow as pa
 
 from evalcore.arrays import column, distinct, encoded
 from evalcore.core.axis import Axis, Cover, Probe, overlaps_another_type
-from evalcore.core.tables import UNLABELED, Tables, with_column
+from evalcore.core.tables import with_column
 from evalcore.errors import Message, listing
 from evalcore.read.findings import FINDINGS as READER_FINDINGS
 from evalcore.read.redacted import masks
 from evalcore.read.schema import Reading
 from evalcore.run.build import BuildOptions, Built
 from evalcore.run.manifest import Account
+from evalcore.run.tables import UNLABELED, Tables
 
-_SHORTEST = 200  # characters; no model reads fewer
-_MARGIN = 1.1  # gold just past the last prediction may be a closing formula that is always missed
-_FEWEST_DOCUMENTS = 3
-_CHANCE = 1e-3
+_MIN_WINDOW_CHARS = 200  # No model has a shorter context window.
+# Gold just after the last prediction may be a closing formula that the model always misses.
+_WINDOW_MARGIN = 1.1
+_MIN_DOCUMENTS = 3
+_SIGNIFICANCE = 1e-3
+
+# This explains each count in the manifest's findings.
+FINDINGS = (
+    READER_FINDINGS
+    | masks.FINDINGS
+    | {
+        "zero_width_spans": "These spans have no characters and are not scored.",
+        "duplicate_spans": "These spans repeat another's type, start and end, and count once.",
+        "cross_type_overlaps": "These predictions overlap one of another type. All are scored.",
+        "documents_without_predictions": "These gold documents have no prediction record.",
+        "dropped_by_label_map": "The label map drops these spans by mapping them to null.",
+        "flattened_overlaps": "These gold spans were dropped for an overlapping one.",
+        "repeated_texts": "These documents have the same text as an earlier one.",
+        "type_not_in_gold": "These predictions were dropped, as the gold never uses their type.",
+        "in_documents_without_predictions": "These gold spans are in documents left unscored.",
+    }
+)
+_ALWAYS_LISTED = ("malformed_transitions", "truncated_spans", "truncated_documents")
 
 
 class SilentWindow(NamedTuple):
+    """A context window that the model did not declare, inferred from where predictions stop."""
+
     end: int
-    spans: int  # gold spans that end past it
-    documents: int  # that hold those
+    spans: int  # gold spans that end after the window
+    documents: int  # documents that hold such spans
 
     def notice(self) -> Message:
+        """Return the warning about this window."""
         return Message(
             "silent_window",
             "No prediction ends after character {end:,}, yet {spans:,} gold spans in {documents:,} "
@@ -38,61 +61,46 @@ class SilentWindow(NamedTuple):
         )
 
     def marked(self, tables: Tables) -> Tables:
-        """The tables as if the model had declared it."""
+        """Return the tables as they would be if the model had declared this window."""
         documents = tables.documents
-        cut = column(documents, "predicted") & (column(documents, "length") > self.end)
-        ends = pa.array(np.full(len(cut), self.end, dtype=np.int32), mask=~cut)
+        is_truncated = column(documents, "predicted") & (column(documents, "length") > self.end)
+        ends = pa.array(np.full(len(is_truncated), self.end, dtype=np.int32), mask=~is_truncated)
         return replace(tables, documents=with_column(documents, "window_end", ends))
 
 
 def silent_window(tables: Tables) -> SilentWindow | None:
-    """The last predicted offset, if the misses beyond it are too many for chance.
+    """Return a window at the last predicted offset, if too much is missed after it for chance.
 
-    Misses cluster, so each document gives evidence once: by the one of its late spans whose type
-    is found most often before that offset.
+    Misses within a document are correlated, so each document counts once. It contributes the one of
+    its later spans whose type has the highest recall before that offset.
     """
     documents, gold, predictions = tables.documents, tables.gold, tables.predictions
     end = int(column(predictions, "end").max(initial=0))
     is_declared = documents["window_end"].null_count < len(documents)
-    if end < _SHORTEST or is_declared or tables.is_delivered:
+    if end < _MIN_WINDOW_CHARS or is_declared or tables.is_redacted_text:
         return None
-    document, past = column(gold, "document"), column(gold, "end") > end
-    answered = np.bincount(column(predictions, "document"), minlength=len(documents)) > 0
-    late = (column(gold, "start") > end * _MARGIN) & answered[document]
-    if len(distinct(document[late])) < _FEWEST_DOCUMENTS:
+    document, ends_later = column(gold, "document"), column(gold, "end") > end
+    has_predictions = np.bincount(column(predictions, "document"), minlength=len(documents)) > 0
+    starts_later = (column(gold, "start") > end * _WINDOW_MARGIN) & has_predictions[document]
+    if len(distinct(document[starts_later])) < _MIN_DOCUMENTS:
         return None
     axis = Axis(documents)
     predicted = axis.envelopes(predictions)
     found = Cover(predicted).touches(Probe(axis.envelopes(gold), predicted))
-    of_type = encoded(gold["type"])[0]
-    hit_rate = np.bincount(of_type, found & ~past) / (np.bincount(of_type, ~past) + 1)
-    likeliest = np.zeros(len(documents))
-    np.maximum.at(likeliest, document[late], hit_rate[of_type[late]])
-    if np.prod(1 - likeliest) > _CHANCE:
+    gold_type = encoded(gold["type"])[0]
+    recall_by_type = np.bincount(gold_type, found & ~ends_later) / (
+        np.bincount(gold_type, ~ends_later) + 1
+    )
+    best_recall = np.zeros(len(documents))
+    np.maximum.at(best_recall, document[starts_later], recall_by_type[gold_type[starts_later]])
+    if np.prod(1 - best_recall) > _SIGNIFICANCE:
         return None
-    past &= column(documents, "predicted")[document]
-    return SilentWindow(end, int(past.sum()), len(distinct(document[past])))
-
-
-FINDINGS = (
-    READER_FINDINGS
-    | masks.FINDINGS
-    | {
-        "zero_width_spans": "Spans with no characters, left out of scoring.",
-        "duplicate_spans": "Repeats of a span's type, start and end, counted once.",
-        "cross_type_overlaps": "Predictions that overlap one of another type. All are scored.",
-        "documents_without_predictions": "Gold documents with no prediction record.",
-        "dropped_by_label_map": "Spans whose label the label map sends to null.",
-        "flattened_overlaps": "Gold spans that gave way to another that overlaps them.",
-        "repeated_texts": "Documents with the same text as an earlier one.",
-        "type_not_in_gold": "Predictions dropped because the gold never uses their type.",
-        "in_documents_without_predictions": "Gold left out with its unpredicted document.",
-    }
-)
-_ALWAYS_LISTED = ("malformed_transitions", "truncated_spans", "truncated_documents")
+    ends_later &= column(documents, "predicted")[document]
+    return SilentWindow(end, int(ends_later.sum()), len(distinct(document[ends_later])))
 
 
 def findings(built: Built, reading: Reading) -> dict[str, int]:
+    """Return the counts that the manifest lists as findings."""
     both_sides = built.gold_tally + built.predicted_tally
     filtered = ("dropped_by_label_map", "type_not_in_gold")
     return {
@@ -109,6 +117,7 @@ def findings(built: Built, reading: Reading) -> dict[str, int]:
 
 
 def accounts(built: Built, reading: Reading) -> dict[str, Account]:
+    """Return, for each side, how many spans were read, scored and set aside."""
     predicted = int((~column(built.tables.predictions, "copy")).sum())
     return {
         "gold": _account(built.gold_tally, reading.gold_set_aside, len(built.tables.gold)),
@@ -117,6 +126,7 @@ def accounts(built: Built, reading: Reading) -> dict[str, Account]:
 
 
 def notices(built: Built, options: BuildOptions) -> list[Message]:
+    """Return the warnings that follow from the built tables."""
     found = masks.notices(built.tables)
     if built.documents_without_predictions and not options.only_predicted_documents:
         found.append(
@@ -143,44 +153,45 @@ def notices(built: Built, options: BuildOptions) -> list[Message]:
             Message(
                 "repeated_texts",
                 "{count:,} of {documents:,} documents repeat the text of an earlier one. They are "
-                "no independent evidence, so the bounds are too narrow. Remove them, or give "
+                "not independent evidence, so the bounds are too narrow. Remove them, or give "
                 "equal texts one value of {group_by}.",
                 count=built.repeated_texts,
                 documents=len(built.tables.documents),
             )
         )
-    gold_types = encoded(built.tables.gold["type"])[1]
-    known = [*gold_types, UNLABELED] if built.tables.is_delivered else gold_types
+    return found + _type_warnings(built.tables)
+
+
+def _type_warnings(tables: Tables) -> list[Message]:
+    """Warn if the gold has no spans, or never uses some of the predicted types."""
+    gold_types = encoded(tables.gold["type"])[1]
     if not gold_types:
-        found.append(
-            Message(
-                "no_gold", "The gold holds no spans, so nothing can leak. Check the gold input."
-            )
-        )
-    elif foreign := [t for t in encoded(built.tables.predictions["type"])[1] if t not in known]:
-        drop = "" if built.tables.is_delivered else ", or drop them with {restrict_to_gold_types}"
-        found.append(
-            Message(
-                "unmapped_types",
-                "The gold never uses these predicted types: {foreign}. They mask, but never match "
-                "by type. Map them with {label_map} (gold types: {gold_types})" + drop + ".",
-                foreign=listing(foreign),
-                gold_types=listing(gold_types),
-            )
-        )
-    return found
+        template = "The gold holds no spans, so nothing can leak. Check the gold input."
+        return [Message("no_gold", template)]
+    known = [*gold_types, UNLABELED] if tables.is_redacted_text else gold_types
+    unmapped = [name for name in encoded(tables.predictions["type"])[1] if name not in known]
+    if not unmapped:
+        return []
+    template = (
+        "The gold never uses these predicted types: {foreign}. They mask, but never match "
+        "by type. Map them with {label_map} (gold types: {gold_types})"
+    )
+    template += "." if tables.is_redacted_text else ", or drop them with {restrict_to_gold_types}."
+    values = {"foreign": listing(unmapped), "gold_types": listing(gold_types)}
+    return [Message("unmapped_types", template, **values)]
 
 
-def _account(tally: Counter[str], by_readers: Counter[str], scored: int) -> Account:
-    """Spans read, scored and set aside. The three are counted apart, and must add up."""
-    read = tally["read"] + by_readers.total()
-    set_aside = {why: int(n) for why, n in (tally + by_readers).items() if why != "read"}
+def _account(tally: Counter[str], dropped_by_readers: Counter[str], scored: int) -> Account:
+    """Return one side's account. Its counts come from separate steps, so their sum is checked."""
+    read = tally["read"] + dropped_by_readers.total()
+    set_aside = {why: int(n) for why, n in (tally + dropped_by_readers).items() if why != "read"}
     if read != scored + sum(set_aside.values()):
         raise AssertionError("spans were lost between reading and scoring")
     return {"read": int(read), "scored": scored, "set_aside": set_aside}
 
 
 def _cross_type_overlaps(tables: Tables) -> int:
+    """Count the predictions that overlap a prediction of another type."""
     spans = tables.predictions
     counted = ~column(spans, "copy") & (column(spans, "start") >= 0)
     if not counted.all():

@@ -1,4 +1,8 @@
-"""The run folder: written in one step, never overwritten, and checked whenever it is opened."""
+"""Write and read a run's folder.
+
+A run appears in one step, is never overwritten, and is checked against its digests whenever it is
+opened.
+"""
 
 import hashlib
 import json
@@ -13,11 +17,9 @@ from pathlib import Path
 from typing import cast
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from evalcore.arrays import owned_by_arrow
-from evalcore.core.tables import TABLES, Tables
-from evalcore.errors import DamagedRunError, InputError, printable
+from evalcore.errors import DamagedRunError, InputError, Message, printable
 from evalcore.files import (
     PathLike,
     already_exists,
@@ -27,17 +29,19 @@ from evalcore.files import (
     read_bytes,
 )
 from evalcore.run.manifest import RUN_FORMAT, Manifest
+from evalcore.run.tables import TABLES, Tables
 
 MANIFEST = "manifest.json"
-_UNCORRECTED = "uncorrected-"
+_UNCORRECTED_PREFIX = "uncorrected-"
 
 
 def is_run(path: Path) -> bool:
+    """Return whether the folder has a manifest, without checking its content."""
     return os.path.lexists(path / MANIFEST)
 
 
 def runs_in(folder: Path) -> list[Path]:
-    """The runs directly inside a folder, by name. Hidden folders are unfinished writes."""
+    """Return the runs in a folder, sorted by name. Hidden folders are unfinished writes."""
     try:
         children = sorted(folder.iterdir())
     except OSError:
@@ -46,37 +50,38 @@ def runs_in(folder: Path) -> list[Path]:
 
 
 def check_writable(path: PathLike) -> None:
-    """Refuse a hopeless target before the work rather than after it."""
+    """Raise an error if no run could be written to the path, so that no scoring is wasted."""
     target = Path(path)
     try:
         if os.path.lexists(target) and not (target.is_dir() and not any(target.iterdir())):
             raise already_exists(target)
-        nearest = next(folder for folder in target.absolute().parents if folder.exists())
-        _new_staging(nearest, target).rmdir()
+        existing_parent = next(folder for folder in target.absolute().parents if folder.exists())
+        _create_staging_folder(existing_parent, target).rmdir()
     except OSError as error:
         raise cannot_write(target, error) from None
 
 
 def write_run(manifest: Manifest, tables: Tables, path: PathLike) -> Manifest:
-    """Write beside the target under a hidden name, then rename. Returns the stored manifest."""
+    """Write a run to a hidden folder, rename that to the path, and return the stored manifest."""
+    import pyarrow.parquet as pq  # A run that is not stored should not wait for this import.
+
     target = Path(path)
     check_writable(target)
     staging = None
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        staging = _new_staging(target.absolute().parent, target)
+        staging = _create_staging_folder(target.absolute().parent, target)
         written = {}
-        for name, table in _files(tables).items():
+        for name, table in _tables_by_file(tables).items():
             sink = pa.BufferOutputStream()
-            repetitive = [f.name for f in table.schema if pa.types.is_dictionary(f.type)]
-            pq.write_table(table, sink, use_dictionary=repetitive, write_statistics=False)
+            dictionary_columns = [f.name for f in table.schema if pa.types.is_dictionary(f.type)]
+            pq.write_table(table, sink, use_dictionary=dictionary_columns, write_statistics=False)
             content = sink.getvalue()
             _write_durably(staging / f"{name}.parquet", content)
             written[name] = {"rows": len(table), "digest": _digest(content)}
         manifest = {**manifest, "tables": written}
         manifest["checksum"] = _checksum(manifest)
         _write_durably(staging / MANIFEST, (json.dumps(manifest, indent=2) + "\n").encode())
-        # Renaming fails onto a folder that holds anything, so of two writers only one succeeds.
         with suppress(FileNotFoundError):
             target.rmdir()  # Windows cannot rename onto a folder, even an empty one.
         staging.rename(target)
@@ -88,29 +93,26 @@ def write_run(manifest: Manifest, tables: Tables, path: PathLike) -> Manifest:
     return manifest
 
 
-def _files(tables: Tables) -> dict[str, pa.Table]:
-    """Of the uncorrected tables, the gold is always stored, and the others where they differ."""
+def _tables_by_file(tables: Tables) -> dict[str, pa.Table]:
+    """Return the tables to store, by file name.
+
+    The uncorrected gold is always stored, and the other uncorrected tables only if they differ.
+    """
     files = {name: getattr(tables, name) for name in TABLES}
-    for name in TABLES if tables.uncorrected else ():
+    if tables.uncorrected is None:
+        return files
+    for name in TABLES:
         table = getattr(tables.uncorrected, name)
         if name == "gold" or not table.equals(files[name]):
-            files[_UNCORRECTED + name] = table
+            files[_UNCORRECTED_PREFIX + name] = table
     return files
 
 
 def read_manifest(path: PathLike) -> Manifest:
+    """Return a run's manifest, after checking its format version and its checksum."""
     folder = Path(path)
-    where = printable(folder)
     if not is_run(folder):
-        if any(os.path.lexists(folder / f"{name}.parquet") for name in TABLES):
-            raise _damaged(folder, f"{MANIFEST} is missing")
-        inside = ", ".join(printable(run) for run in runs_in(folder)[:3])
-        raise InputError(
-            f"{where} is not a run: "
-            + (f"it has no {MANIFEST}. " if os.path.lexists(folder) else "it does not exist. ")
-            + (f"Name one of its runs: {inside}." if inside else "")
-            + ("" if inside else "Make one with `evalcore score GOLD PREDICTIONS --out RUN`.")
-        )
+        raise _not_a_run(folder)
     if not (folder / MANIFEST).is_file():
         raise _damaged(folder, f"{MANIFEST} is not a file")
     content = read_bytes(folder / MANIFEST, "manifest")
@@ -121,8 +123,8 @@ def read_manifest(path: PathLike) -> Manifest:
     stored_format = manifest.get("format_version")
     if isinstance(stored_format, int) and stored_format > RUN_FORMAT:
         raise InputError(
-            f"{where} is in run format {stored_format}, newer than format {RUN_FORMAT}, which "
-            "this evalcore reads. Upgrade evalcore to open it."
+            f"{printable(folder)} is in run format {stored_format}, newer than format "
+            f"{RUN_FORMAT}, which this evalcore reads. Upgrade evalcore to open it."
         )
     if manifest.get("checksum") != _checksum(manifest):
         raise _damaged(folder, f"{MANIFEST} does not match its checksum")
@@ -130,6 +132,9 @@ def read_manifest(path: PathLike) -> Manifest:
 
 
 def read_run(path: PathLike) -> tuple[Manifest, Tables]:
+    """Return a run's manifest and tables, after checking every digest."""
+    import pyarrow.parquet as pq
+
     folder = Path(path)
     manifest = read_manifest(folder)
 
@@ -143,18 +148,18 @@ def read_run(path: PathLike) -> tuple[Manifest, Tables]:
         return pq.ParquetFile(owned_by_arrow(content)).read().combine_chunks()
 
     with ThreadPoolExecutor(len(TABLES)) as pool:
-        earlier = [_UNCORRECTED + name for name in TABLES]
-        names = [*TABLES, *(name for name in earlier if name in manifest["tables"])]
+        optional = [_UNCORRECTED_PREFIX + name for name in TABLES]
+        names = [*TABLES, *(name for name in optional if name in manifest["tables"])]
         read = dict(zip(names, pool.map(read_table, names), strict=True))
     tables = Tables(**{name: read[name] for name in TABLES})
     if len(read) > len(TABLES):
-        before = {name: read.get(_UNCORRECTED + name, read[name]) for name in TABLES}
+        before = {name: read.get(_UNCORRECTED_PREFIX + name, read[name]) for name in TABLES}
         tables = replace(tables, uncorrected=Tables(**before))
     pa.default_memory_pool().release_unused()
     return manifest, tables
 
 
-def _new_staging(parent: Path, target: Path) -> Path:
+def _create_staging_folder(parent: Path, target: Path) -> Path:
     staging = parent / f".{target.name[:40]}.{secrets.token_hex(6)}.unfinished"
     staging.mkdir()
     return staging
@@ -173,6 +178,18 @@ def _checksum(manifest: Mapping[str, object]) -> str:
 
 def _digest(content: bytes) -> str:
     return "sha256:" + hashlib.sha256(content).hexdigest()
+
+
+def _not_a_run(folder: Path) -> InputError:
+    """Return the error for a path that has no manifest, with the most likely fix."""
+    if any(os.path.lexists(folder / f"{name}.parquet") for name in TABLES):
+        return _damaged(folder, f"{MANIFEST} is missing")
+    cause = f"it has no {MANIFEST}" if os.path.lexists(folder) else "it does not exist"
+    problem = f"{printable(folder)} is not a run: {cause}."
+    if runs := runs_in(folder):
+        examples = ", ".join(map(printable, runs[:3]))
+        return InputError(f"{problem} Name one of its runs: {examples}.")
+    return InputError(problem, Message("not_a_run", "To make one, score with {out:RUN}."))
 
 
 def _damaged(folder: Path, cause: str) -> DamagedRunError:

@@ -1,4 +1,8 @@
-"""The manifest of a run, and the hashes that identify its corpus."""
+"""Define the manifest of a run, and compute the hashes that identify its corpus.
+
+The manifest records what was scored, by which rules, and what was noticed on the way. It is a plain
+dictionary, so a stored one is written back whole. docs/run-format.md explains each field.
+"""
 
 import hashlib
 import hmac
@@ -19,15 +23,15 @@ from evalcore.arrays import column, encoded, splitmix64, utf8_of
 from evalcore.errors import InputError, Message, printable
 from evalcore.files import Json, content_hash, read_bytes, write_new
 
-# The manifest's fields: what was scored, by which rules, and what was noticed on the way.
-#
-# docs/run-format.md explains each. It stays a plain dict, so a stored one is written back whole.
+RUN_FORMAT = 2  # the newest format that this version can read
+ID_KEY_VARIABLE = "EVALCORE_ID_KEY"
 
-
-RUN_FORMAT = 2  # the newest that is read
+Hashes = NDArray[np.uint64]
 
 
 class Input(TypedDict):
+    """Describes the gold, the predictions or the texts that a run was scored on."""
+
     name: str
     path: str | None
     digest: str
@@ -36,7 +40,10 @@ class Input(TypedDict):
 
 
 class ScoringRules(TypedDict):
-    """The other fields of `ReadOptions` are here too, and matter only to the readers."""
+    """The options that a run was scored with.
+
+    The other fields of `ReadOptions` are stored here too, but only the readers use them.
+    """
 
     unscored: str
     overlap: str
@@ -50,19 +57,23 @@ class ScoringRules(TypedDict):
 
 
 class Account(TypedDict):
+    """Counts one side's spans: those read, those scored, and the rest by why they were not."""
+
     read: int
     scored: int
     set_aside: dict[str, int]
 
 
 class Versions(TypedDict):
+    """The versions that the user stated for the annotations, the tokenizer and the model."""
+
     annotation_version: str | None
     tokenizer_version: str | None
     model_digest: str | None
 
 
 class Member(TypedDict):
-    """One of the runs that a combination was made of. It may be a combination itself."""
+    """Describes one of the runs in an ensemble, which may itself be an ensemble."""
 
     name: str
     run: str
@@ -74,7 +85,7 @@ class Member(TypedDict):
 
 
 class Corrected(TypedDict):
-    """The corrections file, as it was when it was applied."""
+    """Describes the corrections file as it was when it was applied."""
 
     name: str
     path: str
@@ -84,7 +95,7 @@ class Corrected(TypedDict):
 
 
 class Identity(Versions):
-    """With the inputs' digests and the slices, this makes the run's id."""
+    """The fields that make a run's id, together with its slices and its inputs' digests."""
 
     gold_fingerprint: str
     documents_fingerprint: str
@@ -98,11 +109,15 @@ class Identity(Versions):
 
 
 class Warned(TypedDict):
+    """The warnings of a run, as sentences and as data."""
+
     warnings: list[str]
     notices: NotRequired[list[Json]]  # the warnings as data
 
 
 class Manifest(Identity, Warned):
+    """The whole content of manifest.json."""
+
     format_version: int
     id: str
     created: str
@@ -116,13 +131,13 @@ class Manifest(Identity, Warned):
     bad_documents: NotRequired[list[Json]]  # left out as unreadable: id and fault
     corrections: NotRequired[Corrected]
     parent: NotRequired[str]  # the id of the run that this one scores again
-    tables: NotRequired[dict[str, Json]]  # once stored, as is the checksum
+    tables: NotRequired[dict[str, Json]]  # This and the checksum are added on saving.
     checksum: NotRequired[str]
 
 
 def format_of(manifest: Manifest) -> int:
-    """The oldest format that holds this run: 2 only where a reader of 1 would misjudge it."""
-    newer = (
+    """Return the oldest format for this run, which is 1 unless its readers would misjudge it."""
+    needs_format_2 = (
         "ignore_words" in manifest["rules"],
         "corrections" in manifest,
         "bad_documents" in manifest,
@@ -131,22 +146,24 @@ def format_of(manifest: Manifest) -> int:
         any(member["contract"]["tuned_on"] for member in all_members(manifest)),
         *map(manifest["findings"].get, ("rewritten_documents", "moved_spans", "untyped_masks")),
     )
-    return 2 if any(newer) else 1
+    return 2 if any(needs_format_2) else 1
 
 
-def all_members(whole: Identity | Member) -> Iterator[Member]:
-    for member in whole.get("members", []):
+def all_members(system: Identity | Member) -> Iterator[Member]:
+    """Yield the members of an ensemble, including those of nested ensembles."""
+    for member in system.get("members", []):
         yield member
         yield from all_members(member)
 
 
 def misfits_of(manifest: Manifest) -> list[Message]:
-    """The warnings that the run is not what production would do with the contract it was given."""
+    """Return the warnings that the run differs from what its contract would do in production."""
     codes = ("other_label_map", "gold_dropped_by_contract")
     return [notice for notice in notices_of(manifest) if notice.code in codes]
 
 
 def as_recorded(notices: list[Message]) -> Warned:
+    """Return the manifest's fields for these warnings."""
     recorded: Warned = {"warnings": [str(notice) for notice in notices]}
     if notices:
         recorded["notices"] = [notice.to_dict() for notice in notices]
@@ -154,7 +171,7 @@ def as_recorded(notices: list[Message]) -> Warned:
 
 
 def notices_of(manifest: Manifest) -> list[Message]:
-    """The run's warnings. A run that holds only their sentences keeps those."""
+    """Return the run's warnings as messages, also for an old run that stored only sentences."""
     if "notices" in manifest:
         return [Message(n["code"], n["template"], **n["values"]) for n in manifest["notices"]]
     return [
@@ -164,7 +181,7 @@ def notices_of(manifest: Manifest) -> list[Message]:
 
 
 def scoring_of(manifest: Manifest) -> str:
-    """The rules that give scores and leaks their meaning."""
+    """Describe the rules that give the run's scores and leaks their meaning."""
     rules = manifest["rules"]
     scoring = "span_score {span_score}, stray_i {stray_i}, unscored {unscored}".format(**rules)
     if words := rules.get("ignore_words"):
@@ -174,7 +191,7 @@ def scoring_of(manifest: Manifest) -> str:
 
 
 def provenance(manifest: Manifest) -> Json:
-    """What identifies a run in a report. Paths are left out: they describe a machine."""
+    """Return what identifies a run in a report. Paths are omitted, as they describe a machine."""
     corrections = manifest.get("corrections")
     return {
         "id": manifest["id"],
@@ -194,60 +211,57 @@ def provenance(manifest: Manifest) -> Json:
     }
 
 
-ID_KEY_VARIABLE = "EVALCORE_ID_KEY"
-
-Hashes = NDArray[np.uint64]
-
-
-def document_hashes(ids: pa.Array, of_texts: Hashes) -> Hashes:
-    """One hash for each document. Only their sum over the corpus is ever stored."""
-    return splitmix64(splitmix64(string_hashes(ids)) + of_texts)
+def document_hashes(ids: pa.Array, text_hashes: Hashes) -> Hashes:
+    """Hash each document's id with its text. Only the sum over the corpus is ever stored."""
+    return splitmix64(splitmix64(string_hashes(ids)) + text_hashes)
 
 
 def string_hashes(strings: pa.Array) -> Hashes:
-    """CRC-32 and length: enough to tell corpora apart by accident, not against forgery."""
+    """Return each string's CRC-32 and length, which detect accidents but not forgery."""
     content, offsets = utf8_of(strings)
     view = memoryview(content)
-    checks = [zlib.crc32(view[start:end]) for start, end in pairwise(offsets.tolist())]
-    return np.array(checks, dtype=np.uint64) | (np.diff(offsets).astype(np.uint64) << np.uint64(32))
+    checksums = [zlib.crc32(view[start:end]) for start, end in pairwise(offsets.tolist())]
+    lengths = np.diff(offsets).astype(np.uint64)
+    return np.array(checksums, dtype=np.uint64) | (lengths << np.uint64(32))
 
 
-def gold_hash(gold: pa.Table, of_document: Hashes) -> int:
-    """The sum of a hash of each gold span, so that neither order nor batching matters."""
+def gold_hash(gold: pa.Table, hash_by_document: Hashes) -> int:
+    """Return the sum of the gold spans' hashes, so that neither order nor batching matters."""
     codes, types = encoded(gold["type"])
-    hashes = of_document[column(gold, "document")]
+    hashes = hash_by_document[column(gold, "document")]
     hashes = hashes + splitmix64(string_hashes(pa.array(types, pa.string())))[codes]
-    hashes = _with_bounds(hashes, column(gold, "start"), column(gold, "end"))
+    hashes = _hash_with_offsets(hashes, column(gold, "start"), column(gold, "end"))
     total = int(hashes.sum())
     if "fragments" in gold.column_names:
         fragments = gold["fragments"].combine_chunks()
         owners = hashes[pc.list_parent_indices(fragments).to_numpy()]
         start, end = (fragments.flatten().field(name).to_numpy() for name in ("start", "end"))
-        total += int(_with_bounds(owners, start, end).sum())
+        total += int(_hash_with_offsets(owners, start, end).sum())
     return total
 
 
 def fingerprint(sums: Iterable[int]) -> str:
+    """Combine the batches' sums of hashes into one fingerprint."""
     return content_hash(sum(sums) % 2**64)[:32]
 
 
-def _with_bounds(hashes: Hashes, start: NDArray[np.int32], end: NDArray[np.int32]) -> Hashes:
+def _hash_with_offsets(hashes: Hashes, start: NDArray[np.int32], end: NDArray[np.int32]) -> Hashes:
     return splitmix64(hashes + splitmix64((start.astype(np.int64) << 32) | end))
 
 
 class IdHasher:
-    """HMAC-SHA-256 of ids, under a key that never enters a run."""
+    """Replaces document ids by their HMAC-SHA-256, under a key that never enters a run."""
 
     def __init__(self) -> None:
-        self._key = os.fsencode(os.environ.get(ID_KEY_VARIABLE, "")) or _stored_key()
+        self._key = os.fsencode(os.environ.get(ID_KEY_VARIABLE, "")) or _load_or_create_key()
         self.key_name = self("the name of this key")[:12]
 
     def __call__(self, document_id: str) -> str:
         return hmac.digest(self._key, document_id.encode(), hashlib.sha256).hex()[:20]
 
 
-def _stored_key() -> bytes:
-    """One key for each user, so that their runs can be compared."""
+def _load_or_create_key() -> bytes:
+    """Return the user's key. It is kept so that the ids of their runs can be compared."""
     folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "evalcore"
     path = folder / "id-key"
     if not path.exists():

@@ -1,4 +1,4 @@
-"""The one way back to a run's text: its source file, after the digest is checked.
+"""Find a run's source files, check their digests, and read the text that the run omits.
 
 The readers are imported on use, so that a command on a stored run does not wait for them.
 """
@@ -10,21 +10,21 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeAlias, cast
 
-from evalcore.errors import InputError, printable
+from evalcore.errors import InputError, Message, printable
 from evalcore.files import PathLike
 from evalcore.read.files.inputs import open_input, source_digest
 from evalcore.read.options import ReadOptions, Source, Upload
 from evalcore.run.manifest import ID_KEY_VARIABLE, IdHasher, Input, Manifest
 
-_LARGE_FILE = 20_000_000
+_LARGE_FILE_BYTES = 20_000_000
 
 
-# New places of a run's inputs, or the records themselves where they were only in memory.
+# The new paths of a run's inputs, or the records themselves if they were only in memory.
 Moved: TypeAlias = "Source | Collection[PathLike | Upload]"
 
 
 def texts_of(manifest: Manifest, ids: Collection[str], moved: Moved = ()) -> dict[str, str]:
-    """The texts of these documents."""
+    """Return the original texts of these documents, by their ids in the run."""
     from evalcore.read.corpus import read_texts
 
     gold = located(manifest["inputs"]["gold"], moved)
@@ -36,7 +36,7 @@ def texts_of(manifest: Manifest, ids: Collection[str], moved: Moved = ()) -> dic
 
 
 def delivered_text(manifest: Manifest, document_id: str, moved: Moved = ()) -> str | None:
-    """What a recipient got of this document, if the run was scored on such text."""
+    """Return a document's redacted text, or None if the run was not scored on redacted text."""
     from evalcore.read.corpus import read_delivered
     from evalcore.read.formats.redacted_text import REDACTED
 
@@ -59,13 +59,14 @@ def delivered_text(manifest: Manifest, document_id: str, moved: Moved = ()) -> s
 
 
 def read_options(manifest: Manifest) -> ReadOptions:
+    """Return the options with which the run's inputs were read."""
     known = {field.name for field in dataclasses.fields(ReadOptions)}
     recorded: dict[str, Any] = {k: v for k, v in manifest["rules"].items() if k in known}
     return ReadOptions(**recorded)
 
 
 def stored_ids(manifest: Manifest) -> Callable[[str], str]:
-    """From an id in the source to the id in the run."""
+    """Return a function that turns an id in the source into its id in the run."""
     if not (key := manifest["rules"]["id_key"]):
         return str
     if (hasher := IdHasher()).key_name != key:
@@ -76,44 +77,68 @@ def stored_ids(manifest: Manifest) -> Callable[[str], str]:
 
 
 def located(recorded: Input, moved: Moved = ()) -> Source:
-    """One of a run's inputs, from wherever its digest fits."""
+    """Return the input with the recorded digest, from among `moved` or at its recorded path."""
     name = printable(recorded["name"])
-    listed: Any = [moved] if isinstance(moved, str | os.PathLike) else moved
-    if isinstance(listed, Iterator):
-        listed = list(listed)
-    if isinstance(listed, list) and any(isinstance(each, Upload) for each in listed):
-        fitting = (file for file in listed if open_input(file, name).digest() == recorded["digest"])
-        listed = next(fitting, listed[0])
-    is_data = isinstance(listed, Upload) or hasattr(listed, "columns")
-    if is_data or any(isinstance(each, Mapping) for each in listed):
-        if open_input(listed, "source").digest() == recorded["digest"]:
-            return cast(Source, listed)
-        if not recorded["path"]:
-            raise InputError(f"These records are not the {name} that this run was scored on.")
-        listed = []
-    places = [Path(place) for place in (*listed, recorded["path"]) if place]
-    present = [place for place in places if place.exists()]
-    for place in present:
-        if _digest(place) == recorded["digest"]:
-            return place
-    if present:
-        raise InputError(
-            f"{printable(present[0])} is not the {name} that this run was scored on: its digest "
-            "differs. Pass the original with --source."
+    candidates: Any = [moved] if isinstance(moved, str | os.PathLike) else moved
+    if isinstance(candidates, Iterator):
+        candidates = list(candidates)
+    if isinstance(candidates, list) and any(isinstance(item, Upload) for item in candidates):
+        matches = (item for item in candidates if _matches(item, recorded))
+        candidates = next(matches, candidates[0])
+    if not _is_in_memory(candidates):
+        return _find_file(recorded, candidates)
+    if _matches(candidates, recorded):
+        return cast(Source, candidates)
+    if not recorded["path"]:
+        raise InputError(f"These records are not the {name} that this run was scored on.")
+    return _find_file(recorded, [])
+
+
+def _is_in_memory(source: Any) -> bool:
+    """Return whether this is an upload, a table or a list of records, rather than some paths."""
+    if isinstance(source, Upload) or hasattr(source, "columns"):
+        return True
+    return any(isinstance(item, Mapping) for item in source)
+
+
+def _matches(source: Source, recorded: Input) -> bool:
+    return open_input(source, "source").digest() == recorded["digest"]
+
+
+def _find_file(recorded: Input, other_paths: Collection[PathLike]) -> Path:
+    """Return the first of these paths, or else the recorded one, that has the recorded digest."""
+    paths = [Path(path) for path in (*other_paths, recorded["path"]) if path]
+    existing = [path for path in paths if path.exists()]
+    for path in existing:
+        if _digest(path) == recorded["digest"]:
+            return path
+    if existing:
+        problem = (
+            "{path} is not the {name} that this run was scored on: its digest differs. "
+            "Pass the original with {source}."
         )
-    cause = f"is no longer at {printable(places[0])}" if places else "was not read from a file"
-    again = "" if places else " If it was an upload, upload it again under the same run name."
-    raise InputError(f"The run's source, {name}, {cause}. Pass it with --source.{again}")
+    elif paths:
+        problem = "The run's source, {name}, is no longer at {path}. Pass it with {source}."
+    else:
+        problem = (
+            "The run's source, {name}, was not read from a file. Pass it with {source}. "
+            "If it was an upload, upload it again under the same run name."
+        )
+    name, shown = printable(recorded["name"]), printable(next(iter(existing or paths), ""))
+    raise InputError(Message("source_not_found", problem, name=name, path=shown))
 
 
 def _digest(path: Path) -> str:
-    """Only a large file's is remembered: a small one's may cover the files beside it."""
+    """Return the digest of a source, which is cached only for a large file.
+
+    A small file's digest may also cover the files beside it, whose changes the cache would miss.
+    """
     status = path.stat()
-    if path.is_dir() or status.st_size < _LARGE_FILE:
+    if path.is_dir() or status.st_size < _LARGE_FILE_BYTES:
         return source_digest(path)
-    return _file_digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return _cached_digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 @lru_cache(maxsize=8)
-def _file_digest(path: Path, *unchanged_while: int) -> str:
+def _cached_digest(path: Path, *cache_key: int) -> str:
     return source_digest(path)
