@@ -1,4 +1,4 @@
-"""Calibration is part of Reliability. This keeps its URL working."""
+"""The Calibration page is now part of Reliability. This file keeps its URL working."""
 
 import streamlit as st
 

@@ -1,14 +1,12 @@
-"""Which of these runs is better?"""
+"""The Compare page shows which of several runs is better."""
 
-from evalcore.dashboard import comparison, ranking, widgets
+from evalcore.dashboard import comparison, widgets
 from evalcore.dashboard.view import current
 
-VIEWS = {
-    "two": ("Two runs", comparison.show),
-    "ranking": ("Rank and combine", ranking.show),
-    "history": ("History", ranking.show_history),
+PANES = {
+    "two": ("Two runs", comparison.show_two_runs),
+    "ranking": ("Rank and combine", comparison.show_ranking),
+    "history": ("History", comparison.show_history),
 }
 
-titles = {name: title for name, (title, _) in VIEWS.items()}
-chosen = widgets.segments("Comparison", "comparing", titles, label_visibility="collapsed")
-VIEWS[chosen][1](current())
+widgets.show_chosen_pane("Comparison", "comparing", PANES, current())

@@ -1,4 +1,6 @@
-"""What leaks, and where?"""
+"""The Leakage page shows how many documents leak, why, and which ones."""
+
+from collections.abc import Callable
 
 import streamlit as st
 
@@ -26,26 +28,26 @@ from evalcore.analysis.summary import metrics_table
 from evalcore.charts.leaks import MOST_TYPES
 from evalcore.dashboard import components, widgets
 from evalcore.dashboard.document_text import LeakingDocuments
-from evalcore.dashboard.view import current
+from evalcore.dashboard.view import View, current
 
 view = current()
 evaluation = view.evaluation
 headline = view.public.headline()
 leakage = headline["leakage"]
-failures = LeakingDocuments(evaluation)
+leaking_documents = LeakingDocuments(evaluation)
 context = describe_leak_context(leakage, picked="picked_from" in view.run.manifest)
 
 
-def documents() -> None:
+def show_documents(view: View) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         components.heading("The documents that leak, worst first")
-        if worst := failures.first():
+        if worst := leaking_documents.first():
             st.button(
                 "Open the worst", on_click=components.open_document, args=(worst.document_id,)
             )
     components.grid(
         "leaking",
-        failures,
+        leaking_documents,
         {
             "language": "Language",
             "leaked_chars": components.count_column("Leaked characters"),
@@ -57,30 +59,30 @@ def documents() -> None:
     )
 
 
-def sizes() -> None:
+def show_leak_sizes(view: View) -> None:
     components.chart(charts.leak_sizes(view.public), "Leaking documents by share of gold leaked")
     components.csv_download("failures", view.public.failures, "Every leaking span as CSV")
 
 
-def slices() -> None:
+def show_slices(view: View) -> None:
     for field, cells in slicings(view.report).items():
         if len(cells) > 1:
             components.table(slice_table(field, cells))
 
 
-def preserving() -> None:
+def show_policy_cost(view: View) -> None:
     meaning = "A preserved type is found and left visible on purpose. Detection mode credits it."
     components.prose(meaning, describe_policy_cost(view.report))
     components.table(policy_table(view.report))
 
 
-def metrics() -> None:
+def show_metrics(view: View) -> None:
     components.table(metrics_table(view.report))
     components.prose(describe_all_mentions(view.report), summary.token_accuracy(view.report))
-    components.label_warning(view)
+    components.warn_about_unmapped_labels(view)
 
 
-components.opening(
+components.page_header(
     view,
     "What leaks, and where?",
     describe_leakage(leakage),
@@ -96,7 +98,7 @@ components.figures(
     ("Over-redacted characters", f"{headline['over_redacted_chars']:,}"),
 )
 
-if len(failures):
+if len(leaking_documents):
     left, right = st.columns([4, 3], gap="large")
     with left:
         components.heading("Why it leaks")
@@ -108,14 +110,14 @@ if len(failures):
         components.table(fix_first_table(view.public.fix_first()))
     components.callout(describe_weakest(weak_slices(evaluation)), tone="bad")
 
-# One pane at a time, so that a moving threshold waits only for what is in view.
-panes = {
-    "documents": ("Documents", documents, len(failures)),
-    "sizes": ("How much each leaks", sizes, len(failures)),
-    "slices": ("By language and slice", slices, varied_fields(evaluation)),
-    "preserving": ("What preserving costs", preserving, not evaluation.policy.maskable.all()),
-    "metrics": ("Precision, recall and F1", metrics, True),
-}
-titles = {name: title for name, (title, _, applies) in panes.items() if applies}
-panes[widgets.segments("More", "leakage_pane", titles, label_visibility="collapsed")][1]()
+panes: dict[str, tuple[str, Callable[[View], None]]] = {}
+if len(leaking_documents):
+    panes["documents"] = ("Documents", show_documents)
+    panes["sizes"] = ("How much each leaks", show_leak_sizes)
+if varied_fields(evaluation):
+    panes["slices"] = ("By language and slice", show_slices)
+if not evaluation.policy.maskable.all():
+    panes["preserving"] = ("What preserving costs", show_policy_cost)
+panes["metrics"] = ("Precision, recall and F1", show_metrics)
+widgets.show_chosen_pane("More", "leakage_pane", panes, view)
 components.quiet(summary.BLIND_SPOTS)

@@ -16,7 +16,7 @@ def open_run(name: str) -> None:
 
 library = state.library()
 names = library.names()
-components.opening(
+components.page_header(
     None,
     "Which run?",
     "Score your own files, or open a run below." if names else "Score your own files.",

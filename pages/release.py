@@ -1,10 +1,10 @@
-"""Can it ship?"""
+"""The Release page gates the run on the chosen rules, and offers the report."""
 
 import streamlit as st
 
-from evalcore.analysis import summary as sentences
 from evalcore.analysis.json_report import leakage
 from evalcore.analysis.leaks import describe_leakage
+from evalcore.analysis.summary import BLIND_SPOTS
 from evalcore.dashboard import baselines, components, release_rules, widgets
 from evalcore.dashboard.view import current
 from evalcore.decisions.gate import gate
@@ -15,7 +15,7 @@ from evalcore.report.html import can_draw, html_report
 QUESTION = "Can it ship?"
 
 view = current()
-# The buttons come first in a column of their own, so that no new verdict moves them mid-click.
+# The buttons are at the top of their own column, so a new verdict cannot move them mid-click.
 left, right = st.columns([7, 3], gap="medium")
 with right:
     with st.container(horizontal=True, wrap=False, gap="xsmall"):
@@ -33,15 +33,17 @@ if rules:
 
 with left:
     if verdict is None:
-        said = "There is no verdict." if problems else "There is no verdict until you set a target."
-        components.opening(view, QUESTION, said)
+        status = (
+            "There is no verdict." if problems else "There is no verdict until you set a target."
+        )
+        components.page_header(view, QUESTION, status)
         components.callout(*problems, tone="bad")
         observed = leakage(view.evaluation, view.evaluation.outcomes)
         components.prose(f"{describe_leakage(observed)}.", view.describe_contract(view.contract))
     else:
         summary = verdict.summary(components.as_control, with_policy=view.has_policy(view.contract))
         with st.container(key=verdict.verdict):
-            components.opening(None, QUESTION, summary.headline)
+            components.page_header(None, QUESTION, summary.headline)
         components.blocks(summary)
     components.quiet(
         "A rule passes when its bound, the worst value that fits these documents, "
@@ -49,7 +51,7 @@ with left:
         "evidence is insufficient.",
         "Recall is judged for each type: fully masked by default, and typed exact for the task "
         "Extraction. Leakage among Identifiers counts only the documents that hold one.",
-        sentences.BLIND_SPOTS,
+        BLIND_SPOTS,
         "" if can_draw() else "The report needs the report extra: pip install vl-convert-python",
     )
     if wants_report and not problems:

@@ -1,4 +1,4 @@
-"""Can a span's score be read as a probability, and does a calibrator mend it?"""
+"""The Reliability page shows whether scores are calibrated, and whether a calibrator helps."""
 
 import streamlit as st
 
@@ -39,16 +39,17 @@ sample = reliability.sample_of(evaluation, correct)
 figures = reliability.summary(sample, binning)
 
 
-def curves() -> None:
+def show_curves() -> None:
+    """Show the reliability diagram and its table, overall or broken down."""
     with st.container(horizontal=True, gap="medium"):
-        apply = {by: BREAKDOWNS[by] for by in reliability.breakdowns(evaluation, sample)}
-        by = widgets.select("Break down by", "by", {"": "Nothing"} | apply, width=170) or None
+        breakdowns = {by: BREAKDOWNS[by] for by in reliability.breakdowns(evaluation, sample)}
+        by = widgets.select("Break down by", "by", {"": "Nothing"} | breakdowns, width=170) or None
         widgets.segments("Right means", "correct", meanings)
         widgets.segments("Bins", "bins", BINNINGS)
     left, right = st.columns([5, 4], gap="large")
     with left:
-        drawn = charts.reliability(view.public, by, correct=correct, binning=binning)
-        components.chart(drawn, "Share right against score, with counts and intervals")
+        chart = charts.reliability(view.public, by, correct=correct, binning=binning)
+        components.chart(chart, "Share right against score, with counts and intervals")
     with right:
         if by:
             table = view.public.calibration_error(by, correct=correct, binning=binning)
@@ -63,7 +64,8 @@ def curves() -> None:
         components.csv_download("reliability", lambda: table)
 
 
-def calibrator() -> None:
+def show_calibrator() -> None:
+    """Show the effect of a calibrator, and offer to put it in the contract."""
     components.heading(
         "Can a calibrator mend it?",
         "A calibrator turns each score into the share of such spans that were right. Each span "
@@ -91,10 +93,10 @@ def calibrator() -> None:
 
 if not figures:
     remedy = "Add a score from 0 to 1 to each predicted span, and score the run again."
-    components.opening(view, QUESTION, describe_calibration(None), remedy)
+    components.page_header(view, QUESTION, describe_calibration(None), remedy)
 else:
     unscored = reliability.without_score(evaluation)
-    components.opening(
+    components.page_header(
         view,
         QUESTION,
         calibration_headline(*reliability.verdict(view.public.reliability(correct=correct))),
@@ -103,15 +105,15 @@ else:
         + (f"Left out: {counted(unscored, 'prediction')} with no score." if unscored else ""),
     )
     components.callout(reliability.score_warning(sample) or "", tone="warning")
-    curves()
+    show_curves()
     components.prose(
         f"Expected calibration error (ECE) is {decimal(figures['ece'])}: the mean distance of the "
         f"points from the diagonal. The Brier score is {decimal(figures['brier'])}: the mean "
         "squared error of a score. For both, 0 is best. Unlike precision, these count every "
         "scored prediction, also one that a threshold drops or the policy leaves visible."
     )
-    components.label_warning(view)
-    calibrator()
+    components.warn_about_unmapped_labels(view)
+    show_calibrator()
 
 if view.contract.calibrator:
     components.callout(view.describe_contract(view.contract), tone="good")

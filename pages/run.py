@@ -1,4 +1,4 @@
-"""What was scored, and by which rules?"""
+"""The Run page shows what was scored, and by which rules."""
 
 from evalcore.analysis.caveats import Kind, list_caveats
 from evalcore.analysis.provenance import (
@@ -14,7 +14,7 @@ from evalcore.display import Table
 view = current()
 manifest = view.run.manifest
 
-components.opening(
+components.page_header(
     None,
     "What was scored, and how?",
     run_headline(manifest),

@@ -1,4 +1,4 @@
-"""What would a published scorer say, and what goes in the paper?"""
+"""The Scorers page shows the figures of published scorers, and a table for a paper."""
 
 import streamlit as st
 
@@ -10,20 +10,19 @@ from evalcore.scorers.paper import paper_table
 from evalcore.scorers.published import PROTOCOLS, protocol_scores
 
 view = current()
-evaluation, sources = view.evaluation, state.library().sources_of(view.run)
-# The first is the default, and clinical papers lead with it.
+sources = state.library().sources_of(view.run)
 name = widgets.choice("protocol", list(PROTOCOLS))
 scores, problem = None, ""
 try:
-    scores = evaluation.memo.get(
+    scores = view.cached(
         ("protocol", name), lambda: protocol_scores(view.public, name, source=sources)
     )
 except InputError as error:
     problem = error.worded(components.as_control)
 
 finding = describe_leakage(view.report["leakage"]) + (f"; {scores.lead(name)}" if scores else "")
-components.opening(view, "What would a published scorer say?", finding)
-widgets.segments("Scorer", "protocol", {key: of.title for key, of in PROTOCOLS.items()})
+components.page_header(view, "What would a published scorer say?", finding)
+widgets.segments("Scorer", "protocol", {key: scorer.title for key, scorer in PROTOCOLS.items()})
 components.callout(problem, tone="warning")
 if scores:
     figures = scores.to_dict()[name]
@@ -34,9 +33,7 @@ if scores:
 components.heading("A table for a paper")
 level = widgets.segments("Count", "level", {"span": "Spans", "token": "Tokens"})
 try:
-    paper = evaluation.memo.get(
-        ("paper", level), lambda: paper_table(view.public, level, source=sources)
-    )
+    paper = view.cached(("paper", level), lambda: paper_table(view.public, level, source=sources))
 except InputError as error:
     components.show_error(error, tone="warning")
 else:
@@ -56,4 +53,4 @@ else:
             )
         components.csv_download(f"{level}s", paper.to_dataframe)
     components.blocks(paper.summary())
-    components.label_warning(view)
+    components.warn_about_unmapped_labels(view)

@@ -10,7 +10,6 @@ from evalcore.analysis.curves import sweep
 from evalcore.dashboard import (
     certifying,
     components,
-    contracts,
     state,
     threshold_controls,
     threshold_curve,
@@ -25,17 +24,17 @@ PANES = {
     "review": ("Review", threshold_controls.show_review),
     "types": ("By type", threshold_controls.show_types),
     "typed": ("Precision and recall", threshold_controls.show_precision_and_recall),
-    "contracts": ("Save and load", contracts.show_pane),
+    "contracts": ("Save and load", threshold_controls.show_contracts),
 }
 
 view = current()
-stop_without_scores(view, QUESTION, "no threshold to set_level")
+stop_without_scores(view, QUESTION, "no threshold to move")
 evaluation = view.evaluation
 now = sweep(evaluation).at(view.contract.threshold)
 before = sweep(view.evaluate_with(view.saved)).at(view.saved.threshold)
 
 finding = threshold_curve.headline(now, evaluation.index.size, view.contract)
-components.opening(view, QUESTION, finding, describe_calibrator(view.contract.to_dict()))
+components.page_header(view, QUESTION, finding, describe_calibrator(view.contract.to_dict()))
 st.html(
     threshold_curve.comparison_cards(now, before, "saved" if state.get("saved") else "as scored")
 )
@@ -49,8 +48,6 @@ with left:
     choose = partial(threshold_controls.set_level, view, entity_type, "threshold")
     threshold_curve.show(evaluation, entity_type, target, choose)
 
-titles = {name: title for name, (title, _) in PANES.items()}
-_, show_pane = PANES[widgets.segments("More", "curve", titles, label_visibility="collapsed")]
-show_pane(view)
+widgets.show_chosen_pane("More", "curve", PANES, view)
 components.quiet(threshold_curve.TERMS)
-components.label_warning(view)
+components.warn_about_unmapped_labels(view)

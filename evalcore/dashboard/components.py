@@ -23,7 +23,7 @@ from evalcore.report.exports import to_csv
 _ROW_PIXELS = 30
 
 
-def opening(view: View | None, question: str, finding: str, *details: str) -> None:
+def page_header(view: View | None, question: str, finding: str, *details: str) -> None:
     """Show a page's question, its answer, and the caveats that apply to the view.
 
     A page that ignores the filters passes None as the view.
@@ -31,15 +31,15 @@ def opening(view: View | None, question: str, finding: str, *details: str) -> No
     st.html(f'<p class="question">{question}</p><h1 class="finding">{escaped(finding)}</h1>')
     prose(*details)
     caveats = list_caveats(view.evaluation, ~Severity.BLOCKER, kind=~Kind.READING) if view else []
-    qualify(*caveats)
+    show_caveats(*caveats)
     st.session_state["dropped_slot"] = st.empty()
 
 
-def qualify(*caveats: Caveat) -> None:
-    """One short paragraph, to keep the page's picture in view. The Run page lists the members."""
+def show_caveats(*caveats: Caveat) -> None:
+    """Show caveats as one short paragraph, so that the page's chart stays in view."""
     shown = select(caveats, affecting=Figures.MEASURED | Figures.DEPLOYMENT)
-    said = " ".join(caveat.worded(as_control) for caveat in shown)
-    callout(said, tone="warning notes")
+    paragraph = " ".join(caveat.worded(as_control) for caveat in shown)
+    callout(paragraph, tone="warning notes")
 
 
 def show_dropped_settings() -> None:
@@ -55,12 +55,13 @@ def show_dropped_settings() -> None:
             )
 
 
-def label_warning(view: View) -> None:
-    """For pages of typed figures, which labels that were never mapped pull towards 0."""
+def warn_about_unmapped_labels(view: View) -> None:
+    """Warn that unmapped labels lower the figures that require the right type."""
     warnings(*list_caveats(view.evaluation, affecting=Figures.TYPED, kind=Kind.READING))
 
 
 def warnings(*notices: Message | Caveat) -> None:
+    """Show each warning as its own paragraph."""
     callout(*(notice.worded(as_control) for notice in notices), tone="warning")
 
 
@@ -70,7 +71,8 @@ def as_control(option: str, value: str) -> str:
         return PAGE_CONTROLS[option]
     if option not in LABELS:
         return as_flag(option, value)
-    return f"“{LABELS[option]}{value and ': '}{value}” on the Open page"
+    control = f"{LABELS[option]}: {value}" if value else LABELS[option]
+    return f"“{control}” on the Open page"
 
 
 def show_error(error: InputError, tone: str = "bad") -> None:
@@ -301,7 +303,7 @@ def stop_without_scores(view: View, question: str, missing: str) -> None:
     """End a page that needs scores with an explanation, if the run is of redacted text."""
     if not view.run.tables.is_redacted_text:
         return
-    opening(
+    page_header(
         view,
         question,
         f"Delivered text has no scores, so there is {missing}.",

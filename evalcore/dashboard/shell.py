@@ -98,7 +98,7 @@ def _choose_view() -> view.View | None:
             return chosen_view
     _masthead(None)
     missing = f"There is no run {quoted(state.get('run'))} here."
-    components.opening(None, "Which run?", missing, "Choose one under Run in the sidebar.")
+    components.page_header(None, "Which run?", missing, "Choose one under Run in the sidebar.")
     return None
 
 

@@ -1,11 +1,12 @@
-"""The upload form: preview files, score them and keep the run."""
+"""The upload form of the Open page, which previews files, scores them and keeps the run."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Iterator
 from pathlib import PurePath
-from typing import Any, TypeVar
+from typing import Any
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from evalcore.analysis.caveats import Figures, reading_caveats, select
 from evalcore.analysis.provenance import describe_inputs
@@ -21,103 +22,114 @@ from evalcore.run.data import RunData
 from evalcore.run.ignored_words import TITLES, possible_names
 from evalcore.scoring import score
 
-T = TypeVar("T")
-_SHARED = ("encoding", "annotator", "layer", "scheme", "stray_i", "unannotated")
-_PICKERS_IN_A_ROW = 3
-_MOST_LABELS = 8
-
-
-def preview(side: str, file: Upload, identity: object, options: Json, texts: Upload | None) -> Json:
-    """Returns the fields that were picked, as an option of `score`."""
-    prefix = "gold_" if side == "gold" else ""
-    option = f"{prefix}field"
-    own = (*_SHARED, *(prefix + name for name in ("format", "offset_unit", "annotator")))
-    reading = {name: value for name, value in options.items() if name in own}
-    keys = {role: f"{option}:{role}:{file.name}" for role in ROLES}
-    picked = {role: name for role, key in keys.items() if (name := st.session_state.get(key))}
-
-    def look() -> tuple[Inspection | None, list[str]]:
-        names = field_names(file, ReadOptions(**reading))
-        try:
-            given = texts if side == "gold" else None
-            return inspect(file, side=side, texts=given, field=picked, **reading), names
-        except InputError:
-            return None, names  # scoring words the refusal
-
-    found, names = _remembered(f"{side}_inspection", (identity, reading, picked), look)
-    with st.container():
-        if found:
-            components.prose(found.headline())
-            labels = ", ".join(" ".join(row) for row in found.labels(_MOST_LABELS).rows)
-            components.quiet(*found.facts(), labels and f"Labels: {labels}.")
-    if names:
-        with st.expander(LABELS[option], expanded=bool(picked) or not found):
-            for place, (role, key) in enumerate(keys.items()):
-                if place % _PICKERS_IN_A_ROW == 0:
-                    cells = iter(st.columns(_PICKERS_IN_A_ROW))
-                hint = found.found.fields.get(role, "None") if found else "Detect"
-                next(cells).selectbox(
-                    role.capitalize(),
-                    names,
-                    None,
-                    key=key,
-                    placeholder=hint,
-                    accept_new_options=True,
-                )
-    return {option: picked} if picked else {}
-
-
-def _remembered(name: str, key: Any, compute: Callable[[], T]) -> T:
-    if st.session_state.get(name, (None,))[0] != key:
-        st.session_state[name] = (key, compute())
-    result: T = st.session_state[name][1]
-    return result
-
-
-_FILES = {"gold": "Gold", "predictions": "Predictions", "texts": LABELS["texts"]}
+_FILE_LABELS = {"gold": "Gold", "predictions": "Predictions", "texts": LABELS["texts"]}
 _DROP = "(drop it)"
 _OPTIONS_IN_A_ROW = 4
+_OPTIONS_FOR_BOTH_SIDES = ("encoding", "annotator", "layer", "scheme", "stray_i", "unannotated")
+_PICKERS_IN_A_ROW = 3
+_MAX_LABELS_SHOWN = 8
 
 
 def score_uploads() -> str | None:
-    """The form. Returns the new run's name, once there is one."""
-    picked = {
+    """Draw the form, and return the new run's name once it has been scored and kept."""
+    uploaded = {
         side: column.file_uploader(label, key=f"{side}_file")
-        for column, (side, label) in zip(st.columns(len(_FILES)), _FILES.items(), strict=True)
+        for column, (side, label) in zip(st.columns(3), _FILE_LABELS.items(), strict=True)
     }
     with st.expander("Options"):
-        options = _options()
-    files = {side: Upload(file.name, file.getvalue()) for side, file in picked.items() if file}
+        options = _choose_options()
+    files = {side: Upload(file.name, file.getvalue()) for side, file in uploaded.items() if file}
     if "gold" not in files and "predictions" in files:
-        files["gold"] = files.pop("predictions")  # a lone file may hold both sides
+        # A single file may hold both the gold and the predictions.
+        files["gold"] = files.pop("predictions")
     if "gold" not in files:
         st.session_state.pop("preview", None)
         return None
 
-    identity = [file.file_id for file in picked.values() if file]
+    file_ids = [file.file_id for file in uploaded.values() if file]
     for column, side in zip(st.columns(2), ("gold", "predictions"), strict=True):
-        with column:
-            if side in files:
-                options |= preview(side, files[side], identity, options, files.get("texts"))
-    key = (identity, options)
-    if st.session_state.get("preview", (None,))[0] != key:
-        try:
-            st.session_state["preview"] = (key, _scored(files | options))
-        except InputError as error:
-            lines = error.worded(components.as_control).split("\n")
-            components.callout(*lines, tone="bad" if len(files) > 1 else "")
-            return None
-    return _confirm(st.session_state["preview"][1], files, options)
+        if side in files:
+            with column:
+                options |= _preview_file(side, files, file_ids, options)
+    try:
+        preview = state.remember_last(
+            "preview", (file_ids, options), lambda: _score_with_progress(files | options)
+        )
+    except InputError as error:
+        lines = error.worded(components.as_control).split("\n")
+        components.callout(*lines, tone="bad" if len(files) > 1 else "")
+        return None
+    return _confirm(preview, files, options)
+
+
+def _preview_file(side: str, files: dict[str, Upload], file_ids: list[str], options: Json) -> Json:
+    """Show how one file is read, and return any fields chosen for it as an option of `score`."""
+    prefix = "gold_" if side == "gold" else ""
+    field_option = f"{prefix}field"
+    side_options = [prefix + name for name in ("format", "offset_unit", "annotator")]
+    relevant = {*_OPTIONS_FOR_BOTH_SIDES, *side_options}
+    reading = {name: value for name, value in options.items() if name in relevant}
+    keys = {role: f"{field_option}:{role}:{files[side].name}" for role in ROLES}
+    fields = {role: name for role, key in keys.items() if (name := st.session_state.get(key))}
+
+    inspection, names = state.remember_last(
+        f"{side}_inspection",
+        (file_ids, reading, fields),
+        lambda: _inspect(side, files, fields, reading),
+    )
+    with st.container():
+        if inspection:
+            _describe(inspection)
+    if names:
+        with st.expander(LABELS[field_option], expanded=bool(fields) or not inspection):
+            _field_pickers(keys, names, inspection)
+    return {field_option: fields} if fields else {}
+
+
+def _inspect(
+    side: str, files: dict[str, Upload], fields: dict[str, str], reading: Json
+) -> tuple[Inspection | None, list[str]]:
+    """Return what was detected in one file, or None if it is unreadable, and its field names."""
+    names = field_names(files[side], ReadOptions(**reading))
+    texts = files.get("texts") if side == "gold" else None
+    try:
+        return inspect(files[side], side=side, texts=texts, field=fields, **reading), names
+    except InputError:
+        return None, names  # Scoring raises the same error, and the form shows it then.
+
+
+def _describe(inspection: Inspection) -> None:
+    components.prose(inspection.headline())
+    labels = ", ".join(" ".join(row) for row in inspection.labels(_MAX_LABELS_SHOWN).rows)
+    components.quiet(*inspection.facts(), f"Labels: {labels}." if labels else "")
+
+
+def _field_pickers(keys: dict[str, str], names: list[str], inspection: Inspection | None) -> None:
+    """Draw a select box for each role that a field can have, showing the detected field."""
+    for (role, key), cell in zip(keys.items(), _cells(_PICKERS_IN_A_ROW), strict=False):
+        hint = inspection.found.fields.get(role, "None") if inspection else "Detect"
+        cell.selectbox(
+            role.capitalize(), names, None, key=key, placeholder=hint, accept_new_options=True
+        )
+
+
+def _cells(per_row: int, **layout: Any) -> Iterator[DeltaGenerator]:
+    """Yield the cells of a grid, adding each row only when it is needed."""
+    while True:
+        yield from st.columns(per_row, **layout)
 
 
 def _confirm(preview: RunData, files: dict[str, Upload], options: Json) -> str | None:
-    """In a form, so that a field counts without Enter, and typing in one resets no other."""
+    """Ask for the run's name and label map, and return the name once the run is kept.
+
+    The fields are in a form so that an entry counts without Enter and resets no other field.
+    """
     library = state.library()
     components.callout(describe_inputs(dict(preview.manifest)), tone="good")
     components.warnings(*select(reading_caveats(preview.manifest), affecting=Figures.LEAKAGE))
     components.warnings(*possible_names(preview.manifest["rules"].get("ignore_words", ())))
     with st.form("confirm", border=False, enter_to_submit=False):
-        label_map = _label_map(preview)
+        label_map = _edit_label_map(preview)
         stem = PurePath(files.get("predictions", files["gold"]).name).stem
         with st.container(horizontal=True, vertical_alignment="bottom"):
             name = st.text_input("Name of the run", library.free_name(stem)).strip()
@@ -132,9 +144,16 @@ def _confirm(preview: RunData, files: dict[str, Upload], options: Json) -> str |
             )
     if not (mapped or plain):
         return None
-    more: Json = {"label_map": label_map if mapped else None, "model_digest": digest or None}
+    final_options: Json = {
+        "label_map": label_map if mapped else None,
+        "model_digest": digest or None,
+    }
     try:
-        run = _scored(files | options | more) if any(more.values()) else preview
+        run = (
+            _score_with_progress(files | options | final_options)
+            if any(final_options.values())
+            else preview
+        )
         library.keep(name, run, list(files.values()), store=store)
     except InputError as error:
         components.show_error(error)
@@ -142,29 +161,33 @@ def _confirm(preview: RunData, files: dict[str, Upload], options: Json) -> str |
     return name
 
 
-def _options() -> Json:
+def _choose_options() -> Json:
+    """Draw a control for each scoring option, and return the options that are set."""
     chosen = {}
-    for place, (name, control) in enumerate(OPTIONS.items()):
-        if place % _OPTIONS_IN_A_ROW == 0:
-            cells = iter(st.columns(_OPTIONS_IN_A_ROW, vertical_alignment="bottom"))
+    cells = _cells(_OPTIONS_IN_A_ROW, vertical_alignment="bottom")
+    for name, control in OPTIONS.items():
         with next(cells):
-            chosen[name] = _widget(control)
+            chosen[name] = _option_widget(control)
     if chosen["ignore_words"] == [TITLES]:
-        chosen["ignore_words"] = TITLES  # the bundled list
+        # As a string rather than a list, this names the bundled list of titles.
+        chosen["ignore_words"] = TITLES
     return {name: value for name, value in chosen.items() if value}
 
 
-def _widget(control: Control) -> Any:
-    label, takes, hint = control
-    if takes is bool:
-        return st.checkbox(label)
-    if not isinstance(takes, type):
-        return st.selectbox(label, takes, index=None, placeholder=hint)
-    typed = st.text_input(label, placeholder=hint).strip()
-    return typed if takes is str else [part.strip() for part in typed.split(",") if part.strip()]
+def _option_widget(control: Control) -> Any:
+    """Draw the widget that suits the option's kind of value, and return that value."""
+    if control.takes is bool:
+        return st.checkbox(control.label)
+    if not isinstance(control.takes, type):
+        return st.selectbox(control.label, control.takes, index=None, placeholder=control.hint)
+    text = st.text_input(control.label, placeholder=control.hint).strip()
+    if control.takes is str:
+        return text
+    return [part.strip() for part in text.split(",") if part.strip()]
 
 
-def _scored(arguments: Json) -> RunData:
+def _score_with_progress(arguments: Json) -> RunData:
+    """Call `score` with these arguments while showing a progress bar."""
     bar = st.progress(0.0, "Reading")
 
     def advance(_stage: str, share: float) -> None:
@@ -178,8 +201,8 @@ def _scored(arguments: Json) -> RunData:
         bar.empty()
 
 
-def _label_map(preview: RunData) -> dict[str, str | None] | None:
-    """None where there is nothing to map."""
+def _edit_label_map(preview: RunData) -> dict[str, str | None] | None:
+    """Let the reader edit a suggested label map. Return it, or None if none is needed."""
     evaluation = preview.evaluate()
     suggested = suggest_label_map(evaluation)
     if suggested.empty or not evaluation.index.gold_types:
@@ -206,4 +229,8 @@ def _label_map(preview: RunData) -> dict[str, str | None] | None:
         key=f"label_map:{list(suggested['predicted_label'])}",
     )
     pairs = zip(edited["predicted_label"], edited["gold_type"], strict=True)
-    return {label: None if to == _DROP else to for label, to in pairs if to != label}
+    return {
+        label: None if gold_type == _DROP else gold_type
+        for label, gold_type in pairs
+        if gold_type != label
+    }

@@ -10,13 +10,15 @@ import secrets
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeVar
 
 import streamlit as st
 
 from evalcore.dashboard import state
 from evalcore.display import level, target
 from evalcore.errors import printable
+
+T = TypeVar("T")
 
 
 def bound(key: str, value: object, store: Callable[[Any], None]) -> dict[str, Any]:
@@ -70,6 +72,18 @@ def segments(label: str, name: str, options: Mapping[str, str], **widget_options
         **widget_options,
     )
     return value
+
+
+def show_chosen_pane(
+    label: str, name: str, panes: Mapping[str, tuple[str, Callable[[T], None]]], subject: T
+) -> None:
+    """Draw a switch between (title, function) panes, and call the chosen one with `subject`.
+
+    `st.tabs` would draw every pane, and so make each move of the threshold wait for all of them.
+    """
+    titles = {key: title for key, (title, _) in panes.items()}
+    _, show_pane = panes[segments(label, name, titles, label_visibility="collapsed")]
+    show_pane(subject)
 
 
 def select_many(
