@@ -17,6 +17,7 @@ from evalcore import demo
 
 
 def exit_status(command: list[str]) -> tuple[str, int]:
+    """Run one evalcore command in a new process, and return its name and exit status."""
     finished = subprocess.run([sys.executable, "-m", "evalcore", *command], capture_output=True)
     return command[0], finished.returncode
 

@@ -15,7 +15,7 @@ from demo_corpus.detector import VERSIONS, Detector
 from demo_corpus.documents import Document, demo_documents
 from demo_corpus.redactor import redact
 
-# Chosen from four seeds for a clear story: the figures illustrate, they are no benchmark.
+# This seed gave the clearest example of four that were tried, so the demo is not start benchmark.
 SEED = 3
 ANNOTATION_VERSION = "synthetic-1"
 BUNDLED_DEMO = Path(__file__).resolve().parents[1] / "evalcore" / "demo"
@@ -37,6 +37,7 @@ def gold_record(document_id: str, document: Document) -> Record:
 
 
 def prediction_record(document_id: str, text: str, detector: Detector) -> Record:
+    """Run a trained detector on one document, and return its timed predictions."""
     started = time.perf_counter()
     predictions, token_count = detector.detect(text)
     elapsed_ms = (time.perf_counter() - started) * 1000
@@ -49,12 +50,15 @@ def prediction_record(document_id: str, text: str, detector: Detector) -> Record
 
 
 def rules_record(document_id: str, text: str) -> Record:
+    """Run the rule-based detector on one document, and return its timed predictions."""
     started = time.perf_counter()
     found = shapes.detect(text)
     elapsed_ms = (time.perf_counter() - started) * 1000
     return {
         "document_id": document_id,
-        "entities": [{"start": a, "end": b, "entity_type": name} for a, b, name in found],
+        "entities": [
+            {"start": start, "end": end, "entity_type": name} for start, end, name in found
+        ],
         "processing_ms": round(elapsed_ms, 3),
     }
 
@@ -66,30 +70,35 @@ def write_jsonl(path: Path, records: Iterable[Record]) -> None:
 
 
 def write_predictions(folder: Path, documents: dict[str, Document]) -> None:
+    """Write each detector's predictions, and the file that records their versions."""
     versions: Record = {"annotation_version": ANNOTATION_VERSION}
     for name, version in VERSIONS.items():
         detector = Detector(version, SEED)
         write_jsonl(
             folder / f"predictions-{name}.jsonl",
-            (prediction_record(key, doc.text, detector) for key, doc in documents.items()),
+            (
+                prediction_record(document_id, doc.text, detector)
+                for document_id, doc in documents.items()
+            ),
         )
         versions[name] = {
             "tokenizer_version": version.tagger.tokenizer_version,
             "model_digest": detector.digest(),
         }
-    records = (rules_record(key, doc.text) for key, doc in documents.items())
+    records = (rules_record(document_id, doc.text) for document_id, doc in documents.items())
     write_jsonl(folder / "predictions-rules.jsonl", records)
     versions["rules"] = {"model_digest": shapes.digest()}
     content = json.dumps(versions, indent=2) + "\n"
     (folder / "versions.json").write_text(content, encoding="utf-8", newline="\n")
 
 
-def write_delivered(folder: Path, documents: dict[str, Document]) -> None:
+def write_redacted_text(folder: Path, documents: dict[str, Document]) -> None:
+    """Redact each document with the predictions of v2, and write the results."""
     lines = (folder / "predictions-v2.jsonl").read_text(encoding="utf-8").splitlines()
     found = {record["document_id"]: record["entities"] for record in map(json.loads, lines)}
     records: list[Record] = [
-        {"document_id": key, "redacted_text": redact(document.text, found[key])}
-        for key, document in documents.items()
+        {"document_id": document_id, "redacted_text": redact(document.text, found[document_id])}
+        for document_id, document in documents.items()
     ]
     write_jsonl(folder / "predictions-delivered.jsonl", records)
 
@@ -102,10 +111,13 @@ def main() -> None:
     folder: Path = arguments.out
     folder.mkdir(parents=True, exist_ok=True)
     documents = {f"doc-{number:03}": doc for number, doc in enumerate(demo_documents(SEED), 1)}
-    write_jsonl(folder / "gold.jsonl", (gold_record(key, doc) for key, doc in documents.items()))
+    write_jsonl(
+        folder / "gold.jsonl",
+        (gold_record(document_id, doc) for document_id, doc in documents.items()),
+    )
     if not arguments.gold_only:
         write_predictions(folder, documents)
-        write_delivered(folder, documents)
+        write_redacted_text(folder, documents)
     print(f"Wrote {len(documents)} synthetic documents to {folder}")
 
 

@@ -16,11 +16,14 @@ FAULTS = (
     *("last word left out", "ordinary word marked"),
 )
 Record = dict[str, Any]
-Fault = tuple[str, str, int, int]  # its kind, document, start and end
+Fault = tuple[str, str, int, int]  # These are its kind, document, start and end.
 
 
 def planted(seed: int, each: int) -> tuple[list[Record], list[Fault]]:
-    """At most one fault a document, on a span drawn from all those that can take it."""
+    """Return a copy of the gold with `each` faults of every kind, and the list of those faults.
+
+    A document gets at most one fault, on a span drawn from all those that can take it.
+    """
     draw = random.Random(seed)
     gold = [json.loads(line) for line in (DEMO / "gold.jsonl").read_bytes().splitlines()]
     spans = [(record, span) for record in gold for span in record["entities"]]
@@ -39,7 +42,10 @@ def planted(seed: int, each: int) -> tuple[list[Record], list[Fault]]:
 def _plant(
     kind: str, record: Record, span: Record, types: list[str], draw: random.Random
 ) -> tuple[int, int] | None:
+    """Plant one fault in the record, and return its offsets, or None if it does not fit here."""
     text, start, end = record["text"], span["start"], span["end"]
+    if kind == "ordinary word marked":
+        return _mark_ordinary_word(record, span["entity_type"], draw)
     if kind == "span left out":
         record["entities"].remove(span)
     elif kind == "wrong type":
@@ -50,21 +56,27 @@ def _plant(
         span["end"] += 1
     elif kind == "last word left out" and " " in text[start:end]:
         span["end"] = text.rindex(" ", start, end)
-    elif kind == "ordinary word marked":
-        word = draw.choice(list(re.finditer(r"\b\w{3,12}\b", text)) or [None])
-        if not word or any(
-            s["start"] < word.end() and word.start() < s["end"] for s in record["entities"]
-        ):
-            return None
-        start, end = word.span()
-        record["entities"].append({"start": start, "end": end, "entity_type": span["entity_type"]})
     else:
         return None
     return start, end
 
 
+def _mark_ordinary_word(
+    record: Record, entity_type: str, draw: random.Random
+) -> tuple[int, int] | None:
+    """Annotate a random word and return its offsets, or None if it is already annotated."""
+    word = draw.choice(list(re.finditer(r"\b\w{3,12}\b", record["text"])) or [None])
+    if word is None:
+        return None
+    start, end = word.span()
+    if any(span["start"] < end and start < span["end"] for span in record["entities"]):
+        return None
+    record["entities"].append({"start": start, "end": end, "entity_type": entity_type})
+    return start, end
+
+
 def listed(gold: list[Record], faults: list[Fault], with_model: bool) -> list[str | None]:
-    """For each suspect, best first: the kind of planted fault that it is the first to lie on."""
+    """Return, for each suspect in order, the kind of planted fault that it newly finds, or None."""
     audit = evalcore.audit(gold, DEMO / "predictions-v2.jsonl" if with_model else None)
     open_faults = {name: (kind, start, end) for kind, name, start, end in faults}
     hits: list[str | None] = []

@@ -1,4 +1,4 @@
-"""How often a certified threshold misses its target in truth, against a naive one.
+"""Measure how often a certified threshold, and a naive one, truly misses its target.
 
 Corpora are drawn from a distribution whose leakage at any threshold is known exactly, then
 scored and tuned by evalcore. Run: python scripts/simulate_certification.py
@@ -25,6 +25,8 @@ _FALSE_ALARMS = {"NAME": (8, 11), "ID": (12, 16)}
 
 @dataclass
 class Result:
+    """The totals over all simulated corpora."""
+
     samples: int
     certified: int = 0
     certified_misses: int = 0
@@ -34,31 +36,37 @@ class Result:
 
 
 def true_leakage(thresholds: Mapping[str, float]) -> float:
-    """Each document holds one identifier of each type, detected independently."""
+    """Return the true leakage when each document has one independent identifier of each type."""
     return 1 - math.prod((1 - NEVER_DETECTED) * (1 - thresholds[t] ** p) for t, p in POWERS.items())
 
 
 def true_over_redaction(thresholds: Mapping[str, float]) -> float:
-    """Characters per document. Each type has one false alarm, with a uniform score."""
+    """Return the expected over-redacted characters per document.
+
+    Each type has one false alarm in each document, with a uniformly distributed score.
+    """
     return sum((end - start) * (1 - thresholds[t]) for t, (start, end) in _FALSE_ALARMS.items())
 
 
 def misses(threshold: float) -> bool:
+    """Return whether this threshold, used for every type, truly misses the target."""
     return true_leakage(dict.fromkeys(POWERS, threshold)) > TARGET
 
 
 def draw_scores(random: np.random.Generator, documents: int) -> Floats:
-    """One row for each document and a column for each type; minus infinity if undetected."""
+    """Draw a score for each document and type, with minus infinity for an undetected one."""
     scores = random.power(list(POWERS.values()), (documents, len(POWERS)))
     return np.where(random.random(scores.shape) < NEVER_DETECTED, -np.inf, scores)
 
 
 def naive_threshold(scores: Floats) -> float:
-    """The highest threshold that just meets the target on the sample."""
+    """Return the highest threshold that just meets the target on the sample."""
     return max(0.0, float(np.sort(scores.min(axis=1))[int(TARGET * len(scores))]))
 
 
 def run_of(scores: Floats, random: np.random.Generator) -> evalcore.Run:
+    """Build and score a corpus whose identifiers are detected with these scores."""
+
     def span(name: str, place: tuple[int, int], **more: float) -> dict[str, object]:
         return {"entity_type": name, "start": place[0], "end": place[1], **more}
 
@@ -75,6 +83,7 @@ def run_of(scores: Floats, random: np.random.Generator) -> evalcore.Run:
 
 
 def simulate(samples: int, documents: int, *, per_type: bool) -> Result:
+    """Tune a threshold on each of many random corpora, and compare it with the truth."""
     random, result = np.random.default_rng(SEED), Result(samples)
     for _ in range(samples):
         scores = draw_scores(random, documents)

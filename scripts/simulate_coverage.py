@@ -1,4 +1,4 @@
-"""How often each kind of rule passes when the truth just misses its target. At most 5% may.
+"""Measure how often each gate rule passes when the truth just misses it. The limit is 5%.
 
 A large corpus is scored, so that its rates are the truth, and random samples of it are gated.
 Run: python scripts/simulate_coverage.py
@@ -20,7 +20,7 @@ SEED = 0
 SIZES = (30, 160, 600)
 _POPULATION = 30_000
 
-# Each gives every document's number of names, and the chance that each of them goes wrong.
+# A pattern returns each document's number of names, and the chance that each name is missed.
 Pattern = Callable[[np.random.Generator, int], tuple[Ints, Floats]]
 
 
@@ -52,12 +52,13 @@ PATTERNS: dict[str, Pattern] = {
 
 
 def draw(pattern: Pattern, random: np.random.Generator, documents: int) -> tuple[Ints, Ints]:
+    """Return each document's number of names, and how many of them the detector gets wrong."""
     names, chance = pattern(random, documents)
     return names, random.binomial(names, chance)
 
 
 def targets(names: Ints, wrong: Ints) -> dict[str, float]:
-    """Each rule at the true rate. A wrong name is missed, and the next word goes to review."""
+    """Return rules whose targets equal the population's true rates."""
     share, documents = float(wrong.sum() / names.sum()), float(np.mean(wrong > 0))
     return {
         **dict.fromkeys(("min_recall", "min_precision", "min_f1"), 1 - share),
@@ -68,6 +69,8 @@ def targets(names: Ints, wrong: Ints) -> dict[str, float]:
 
 
 def corpus_of(names: Ints, wrong: Ints) -> tuple[list[Json], list[Json]]:
+    """Build gold and predictions. A wrong name is missed, and the next word goes to review."""
+
     def span(start: int, **more: float) -> dict[str, object]:
         return {"entity_type": "NAME", "start": start, "end": start + 1, **more}
 
@@ -81,6 +84,7 @@ def corpus_of(names: Ints, wrong: Ints) -> tuple[list[Json], list[Json]]:
 
 
 def passes(run: evalcore.Run, rules: Json, documents: int, samples: int) -> Counter[str]:
+    """Gate random samples of the run's documents, and count how often each rule passes."""
     random, whole = np.random.default_rng(SEED), run.evaluate()
     passed = Counter(dict.fromkeys(rules, 0))
     for _ in range(samples):

@@ -1,4 +1,4 @@
-"""How often the best of 20 equal detectors passes a gate that none of them meets in truth.
+"""Measure how often the best of 20 equal detectors passes a gate that none of them truly meets.
 
 Each detector leaks each document independently, just above the target rate. The winner is gated as
 evalcore saves it, and as if it had been the only one. Run: python scripts/simulate_ranking.py
@@ -18,6 +18,7 @@ SYSTEMS, DOCUMENTS, TARGET, TRUTH, SEED = 20, 600, 0.05, 0.0501, 0
 
 
 def simulate(samples: int, paired: bool = True) -> Counter[str]:
+    """Rank random detectors many times, and count each kind of wrong conclusion."""
     name = [{"start": 0, "end": 3, "entity_type": "NAME"}]
     gold = [{"document_id": n, "text": "Ann sat", "entities": name} for n in range(DOCUMENTS)]
     found = [{"document_id": n, "entities": name} for n in range(DOCUMENTS)]
@@ -40,7 +41,7 @@ def simulate(samples: int, paired: bool = True) -> Counter[str]:
             evalcore.gate(runs[unwrap(winner).name], max_leakage=TARGET)
         )
         if paired:
-            leads = (of["against_best"]["leakage"] for of in ranking.to_dict()["systems"][1:])
+            leads = (row["against_best"]["leakage"] for row in ranking.to_dict()["systems"][1:])
             wrong["clearly leads another"] += any(lead["low"] > 0 for lead in leads)
     return wrong
 

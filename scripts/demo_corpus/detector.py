@@ -14,7 +14,7 @@ PATTERNS = {
     "POSTCODE": r"\b[A-Z]{2}\d{1,2} \d[A-Z]{2}\b|(?<![\w-])(?<!\d )(?:\d{5,6}|\d{3}-\d{4})\b",
     "ID": r"\b(?:[A-Z]{2}-\d{4,6}|[A-Z]\d{7,9}|(?<!\d )\d{8})\b",
 }
-# Nobody gave this rule a Russian cue: the weak slice that the overall figures hide.
+# This rule has no Russian cue on purpose, so the demo has a weak slice that averages hide.
 USERNAME_CUE = re.compile(r"\b(?:user|Benutzer|usuario) ([a-z]+)")
 
 
@@ -61,7 +61,7 @@ class Hit:
 
 
 class Rules:
-    """Pattern hits, scored by a model of whether a hit in such a context is a gold span."""
+    """Finds matches of patterns, and scores each by how likely it is to be a gold span."""
 
     def __init__(self, patterns: dict[str, str], documents: Sequence[Document]) -> None:
         self._patterns = {name: re.compile(pattern) for name, pattern in patterns.items()}
@@ -97,6 +97,8 @@ class Rules:
 
 
 class Detector:
+    """Combines the patterns with a tagger. Both are fitted on separate training documents."""
+
     def __init__(self, version: Version, seed: int) -> None:
         documents = training_documents(seed, version.documents_per_language)
         self._version = version
@@ -104,7 +106,7 @@ class Detector:
         self._tagger = Tagger(version.tagger, documents)
 
     def detect(self, text: str) -> tuple[list[Prediction], int]:
-        """The predictions, and the number of tokens read."""
+        """Return the predictions for a text, and the number of tokens in it."""
         tokens = self._tagger.tokenize(text)
         hits = list(self._rules.predict(text))
         tagged = [
@@ -115,6 +117,7 @@ class Detector:
         return sorted(hits + tagged), len(tokens)
 
     def digest(self) -> str:
+        """Return a hash of the detector's rules and fitted weights."""
         rules = f"{self._version!r} {USERNAME_CUE.pattern}".encode()
         weights = self._rules.classifier.weights() + self._tagger.classifier.weights()
         return f"sha256:{hashlib.sha256(rules + weights).hexdigest()}"

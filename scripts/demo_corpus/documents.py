@@ -18,7 +18,7 @@ SOURCE_WEIGHTS = {
     "discharge_letter": 10,
 }
 DAYS_IN_HOSPITAL = (2, 2, 3, 4, 6, 9, 24)
-# What the demo holds and the training documents never do: section -> language of each case.
+# These sections appear in the demo, once for each language listed, but never in training.
 RARE_CASES = {
     "thread": ("en", "de", "ru", "ru", "ru"),
     "notable_date": ("en", "es"),
@@ -55,12 +55,15 @@ class Document:
 
 @dataclass(frozen=True)
 class Writer:
+    """Appends sentences to one document, and annotates the identifiers in them."""
+
     document: Document
     patient: Patient
     inventor: Inventor
     annotate_every_date: bool
 
     def write(self, rare_section: str | None) -> Document:
+        """Write the whole document in the form that its source has, and return it."""
         source, random = self.document.source, self.inventor.random
         if source == "phone_note":
             self.paragraph((rare_section, 1) if rare_section else ("call", random.randint(1, 2)))
@@ -94,6 +97,7 @@ class Writer:
     def paragraph(
         self, *sections: tuple[str, int], gap: str | None = None, heading: str = ""
     ) -> None:
+        """Append a paragraph with the given number of random sentences from each section."""
         vocabulary = self.inventor.vocabulary
         separator = ("\n\n" if self.document.text else "") + heading
         for section, sentence_count in sections:
@@ -106,6 +110,7 @@ class Writer:
                 separator = gap or vocabulary.option("sentence_gap", " ")
 
     def sentence(self, template: str) -> None:
+        """Append one template with its slots filled in."""
         template = BY_SEX.sub(r"\2" if self.patient.female else r"\1", template)
         first_words, *rest = SLOT.split(template)
         self.document.text += first_words
@@ -118,6 +123,7 @@ class Writer:
             self.document.text += value + words
 
     def annotate(self, value: str, entity_type: str, entity_id: str | None) -> None:
+        """Annotate a value that is about to be appended, and the postcode inside an address."""
         start = len(self.document.text)
         self.document.entities.append(Entity(start, start + len(value), entity_type, entity_id))
         if entity_type == "ADDRESS":
@@ -126,7 +132,7 @@ class Writer:
             self.document.entities.append(Entity(start, end, "POSTCODE"))
 
     def fill(self, slot: str) -> tuple[str, str | None, str | None]:
-        """The slot's text, its entity type if it identifies, and the person that it names."""
+        """Return a slot's text, its entity type if it is an identifier, and whom it names."""
         patient = self.patient
         patient_names = {
             "patient": patient.person.full_name,
@@ -148,7 +154,7 @@ class Writer:
 
 
 def demo_documents(seed: int) -> list[Document]:
-    """The documents that are scored. A date is gold here only when it identifies someone."""
+    """Return the documents that are scored. A date is gold only if it identifies someone."""
     patient_ids = (f"p{number:03}" for number in count(1))
     documents: list[Document] = []
     for language, total in DOCUMENTS_PER_LANGUAGE.items():
@@ -165,7 +171,7 @@ def demo_documents(seed: int) -> list[Document]:
 
 
 def training_documents(seed: int, per_language: int) -> list[Document]:
-    """Other patients' documents, from part of the vocabulary, with every date annotated."""
+    """Return other patients' documents, from part of the vocabulary, with all dates annotated."""
     patient_ids = (f"t{number}" for number in count(1))
     documents: list[Document] = []
     for language in DOCUMENTS_PER_LANGUAGE:
@@ -184,6 +190,7 @@ def _write(
     *,
     training: bool,
 ) -> list[Document]:
+    """Write `total` documents in one language, starting with those for the rare sections."""
     inventor = Inventor(vocabulary, random)
     documents: list[Document] = []
 

@@ -42,6 +42,8 @@ class Patient:
 
 @dataclass(frozen=True)
 class Inventor:
+    """Draws fictional people, dates and other values from one language's vocabulary."""
+
     vocabulary: Vocabulary
     random: Random
 
@@ -75,6 +77,7 @@ class Inventor:
         )
 
     def value(self, slot: str, /, **known: str) -> str:
+        """Return a random value for a template's slot, unless `known` supplies one."""
         if slot in known:
             return known[slot]
         if slot in NUMBER_RANGES:

@@ -1,16 +1,16 @@
-"""The step after the detector: it writes the text that a recipient gets."""
+"""The demo's redactor, which turns a detector's spans into redacted text."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from evalcore import Contract
 
-# As many products do, so that staff can tell numbers apart. The offsets do not show it.
+# Many products keep a number's last digits. Scoring the spans alone cannot reveal that leak.
 _KEEPS_LAST_FOUR = "PHONE"
 
 
 def redact(text: str, predictions: Iterable[Mapping[str, Any]]) -> str:
-    """Put a tag for each span that the default contract masks, and stars for a phone number."""
+    """Replace each masked span with a tag, and all but the end of a phone number with stars."""
     masked = [span for span in Contract().apply(predictions) if span["masked"]]
     parts, done = [], 0
     for span in sorted(masked, key=lambda span: (span["start"], -span["end"])):

@@ -35,7 +35,7 @@ class TaggerSettings:
     entity_types: tuple[str, ...]
     window: int
     inverse_regularisation: float
-    # A token joins a span from this probability up: low, because a miss costs more than a mask.
+    # A token joins a span at this probability. It is low because a miss costs more than a mask.
     entity_floor: float
 
 
@@ -59,6 +59,8 @@ class Classifier:
 
 
 class Tagger:
+    """Classifies each token, and joins neighbouring entity tokens into spans."""
+
     def __init__(self, settings: TaggerSettings, documents: Sequence[Document]) -> None:
         self.settings = settings
         rows: list[list[str]] = []
@@ -73,7 +75,7 @@ class Tagger:
         return list(TOKENIZERS[self.settings.tokenizer_version].finditer(text))
 
     def predict(self, tokens: list[re.Match[str]]) -> Iterator[Prediction]:
-        """Each run of likely tokens is a span, scored by the mean probability of its best type."""
+        """Yield each run of likely tokens, scored by the mean probability of its best type."""
         labels = self.classifier.labels
         probabilities = self.classifier.probabilities(self._features(tokens))
         outside = labels.index(OUTSIDE)
@@ -110,7 +112,7 @@ class Tagger:
 
 
 def shape(word: str) -> str:
-    """`Ashworth` is `Aa`, and `12/03/1961` is `0/0/0`."""
+    """Return a word's character classes, such as `Aa` for `Ashworth` and `0/0/0` for a date."""
     return "".join(kind for kind, _ in groupby(map(_character_kind, word)))
 
 

@@ -1,9 +1,11 @@
+"""Fixtures that open a dashboard page in Streamlit's AppTest."""
+
 import html
 import re
 
 import pytest
 from streamlit.testing.v1 import AppTest
-from support import ROOT
+from support import DATA, ROOT, scored
 
 from evalcore.dashboard import state
 from evalcore.dashboard.library import Library, demo_library
@@ -83,3 +85,13 @@ def visit(demo):
         return Tab(page, parameters)
 
     return visit
+
+
+@pytest.fixture(scope="session")
+def multilingual():
+    return scored(DATA / "multilingual" / "gold.jsonl", DATA / "multilingual" / "pred-bert.jsonl")
+
+
+@pytest.fixture(scope="session")
+def judgments():
+    return scored(DATA / "tab" / "gold.jsonl", DATA / "tab" / "pred-presidio.jsonl")

@@ -1,7 +1,7 @@
 """The Documents page, and who may see text."""
 
 import pytest
-from support import record, scored, span, write_jsonl
+from support import named_run, record, scored, span, write_jsonl
 
 import evalcore
 from evalcore.dashboard.library import Library
@@ -108,3 +108,8 @@ def test_a_map_that_is_cut_says_so(visit):
     tab = visit("documents", scored(gold, [record("a", [])]))
     assert "first 1,500 of 1,501 spans" in tab.text
     assert "1-10 of 1,501" in tab.text
+
+
+def test_a_cause_that_matches_nothing_is_not_a_clean_run(visit):
+    tab = visit("documents", named_run([None]), cause="below the threshold")
+    assert tab.finding == "No leak matches the cause and type below."

@@ -23,7 +23,7 @@ def upload(tab, gold, predictions):
 
 def test_the_runs_of_a_folder_are_listed_even_beside_a_damaged_one(visit, demo, tmp_path):
     for name in ("broken", "whole"):
-        demo.run("demo-v1").save(tmp_path / name)
+        Run(demo.run("demo-v1")).save(tmp_path / name)
     (tmp_path / "broken" / "manifest.json").write_text("{")
     tab = visit("open", library_for([str(tmp_path)], {}, {}))
     assert "is damaged" in tab.text

@@ -1,7 +1,11 @@
 """What surrounds every page, and the tables that they share."""
 
+import re
+
 import pytest
-from support import ROOT, record, scored, span
+from support import ROOT, named_run, record, scored, span
+
+import evalcore
 
 PAGES = sorted(path.stem for path in (ROOT / "pages").glob("*.py") if path.stem != "open")
 
@@ -15,6 +19,18 @@ def growing():
 
 def ids(tab):
     return list(tab.app.dataframe[0].value["document_id"])
+
+
+def corpus(documents, leaking):
+    """Documents with one name each, of which the first few are missed."""
+    return named_run([None] * leaking + [0.75] * (documents - leaking))
+
+
+def lone(gold, predictions):
+    return evalcore.score(
+        [{"document_id": "a", "text": "Zorb", "entities": gold}],
+        [{"document_id": "a", "entities": predictions}],
+    )
 
 
 def test_the_product_the_run_and_the_mode_head_the_page(visit):
@@ -51,3 +67,47 @@ def test_sorting_takes_in_the_rows_of_other_pages(visit, growing):
 
 def test_the_run_page_claims_no_filter(visit):
     assert "Filtered to" not in visit("run", language="ja").text
+
+
+def test_a_run_shows_nothing_that_does_not_apply_to_it(visit):
+    tab = visit("leakage", named_run([None, 0.5, 0.7]))
+    for page in ("leakage", "documents", "recall", "micro_macro", "reliability", "run"):
+        text = tab.go(page).text
+        assert not any(word in text for word in ("OTHER_DATE", "preserv", "und|", "Language"))
+        assert not any("language" in table.value for table in tab.app.dataframe)
+    assert "Language" not in tab.go("recall").widget("selectbox", "Break down by").options
+
+
+@pytest.mark.parametrize(
+    ("make", "said"),
+    [
+        (lambda: corpus(20, 0), "could be as high as 13.9%"),
+        (lambda: lone([span(0, 4)], [span(0, 4)]), "No prediction has a score"),
+        (lambda: lone([span(0, 4)], []), "Every document leaks"),
+        (lambda: lone([], [span(0, 4, score=0.5)]), "nothing could leak"),
+        (lambda: lone([], []), "recall is undefined"),
+    ],
+    ids=["no leaks", "no scores", "no predictions", "no gold", "no spans"],
+)
+def test_every_page_makes_sense_of_a_degenerate_run(visit, make, said):
+    tab = visit("leakage", make())
+    texts = [tab.go(page).text for page in sorted([*PAGES, "open"])]
+    assert all(tab.go(page).finding for page in ("leakage", "thresholds"))
+    assert any(said in text for text in texts)
+    assert not any(re.search(r"\bnan\b", text, re.IGNORECASE) for text in texts)
+
+
+def test_typed_figures_come_with_the_warning_about_unmapped_labels(visit):
+    gold = [{"document_id": "a", "text": "Zorb", "entities": [span(0, 4)]}]
+    found = span(0, 4, score=0.9) | {"entity_type": "PER"}
+    tab = visit("leakage", evalcore.score(gold, [{"document_id": "a", "entities": [found]}]))
+    for page in ("recall", "reliability", "thresholds"):
+        assert "never uses these predicted types" in tab.go(page).text
+
+
+def test_figures_that_include_the_fitting_half_say_so(visit):
+    tab = visit("thresholds", per_type="1", target="0.1")
+    assert "may flatter it" not in tab.text
+    tab.click("Certify")
+    for page in ("thresholds", "leakage", "compare"):
+        assert "may flatter it" in tab.go(page).text

@@ -7,13 +7,15 @@ import pytest
 from support import named_run, span
 
 import evalcore
-from evalcore import Contract
+from evalcore import Contract, Run, charts
 from evalcore.analysis.curves import sweep
+from evalcore.charts.base import as_svg
 from evalcore.core.contract import Calibrator
 from evalcore.dashboard.library import Library, library_for
 from evalcore.evaluation import unwrap
 
 pytestmark = pytest.mark.filterwarnings("ignore::evalcore.EvalcoreWarning")
+
 
 BACK = "Back to the saved contract"
 
@@ -62,7 +64,7 @@ def test_a_threshold_set_by_hand_is_observed_and_marked_better_and_worse(visit):
     ],
 )
 def test_figures_read_off_the_curve_are_those_that_scoring_gives(demo, settings):
-    evaluation = demo.run("demo-v2").evaluate(**settings)
+    evaluation = Run(demo.run("demo-v2")).evaluate(**settings)
     point, scored = sweep(evaluation).at(evaluation.contract.threshold), evaluation.headline()
     assert point["leaking_documents"] == scored["leakage"]["documents_with_leaked_chars"]
     for name in ("over_redacted_chars", "typed_precision", "typed_recall"):
@@ -212,7 +214,7 @@ def test_a_calibrated_threshold_says_so_with_its_raw_score(visit):
 
 def test_saved_contracts_are_listed_and_warn_on_another_model(visit, demo, tmp_path):
     for name in demo.names():
-        demo.run(name).save(tmp_path / name)
+        Run(demo.run(name)).save(tmp_path / name)
     before = {path: path.read_bytes() for path in tmp_path.glob("*/*")}
     library = library_for([str(tmp_path / "demo-v2")], {}, {})
     tab = visit("thresholds", library, threshold="0.4", curve="contracts")
@@ -292,3 +294,9 @@ def test_an_answer_goes_when_its_target_changes(visit):
 def test_a_low_confidence_is_refused_by_the_name_of_its_field(visit):
     tab = enter(visit("thresholds", stairs()), "Confidence", "40").click("Certify")
     assert "“Confidence” must be at least 50%." in tab.text
+
+
+def test_a_curve_that_stays_at_zero_has_a_numbered_axis():
+    pytest.importorskip("vl_convert")
+    evaluation = named_run([0.5, 0.75]).evaluate()
+    assert "NaN" not in as_svg(charts.over_redaction_curve(evaluation))

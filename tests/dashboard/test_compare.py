@@ -1,4 +1,4 @@
-"""The Compare page on many runs."""
+"""The Compare page: two runs, the ranking and the history."""
 
 import json
 
@@ -8,6 +8,25 @@ import evalcore
 from evalcore.dashboard.library import Library, demo_library, library_for
 from evalcore.evaluation import unwrap
 from evalcore.read.options import Upload
+
+
+def test_compare_leads_with_what_newly_leaks(visit):
+    tab = visit("compare")
+    assert tab.finding == (
+        "demo-v2 leaks less than demo-v1. "
+        "2 documents newly leak and 48 are fixed: 56 of 600 leaked, now 10."
+    )
+    assert set(tab.app.dataframe[0].value["document_id"][:2]) == {"doc-090", "doc-332"}
+    assert "tokenizer_version|" in tab.text
+
+
+def test_compare_takes_one_run_under_two_contracts(visit):
+    tab = visit("compare", baseline="demo-v2", threshold="0.4")
+    assert tab.finding == (
+        "demo-v2 leaks more than demo-v2 as saved. "
+        "8 documents newly leak and 0 are fixed: 10 of 600 leaked, now 18."
+    )
+    assert "p = 0.0078" in tab.text  # 2 * 0.5 ** 8
 
 
 def test_the_demo_shows_a_combination_winning(visit):
@@ -96,3 +115,12 @@ def test_the_dashboard_alone_finds_the_union_that_ships_on_tab(visit, tmp_path):
     tab = visit("compare", library, comparing="ranking", identifier="direct")
     assert "leaks least: 1 of 100 documents" in tab.finding
     assert "14.8% of the text outside the gold. Without the filter, 88 of 100" in tab.text
+
+
+def test_a_baseline_on_other_gold_is_refused_once_and_by_name(visit, demo):
+    library = Library()
+    library.add("demo", demo.run("demo-v2"))
+    library.add("other", unwrap(named_run([0.5])))
+    tab = visit("compare", library, baseline="other")
+    assert tab.text.count("cannot be compared") == 1
+    assert "In the baseline 'other'" in tab.set("multiselect", "Languages", ["ja"]).text

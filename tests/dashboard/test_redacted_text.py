@@ -1,4 +1,4 @@
-"""The pages on a run of delivered text."""
+"""The pages on a run of redacted text."""
 
 import pytest
 from support import write_jsonl
@@ -20,7 +20,7 @@ def library(tmp_path):
     return library
 
 
-def test_the_delivered_text_stands_beside_the_original_once_unlocked(visit, library):
+def test_the_redacted_text_is_shown_beside_the_original_once_unlocked(visit, library):
     library.token = "secret"
     locked = visit("documents", library)
     assert "I hid" not in locked.text
