@@ -29,7 +29,7 @@ from evalcore.auditing.finders import (
     Suspect,
     suspects_in,
 )
-from evalcore.core.contract import Contract, LabelMap
+from evalcore.core.contract import LabelMap
 from evalcore.decisions.result import Result, given_arguments
 from evalcore.display import Summary, Table, counted, decimal, percent
 from evalcore.errors import InputError, Message, warn
@@ -38,6 +38,7 @@ from evalcore.files import Json, PathLike
 from evalcore.progress import Progress
 from evalcore.read.corpus import annotators_of
 from evalcore.read.options import ReadOptions, Source
+from evalcore.run.contract import Contract
 from evalcore.run.corrections import Correction, Place, correction_for
 from evalcore.run.data import Levels, Names, RunData, RunEvaluation
 from evalcore.run.folder import MANIFEST

@@ -13,13 +13,19 @@ from evalcore.files import write_own
 _as_markdown = click.option("--markdown", is_flag=True, help="Print Markdown, for a job summary.")
 
 
-def _show(result: "evalcore.Verdict | evalcore.Comparison", as_json: bool, markdown: bool) -> None:
+def _show(
+    result: "evalcore.Verdict | evalcore.Tuning | evalcore.Comparison",
+    as_json: bool,
+    markdown: bool = False,
+) -> None:
     if as_json and markdown:
         raise InputError("--json and --markdown both print the result. Give one of them.")
-    if markdown:
-        write(result.to_markdown())
-    else:
+    if as_json:
         show(result, as_json)
+        return
+    # The summary names options as flags, whereas the result's repr names them as keywords.
+    summary = result.summary()
+    write(summary.to_markdown() if markdown else summary.to_text())
 
 
 @click.command()
@@ -61,7 +67,7 @@ def tune(
         note(f"Saved contract {tuning.contract.id} in {out}.")
     elif out:
         note("No contract was saved, because none is certified.")
-    show(tuning, as_json)
+    _show(tuning, as_json)
     raise SystemExit(EXIT_STATUS[tuning.status])
 
 

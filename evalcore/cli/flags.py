@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import click
 
 from evalcore.cli.console import warn
-from evalcore.errors import as_flag, quoted
+from evalcore.decisions.rules import EACH, MISLEADING_MEASURES, RULES, Rule, Value
+from evalcore.errors import InputError, as_flag, quoted
 from evalcore.read.options import READING_OPTIONS, Option
 
 if TYPE_CHECKING:
@@ -40,10 +41,12 @@ class Flags:
     def given(self, arguments: Arguments) -> Arguments:
         """Return the values of those flags in this group that the user gave."""
         values = {flag.name: arguments.get(flag.name) for flag in self._flags}
+        # An ordinary switch is False when it is absent, but an on/off pair is False when given.
+        pairs = {flag.name for flag in self._flags if "/" in flag.declarations[0]}
         return {
             name: value
             for name, value in values.items()
-            if not (value is None or value is False or value == ())
+            if value not in (None, ()) and (value is not False or name in pairs)
         }
 
 
@@ -107,7 +110,31 @@ def _once(_context: click.Context, _flag: click.Parameter, values: tuple[str, ..
 
 
 _LEVELS: Arguments = {"multiple": True, "callback": _numbers_by_name(None)}
-_LIMITS: Arguments = {"multiple": True, "callback": _numbers_by_name("*")}
+_LIMITS: Arguments = {"multiple": True, "callback": _numbers_by_name(EACH)}
+
+
+def _rule_flag(rule: Rule) -> _Flag:
+    """Declare the flag for a row of the table of gate rules."""
+    flag = as_flag(rule.key)
+    if rule.value is Value.CHOICE:
+        return _flag(flag, rule.help, type=_choice(*rule.choices))
+    if rule.value is Value.SWITCH:
+        return _flag(f"{flag}/{rule.opposite}", rule.help, default=None)
+    metavar = "SHARE" if rule.value is Value.SHARE else "N"
+    if rule.per:
+        return _flag(flag, rule.help, f"[{rule.per}=]{metavar}", **_LIMITS)
+    return _flag(flag, rule.help, metavar, type=int if rule.value is Value.COUNT else float)
+
+
+def _refused_flag(declarations: str, measure: str) -> _Flag:
+    """Declare a hidden flag that only explains why its measure cannot be gated on."""
+
+    def refuse(_context: click.Context, _flag: click.Parameter, value: str | None) -> None:
+        if value is not None:
+            raise InputError(MISLEADING_MEASURES[measure])
+
+    return _flag(declarations, "", "SHARE", hidden=True, callback=refuse)
+
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a summary.")
 source = click.option(
@@ -183,52 +210,19 @@ reading = Flags(
     ),
 )
 
-_AMONG = _flag(
-    "--among",
-    "Measure leakage among all documents (the default), or among those with an identifier.",
-    type=_choice("documents", "identifiers"),
-)
-targets = Flags(
-    _flag("--max-leakage", "The largest share of documents that may leak.", "A", type=float),
-    _flag(
-        "--min-recall",
-        "The lowest fully masked recall allowed for each gold type, or for the one named.",
-        "[TYPE=]R",
-        **_LIMITS,
-    ),
-    _AMONG,
-)
+targets = Flags(*(_rule_flag(RULES[key]) for key in ("max_leakage", "min_recall", "among")))
 rules = Flags(
     _flag(
         "--rules",
-        "TOML file of rules. The flags below add to it.",
+        "Read rules from this TOML file. The flags below add to them or override them.",
         "FILE",
         multiple=True,
         callback=_once,
     ),
-    _flag("--max-leakage", "Largest share of documents that may leak.", "A", type=float),
-    _flag("--max-leakage-per-language", "The same, in each language.", "[CODE=]A", **_LIMITS),
-    _flag("--min-recall", "Least recall of each gold type, or of one.", "[TYPE=]R", **_LIMITS),
-    _flag("--min-precision", "Least typed exact precision.", "P", type=float),
-    _flag("--min-f1", "Least typed exact F1.", "F", type=float),
-    _flag("--max-review-load", "Most documents per thousand in review.", "N", type=float),
-    _flag(
-        "--max-over-redaction",
-        "Largest share of the other text that may be masked.",
-        "A",
-        type=float,
-    ),
-    _flag("--baseline", "A run against which no document may newly leak, nor more spans.", "RUN"),
-    _flag("--max-new-leaks", "Most gold spans that may leak and did not there.", "N", type=int),
-    _AMONG,
-    _flag(
-        "--task",
-        "Recall is fully masked (redaction, the default) or typed exact (extraction).",
-        type=_choice("redaction", "extraction"),
-    ),
-    # Accepted only so that the gate can say why it refuses them.
-    _flag("--min-token-accuracy --min-accuracy", "", "A", hidden=True),
-    _flag("--min-overlap-recall --min-overlap-f1 --min-overlap", "", "R", hidden=True),
+    _flag("--baseline", "Count new leaks against this earlier run.", "RUN"),
+    *map(_rule_flag, RULES.values()),
+    _refused_flag("--min-token-accuracy --min-accuracy", "accuracy"),
+    _refused_flag("--min-overlap-recall --min-overlap-f1 --min-overlap", "overlap"),
 )
 
 

@@ -10,12 +10,13 @@ from evalcore.analysis import certificate, reliability
 from evalcore.analysis.certificate import fitting_half, split_keys
 from evalcore.analysis.reliability import FEWEST_SPANS, Sample
 from evalcore.caching import cached
-from evalcore.core.contract import CALIBRATORS, Calibrator, Contract, logit
+from evalcore.core.contract import CALIBRATORS, Calibrator, logit
 from evalcore.decisions.result import Result
 from evalcore.display import Summary, decimal
 from evalcore.errors import InputError, validate_choice
 from evalcore.evaluation import Evaluation, Run, as_evaluation
 from evalcore.files import PathLike
+from evalcore.run.contract import Contract
 from evalcore.run.data import RunEvaluation
 
 if TYPE_CHECKING:

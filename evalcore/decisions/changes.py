@@ -12,12 +12,13 @@ import pyarrow as pa
 from evalcore.analysis.gold_changes import leak_counts
 from evalcore.analysis.leaks import failures
 from evalcore.arrays import Ints, column, running_total
-from evalcore.core.tables import Tables, with_column
+from evalcore.core.tables import with_column
 from evalcore.decisions.pairing import document_rows, gold_rows_in
 from evalcore.files import Json
 from evalcore.run.data import RunData, RunEvaluation
 from evalcore.run.ignored_words import IGNORED, flattened
 from evalcore.run.manifest import Manifest
+from evalcore.run.tables import Tables
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,7 +47,7 @@ def on_gold_of(baseline: RunEvaluation, candidate: RunEvaluation) -> RunEvaluati
     rows = document_rows(old.tables, new.tables)
     if not are_versions(old.manifest, new.manifest) or (rows < 0).any():
         return None
-    if not old.tables.is_delivered:
+    if not old.tables.is_redacted_text:
         tables = _with_new_gold(old.tables, new.tables, rows)
     elif (
         old.manifest["inputs"]["predictions"]["digest"]
@@ -139,8 +140,8 @@ def lost_spans(first: RunEvaluation, second: RunEvaluation) -> pd.DataFrame | No
 
     Returns None unless one run is redacted text and the other is offsets.
     """
-    offsets, text = sorted((first, second), key=lambda side: side.run.tables.is_delivered)
-    if offsets.run.tables.is_delivered == text.run.tables.is_delivered:
+    offsets, text = sorted((first, second), key=lambda side: side.run.tables.is_redacted_text)
+    if offsets.run.tables.is_redacted_text == text.run.tables.is_redacted_text:
         return None
     if "members" in text.run.manifest:  # An ensemble has no redacted text of its own.
         return None

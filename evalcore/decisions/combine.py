@@ -17,16 +17,16 @@ from evalcore.analysis.certificate import fitted_here, label_map_warning
 from evalcore.analysis.contracts import describe_contract
 from evalcore.arrays import Ints, Mask, column, distinct, recoded, running_total, starts_of_runs
 from evalcore.core.axis import BOUNDS, within
-from evalcore.core.contract import Contract, settings_hash
-from evalcore.core.tables import MOVED, REWRITTEN, UNANNOTATED, Tables
 from evalcore.decisions.members import Members, Subjects, members_of, unfiltered, warnings_of
 from evalcore.decisions.pairing import rows_in
 from evalcore.errors import InputError, Message, listing, warn
 from evalcore.evaluation import Run
 from evalcore.files import Json, PathLike, content_hash, name_of_file
+from evalcore.run.contract import Contract, settings_hash
 from evalcore.run.data import RunData, RunEvaluation
 from evalcore.run.folder import check_writable, write_run
 from evalcore.run.manifest import Manifest, Member, as_recorded, format_of, notices_of
+from evalcore.run.tables import MOVED, REWRITTEN, UNANNOTATED, Tables
 
 Spans = dict[str, Ints]  # columns: document, type, and BOUNDS within the document
 

@@ -91,12 +91,17 @@ class Comparison(Displayed):
         leaked = self._baseline.outcomes.leaks[gold_rows_in(self._baseline, self._candidate)]
         return leaked, self._candidate.outcomes.leaks
 
+    @property
+    def leaked_chars(self) -> tuple[int, int]:
+        """The total number of leaked characters in the baseline and in the candidate."""
+        return int(self._before.sum()), int(self._after.sum())
+
     @cached
     def p_value(self) -> float:
         """The exact two-sided McNemar test on which documents (or groups) leak."""
         from scipy.special import bdtr
 
-        unit = self._candidate.units.of
+        unit = self._candidate.units.of_document
         before, after = (distinct(unit[leaked > 0]) for leaked in (self._before, self._after))
         both = len(np.intersect1d(before, after, assume_unique=True))
         fixed, new = len(before) - both, len(after) - both
@@ -201,8 +206,8 @@ class Comparison(Displayed):
     def _differences(self) -> list[tuple[Any, ...]]:
         # Both sides give each document the same weight in each draw.
         units = self._candidate.units
-        in_baseline_order = np.empty_like(units.of)
-        in_baseline_order[self._baseline_row] = units.of
+        in_baseline_order = np.empty_like(units.of_document)
+        in_baseline_order[self._baseline_row] = units.of_document
         rows = []
         for by, (field, by_type, metrics) in _slicings(bool(self._candidate.group_by)).items():
             before = Breakdown(

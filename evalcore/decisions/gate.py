@@ -1,9 +1,9 @@
-"""The release gate: judge what production would do, and say what the verdict is about."""
+"""The release gate, which judges a run against rules and returns a verdict."""
 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,19 +12,13 @@ from evalcore.analysis import certificate
 from evalcore.analysis.caveats import DETECTION_MODE, Caveat, Severity, list_caveats
 from evalcore.analysis.certificate import certificate_status, has_other_label_map
 from evalcore.analysis.frames import table
-from evalcore.decisions.compare import Comparison
+from evalcore.decisions.checks import Check, Evidence, run_checks_with_worst_cases
 from evalcore.decisions.context import Context, context_of
 from evalcore.decisions.gate_summary import summarise_verdict
-from evalcore.decisions.rules import (
-    Check,
-    Rules,
-    bounded_checks,
-    cautiously,
-    read_rules,
-    rules_from,
-)
-from evalcore.display import Displayed, Summary
-from evalcore.errors import InputError, Message, Spelling, as_flag, quoted
+from evalcore.decisions.result import Result, given_arguments
+from evalcore.decisions.rules import RULE_OF_CHECK, Rules, read_rules, rules_from
+from evalcore.display import Summary
+from evalcore.errors import InputError, Message, Spelling, as_flag, as_keyword, quoted
 from evalcore.evaluation import Evaluation, Run, as_evaluation
 from evalcore.files import Json, PathLike
 from evalcore.run.data import RunEvaluation
@@ -33,12 +27,7 @@ from evalcore.run.manifest import all_members
 if TYPE_CHECKING:
     import pandas as pd
 
-_COUNTED = {
-    "no_new_leaks": "new leaks",
-    "no_more_leaked_spans": "leaking gold spans, against the baseline's",
-    "no_more_leaked_chars": "leaked characters, against the baseline's",
-    "max_new_leaks": "gold spans that newly leak",
-}
+
 _OTHER_LABEL_MAP = Message(
     "other_label_map",
     "The contract's label map differs from this run's, so Contract.apply would not decide as these "
@@ -46,36 +35,54 @@ _OTHER_LABEL_MAP = Message(
 )
 
 
-class Verdict(Displayed):
-    """Made by `gate`. `verdict` is "pass", "fail" or "insufficient"."""
+class Verdict(Result):
+    """The result of `gate`. In a boolean context, it is true only for a pass.
+
+    Attributes
+    ----------
+    verdict : {"pass", "fail", "insufficient"}
+        The worst status of any rule. A failure outranks insufficient evidence.
+    """
+
+    _documented = ("verdict", "rules", "to_dict")
 
     def __init__(self, checks: list[Check], context: Context, about: RunEvaluation) -> None:
         self._checks = checks
         self._context = context
-        self._about = _subject(about)
+        self._about = _identity(about)
         statuses = {check.status for check in checks}
-        self.verdict = next(s for s in ("fail", "insufficient", "pass") if s in statuses)
+        self.verdict = next(
+            status for status in ("fail", "insufficient", "pass") if status in statuses
+        )
 
     def rules(self) -> pd.DataFrame:
-        """One row for each rule and slice."""
+        """Return one row for each rule and slice.
+
+        Besides the `status`, `target` and `observed` value, a row has the one-sided `bound`, the
+        `support` in documents or groups, and how many `more_documents` without an error would make
+        it pass. `scope` has its [[scoped]] filters, `source` says where it was set, and `doubt`
+        explains why more documents would not help.
+        """
         columns = [field.name for field in dataclasses.fields(Check)]
         return table([list(check.to_dict(as_flag).values()) for check in self._checks], columns)
 
     def to_dict(self) -> Json:
-        """The object that `evalcore gate --json` prints."""
+        """Return the object that `evalcore gate --json` prints."""
         return self.worded(as_flag)
 
     def __bool__(self) -> bool:
         return self.verdict == "pass"
 
-    # The inner interface.
-
     def worded(self, spelling: Spelling) -> Json:
+        """Return the verdict's JSON, with options spelled as flags, keywords or controls."""
         rules = [check.to_dict(spelling) for check in self._checks]
         return {"verdict": self.verdict, "rules": rules, **self._context.to_dict(spelling)}
 
     def summary(self, spelling: Spelling = as_flag, *, with_policy: bool = True) -> Summary:
         return summarise_verdict(self.worded(spelling), with_policy=with_policy)
+
+    def _summary(self) -> Summary:
+        return self.summary(as_keyword)
 
     @property
     def caveats(self) -> list[Caveat]:
@@ -83,11 +90,11 @@ class Verdict(Displayed):
         return list(self._context.caveats)
 
     def require_about(self, evaluation: RunEvaluation) -> None:
-        """Refuse to stand above figures that it was not drawn from."""
-        other = _subject(evaluation)
-        if unlike := [name for name, value in self._about.items() if value != other[name]]:
+        """Raise an error unless this verdict was reached on the given evaluation."""
+        other = _identity(evaluation)
+        if differences := [name for name, value in self._about.items() if value != other[name]]:
             raise InputError(
-                f"This verdict is about another {' and '.join(unlike)}. "
+                f"This verdict is about another {' and '.join(differences)}. "
                 "Pass gate the same run or evaluation as the report."
             )
 
@@ -97,65 +104,128 @@ def gate(
     rules: Mapping[str, Any] | PathLike | Rules | None = None,
     *,
     baseline: Run | Evaluation | PathLike | None = None,
-    **overrides: Any,
+    max_leakage: float | None = None,
+    max_leakage_per_language: float | Mapping[str, float] | None = None,
+    max_over_redaction: float | None = None,
+    min_recall: float | Mapping[str, float] | None = None,
+    min_precision: float | None = None,
+    min_f1: float | None = None,
+    max_review_load: float | None = None,
+    no_new_leaks: bool | None = None,
+    max_new_leaks: int | None = None,
+    among: str | None = None,
+    task: str | None = None,
+    scoped: Sequence[Mapping[str, Any]] | None = None,
 ) -> Verdict:
-    """Judge a run against rules from a TOML file, a mapping, or keyword arguments.
+    """Judge whether a run meets the rules for a release.
 
-    The rules are `max_leakage`, `max_leakage_per_language`, `max_over_redaction`, `min_recall`,
-    `min_precision`, `min_f1`, `max_review_load` and `max_new_leaks`; `task` is "redaction" or
-    "extraction", and `among` "documents" or "identifiers". With `baseline`, no document may newly
-    leak, and no more gold spans. A rule passes when its one-sided 95% bound meets the target and
-    fails when the observed value misses it. The verdict is true only for a pass.
+    A rule passes if its one-sided 95% bound meets the target, and fails if the observed value
+    misses it. Otherwise the evidence is insufficient. The bound on leakage is exact (Clopper and
+    Pearson, 1934), and those on other rates come from a Bayesian bootstrap (Rubin, 1981).
+
+    Parameters
+    ----------
+    run : Run, Evaluation or path
+        The run to judge. An evaluation brings its own contract, mode and filters.
+    rules : mapping or path, optional
+        Rules with the same keys as the keywords below, or a TOML file of them. Keywords win.
+    baseline : Run, Evaluation or path, optional
+        An earlier run on the same gold, against which new leaks are counted.
+    max_leakage : float, optional
+        The largest share of documents that may leak, such as 0.05.
+    max_leakage_per_language : float or mapping, optional
+        The same limit for each language. In a mapping, "*" means every other language.
+    max_over_redaction : float, optional
+        The largest share of the text outside the gold that may be masked.
+    min_recall : float or mapping, optional
+        The lowest recall of each gold type. In a mapping, "*" means every other type.
+    min_precision, min_f1 : float, optional
+        The lowest precision and F1, counting spans with the exact offsets and type.
+    max_review_load : float, optional
+        The most documents per thousand that may be sent to review.
+    no_new_leaks : bool, optional
+        Whether to fail if any document newly leaks, or if more gold spans leak than in the
+        baseline. It is on by default when there is a baseline.
+    max_new_leaks : int, optional
+        The most gold spans that may leak now but did not in the baseline. To tolerate that many,
+        also pass `no_new_leaks=False`.
+    among : {"documents", "identifiers"}, optional
+        Whether leakage is a share of all documents (the default) or of those with an identifier.
+    task : {"redaction", "extraction"}, optional
+        Whether recall counts fully masked spans (the default) or exact spans and types.
+    scoped : list of mappings, optional
+        Rules for part of the gold, each with an "identifier", "gold_type", "language" or "where".
+
+    Returns
+    -------
+    Verdict
+        The status of each rule. It is true only if all of them pass.
+
+    Examples
+    --------
+    >>> run = evalcore.demo_run()
+    >>> evalcore.gate(run, max_leakage=0.05).verdict
+    'pass'
+    >>> evalcore.gate(run, max_leakage=0.01).verdict
+    'fail'
     """
-    checked, in_file = _checked(rules)
-    overrides = {key: value for key, value in overrides.items() if value is not None}
-    checked = checked.overridden(rules_from(overrides))
-    if baseline is not None and not checked.no_new_leaks:
-        checked = checked.overridden(rules_from({"no_new_leaks": True}))
-    given, baseline = as_evaluation(run), in_file if baseline is None else baseline
-    before = None if baseline is None else as_evaluation(baseline, like=given)
-    whole = certificate.at_confidence(_as_served(given))
+    keywords = rules_from(given_arguments(locals(), besides=("run", "rules", "baseline")))
+    in_force, baseline = _rules_in_force(rules, keywords, baseline)
+    evaluation = as_evaluation(run)
+    before = None if baseline is None else as_evaluation(baseline, like=evaluation)
+    return _verdict(evaluation, before, in_force)
 
-    checks = _checks(whole, before, checked)
-    for scope, own in checked.scoped:
-        own = replace(
-            own, **{key: getattr(checked, key) for key in ("task", "among") if not own.source(key)}
-        )
-        within = replace(whole, index=whole.run.index(whole.index.scope.within(scope)))
-        checks += [replace(check, scope=scope.describe()) for check in _checks(within, before, own)]
+
+def _rules_in_force(
+    rules: Mapping[str, Any] | PathLike | Rules | None,
+    keywords: Rules,
+    baseline: Run | Evaluation | PathLike | None,
+) -> tuple[Rules, Run | Evaluation | PathLike | None]:
+    """Merge the rules and the keywords, and return them with the baseline that either names."""
+    baseline_source = "the arguments"
+    if not isinstance(rules, Rules):
+        if isinstance(rules, Mapping | None):
+            settings, source = dict(rules or {}), "the arguments"
+        else:
+            settings, source = read_rules(rules), Path(rules).name
+        if (named_baseline := settings.pop("baseline", None)) is not None:
+            baseline, baseline_source = named_baseline if baseline is None else baseline, source
+        rules = rules_from(settings, source)
+    # A baseline only supplies the default, so an explicit no_new_leaks=False is respected.
+    defaults = Rules() if baseline is None else rules_from({"no_new_leaks": True}, baseline_source)
+    return defaults.overridden(rules).overridden(keywords), baseline
+
+
+def _verdict(evaluation: RunEvaluation, baseline: RunEvaluation | None, rules: Rules) -> Verdict:
+    """Check the overall rules and the scoped ones, and record what the verdict is about."""
+    whole = certificate.at_confidence(_as_in_production(evaluation))
+    checks = _checks(whole, baseline, rules)
+    inherited = Rules({"task": rules["task"], "among": rules["among"]})
+    for scope, scoped_rules in rules.scoped:
+        part = replace(whole, index=whole.run.index(whole.index.scope.within(scope)))
+        scoped_checks = _checks(part, baseline, inherited.overridden(scoped_rules))
+        checks += [replace(check, scope=scope.describe()) for check in scoped_checks]
     if not checks:
-        raise InputError("The gate has no rule. Give one, such as --max-leakage 0.05, or --rules.")
+        problem = "The gate has no rule. Give one, such as {max_leakage}, or a file with {rules}."
+        raise InputError(Message("no_rule", problem))
     judged = certificate.held_out(whole)
     facts = {
         "documents": judged.index.size,
-        "task": checked.task,
-        "among": checked.among,
+        "task": rules["task"],
+        "among": rules["among"],
         "confidence": 1 - whole.risk,
         "contract": whole.contract.to_dict(),
-        "certificate": certificate_status(given),
-        "baseline": before
-        and {"id": before.run.id, "name": before.run.name, "contract": before.contract.id},
+        "certificate": certificate_status(evaluation),
+        "baseline": baseline
+        and {"id": baseline.run.id, "name": baseline.run.name, "contract": baseline.contract.id},
     }
-    scoped = [scope for scope, _ in checked.scoped]
-    context = context_of(whole, facts, list(_notes(judged, whole, before)), scoped)
-    return Verdict(checks, context, given)
+    scopes = [scope for scope, _ in rules.scoped]
+    context = context_of(whole, facts, list(_notes(judged, whole, baseline)), scopes)
+    return Verdict(checks, context, evaluation)
 
 
-def _checked(rules: Mapping[str, Any] | PathLike | Rules | None) -> tuple[Rules, Any]:
-    """The rules, and the baseline that they name."""
-    if isinstance(rules, Rules):
-        return rules, None
-    if isinstance(rules, Mapping | None):
-        settings, source = dict(rules or {}), "the arguments"
-    else:
-        settings, source = read_rules(rules), Path(rules).name
-    if (baseline := settings.pop("baseline", None)) is not None:
-        settings["no_new_leaks"] = True
-    return rules_from(settings, source), baseline
-
-
-def _as_served(evaluation: RunEvaluation) -> RunEvaluation:
-    """With the groups that the contract or a member's was tuned on, and its own label map."""
+def _as_in_production(evaluation: RunEvaluation) -> RunEvaluation:
+    """Group the evaluation as its contract was tuned, and refuse a mismatched label map."""
     if has_other_label_map(evaluation):
         raise InputError(_OTHER_LABEL_MAP)
     group_by, members = evaluation.group_by, all_members(evaluation.run.manifest)
@@ -167,59 +237,26 @@ def _as_served(evaluation: RunEvaluation) -> RunEvaluation:
                 f"{quoted(group_by)} groups. Judge on the first, or tune again."
             )
         group_by = tuned or group_by
-    evaluation.run.tables.units(group_by)  # refuses a field that this run lacks
+    evaluation.run.tables.units(group_by)  # This refuses a field that the run lacks.
     return certificate.grouped_as_fitted(replace(evaluation, group_by=group_by))
 
 
-def _checks(whole: RunEvaluation, before: RunEvaluation | None, rules: Rules) -> list[Check]:
-    def judge(evaluation: RunEvaluation) -> list[Check]:
-        against = _against_baseline(replace(whole, mode=evaluation.mode), before, rules)
-        return [*bounded_checks(evaluation, whole, rules), *against]
-
+def _checks(whole: RunEvaluation, baseline: RunEvaluation | None, rules: Rules) -> list[Check]:
+    """Check the rules on the held-out documents, and record where each rule was set."""
     judged = certificate.held_out(whole)
-    flattered = whole.mode == "detection" and rules.task == "redaction"
-    checks = cautiously(
-        judge,
-        judged,
-        [*list_caveats(judged, Severity.BLOCKER), *([DETECTION_MODE] if flattered else [])],
-    )
-    rule_of = dict.fromkeys(("no_more_leaked_spans", "no_more_leaked_chars"), "no_new_leaks")
-    return [replace(c, source=rules.source(rule_of.get(c.rule, c.rule), c.slice)) for c in checks]
-
-
-def _against_baseline(
-    now: RunEvaluation, before: RunEvaluation | None, rules: Rules
-) -> Iterator[Check]:
-    """These are counts, not bounds, so groups play no part."""
-    if not rules.no_new_leaks and rules.max_new_leaks is None:
-        return
-    if before is None:
-        rule = "no_new_leaks" if rules.no_new_leaks else "max_new_leaks"
-        raise InputError(
-            Message(
-                "no_baseline", "{rule} needs a run to compare with. Give {baseline:RUN}.", rule=rule
-            )
-        )
-    then = replace(before, index=before.run.index(now.index.scope), mode=now.mode, group_by=None)
-    comparison = Comparison(then, replace(now, group_by=None))
-    leaked, leaks = comparison.span_leaks
-    counts: dict[str, tuple[Any, Any]] = {}  # for each rule, its limit and what is counted
-    if rules.no_new_leaks:
-        counts["no_new_leaks"] = 0, len(comparison.newly_leaking)
-        counts["no_more_leaked_spans"] = leaked.sum(), leaks.sum()
-        if leaked.all():  # then neither of those could fail
-            counts["no_more_leaked_chars"] = then.outcomes.char_fn.sum(), now.outcomes.char_fn.sum()
-    if rules.max_new_leaks is not None:
-        counts["max_new_leaks"] = rules.max_new_leaks, (leaks & ~leaked).sum()
-    support = now.index.size if len(leaks) else 0
-    for rule, (limit, count) in counts.items():
-        status = "fail" if count > limit else "pass" if support else "insufficient"
-        yield Check(rule, None, _COUNTED[rule], status, int(limit), int(count), None, support)
+    blockers = list_caveats(judged, Severity.BLOCKER)
+    if whole.mode == "detection" and rules["task"] == "redaction":
+        blockers.append(DETECTION_MODE)
+    return [
+        replace(check, source=rules.source(RULE_OF_CHECK[check.rule].key, check.slice))
+        for check in run_checks_with_worst_cases(Evidence(judged, whole, rules, baseline), blockers)
+    ]
 
 
 def _notes(
-    judged: RunEvaluation, whole: RunEvaluation, before: RunEvaluation | None
+    judged: RunEvaluation, whole: RunEvaluation, baseline: RunEvaluation | None
 ) -> Iterator[Message]:
+    """Yield the remarks that apply to a verdict in particular."""
     if judged.index.size < whole.index.size:
         yield Message(
             "held_out",
@@ -229,20 +266,20 @@ def _notes(
             documents=whole.index.size,
         )
     contract, documents = whole.contract, whole.run.manifest["documents_fingerprint"]
-    here = contract.tuned_on and contract.tuned_on.documents == documents
+    tuned_here = contract.tuned_on and contract.tuned_on.documents == documents
     only_calibrated = contract.calibrator and not (contract.threshold or contract.type_thresholds)
-    if here and not contract.certificate and not only_calibrated:
+    if tuned_here and not contract.certificate and not only_calibrated:
         yield Message(
             "set_by_hand",
             "The contract was set by hand on these same documents, so a pass may be optimistic. "
             "Certify it, or gate on other documents.",
         )
-    if before and _subject(before) == _subject(whole):
+    if baseline and _identity(baseline) == _identity(whole):
         yield Message(
             "own_baseline", "The baseline is this very run and contract, so it proves nothing."
         )
-    if before:
-        was, now = (int(side.outcomes.char_fn.sum()) for side in (before, whole))
+    if baseline:
+        was, now = (int(side.outcomes.char_fn.sum()) for side in (baseline, whole))
         if now > was:
             yield Message(
                 "more_leaked",
@@ -257,7 +294,8 @@ def _notes(
         )
 
 
-def _subject(evaluation: RunEvaluation) -> dict[str, object]:
+def _identity(evaluation: RunEvaluation) -> dict[str, object]:
+    """Return what identifies the figures that a verdict is about."""
     return {
         "run": evaluation.run.id,
         "contract": evaluation.contract.id,

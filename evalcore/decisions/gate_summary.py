@@ -1,28 +1,23 @@
-"""The summary of a verdict, and the context that it shares with a tuning."""
+"""Describe a verdict in sentences and tables, given its JSON. A tuning shares some of them."""
 
 from evalcore.analysis.certificate import describe_certificate
 from evalcore.analysis.contracts import describe_contract
 from evalcore.analysis.leaks import describe_over_redaction
+from evalcore.decisions.rules import RULE_OF_CHECK, Value
 from evalcore.display import NOT_APPLICABLE, NOT_RECORDED, Summary, Table, counted, percent, target
 from evalcore.files import Json
 
 VERDICTS = {"fail": "Fail", "insufficient": "Insufficient evidence", "pass": "Pass"}
-_COUNTS = (
-    "max_review_load",
-    "no_new_leaks",
-    "no_more_leaked_spans",
-    "no_more_leaked_chars",
-    "max_new_leaks",
-)
 
 
 def summarise_verdict(verdict: Json, *, with_policy: bool, with_caveats: bool = True) -> Summary:
+    """Build the summary of a verdict."""
     rules, outcome, baseline = verdict["rules"], verdict["verdict"], verdict["baseline"]
-    alike = sum(rule["status"] == outcome for rule in rules)
+    deciding = sum(rule["status"] == outcome for rule in rules)
     happened = {"pass": "met", "fail": "missed", "insufficient": "not yet proved"}[outcome]
     certificate = verdict["contract"]["certificate"]
     return Summary(
-        f"{VERDICTS[outcome]}: {alike} of {counted(len(rules), 'rule')} {happened}.",
+        f"{VERDICTS[outcome]}: {deciding} of {counted(len(rules), 'rule')} {happened}.",
         [
             rule_table(rules, verdict),
             *(doubts(rules) if with_caveats else ()),
@@ -40,13 +35,15 @@ def summarise_verdict(verdict: Json, *, with_policy: bool, with_caveats: bool = 
 
 
 def _unjudged_leakage(verdict: Json) -> str:
-    """Other rules can pass while every document leaks."""
-    if verdict["task"] == "extraction" or any("leakage" in of["rule"] for of in verdict["rules"]):
+    """State the leakage if no rule limits it, since other rules can pass while everything leaks."""
+    is_limited = any(RULE_OF_CHECK[check["rule"]].limits_leakage for check in verdict["rules"])
+    if is_limited or verdict["task"] == "extraction":
         return ""
     return f"No rule limits leakage: {_leaking(verdict['leakage'])}."
 
 
 def context(result: Json, *, with_caveats: bool = True) -> list[str]:
+    """Return the sentences that say what a verdict or a tuning is about."""
     run = result["run"]
     model = run["model_digest"] or NOT_RECORDED
     return [
@@ -57,7 +54,7 @@ def context(result: Json, *, with_caveats: bool = True) -> list[str]:
 
 
 def cautions(result: Json) -> list[str]:
-    """What was left out, and what may be wrong with the rest."""
+    """Return the sentences about filters, groups, notes and warnings."""
     whole, field = result["unfiltered"], result["group_by"]
     return [
         f"Without filters, {_leaking(whole)}." if whole else "",
@@ -73,11 +70,12 @@ def _leaking(figures: Json) -> str:
 
 
 def doubts(rules: list[Json]) -> list[str]:
+    """Return each distinct reason why more documents would not make a rule pass."""
     return list(dict.fromkeys(rule["doubt"] for rule in rules if rule["doubt"]))
 
 
 def rule_table(rules: list[Json], result: Json) -> Table:
-    """Those that fail come first."""
+    """Lay out the checks, with failures first."""
     ranked = sorted(rules, key=lambda rule: list(VERDICTS).index(rule["status"]))
     units = "groups" if result["group_by"] else "documents"
     sources = ("From",) if any(rule["source"] for rule in rules) else ()
@@ -95,44 +93,54 @@ def rule_table(rules: list[Json], result: Json) -> Table:
     )
 
 
-def rule_cells(rule: Json, units: str) -> tuple[str, ...]:
-    is_share, at_least = rule["rule"] not in _COUNTS, rule["rule"].startswith("min")
+def rule_cells(check: Json, units: str) -> tuple[str, ...]:
+    """Return a check's name, target, observed value, bound and result."""
+    rule = RULE_OF_CHECK[check["rule"]]
+    is_share = rule.value is Value.SHARE
 
     def figure(value: float | None) -> str:
         if value is None:
             return NOT_APPLICABLE
         if isinstance(value, int):
             return f"{value:,}"
-        return (
-            beside(value, rule["target"])
-            if is_share
-            else beside(value / 100, rule["target"] / 100)[:-1]
-        )
+        if is_share:
+            return beside(value, check["target"])
+        return beside(value / 100, check["target"] / 100).removesuffix("%")
 
-    result = VERDICTS[rule["status"]]
-    if rule["doubt"]:
-        result += ": in doubt" if rule["support"] else ": nothing to judge in this slice"
-    elif rule["status"] == "insufficient":
-        more = rule["more_documents"]
-        about = "" if "leakage" in rule["rule"] else "about "
-        result += ": nothing to judge in this slice" if not rule["support"] else ""
-        result += f"; takes {about}{more:,} more clean {units}" if more else ""
-        result += "; no sample can prove this target" if rule["support"] and not more else ""
-    name = ", ".join(
-        filter(None, [rule["measure"][0].upper() + rule["measure"][1:], rule["slice"]])
-    )
-    limit = target(rule["target"]) if is_share else f"{rule['target']:,.10g}"
+    name = check["measure"][0].upper() + check["measure"][1:]
+    if check["slice"]:
+        name += f", {check['slice']}"
+    if check["scope"]:
+        name += f" ({check['scope']})"
+    limit = target(check["target"]) if is_share else f"{check['target']:,.10g}"
     return (
-        f"{name} ({rule['scope']})" if rule["scope"] else name,
-        f"{'at least' if at_least else 'at most'} {limit}",
-        figure(rule["observed"]),
-        figure(rule["bound"]),
-        result,
+        name,
+        f"{'at least' if rule.is_minimum else 'at most'} {limit}",
+        figure(check["observed"]),
+        figure(check["bound"]),
+        _result(check, units),
     )
+
+
+def _result(check: Json, units: str) -> str:
+    """State a check's status and, if the evidence is insufficient, what it would take."""
+    result = VERDICTS[check["status"]]
+    if check["status"] != "insufficient":
+        return result
+    if not check["support"]:
+        result += ": nothing to judge in this slice"
+    elif check["doubt"]:
+        result += ": in doubt"
+    if check["doubt"]:
+        return result
+    if more := check["more_documents"]:
+        about = "" if RULE_OF_CHECK[check["rule"]].limits_leakage else "about "
+        return f"{result}; takes {about}{more:,} more clean {units}"
+    return f"{result}; no sample can prove this target" if check["support"] else result
 
 
 def beside(share: float, limit: float) -> str:
-    """A share with the digits that show on which side of a limit it lies."""
+    """Format a share with enough digits to show which side of a limit it is on."""
     written, side = percent(share), (share > limit) - (share < limit)
     for digits in range(2, 13):
         gap = round(float(written[:-1]) - 100 * limit, 12)

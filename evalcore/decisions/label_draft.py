@@ -11,13 +11,14 @@ import numpy as np
 from evalcore.analysis.frames import table
 from evalcore.arrays import Ints, Mask
 from evalcore.core.axis import Cover, Probe
-from evalcore.core.contract import load_label_map, terms_for
-from evalcore.core.tables import UNLABELED
+from evalcore.core.contract import terms_for
 from evalcore.decisions.result import Result
 from evalcore.display import Summary, Table, counted
 from evalcore.evaluation import Evaluation, Run, as_evaluation
 from evalcore.files import Json, PathLike, write_new
+from evalcore.run.contract import load_label_map
 from evalcore.run.data import RunEvaluation
+from evalcore.run.tables import UNLABELED
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,7 +48,9 @@ def suggest_label_map(evaluation: RunEvaluation) -> pd.DataFrame:
     spans, without_gold = by_type(~index.is_copy), by_type(~index.gold.touches_prediction)
     rows = []
     for code, name in enumerate(index.types):
-        if name not in index.gold_types and not (index.tables.is_delivered and name == UNLABELED):
+        if name not in index.gold_types and not (
+            index.tables.is_redacted_text and name == UNLABELED
+        ):
             counts_by_gold_type = {
                 other: int(counts[code]) for other, counts in overlaps.items() if counts[code]
             }

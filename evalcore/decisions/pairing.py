@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow.compute as pc
 
 from evalcore.arrays import Ints
-from evalcore.core.tables import Tables
 from evalcore.run.data import RunEvaluation
+from evalcore.run.tables import Tables
 
 
 def document_rows(reference: Tables, other: Tables) -> Ints:

@@ -66,7 +66,7 @@ class Intervals:
     def leakage(self, leaked: Iterable[Ints]) -> Iterator[tuple[float, Json]]:
         """The upper bound, and the difference, of the share of documents or groups that leak."""
         units = self._units
-        leaks = np.array([np.bincount(units.of, of, units.count) > 0 for of in leaked])
+        leaks = np.array([np.bincount(units.of_document, of, units.count) > 0 for of in leaked])
         gained, lost = (of.sum(axis=1) for of in (leaks & ~leaks[0], ~leaks & leaks[0]))
         bounds = exact_upper(leaks.sum(axis=1), units.count, units.risk)
         every = np.full(len(leaks), float(units.count))
@@ -238,7 +238,7 @@ class Ranking(Displayed):
         }
 
     def _intervals(self) -> Iterator[Json]:
-        intervals = Intervals(self._ballot.reference.units.of, self._picked_from)
+        intervals = Intervals(self._ballot.reference.units.of_document, self._picked_from)
         leaked, gold = [spans for spans, _ in self._leaked], self._index.gold.by_document.sizes
         recalls = intervals.against_best((gold - spans for spans in leaked), gold)
         for place, (bound, leakage) in enumerate(intervals.leakage(leaked)):

@@ -126,8 +126,8 @@ def rivals(ranking: Json) -> str:
     if cheapest["over_redacted_chars"] >= best["over_redacted_chars"]:
         return sentence
     return (
-        f"{sentence} Of those, {cheapest['name']} masks least: {percent(cheapest['over_redaction'])}, "
-        f"with leaks in {cheapest[_LEAKING]:,}."
+        f"{sentence} Of those, {cheapest['name']} masks least: "
+        f"{percent(cheapest['over_redaction'])}, with leaks in {cheapest[_LEAKING]:,}."
     )
 
 

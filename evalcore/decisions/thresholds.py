@@ -14,8 +14,8 @@ import numpy as np
 from evalcore.analysis.curves import Sweep, acceptance_curve, sweep
 from evalcore.arrays import Floats, Mask
 from evalcore.core.bounds import bisect_first, exact_upper
-from evalcore.core.contract import Contract
 from evalcore.errors import InputError, Message
+from evalcore.run.contract import Contract
 from evalcore.run.data import RunEvaluation
 
 _RUNGS_PER_TYPE = 400
@@ -69,7 +69,7 @@ class Target:
 def _by_unit(evaluation: RunEvaluation, cover_scores: Floats, documents: Mask) -> Floats:
     """Return each group's lowest cover score, because a group leaks if any document does."""
     lowest: Floats = np.full(evaluation.units.count, np.nan)
-    np.fmin.at(lowest, evaluation.units.of[documents], cover_scores[documents])
+    np.fmin.at(lowest, evaluation.units.of_document[documents], cover_scores[documents])
     return lowest[~np.isnan(lowest)]
 
 

@@ -4,7 +4,7 @@ from evalcore.analysis.certificate import SAME_DISTRIBUTION, describe_claim
 from evalcore.analysis.contracts import describe_review
 from evalcore.decisions import gate_summary
 from evalcore.display import Summary, Table, level, percent, target
-from evalcore.errors import Spelling
+from evalcore.errors import Spelling, as_keyword
 from evalcore.files import Json
 
 COST_COLUMNS = ("Leaking", "Over-redacted chars", "Typed precision", "Typed recall")
@@ -75,7 +75,10 @@ def _within_reach(reachable: Json | None, spelling: Spelling) -> list[str | Tabl
     ]
     if recall:
         best, least = next(iter(recall.items()))
-        example = spelling("min_recall", f"{best}={least:g}")
+        if spelling is as_keyword:
+            example = f"min_recall={ {best: least} }"
+        else:
+            example = spelling("min_recall", f"{best}={least:g}")
         blocks.append(f"These targets for recall can be certified, as with {example}.")
         blocks.append(
             Table(

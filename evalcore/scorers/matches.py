@@ -75,7 +75,7 @@ def texts_in_order(evaluation: RunEvaluation, source: Moved, needed_by: str) -> 
         texts = texts_of(evaluation.run.manifest, ids, source)
     except InputError as error:
         problem = "{what} needs the text, which no run stores. {why}"
-        raise InputError(Message("needs_text", problem, what=needed_by, why=str(error))) from None
+        raise InputError(Message("needs_text", problem, what=needed_by, why=error)) from None
     return [texts[name] for name in ids]
 
 

@@ -200,7 +200,7 @@ def protocol_scores(
                 key: value if key in protocol.untyped_measures else None
                 for key, value in figures.items()
             }
-        notes = [protocol.caveat, _REDACTED_TEXT_NOTE if tables.is_delivered else ""]
+        notes = [protocol.caveat, _REDACTED_TEXT_NOTE if tables.is_redacted_text else ""]
         scores[name] = figures | {
             "signature": signature(name, scored),
             "notes": [*filter(None, notes)],
@@ -237,5 +237,5 @@ def _with_stray_tags(evaluation: RunEvaluation, source: Moved) -> RunEvaluation:
     except InputError as error:
         problem = "The conll protocol needs the stray I- tags that this run dropped: score with "
         problem += "{stray_i:begin}. They could not be read again. {why}"
-        raise InputError(Message("stray_tags_dropped", problem, why=str(error))) from None
+        raise InputError(Message("stray_tags_dropped", problem, why=error)) from None
     return rescored.evaluate(evaluation.contract, evaluation.mode, None, evaluation.index.scope)

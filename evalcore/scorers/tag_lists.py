@@ -8,7 +8,7 @@ from itertools import cycle
 from numbers import Integral
 from typing import Any
 
-from evalcore.core.contract import Contract, LabelMap
+from evalcore.core.contract import LabelMap
 from evalcore.decisions.result import given_arguments
 from evalcore.errors import EvalcoreWarning, InputError
 from evalcore.evaluation import Run
@@ -16,6 +16,7 @@ from evalcore.files import Json, PathLike
 from evalcore.progress import Progress
 from evalcore.read.options import Source
 from evalcore.read.spans.tags import split_tag
+from evalcore.run.contract import Contract
 from evalcore.run.data import Levels, Names
 from evalcore.run.ignored_words import WordList
 from evalcore.scoring import score

@@ -150,7 +150,7 @@ def test_groups_stay_whole_when_the_documents_are_halved():
     assert verdict["documents"] == 2 * verdict["rules"][0]["support"]
     with pytest.raises(evalcore.InputError, match="tuned on 'patient' groups"):
         evalcore.gate(run.evaluate(contract, group_by="ward"), max_leakage=0.1)
-    with pytest.raises(evalcore.InputError, match="hash-ids"):
+    with pytest.raises(evalcore.InputError, match="hash_ids"):
         evalcore.gate(noisy_run(hash_ids=True).evaluate(contract), max_leakage=0.1)
 
 

@@ -33,7 +33,7 @@ def statuses(run, *rules, **more):
 
 def doubt(result):
     (said,) = {rule["doubt"] for rule in result.to_dict()["rules"]} - {None}
-    assert said in " ".join(repr(result).split())
+    assert said in " ".join(result.summary().to_text().split())
     return said
 
 
@@ -113,7 +113,7 @@ def test_a_baseline_in_which_every_document_leaks_still_guards_the_spans():
     assert evalcore.gate(swapped, baseline=baseline)
     assert evalcore.gate(swapped, baseline=baseline, max_new_leaks=60)
     assert statuses(swapped, baseline=baseline, max_new_leaks=59)["max_new_leaks", None] == "fail"
-    with pytest.raises(evalcore.InputError, match="--baseline"):
+    with pytest.raises(evalcore.InputError, match="baseline="):
         evalcore.gate(swapped, max_new_leaks=0)
 
 

@@ -68,7 +68,7 @@ def test_class_numbers_skip_what_the_gold_marks_with_minus_100(labels):
     ("truth", "guess", "labels", "fix"),
     [
         ([["O"]], [], None, "both the same"),
-        ([["O"]], [["O", "O"]], None, "a tag a token"),
+        ([["O"]], [["O", "O"]], None, "one tag for each token"),
         (["O", "B-A"], ["O", "B-A"], None, "for each sentence"),
         ([[0, 1]], [[0, 1]], None, "labels="),
         ([[0, 1]], [[0, 2]], ["O", "B-A"], "none of the 2"),
