@@ -6,6 +6,7 @@ from support import needs_data, record, rows, scored, span
 import evalcore
 from evalcore import charts
 from evalcore.analysis import micro_macro
+from evalcore.evaluation import unwrap
 
 
 def sized(*documents):
@@ -21,7 +22,7 @@ def sized(*documents):
 def test_the_gap_is_summed_by_language_and_by_length(visit):
     # Micro 18/20, macro 2/4. A term is (weight - 1/4) * (score - 1/2): 0.1 for each document.
     run = sized(("en", 9, True), ("de", 9, True), ("zh", 1, False), ("zh", 1, False))
-    shares = micro_macro.shares(run.evaluate(), "char_recall").round(9)
+    shares = micro_macro.shares(unwrap(run.evaluate()), "char_recall").round(9)
     assert set(rows(shares, "by", "group", "share_of_gap")) == {
         *(("language", "zh", 0.5), ("language", "en", 0.25), ("language", "de", 0.25)),
         *(("length", "1", 0.5), ("length", "2 to 9", 0.5)),

@@ -32,4 +32,4 @@ def test_scorers_say_that_delivered_text_was_rewritten(visit, tmp_path):
     delivered = [{"document_id": "d", "redacted_text": "Two people had an encounter somewhere"}]
     scored(*write_inputs(tmp_path, gold, delivered), format="redacted", out=tmp_path / "runs" / "a")
     tab = visit("scorers", Library(tmp_path / "runs"))
-    assert "but 1 is rewritten" in tab.finding and "recovered from delivered text" in tab.text
+    assert "but 1 is rewritten" in tab.finding and "recovered from redacted text" in tab.text

@@ -107,7 +107,7 @@ def test_typed_figures_come_with_the_warning_about_unmapped_labels(visit):
 
 def test_figures_that_include_the_fitting_half_say_so(visit):
     tab = visit("thresholds", per_type="1", target="0.1")
-    assert "may flatter it" not in tab.text
+    assert "may be optimistic" not in tab.text
     tab.click("Certify")
     for page in ("thresholds", "leakage", "compare"):
-        assert "may flatter it" in tab.go(page).text
+        assert "may be optimistic" in tab.go(page).text

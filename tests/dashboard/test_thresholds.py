@@ -65,7 +65,8 @@ def test_a_threshold_set_by_hand_is_observed_and_marked_better_and_worse(visit):
 )
 def test_figures_read_off_the_curve_are_those_that_scoring_gives(demo, settings):
     evaluation = Run(demo.run("demo-v2")).evaluate(**settings)
-    point, scored = sweep(evaluation).at(evaluation.contract.threshold), evaluation.headline()
+    point = sweep(unwrap(evaluation)).at(evaluation.contract.threshold)
+    scored = evaluation.headline()
     assert point["leaking_documents"] == scored["leakage"]["documents_with_leaked_chars"]
     for name in ("over_redacted_chars", "typed_precision", "typed_recall"):
         assert point[name] == scored[name]
@@ -182,9 +183,9 @@ def test_one_types_threshold_survives_a_reload(visit):
 
 def test_after_a_per_type_certificate_the_controls_work_and_the_fitting_is_named(visit):
     tab = visit("thresholds", per_type="1", target="0.1")
-    assert "may flatter it" not in tab.text
+    assert "may be optimistic" not in tab.text
     certified = contract_of(tab.click("Certify")).type_thresholds
-    assert "may flatter it" in tab.text
+    assert "may be optimistic" in tab.text
     assert list(tab.app.dataframe[0].value["type"]) == list(certified)
     first = tab.widget("selectbox", "Applies to").value
     assert contract_of(enter(tab, "Threshold", "1")).type_thresholds == certified | {first: 1}
