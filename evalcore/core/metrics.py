@@ -1,6 +1,7 @@
-"""The table of metrics. Each is one sum of counts over another, so micro, macro and bounds agree.
+"""This module defines the metrics. To add one, add a row to `METRICS`.
 
-A new row appears in the tables, the JSON and comparisons.
+Every metric is one sum of counts divided by another, so its micro average, macro average and
+bounds all follow from that row. It then appears in the tables, the JSON and comparisons.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
@@ -8,103 +9,119 @@ from typing import Any, NamedTuple
 
 
 class Metric(NamedTuple):
+    """A metric is a ratio of counts that `Outcomes` provides for each document."""
+
     title: str
-    weight: str  # what the denominator counts
-    # The numerator and denominator, from counts that are named as in `Outcomes`.
+    weight: str  # This says in words what the denominator counts.
+    # This returns the numerator and the denominator, given an `Outcomes`.
     counts: Callable[[Any], tuple[Any, Any]]
-    by_type: bool = False  # whether each gold type has a figure of its own
-    judged: bool = False  # whether it judges predictions, and so takes `Outcomes.judged`
+    by_type: bool = False  # If true, the metric is also computed for each gold type.
+    judged: bool = False  # If true, it scores predictions, and so is given `Outcomes.judged`.
 
     def terms(self, outcomes: Any) -> tuple[Any, Any]:
+        """Return the numerator and the denominator for each row of the outcomes."""
         return self.counts(outcomes.judged if self.judged else outcomes)
 
 
 def _if_typed(outcomes: Any, spans: Any) -> Any:
-    """Where predictions have no types, a typed ratio has nothing to divide by."""
+    """Return the counts, or zeros if predictions have no types, so that the ratio is undefined."""
     return spans if outcomes.has_types else 0 * spans
 
 
 METRICS = {
     "char_recall": Metric(
-        "Character recall", "gold characters", lambda o: (o.char_tp, o.char_tp + o.char_fn)
+        "Character recall",
+        "gold characters",
+        lambda counts: (counts.char_tp, counts.char_tp + counts.char_fn),
     ),
     "char_precision": Metric(
         "Character precision",
         "masked characters",
-        lambda o: (o.char_tp, o.char_tp + o.char_fp),
+        lambda counts: (counts.char_tp, counts.char_tp + counts.char_fp),
         judged=True,
     ),
     "char_f1": Metric(
         "Character F1",
         "gold and masked characters",
-        lambda o: (2 * o.char_tp, 2 * o.char_tp + o.char_fp + o.char_fn),
+        lambda counts: (2 * counts.char_tp, 2 * counts.char_tp + counts.char_fp + counts.char_fn),
         judged=True,
     ),
     "fully_masked_recall": Metric(
         "Fully masked recall",
         "gold spans",
-        lambda o: (o.gold_fully_masked, o.gold_spans),
+        lambda counts: (counts.gold_fully_masked, counts.gold_spans),
         by_type=True,
     ),
     "span_overlap_recall": Metric(
-        "Overlap recall", "gold spans", lambda o: (o.gold_overlapped, o.gold_spans), by_type=True
+        "Overlap recall",
+        "gold spans",
+        lambda counts: (counts.gold_overlapped, counts.gold_spans),
+        by_type=True,
     ),
     "span_overlap_precision": Metric(
         "Overlap precision",
         "predictions",
-        lambda o: (o.predicted_overlapping, o.predicted_spans),
+        lambda counts: (counts.predicted_overlapping, counts.predicted_spans),
         judged=True,
     ),
     "span_exact_recall": Metric(
-        "Exact recall", "gold spans", lambda o: (o.gold_exact, o.gold_spans), by_type=True
+        "Exact recall",
+        "gold spans",
+        lambda counts: (counts.gold_exact, counts.gold_spans),
+        by_type=True,
     ),
     "span_exact_precision": Metric(
         "Exact precision",
         "predictions",
-        lambda o: (o.predicted_exact, o.predicted_spans),
+        lambda counts: (counts.predicted_exact, counts.predicted_spans),
         judged=True,
     ),
     "span_typed_recall": Metric(
         "Typed recall",
         "gold spans",
-        lambda o: (o.gold_typed, _if_typed(o, o.gold_spans)),
+        lambda counts: (counts.gold_typed, _if_typed(counts, counts.gold_spans)),
         by_type=True,
     ),
     "span_typed_precision": Metric(
         "Typed precision",
         "predictions",
-        lambda o: (o.typed_tp, _if_typed(o, o.predicted_spans)),
+        lambda counts: (counts.typed_tp, _if_typed(counts, counts.predicted_spans)),
         judged=True,
     ),
     "span_typed_f1": Metric(
         "Typed F1",
         "gold and predicted spans",
-        lambda o: (2 * o.typed_tp, _if_typed(o, o.gold_spans + o.predicted_spans)),
+        lambda counts: (
+            2 * counts.typed_tp,
+            _if_typed(counts, counts.gold_spans + counts.predicted_spans),
+        ),
         judged=True,
     ),
 }
 
-# These are estimated like the others, but are costs, and stand apart from the tables of scores.
+# Costs are estimated like other metrics, but are kept out of the score tables: lower is better.
 OVER_REDACTION = "over_redaction"
 COSTS = {
     OVER_REDACTION: Metric(
         "Over-redaction",
         "characters outside the gold",
-        lambda o: (o.char_fp, o.char_fp + o.char_tn),
+        lambda counts: (counts.char_fp, counts.char_fp + counts.char_tn),
     ),
 }
-# The share of documents that leak; of units, which are the groups of `group_by` if there is one;
-# and of the units that hold an identifier.
-LEAKAGE, GROUP_LEAKAGE, LEAKAGE_AMONG = "leakage_rate", "group_leakage_rate", "leakage_among"
+
+LEAKAGE = "leakage_rate"  # This is the share of documents that leak.
+GROUP_LEAKAGE = "group_leakage_rate"  # This is the share of units (groups, if any) that leak.
+LEAKAGE_AMONG = "leakage_among"  # This counts only the units that hold an identifier.
 _TITLES = {LEAKAGE: "Leakage rate", GROUP_LEAKAGE: "Leakage rate of groups"}
 
 
 def title_of(metric: str) -> str:
+    """Return the name under which a metric is displayed."""
     return _TITLES.get(metric) or (METRICS | COSTS)[metric].title
 
 
 def terms_of(metric: str, outcomes: Any) -> tuple[Any, Any]:
-    """Each document's numerator and denominator."""
+    """Return the named metric's numerator and denominator for each row of the outcomes."""
     if metric == LEAKAGE:
         return outcomes.document_leaks, outcomes.documents
     return (METRICS | COSTS)[metric].terms(outcomes)
@@ -114,10 +131,28 @@ def exact_span_counts(
     gold_by_id: Mapping[Hashable, Iterable[tuple[str, int, int]]],
     predicted_by_id: Mapping[Hashable, Iterable[tuple[str, int, int]]],
 ) -> dict[str, float]:
-    """Typed exact `precision`, `recall` and `f1` over (type, start, end) triples.
+    """Compute micro-averaged precision, recall and F1 on exact span and type.
 
-    Documents are the union of the ids, and counts are pooled before dividing. Unlike everywhere
-    else in evalcore, an empty denominator gives 0.0.
+    Every id on either side counts as a document, and duplicate spans count once.
+
+    Parameters
+    ----------
+    gold_by_id : mapping
+        This maps each document id to its gold spans, as (type, start, end) triples.
+    predicted_by_id : mapping
+        This maps each document id to its predicted spans, in the same form.
+
+    Returns
+    -------
+    dict
+        The keys are "precision", "recall" and "f1". Unlike elsewhere in evalcore, a ratio with an
+        empty denominator is 0.0.
+
+    Examples
+    --------
+    >>> gold = {"note-1": [("NAME", 0, 3), ("CITY", 13, 17)]}
+    >>> evalcore.exact_span_counts(gold, {"note-1": [("NAME", 0, 3)]})
+    {'precision': 1.0, 'recall': 0.5, 'f1': 0.666...}
     """
     gold, predicted = (
         {(name, *triple) for name, triples in side.items() for triple in triples}

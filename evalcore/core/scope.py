@@ -1,4 +1,4 @@
-"""Filters: the documents and the gold spans that an evaluation counts."""
+"""A scope filters the documents and the gold spans that an evaluation counts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,46 +13,50 @@ from evalcore.errors import InputError, listing, quoted
 
 @dataclass(frozen=True)
 class Scope:
-    """An empty field filters nothing."""
+    """A scope is a set of filters, all of which must pass. An empty field filters nothing."""
 
     languages: tuple[str, ...] = ()
     gold_types: tuple[str, ...] = ()
     identifier: str | None = None
-    where: tuple[tuple[str, tuple[str, ...]], ...] = ()  # (slice field, its values)
+    where: tuple[
+        tuple[str, tuple[str, ...]], ...
+    ] = ()  # Each item is a slice field and its values.
 
     def documents(self, tables: CoreTables) -> Mask:
+        """Mark the documents that pass the filters, and raise `InputError` if none does."""
         kept = np.ones(len(tables.documents), dtype=bool)
         if self.languages:
-            kept &= _among(tables.documents["language"], self.languages, "language")
+            kept &= _has_value(tables.documents["language"], self.languages, "language")
         for field, values in self.where:
-            kept &= _among(tables.slice_column(field), values, f"{quoted(field)} value")
+            kept &= _has_value(tables.slice_column(field), values, f"{quoted(field)} value")
         if not kept.any():
             raise InputError("No document passes all these filters. Remove one of them.")
         return kept
 
     def check_gold(self, tables: CoreTables) -> None:
-        """Refuse a filter that would quietly leave no gold, and so no leak."""
+        """Reject a filter that matches no gold span, because nothing could leak under it."""
         if self.gold_types:
-            _among(tables.gold["type"], self.gold_types, "gold type")
+            _has_value(tables.gold["type"], self.gold_types, "gold type")
         if self.identifier:
             if "identifier" not in tables.gold.column_names:
                 raise InputError(
                     "This gold does not mark identifiers as direct or quasi. Filter by gold type."
                 )
-            _among(tables.gold["identifier"], [self.identifier], "kind of identifier")
+            _has_value(tables.gold["identifier"], [self.identifier], "kind of identifier")
 
     def gold(self, tables: CoreTables) -> Mask:
+        """Mark the gold spans that pass the filters."""
         kept = np.ones(len(tables.gold), dtype=bool)
         if self.gold_types:
-            kept &= _among(tables.gold["type"], self.gold_types)
+            kept &= _has_value(tables.gold["type"], self.gold_types)
         if self.identifier:
-            kept &= _among(tables.gold["identifier"], [self.identifier])
+            kept &= _has_value(tables.gold["identifier"], [self.identifier])
         return kept
 
     def within(self, other: "Scope") -> "Scope":
-        """What passes both."""
+        """Return the scope that passes only what both scopes pass."""
 
-        def both(mine: tuple[str, ...], theirs: tuple[str, ...]) -> tuple[str, ...]:
+        def intersect(mine: tuple[str, ...], theirs: tuple[str, ...]) -> tuple[str, ...]:
             shared = tuple(name for name in mine if name in theirs)
             if mine and theirs and not shared:
                 raise InputError(
@@ -60,26 +64,39 @@ class Scope:
                 )
             return shared or mine or theirs
 
-        kinds = both(*((of.identifier,) if of.identifier else () for of in (self, other)))
+        kinds = intersect(self.identifiers, other.identifiers)
         return Scope(
-            both(self.languages, other.languages),
-            both(self.gold_types, other.gold_types),
+            intersect(self.languages, other.languages),
+            intersect(self.gold_types, other.gold_types),
             next(iter(kinds), None),
             self.where + other.where,
         )
 
     def describe(self) -> str | None:
+        """Return the filters as text, or None if there are none.
+
+        Certificates store and compare this text, so its form must not change.
+        """
         filters = [
             ("language", self.languages),
             *self.where,
             ("gold type", self.gold_types),
-            ("identifier", (self.identifier,) if self.identifier else ()),
+            ("identifier", self.identifiers),
         ]
-        return "; ".join(f"{name} {', '.join(only)}" for name, only in filters if only) or None
+        parts = [f"{name} {', '.join(values)}" for name, values in filters if values]
+        return "; ".join(parts) or None
+
+    @property
+    def identifiers(self) -> tuple[str, ...]:
+        """Return the identifier filter as a tuple, like the other filters."""
+        return (self.identifier,) if self.identifier else ()
 
 
-def _among(values: pa.ChunkedArray, wanted: Sequence[str], what: str | None = None) -> Mask:
-    """Rows with a wanted value. With `what`, a value that never occurs is refused."""
+def _has_value(values: pa.ChunkedArray, wanted: Sequence[str], what: str | None = None) -> Mask:
+    """Mark the rows that hold a wanted value.
+
+    If `what` names the column, a wanted value that never occurs raises `InputError`.
+    """
     codes, names = encoded(values)
     found = positions(wanted, names)
     if what and (found < 0).any():
