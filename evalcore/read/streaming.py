@@ -1,4 +1,4 @@
-"""One side as chunks, made on worker threads by either reader path, and handed back in order."""
+"""Stream one side of a corpus as chunks, which worker threads make and return in order."""
 
 import os
 from collections import Counter, deque
@@ -26,7 +26,7 @@ WORKERS = min(os.cpu_count() or 1, 4)
 
 
 def in_order(pool: ThreadPoolExecutor, jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
-    """Like `pool.map`, but with only a few jobs in memory at a time."""
+    """Yield the jobs' results in order, like `pool.map`, with only a few in memory at a time."""
     running: deque[Future[T]] = deque()
     for job in jobs:
         running.append(pool.submit(job))
@@ -42,7 +42,7 @@ def chunks_of(
     pool: ThreadPoolExecutor,
     findings: Counter[str],
 ) -> Iterator[tuple[Chunk, int]]:
-    """Each chunk, with the number of documents before it."""
+    """Yield each chunk of the input, with the number of documents that came before it."""
     before = 0
     for chunk in in_order(pool, _jobs(plan, texts, findings)):
         findings.update(chunk.findings)
@@ -52,40 +52,35 @@ def chunks_of(
 
 
 def annotators_in(plan: ReadingPlan) -> list[str]:
-    """Everyone who annotated some document, sorted."""
+    """Return the sorted names of everyone who annotated a document."""
     if not plan.format.has_annotators:
         return []
-    records = _named_records(plan, Counter())
-    return sorted({r.annotator for r in records if r.annotator and not r.skipped})
+    records = _records_with_ids(plan, Counter())
+    return sorted(filter(None, {record.annotator for record in records if not record.skipped}))
 
 
 def share_read(plan: ReadingPlan) -> float:
+    """Return the fraction of the input that has been read so far."""
     return sum(file.share_read for file in plan.files) / len(plan.files)
 
 
 def _jobs(
     plan: ReadingPlan, texts: dict[str, str] | None, findings: Counter[str]
 ) -> Iterator[Callable[[], Chunk]]:
+    """Yield a job for each chunk, on the fastest path that can read the input."""
     format = plan.format
-    is_streamed = plan.id_source != "file name" and all(map(containers.is_streamed, plan.files))
-    is_as_written = texts is None and not plan.spans_field
     for file in plan.files:
         file.share_read = 0.0
-    if isinstance(format, SpanList) and format.is_columnar and is_streamed and is_as_written:
-        parser = columnar.LineParser()
-        for file in plan.files:
-            if containers.container_of(file) == "columns":
-                for first, table in containers.column_tables(file):
-                    yield partial(_table_chunk, format, plan, file, first, table)
-            else:
-                for first, block in file.blocks(batches.BATCH_BYTES):
-                    yield partial(_block_chunk, format, plan, parser, file, first, block)
+    is_streamed = plan.id_source != "file name" and all(map(containers.is_streamed, plan.files))
+    is_self_contained = texts is None and not plan.spans_field
+    if isinstance(format, SpanList) and format.is_columnar and is_streamed and is_self_contained:
+        yield from _columnar_jobs(format, plan)
         return
-    is_simple = len(plan.files) == 1 and not (plan.is_gold or format.has_annotators)
-    if is_simple and (chunk := format.whole_chunk(plan.files[0], plan)):
+    is_single_table = len(plan.files) == 1 and not (plan.is_gold or format.has_annotators)
+    if is_single_table and (chunk := format.whole_chunk(plan.files[0], plan)):
         yield lambda: chunk
         return
-    records = _named_records(plan, findings)
+    records = _records_with_ids(plan, findings)
     if format.has_annotators:
         records = one_version_each(
             records, format.repeats_texts, plan.options, plan.is_gold, findings
@@ -95,13 +90,31 @@ def _jobs(
     yield from (partial(chunk_of, group) for group in batches.grouped(records))
 
 
+def _columnar_jobs(format: SpanList, plan: ReadingPlan) -> Iterator[Callable[[], Chunk]]:
+    """Yield a job for each block of JSON Lines, or for each batch of a Parquet file's rows."""
+    parser = columnar.LineParser()
+    for file in plan.files:
+        if containers.container_of(file) == "columns":
+            for first, table in containers.column_tables(file):
+                yield partial(_table_chunk, format, plan, file, first, table)
+        else:
+            for first, block in file.blocks(batches.BATCH_BYTES):
+                yield partial(_block_chunk, format, plan, parser, file, first, block)
+
+
 def _block_chunk(
-    format: SpanList, plan: ReadingPlan, parser: columnar.LineParser, file: File, first: int,
+    format: SpanList,
+    plan: ReadingPlan,
+    parser: columnar.LineParser,
+    file: File,
+    first: int,
     block: bytes,
-) -> Chunk:  # fmt: skip
+) -> Chunk:
+    """Convert a block of JSON Lines whose first line has the number `first`."""
     if parsed := parser.parse(block):
-        source, lines = file.line(first).source, parsed[1] + first
-        if chunk := columnar.table_chunk(parsed[0], format, source, lines, plan):
+        table, lines = parsed
+        source = file.line(first).source
+        if chunk := columnar.table_chunk(table, format, source, lines + first, plan):
             return chunk
     return plain_chunk(format, plan, containers.line_objects(file, first, block))
 
@@ -109,20 +122,22 @@ def _block_chunk(
 def _table_chunk(
     format: SpanList, plan: ReadingPlan, file: File, first: int, table: pa.Table
 ) -> Chunk:
+    """Convert a table whose first row has the number `first`."""
     rows = np.arange(first, first + len(table))
     chunk = columnar.table_chunk(table, format, f"{file.shown}, row", rows, plan)
     return chunk or plain_chunk(format, plan, containers.table_objects(file, first, table))
 
 
 def plain_chunk(format: SpanList, plan: ReadingPlan, values: Objects) -> Chunk:
-    """For a block that Arrow left alone."""
-    own: Counter[str] = Counter()
-    chunk = chunk_of(list(format.records(values, plan, own)))
-    chunk.findings = own
+    """Convert records one by one in Python, for a block that the columnar path declined."""
+    findings: Counter[str] = Counter()
+    chunk = chunk_of(list(format.records(values, plan, findings)))
+    chunk.findings = findings
     return chunk
 
 
-def _named_records(plan: ReadingPlan, findings: Counter[str]) -> Iterator[Record]:
+def _records_with_ids(plan: ReadingPlan, findings: Counter[str]) -> Iterator[Record]:
+    """Yield every record, giving it its file's name as its id where the plan says so."""
     for file in plan.files:
         for record in plan.format.read(file, plan, findings):
             if record.id is None and plan.id_source == "file name":
@@ -132,11 +147,11 @@ def _named_records(plan: ReadingPlan, findings: Counter[str]) -> Iterator[Record
 
 
 def _with_ids(chunk: Chunk, by_order: bool, before: int) -> Chunk:
-    """Documents of a file without ids are `line-1`, `line-2` and so on."""
+    """Check that either all documents have ids or none has, and name the latter `line-N`."""
     ids = chunk.column("id")
     if ids.null_count != (len(chunk) if by_order else 0):
-        for fault in chunk.faults.values():
-            raise fault  # it may be why an id is missing
+        if chunk.faults:  # A fault may be the reason why an id is missing.
+            raise next(iter(chunk.faults.values()))
         row = ids.is_null().to_pylist().index(not by_order)
         raise chunk.where(row).error("only some records have an id. Give each a document_id.")
     if by_order:

@@ -1,4 +1,4 @@
-"""Corrections to the gold, and the file that stores them."""
+"""Read and write the file of corrections that reviewers make to the gold."""
 
 from __future__ import annotations
 
@@ -13,8 +13,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from filelock import FileLock, Timeout
-
 from evalcore.errors import InputError, listing, printable, quoted
 from evalcore.files import Json, PathLike, append_lines, cannot_write, decode_lines, read_bytes
 
@@ -24,12 +22,25 @@ REASONS = (
     *("model is wrong", "not an identifier", "missed annotation"),
     *("wrong boundary", "wrong type", "deliberate"),
 )
+# For each side, this lists what a reviewer can decide about a span, and the resulting action.
+DECISIONS = {
+    "gold": {
+        "model is wrong": "keep",
+        "not an identifier": "remove",
+        "wrong boundary": "change",
+        "wrong type": "change",
+    },
+    "prediction": {"model is wrong": "keep", "missed annotation": "add"},
+}
+_LOCK_TIMEOUT_SECONDS = 10
 _UNDO = "undo"
-_PLACE = ("start", "end", "entity_type")
-_OPTIONAL = ("identifier_type", "mapped", "reason", "by", "at")
+_PLACE_FIELDS = ("start", "end", "entity_type")
+_OPTIONAL_FIELDS = ("identifier_type", "mapped", "reason", "by", "at")
 
 
 class Place(NamedTuple):
+    """The offsets and type that identify a span within its document."""
+
     start: int
     end: int
     entity_type: str
@@ -37,38 +48,42 @@ class Place(NamedTuple):
 
 @dataclass(frozen=True)
 class Correction:
-    """One decision. It holds no text."""
+    """One decision about one span. It never holds document text."""
 
     document_id: str
     action: str
     span: Place
-    to: Place | None = None  # what a change makes of the span
+    to: Place | None = None  # what a change turns the span into
     identifier_type: str | None = None  # of an added span: "direct" or "quasi"
-    mapped: bool = False  # its types are a run's, after the label map, and not the gold's labels
+    mapped: bool = False  # whether it names types after the label map, not the gold's labels
     reason: str | None = None
     by: str | None = None
     at: str | None = None
     line: int = field(default=0, compare=False)
-    on_gold: bool = field(default=True, compare=False)  # or on unmarked text; never stored
+    on_gold: bool = field(default=True, compare=False)  # whether the span is in the gold
 
     @property
-    def takes(self) -> Place | None:
+    def removes(self) -> Place | None:
+        """Return the span that this takes out of the gold, if any."""
         return self.span if self.action in ("remove", "change") else None
 
     @property
-    def gives(self) -> Place | None:
+    def adds(self) -> Place | None:
+        """Return the span that this puts into the gold, if any."""
         return self.span if self.action == "add" else self.to
 
     def to_dict(self) -> Json:
+        """Return the correction as a line of the file."""
         line: Json = {"document_id": self.document_id, "action": self.action, **self.span._asdict()}
         if self.to:
-            line["to"] = {k: v for k, v in self.to._asdict().items() if v != line[k]}
-        return line | {name: value for name in _OPTIONAL if (value := getattr(self, name))}
+            target = self.to._asdict()
+            line["to"] = {name: value for name, value in target.items() if value != line[name]}
+        return line | {name: value for name in _OPTIONAL_FIELDS if (value := getattr(self, name))}
 
 
 @dataclass(frozen=True)
 class Corrections:
-    """A file as it was read. `standing` has its decisions in order, without those undone."""
+    """A corrections file as it was read, with its decisions in order, less those undone."""
 
     path: Path
     digest: str
@@ -76,24 +91,31 @@ class Corrections:
     standing: tuple[Correction, ...]
 
     def counts(self) -> dict[str, int]:
+        """Count the spans that are added, removed and changed."""
         actions = [correction.action for correction in self.standing]
         names = {"added": "add", "removed": "remove", "changed": "change"}
         return {name: actions.count(action) for name, action in names.items()}
 
     def pending(self, scored: Iterable[Correction]) -> int:
-        """How many changes to the gold were made or undone since those were scored."""
-        now, then = ({c.line for c in of if c.action != "keep"} for of in (self.standing, scored))
-        return len(now ^ then)
+        """Count the changes to the gold that were made or undone since `scored` were applied."""
+        current, applied = (
+            {correction.line for correction in corrections if correction.action != "keep"}
+            for corrections in (self.standing, scored)
+        )
+        return len(current ^ applied)
 
-    def refusal(self, line: int, problem: str) -> InputError:
-        return InputError(f"{printable(self.path.name)}, line {line}: {problem}")
+    def error_at(self, line: int, problem: str | InputError) -> InputError:
+        """Return an error that names this file and line."""
+        return InputError(f"{printable(self.path.name)}, line {line}:", problem)
 
 
 def load_corrections(path: PathLike) -> Corrections:
+    """Read and validate a corrections file."""
     return parse_corrections(read_bytes(path, "corrections file"), Path(path).absolute())
 
 
 def parse_corrections(content: bytes, path: Path) -> Corrections:
+    """Validate the content of a corrections file, and apply its undo lines."""
     file = Corrections(path, "sha256:" + hashlib.sha256(content).hexdigest(), len(content), ())
     standing: dict[int, Correction] = {}
     for number, line in enumerate(decode_lines(content, path), 1):
@@ -104,61 +126,62 @@ def parse_corrections(content: bytes, path: Path) -> Corrections:
             if given.get("action") != _UNDO:
                 standing[number] = replace(correction_from(given), line=number)
             elif type(given.get("line")) is not int or not standing.pop(given["line"], None):
-                raise InputError("an undo needs the line of an earlier decision that still stands.")
+                raise InputError(
+                    "an undo needs the line of an earlier decision that is not undone."
+                )
         except InputError as error:
-            raise file.refusal(number, str(error)) from None
+            raise file.error_at(number, error) from None
     return replace(file, standing=tuple(standing.values()))
 
 
-def undo_of(line: int) -> Json:
-    return {"action": _UNDO, "line": line}
-
-
 def json_object(line: str) -> Json:
+    """Parse one line of JSON Lines, which must hold an object."""
     try:
         given = json.loads(line)
     except (ValueError, RecursionError):
         given = None
     if not isinstance(given, dict):
-        raise InputError("this is no JSON object in UTF-8. Write one {...} on each line.")
+        raise InputError("this is not a JSON object. Write one {...} on each line.")
     return given
 
 
 def correction_from(given: Json) -> Correction:
-    """No message quotes a value: a mistaken one could be text."""
+    """Validate one line's object. No error quotes a value, which could be document text."""
     given = {key: value for key, value in given.items() if value is not None}
-    _only(given, ("document_id", "action", *_PLACE, "to", *_OPTIONAL), "a correction")
+    _refuse_other_fields(
+        given, ("document_id", "action", *_PLACE_FIELDS, "to", *_OPTIONAL_FIELDS), "a correction"
+    )
     if type(given.get("document_id")) not in (str, int):
         raise InputError("document_id is missing. Give it as a string.")
-    action = _one_of(given, "action", (*ACTIONS, _UNDO))
-    span, to = _place(given), given.get("to")
-    if (action == "change") != (to is not None) or not isinstance(to, dict | None) or to == {}:
-        raise InputError('a change, and nothing else, needs "to": {start, end or entity_type}.')
-    if to:
-        _only(to, _PLACE, '"to"')
+    action = _parse_choice(given, "action", (*ACTIONS, _UNDO))
+    span = _parse_place(given)
+    target = _target_of_change(given, action, span)
     if "identifier_type" in given and action != "add":
         raise InputError(
             "only an added span takes an identifier_type. A changed one keeps its own."
         )
     if not isinstance(given.get("mapped", False), bool):
         raise InputError("mapped must be true or false.")
-    by, at = (str(given[key]) if key in given else None for key in ("by", "at"))
-    return Correction(
-        str(given["document_id"]),
-        action,
-        span,
-        _place(span._asdict() | to) if to else None,
-        _one_of(given, "identifier_type", ("direct", "quasi"))
-        if "identifier_type" in given
-        else None,
-        given.get("mapped", False),
-        _one_of(given, "reason", REASONS) if "reason" in given else None,
-        by,
-        at,
-    )
+    optional: Json = {key: str(given[key]) for key in ("by", "at") if key in given}
+    for key, choices in (("identifier_type", ("direct", "quasi")), ("reason", REASONS)):
+        if key in given:
+            optional[key] = _parse_choice(given, key, choices)
+    mapped = given.get("mapped", False)
+    return Correction(str(given["document_id"]), action, span, target, mapped=mapped, **optional)
 
 
-def _only(given: Json, keys: tuple[str, ...], what: str) -> None:
+def _target_of_change(given: Json, action: str, span: Place) -> Place | None:
+    """Return what a change turns the span into, or None for any other action."""
+    to = given.get("to")
+    if action != "change" and to is None:
+        return None
+    if action != "change" or not isinstance(to, dict) or not to:
+        raise InputError('a change, and nothing else, needs "to": {start, end or entity_type}.')
+    _refuse_other_fields(to, _PLACE_FIELDS, '"to"')
+    return _parse_place(span._asdict() | to)
+
+
+def _refuse_other_fields(given: Json, keys: tuple[str, ...], what: str) -> None:
     if unknown := [key for key in given if key not in keys]:
         raise InputError(
             f"{what} holds no text, and no field {listing(unknown, 3)}. "
@@ -166,32 +189,20 @@ def _only(given: Json, keys: tuple[str, ...], what: str) -> None:
         )
 
 
-def _one_of(given: Json, key: str, choices: tuple[str, ...]) -> str:
+def _parse_choice(given: Json, key: str, choices: tuple[str, ...]) -> str:
     value: Any = given.get(key)
     if not isinstance(value, str) or value.lower() not in choices:
         raise InputError(f"{key} must be one of: {', '.join(choices)}.")
     return value.lower()
 
 
-def _place(given: Json) -> Place:
-    start, end, entity_type = (given.get(key) for key in _PLACE)
+def _parse_place(given: Json) -> Place:
+    start, end, entity_type = (given.get(key) for key in _PLACE_FIELDS)
     if type(start) is not int or type(end) is not int or not 0 <= start < end:
         raise InputError("start and end must be whole numbers, with 0 <= start < end.")
     if not isinstance(entity_type, str) or not entity_type.strip() or not entity_type.isprintable():
         raise InputError("entity_type is missing. Give the span's type.")
     return Place(start, end, entity_type)
-
-
-# By the side of the span that was judged: each decision, and its action.
-DECISIONS = {
-    "gold": {
-        "model is wrong": "keep",
-        "not an identifier": "remove",
-        "wrong boundary": "change",
-        "wrong type": "change",
-    },
-    "prediction": {"model is wrong": "keep", "missed annotation": "add"},
-}
 
 
 def correction_for(
@@ -202,74 +213,77 @@ def correction_for(
     to: Place | None = None,
     identifier: str | None = None,
 ) -> Correction:
-    """`span` is as a run has it. `to` is what the gold should hold, where that is not `span`."""
-    # An audit's suspect has no model to be wrong: the annotator meant it.
+    """Return the correction that follows from a reviewer's decision about a span of a run.
+
+    `to` is the span that the gold should have, if that differs from `span`.
+    """
+    # "deliberate" comes from an audit, and says that the annotator meant what the gold has.
     if not (action := "keep" if decision == "deliberate" else DECISIONS[side].get(decision)):
         raise InputError(f"For a {side} span, decide on one of: {', '.join(DECISIONS[side])}.")
     if action == "change" and to in (None, span):
-        raise InputError("That is what the gold has. Give the right boundary or type.")
-    made = Correction(document_id, action, span, None, None, True, decision, on_gold=side == "gold")
+        raise InputError("The gold already has this span. Give the right boundary or type.")
+    correction = Correction(
+        document_id, action, span, mapped=True, reason=decision, on_gold=side == "gold"
+    )
     if action == "add":
-        return replace(made, span=to or span, identifier_type=identifier)
-    return replace(made, to=to) if action == "change" else made
+        return replace(correction, span=to or span, identifier_type=identifier)
+    return replace(correction, to=to) if action == "change" else correction
 
 
 def place_of(quote: str, text: str, near: Place, entity_type: str) -> Place:
-    """Where the quote stands so that it overlaps the span, and moves its bounds least."""
-    # A browser's text field changes line ends, so any white space stands for any other.
+    """Return the occurrence of the quote that overlaps the span and is closest to it."""
+    # A browser's text field changes line ends, so any white space matches any other.
     pattern = re.compile(r"\s+".join(map(re.escape, quote.split())))
     starts = range(max(near.start - 2 * len(quote), 0), near.end if quote.strip() else 0)
     matches = filter(None, (pattern.match(text, start) for start in starts))
     found = [match.span() for match in matches if match.end() > near.start]
     if not found:
-        raise InputError("The text does not read so at this span. Copy the words exactly.")
-    start, end = min(found, key=lambda at: abs(at[0] - near.start) + abs(at[1] - near.end))
+        raise InputError("These words do not appear at this span. Copy the words exactly.")
+    start, end = min(found, key=lambda span: abs(span[0] - near.start) + abs(span[1] - near.end))
     return Place(start, end, entity_type)
 
 
-_PATIENCE = 10  # seconds
-
-
 class Journal:
+    """A corrections file that is only appended to, and that several processes may share."""
+
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path).resolve()
 
     def read(self, size: int | None = None) -> Corrections:
-        """The file, or what it was at this size. One that does not exist yet is empty."""
+        """Return the file, or what it held at the given size. A missing file counts as empty."""
         return parse_corrections(self._content()[:size], self.path)
 
     def record(self, *corrections: Correction) -> int:
-        """Append all of these or none, and return how many were new."""
+        """Append either all of these corrections or none, and return how many were new."""
         now = datetime.now(UTC).isoformat(timespec="seconds")
 
         def lines(file: Corrections) -> list[Json]:
-            latest: dict[object, object] = {}
-            for earlier in file.standing:
-                latest.pop((earlier.document_id, earlier.to), None)
-                latest[_subject(earlier)] = _gist(earlier)
-            new = [c for c in dict.fromkeys(corrections) if latest.get(_subject(c)) != _gist(c)]
+            new = _not_yet_recorded(corrections, file.standing)
             if clash := _first_clash(file.standing, new):
                 raise InputError(
                     f"The span at {clash.span.start}-{clash.span.end} of "
                     f"{quoted(clash.document_id)} is changed already. Undo that first."
                 )
-            return [replace(c, at=c.at or now).to_dict() for c in new]
+            return [replace(correction, at=correction.at or now).to_dict() for correction in new]
 
         return self._append(lines)
 
     def undo(self, line: int) -> None:
-        """Withdraw the decision on this line. One that is withdrawn already stays so."""
+        """Withdraw the decision on this line, unless it is already withdrawn."""
 
         def lines(file: Corrections) -> list[Json]:
-            undone = next((c for c in file.standing if c.line == line), None)
-            if undone is None:
+            others = {correction.line: correction for correction in file.standing}
+            if (undone := others.pop(line, None)) is None:
                 return []
-            rest = [c for c in file.standing if c is not undone]
-            made = (undone.document_id, undone.gives)
-            heirs = [c for c in rest if c.line > line and c.takes and made == _subject(c)]
-            if heir := next(iter(heirs), None) or _first_clash(rest):
-                raise file.refusal(heir.line, "this builds on that decision. Undo it first.")
-            return [undo_of(line)]
+            added = (undone.document_id, undone.adds)
+            dependents = (
+                other
+                for other in others.values()
+                if other.line > line and other.removes and _subject(other) == added
+            )
+            if dependent := next(dependents, None) or _first_clash(list(others.values())):
+                raise file.error_at(dependent.line, "this builds on that decision. Undo it first.")
+            return [{"action": _UNDO, "line": line}]
 
         self._append(lines)
 
@@ -277,16 +291,21 @@ class Journal:
         return read_bytes(self.path, "corrections file") if self.path.exists() else b""
 
     def _append(self, decide: Callable[[Corrections], Sequence[Json]]) -> int:
-        """The longer file replaces the shorter in one step, so a crash cannot tear a line."""
+        """Append the lines that `decide` returns for the current file, and count them.
+
+        The longer file replaces the shorter in one step, so a crash cannot leave half a line.
+        """
+        from filelock import FileLock, Timeout  # Scoring only reads corrections, and needs no lock.
+
         lock, draft = (self.path.with_name(f".{self.path.name}.{end}") for end in ("lock", "new"))
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(lock, timeout=_PATIENCE):
+            with FileLock(lock, timeout=_LOCK_TIMEOUT_SECONDS):
                 content = self._content()
                 if not (lines := decide(parse_corrections(content, self.path))):
                     return 0
                 content = append_lines(content, map(json.dumps, lines))
-                parse_corrections(content, self.path)  # never store what could not be read back
+                parse_corrections(content, self.path)  # This ensures that it can be read back.
                 with draft.open("wb") as file:
                     file.write(content)
                     file.flush()
@@ -305,23 +324,37 @@ def _subject(correction: Correction) -> tuple[str, Place]:
     return correction.document_id, correction.span
 
 
-def _gist(correction: Correction) -> object:
-    return correction.action, correction.to
+def _not_yet_recorded(
+    corrections: Iterable[Correction], recorded: Iterable[Correction]
+) -> list[Correction]:
+    """Return the distinct corrections that differ from the latest decision on their span."""
+    latest: dict[object, tuple[str, Place | None]] = {}
+    for earlier in recorded:
+        latest.pop((earlier.document_id, earlier.to), None)
+        latest[_subject(earlier)] = (earlier.action, earlier.to)
+    return [
+        correction
+        for correction in dict.fromkeys(corrections)
+        if latest.get(_subject(correction)) != (correction.action, correction.to)
+    ]
 
 
 def _first_clash(
-    standing: Sequence[Correction], new: Sequence[Correction] = ()
+    recorded: Sequence[Correction], new: Sequence[Correction] = ()
 ) -> Correction | None:
-    """The first that takes a span which is gone, or newly keeps what an earlier one altered."""
-    in_gold: dict[tuple[str, Place | None], bool] = {}
-    for number, correction in enumerate([*standing, *new]):
-        is_there = in_gold.get(_subject(correction))
-        # Keeping undoes nothing, so the earlier decision would silently stand.
-        keeps = correction.action == "keep" and number >= len(standing)
-        if (keeps and is_there is (not correction.on_gold)) or (
-            correction.takes and is_there is False
-        ):
+    """Return the first correction that contradicts an earlier one, or None.
+
+    It either removes a span that is already gone, or it is new and keeps the gold as it was before
+    an earlier change. Keeping undoes nothing, so that change would silently remain in force.
+    """
+    is_in_gold: dict[tuple[str, Place | None], bool] = {}
+    for number, correction in enumerate([*recorded, *new]):
+        is_present = is_in_gold.get(_subject(correction))  # None if no correction has touched it
+        removes_absent_span = correction.removes and is_present is False
+        is_new_keep = correction.action == "keep" and number >= len(recorded)
+        was_changed = is_present is not None and is_present != correction.on_gold
+        if removes_absent_span or (is_new_keep and was_changed):
             return correction
-        in_gold[correction.document_id, correction.takes] = False
-        in_gold[correction.document_id, correction.gives] = True
+        is_in_gold[correction.document_id, correction.removes] = False
+        is_in_gold[correction.document_id, correction.adds] = True
     return None

@@ -159,7 +159,7 @@ def test_a_filter_may_name_what_only_a_correction_brought(inputs, tmp_path):
         (line("change", 0, 3), 'needs "to"'),
         (line("change", 0, 3, to={"text": "Bob"}), "holds no text"),
         ({"action": "undo", "line": 2}, "earlier decision"),
-        ("Bob", "no JSON object"),
+        ("Bob", "not a JSON object"),
     ],
 )
 def test_a_line_that_does_not_fit_is_refused_by_its_number(second, named, inputs, tmp_path):

@@ -87,5 +87,5 @@ def test_a_typed_quote_is_placed_at_the_span():
     text = "Ann and Mr Ann Lee"
     assert place_of("Ann", text, Place(8, 18, "A"), "B") == (11, 14, "B")
     assert place_of("a\nb ", "a\r\nb", Place(3, 4, "A"), "A") == (0, 4, "A")
-    with pytest.raises(InputError, match="does not read so"):
+    with pytest.raises(InputError, match="do not appear at this span"):
         place_of("and", text, Place(8, 18, "A"), "A")

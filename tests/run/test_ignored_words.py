@@ -99,7 +99,7 @@ def test_the_list_is_a_rule_only_where_it_is_used(inputs):
 
 def test_a_line_of_two_words_is_refused_without_quoting_it(inputs, tmp_path):
     (tmp_path / "words").write_text("# forms of address\nmr\n\nAnn Quill\n", encoding="utf-16")
-    done = cli("score", *inputs, "ignore_words=", tmp_path / "words")
+    done = cli("score", *inputs, "--ignore-words", tmp_path / "words")
     assert done.exit_code and "line 4" in done.stderr and "Quill" not in done.stderr
 
 
@@ -108,8 +108,8 @@ def test_a_possible_name_is_warned_of_before_it_is_stored(inputs, tmp_path):
     with warnings.catch_warnings(action="error", category=evalcore.EvalcoreWarning), stopped:
         evalcore.score(*inputs, ignore_words=["Mr", "Lee"], out=tmp_path / "run")
     assert not (tmp_path / "run").exists()
-    assert "may be a name" not in cli("score", *inputs, "ignore_words=", "titles").stderr
-    assert "one word a line" in cli("score", *inputs, "ignore_words=", "mr,ms").stderr
+    assert "may be a name" not in cli("score", *inputs, "--ignore-words", "titles").stderr
+    assert "one word a line" in cli("score", *inputs, "--ignore-words", "mr,ms").stderr
 
 
 @needs_data
