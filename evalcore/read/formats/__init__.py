@@ -7,7 +7,6 @@ from evalcore.read.formats import (
     huggingface,
     inception,
     model_answers,
-    native,
     redacted_text,
     services,
     spacy,
@@ -16,6 +15,7 @@ from evalcore.read.formats import (
 )
 from evalcore.read.formats import inception as cas
 from evalcore.read.plan import Format
+from evalcore.read.spans import span_lists
 
 # The first that fits is taken, so the particular come before the general.
 FORMATS: list[Format] = [
@@ -53,12 +53,12 @@ FORMATS: list[Format] = [
     *services.PRESIDIO,
     services.MEDCAT,
     services.GLINER,
-    native.SPANS,
-    native.TRIPLES,
-    native.TOKEN_RANGES,
+    span_lists.SPANS,
+    span_lists.TRIPLES,
+    span_lists.TOKEN_RANGES,
     model_answers.GRETEL_MASKING,
     model_answers.STRINGS,
-    native.TOKENS,
+    span_lists.TOKENS,
 ]
 
 # In a folder, the files of the first kind that is present are the data. Other formats' follow.

@@ -58,7 +58,7 @@ class LabelStudio(Format):
     def convert(
         self, value: Object, where: Where, plan: ReadingPlan, findings: Counter[str]
     ) -> Iterable[Record]:
-        base = USUAL.bare({"id": value.get("id"), **value["data"]}, where)
+        base = USUAL.record_without_spans({"id": value.get("id"), **value["data"]}, where)
         base.id = scalar_text(value.get("document_id")) or base.id
         if base.text is None:
             base.text = _only_text(value["data"])
@@ -115,7 +115,7 @@ class LabelStudioMin(Format):
     def convert(
         self, value: Object, where: Where, plan: ReadingPlan, findings: Counter[str]
     ) -> Iterable[Record]:
-        record = USUAL.bare(value, where)
+        record = USUAL.record_without_spans(value, where)
         record.text = _only_text(value) if record.text is None else record.text
         record.annotator = scalar_text(pick(value, ("annotator.id", "annotator")))
         record.skipped = value.get("annotation_id") in (None, "")
@@ -177,7 +177,7 @@ class Prodigy(Format):
     def convert(
         self, value: Object, where: Where, plan: ReadingPlan, findings: Counter[str]
     ) -> Iterable[Record]:
-        record = USUAL.bare(value, where)
+        record = USUAL.record_without_spans(value, where)
         record.annotator = scalar_text(pick(value, ("_annotator_id", "_session_id")))
         record.curated = value.get("_view_id") == "review"
         record.skipped = value.get("answer", "accept") != "accept"
@@ -201,7 +201,7 @@ class Doccano(SpanList):
 
     @property
     def names_users(self) -> bool:
-        return "user" in self.span_marks
+        return "user" in self.required_span_fields
 
     def convert(
         self, value: Object, where: Where, plan: ReadingPlan, findings: Counter[str]
@@ -223,8 +223,8 @@ LABEL_STUDIO_MIN = LabelStudioMin("label-studio-min", **_STUDIO)
 PRODIGY = Prodigy("prodigy", has_annotators=True, repeats_texts=True)
 _DOCCANO = Doccano("doccano", "utf16", unit_varies=True, has_annotators=True, lists=("entities",))
 DOCCANO = (
-    replace(_DOCCANO, lists=("annotations", "entities"), span_marks=("start_offset", "user")),
+    replace(_DOCCANO, lists=("annotations", "entities"), required_span_fields=("start_offset", "user")),
     replace(_DOCCANO, lists=("label", "labels"), triples=True),
-    replace(_DOCCANO, span_marks=("id", "start_offset", "label")),
-    replace(_DOCCANO, marks=("relations",), span_marks=("start_offset",)),
+    replace(_DOCCANO, required_span_fields=("id", "start_offset", "label")),
+    replace(_DOCCANO, required_fields=("relations",), required_span_fields=("start_offset",)),
 )

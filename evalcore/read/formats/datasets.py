@@ -26,7 +26,7 @@ class Tab(Format):
     def convert(
         self, value: Object, where: Where, plan: ReadingPlan, findings: Counter[str]
     ) -> Iterable[Record]:
-        base = USUAL.bare(value, where)
+        base = USUAL.record_without_spans(value, where)
         yield replace(base, skipped=True)
         for name, annotation in value["annotations"].items():
             own: Counter[str] = Counter()  # only the chosen annotator's counts stay
@@ -40,7 +40,7 @@ class Nemotron(SpanList):
         for count, uid in enumerate(chain.from_iterable(map(_uids, plan.files)), 1):
             seen.add(str(uid))
             if len(seen) < count:
-                format = replace(self.fitted(example) or self, id_parts=("uid", "locale"))
+                format = replace(self.fit_to(example) or self, id_parts=("uid", "locale"))
                 told = "{file} repeats uids, so its ids are uid:locale."
                 warnings.append(plan.message("joined_ids", told))
                 return prepared.with_format(format)
@@ -58,7 +58,7 @@ def _uids(file: File) -> Iterator[object]:
 _MENTIONS = replace(USUAL, quote=("span_text",))
 TAB = Tab("tab", has_annotators=True)
 GLINER_TRAINING = SpanList(
-    "gliner-training", "token-inclusive", lists=("ner",), triples=True, marks=("tokenized_text",)
+    "gliner-training", "token-inclusive", lists=("ner",), triples=True, required_fields=("tokenized_text",)
 )
 TAB_MASKS = SpanList("tab-masks", lists=(BARE,), triples=True)
 AI4PRIVACY = SpanList(
@@ -69,7 +69,7 @@ NEMOTRON = Nemotron(
     quotes="any case",
     lists=("spans",),
     ids=(*DOCUMENT_IDS, "uid"),
-    marks=("uid", "locale"),
+    required_fields=("uid", "locale"),
 )
 GRETEL_FINANCE = SpanList(
     "gretel-finance",
@@ -79,5 +79,5 @@ GRETEL_FINANCE = SpanList(
     text=("generated_text",),
 )
 PRESIDIO_RESEARCH = SpanList(
-    "presidio-research", lists=("spans",), quote=("entity_value",), marks=("full_text",)
+    "presidio-research", lists=("spans",), quote=("entity_value",), required_fields=("full_text",)
 )

@@ -50,7 +50,7 @@ class OffsetMapping(Format):
     def convert(
         self, value: Object, where: Where, plan: ReadingPlan, findings: Counter[str]
     ) -> Iterable[Record]:
-        record = USUAL.bare(value, where)
+        record = USUAL.record_without_spans(value, where)
         tags.add_tokens(record, _token_rows(value), plan.options, findings)
         record.all_tokens = True
         yield record
@@ -112,7 +112,7 @@ class TaggedWords(Format):
     def convert(
         self, value: Object, where: Where, plan: ReadingPlan, findings: Counter[str]
     ) -> Iterable[Record]:
-        record = USUAL.bare(value, where)
+        record = USUAL.record_without_spans(value, where)
         tokens = parse_embedded(pick(value, TOKEN_LISTS))
         is_null = parse_embedded(pick(value, TAG_LISTS)) is None
         record.unlisted = is_null and not value.keys().isdisjoint(TAG_LISTS)
@@ -165,7 +165,7 @@ def _tags(row: Object, names: list[str] | None) -> list[str]:
 OFFSET_MAPPING = OffsetMapping("transformers")
 TAGGED_WORDS = TaggedWords("hf-datasets", unit=None)
 PIPELINES = (
-    SpanList("transformers", quote=(), trims=True, span_marks=("entity_group",)),
-    SpanList("transformers", tagged=True, span_marks=("entity", "word")),
-    SpanList("transformers", tagged=True, span_marks=("entity", "index")),
+    SpanList("transformers", quote=(), trims=True, required_span_fields=("entity_group",)),
+    SpanList("transformers", tagged=True, required_span_fields=("entity", "word")),
+    SpanList("transformers", tagged=True, required_span_fields=("entity", "index")),
 )

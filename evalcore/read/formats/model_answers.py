@@ -1,10 +1,14 @@
-"""Strings without offsets, as language models give them."""
+"""Read the strings without offsets that language models return.
+
+A model may wrap its JSON in prose, code fences and API envelopes, and may invent its own keys.
+Whatever cannot be read as a span is collected in `unread`, so that the user is warned about it.
+"""
 
 import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from evalcore.read.field_names import (
@@ -22,12 +26,15 @@ from evalcore.read.records import Record, Where
 from evalcore.read.spans.span_lists import USUAL, SpanList, holds_offsets
 from evalcore.read.values import parse_printed, pick, scalar_text
 
-# Where the APIs of OpenAI, Anthropic, Google and Ollama put a reply, and their batches a response.
+# The APIs of OpenAI, Anthropic, Google and Ollama put a reply in these fields, and their batch
+# jobs wrap each response in an envelope.
 REPLIES = ("choices", "candidates", "message", "content", "parts", "text", "refusal")
-_CALLS = ("tool_calls", "function_call", "function", "arguments")
 ENVELOPES = (*OUTPUTS, "body", "result")
-_OPENING = re.compile(r"""\[\s*([\]{"']|[\[(]\s*(["']|\d+,))|\{\s*["'}]""")
-_STRING_KEY = re.compile(r"(?i)(.*_)?(text|value|string|mention|word|phrase|original)s?")
+_TOOL_CALLS = ("tool_calls", "function_call", "function", "arguments")
+_ANSWER_FIELDS = (*OUTPUTS, "result.message")
+
+_JSON_START = re.compile(r"""\[\s*([\]{"']|[\[(]\s*(["']|\d+,))|\{\s*["'}]""")
+_QUOTE_KEY = re.compile(r"(?i)(.*_)?(text|value|string|mention|word|phrase|original)s?")
 _LIST_KEY = re.compile(
     r"(?i)(.*_)?(entities|spans|extractions|pii|phi|results?|items|data|answer|identifiers)"
 )
@@ -35,125 +42,182 @@ _REMARK_KEY = re.compile(
     r"(?i)(.*_)?(reason(ing)?|explanation|comment|notes?|summary|thoughts?|text|status|count|total"
     r"|start|end|score|confidence|language|replacement)"
 )
-_ANSWERS = (*OUTPUTS, "result.message")
-_NOTHING = ("", "none", "null", "n/a")
+_EMPTY_VALUES = ("", "none", "null", "n/a")
 
 
-class Answers(Format):
-    """A model's raw answer. Offsets in it are ignored, as such models cannot count."""
+class ModelAnswers(Format):
+    """A language model's raw answer. Its offsets are ignored, because models miscount."""
 
     def detect(self, example: Object, plan: ReadingPlan) -> bool:
-        found = example.get("entities")
-        if isinstance(found, dict) and found and "start" not in found:
-            return bool(plan.options.format) or not holds_offsets(found)
-        return not USUAL.has_list(example) and pick(example, _ANSWERS) is not None
+        entities = example.get("entities")
+        if isinstance(entities, dict) and entities and "start" not in entities:
+            return bool(plan.options.format) or not holds_offsets(entities)
+        return not USUAL.has_list(example) and pick(example, _ANSWER_FIELDS) is not None
 
     def convert(
         self, value: Object, where: Where, plan: ReadingPlan, findings: Counter[str]
     ) -> Iterable[Record]:
-        record, answer = _ANSWERED.bare(value, where), pick(value, (*_ANSWERS, "entities"))
+        record = _ANSWER_RECORD.record_without_spans(value, where)
+        answer = pick(value, (*_ANSWER_FIELDS, "entities"))
         if isinstance(answer, dict) and answer.keys() & {"choices", "body", "message", "role"}:
             answer = reply_text(answer) or answer
         unread: list[object] = []
-        found = _values(answer, unread) if isinstance(answer, str) else [answer]
-        if any(isinstance(part, list | dict) for part in found):
-            items = [item for part in found for item in _items(part, None, plan, unread)]
-            record.spans = _LISTED.spans(items, replace(plan, fields={}), findings)
-            findings["partly_read_outputs"] += bool(unread)
+        parts = _json_values(answer, unread) if isinstance(answer, str) else [answer]
+        if any(isinstance(part, list | dict) for part in parts):
+            finder = _SpanFinder(_ANSWER_SPANS.named(plan), unread)
+            spans = [span for part in parts for span in finder.find(part, None)]
+            record.spans = _ANSWER_SPANS.spans(spans, replace(plan, fields={}), findings)
+            if unread:
+                findings["partly_read_outputs"] += 1
         else:
             findings["unreadable_outputs"] += 1
         yield record
 
 
-def _items(found: Any, label: str | None, plan: ReadingPlan, unread: list[object]) -> Iterator[Any]:
-    """Every string of an answer, as an object or a pair. What is none goes to `unread`."""
-    if isinstance(found, dict):
-        yield from _of_mapping(found, label, plan, unread)
-    elif isinstance(found, list):
-        # As in {"Ida Quill": [5, 14, "NAME"]}, where the key is the string.
-        is_tuple = label and sorted(type(part).__name__ for part in found) == ["int", "int", "str"]
-        for item in [[label, *found]] if is_tuple else found:
-            strings = [part for part in item if isinstance(part, str)] if type(item) is list else []
-            if len(strings) > 1:  # a tuple, perhaps with offsets or a score
-                unread += strings[2:]
-                yield [*strings[:2], *(part for part in item if type(part) is float)][:3]
-            elif strings and not label and len(item) > 2:
-                unread.append(item)  # offsets and a type, with no string to look for
+@dataclass
+class _SpanFinder:
+    """Walks through a JSON answer, and yields each span as an object or a (string, type) pair.
+
+    In every method, `parent_key` is the key that the value was found under. That key is usually
+    the type, as in `{"NAME": ["Ida"]}`, but may be the string, as in `{"Ida": {"type": "NAME"}}`.
+    """
+
+    layout: SpanList
+    unread: list[object]
+
+    def find(self, value: Any, parent_key: str | None) -> Iterator[Any]:
+        if isinstance(value, dict):
+            yield from self._in_object(value, parent_key)
+        elif isinstance(value, list):
+            yield from self._in_list(value, parent_key)
+        elif value is not None and not isinstance(value, bool):
+            yield {"text": value, "type": parent_key}
+
+    def _in_list(self, items: list[Any], parent_key: str | None) -> Iterator[Any]:
+        if parent_key and sorted(type(item).__name__ for item in items) == ["int", "int", "str"]:
+            items = [[parent_key, *items]]  # The key is the string: {"Ida": [5, 8, "NAME"]}.
+        for item in items:
+            if type(item) is list:
+                yield from self._in_tuple(item, parent_key)
             else:
-                yield from _items(strings or item, label, plan, unread)
-    elif found is not None and not isinstance(found, bool):
-        yield {"text": found, "type": label}
+                yield from self.find(item, parent_key)
 
-
-def _of_mapping(
-    found: Object, label: str | None, plan: ReadingPlan, unread: list[object]
-) -> Iterator[Any]:
-    """One span, or else types with their strings."""
-    layout = _LISTED.named(plan)
-    spelt = {column_name(key): item for key, item in found.items()} | found
-    types = [
-        *(k for k in layout.label if k in found),
-        *(k for k in found if TYPE_FIELD.fullmatch(column_name(k))),
-    ]
-    quotes = [*(k for k in layout.quote if k in found), *filter(_STRING_KEY.fullmatch, found)]
-    if not types and "entity" in found and set(quotes) != {"entity"}:
-        types = ["entity"]
-    quote = next((key for key in quotes if key not in types[:1]), None)
-    others = [k for k, v in found.items() if k != quote and v and not _REMARK_KEY.fullmatch(k)]
-    rest = [key for key in others if key not in types and isinstance(found[key], str)]
-    if quote is None and types and types[0] in layout.label:  # under another name, or the key
-        if rest:
-            quote = rest.pop(0)
-        elif label and len(others) == 1:
-            quote, found = "text", found | {"text": label}
-    has_lists = any(
-        isinstance(found[key], list | dict) for key in others if _LIST_KEY.fullmatch(key)
-    )
-    if (
-        quote
-        and not has_lists
-        and (types or not (others or quote.lower() == "name" or found[quote] is None))
-    ):
-        kind, score = found[types[0]] if types else label, _score(pick(spelt, layout.score))
-        unread += rest
-        strings = found[quote] if isinstance(found[quote], list) else [found[quote]]
-        kinds = kind if type(kind) is list and len(kind) == len(strings) else [kind] * len(strings)
-        kept = {key: found[key] for key in ("char_interval", "masked") if key in found}
-        for string, own in zip(strings, kinds, strict=True):
-            if string is not None:
-                yield kept | {"text": string, "type": own, "score": score}
-        return
-    if types and not spelt.keys().isdisjoint(STARTS) and not has_lists:
-        unread.append(found)  # offsets and a type, with no string to look for
-        return
-    for key, item in found.items():
-        if isinstance(item, str) and _OPENING.match(item):  # JSON within JSON
-            item = _values(item, unread)
-            item = item[0] if len(item) == 1 else item
-        if isinstance(item, list | dict):
-            yield from _items(item, label if _LIST_KEY.fullmatch(key) else key, plan, unread)
-        elif isinstance(item, bool) or (scalar_text(item) or "").strip().lower() in _NOTHING:
-            continue
-        elif _REMARK_KEY.fullmatch(key):
-            unread += [item] if isinstance(item, str) else []
+    def _in_tuple(self, parts: list[Any], parent_key: str | None) -> Iterator[Any]:
+        """Yield the span of a list within a list, which may include offsets and a score."""
+        strings = [part for part in parts if isinstance(part, str)]
+        if len(strings) > 1:
+            self.unread += strings[2:]
+            scores = [part for part in parts if type(part) is float]
+            yield strings[:2] + scores[:1]
+        elif strings and not parent_key and len(parts) > 2:
+            self.unread.append(parts)  # It has offsets and a type, but no string to search for.
         else:
-            yield [scalar_text(item), key]
+            yield from self._in_list(strings or parts, parent_key)
+
+    def _in_object(self, value: Object, parent_key: str | None) -> Iterator[Any]:
+        """Yield the spans of an object, which is either one span or a mapping of types."""
+        type_keys, quote_key = self._type_and_quote_keys(value)
+        other_keys = [
+            key
+            for key, item in value.items()
+            if key != quote_key and item and not _REMARK_KEY.fullmatch(key)
+        ]
+        if any(_LIST_KEY.fullmatch(k) and isinstance(value[k], list | dict) for k in other_keys):
+            yield from self._in_mapping(value, parent_key)
+        elif type_keys:
+            yield from self._in_typed_object(value, parent_key, type_keys, quote_key, other_keys)
+        elif quote_key and not other_keys and _is_untyped_quote(quote_key, value):
+            yield from self._spans_of(value, value[quote_key], parent_key)
+        else:
+            yield from self._in_mapping(value, parent_key)
+
+    def _type_and_quote_keys(self, value: Object) -> tuple[list[str], str | None]:
+        """Return the keys that may hold a span's type, best first, and the key of its string."""
+        type_keys = [key for key in self.layout.label if key in value]
+        type_keys += [key for key in value if TYPE_FIELD.fullmatch(column_name(key))]
+        quote_keys = [key for key in self.layout.quote if key in value]
+        quote_keys += filter(_QUOTE_KEY.fullmatch, value)
+        # "entity" is the type if another key holds the string.
+        if not type_keys and "entity" in value and set(quote_keys) != {"entity"}:
+            type_keys = ["entity"]
+        return type_keys, next((key for key in quote_keys if key not in type_keys[:1]), None)
+
+    def _in_typed_object(
+        self,
+        value: Object,
+        parent_key: str | None,
+        type_keys: list[str],
+        quote_key: str | None,
+        other_keys: list[str],
+    ) -> Iterator[Any]:
+        """Yield the spans of an object that has a type, whose string may be under any key."""
+        spare_keys = [k for k in other_keys if k not in type_keys and isinstance(value[k], str)]
+        if quote_key is None and type_keys[0] in self.layout.label:
+            if spare_keys:
+                quote_key = spare_keys.pop(0)
+            elif parent_key and len(other_keys) == 1:
+                quote_key, value = "text", value | {"text": parent_key}
+        if quote_key:
+            self.unread += spare_keys
+            yield from self._spans_of(value, value[quote_key], value[type_keys[0]])
+        elif not _with_plain_keys(value).keys().isdisjoint(STARTS):
+            self.unread.append(value)  # It has offsets and a type, but no string to search for.
+        else:
+            yield from self._in_mapping(value, parent_key)
+
+    def _spans_of(self, value: Object, quote: Any, label: Any) -> Iterator[Object]:
+        """Yield a span for each string of `quote`. `label` is one type, or one for each string."""
+        strings = quote if isinstance(quote, list) else [quote]
+        has_label_each = type(label) is list and len(label) == len(strings)
+        labels = label if has_label_each else [label] * len(strings)
+        score = pick(_with_plain_keys(value), self.layout.score)
+        if isinstance(score, str) and not re.search(r"\d", score):
+            score = None  # A model may answer "high".
+        kept_fields = {key: value[key] for key in ("char_interval", "masked") if key in value}
+        for string, string_label in zip(strings, labels, strict=True):
+            if string is not None:
+                yield kept_fields | {"text": string, "type": string_label, "score": score}
+
+    def _in_mapping(self, value: Object, parent_key: str | None) -> Iterator[Any]:
+        """Yield the spans of an object whose keys are types, or names of lists."""
+        for key, item in value.items():
+            if isinstance(item, str) and _JSON_START.match(item):
+                embedded = _json_values(item, self.unread)
+                item = embedded[0] if len(embedded) == 1 else embedded
+            if isinstance(item, list | dict):
+                yield from self.find(item, parent_key if _LIST_KEY.fullmatch(key) else key)
+            elif isinstance(item, bool) or _is_empty(item):
+                continue
+            elif not _REMARK_KEY.fullmatch(key):
+                yield [scalar_text(item), key]
+            elif isinstance(item, str):
+                self.unread.append(item)
 
 
-def _score(given: object) -> object:
-    """A model may answer "high"."""
-    return None if isinstance(given, str) and not re.search(r"\d", given) else given
+def _is_untyped_quote(key: str, value: Object) -> bool:
+    """Return whether the key holds a span's string. In {"name": "Ida"}, the key is a type."""
+    return key.lower() != "name" and value[key] is not None
 
 
-def _values(answer: str, unread: list[object]) -> list[Any]:
-    """The JSON values after any reasoning. Where there are code fences, those inside them."""
+def _is_empty(item: object) -> bool:
+    return (scalar_text(item) or "").strip().lower() in _EMPTY_VALUES
+
+
+def _with_plain_keys(value: Object) -> Object:
+    """Return the object with each key also in its normalized spelling."""
+    return {column_name(key): item for key, item in value.items()} | value
+
+
+def _json_values(answer: str, unread: list[object]) -> list[Any]:
+    """Return the JSON values that follow any reasoning, preferring those in code fences."""
     pieces = re.split(r"```\w*", answer.rpartition("</think>")[2])
-    if any(map(_OPENING.search, pieces[1::2])):
-        unread += [prose for prose in pieces[::2] if _OPENING.search(prose)]
-        pieces = pieces[1::2]
+    prose, fenced = pieces[::2], pieces[1::2]
+    if any(map(_JSON_START.search, fenced)):
+        unread += filter(_JSON_START.search, prose)
+        pieces = fenced
     values = []
     for rest in pieces:
-        while opening := _OPENING.search(rest):
+        while opening := _JSON_START.search(rest):
             rest = rest[opening.start() :]
             try:
                 value, end = json.JSONDecoder().raw_decode(rest)
@@ -168,42 +232,49 @@ def _values(answer: str, unread: list[object]) -> list[Any]:
     return values
 
 
+def answer_json(answer: str) -> Any:
+    """Return the JSON value in an answer, a list if there are several, or None."""
+    values = _json_values(answer, [])
+    return values if len(values) > 1 else next(iter(values), None)
+
+
 def reply_text(value: Any) -> str | None:
-    """The text of a model's reply, in whichever envelopes it comes."""
+    """Return the text of a model's reply from inside any API envelopes, without its reasoning."""
     if isinstance(value, list):
-        is_choice = any(isinstance(item, dict) and "index" in item for item in value)
-        parts = [
-            reply_text(item)
-            for item in (value[:1] if is_choice else value)
-            if isinstance(item, dict)
-        ]
-        return "".join(filter(None, parts)) if any(p is not None for p in parts) else None
+        return _text_of_parts(value)
     if not isinstance(value, dict):
         return value if isinstance(value, str) else None
     if value.get("type") in ("thinking", "reasoning", "errored") or value.get("thought"):
         return None
-    fields = [name for name in (*ENVELOPES, *REPLIES, *_CALLS) if name in value]
-    # Beside an answer, `text` is the original, even where the answer is null.
-    if fields[:1] != ["text"] and "text" in fields:
+    fields = [name for name in (*ENVELOPES, *REPLIES, *_TOOL_CALLS) if name in value]
+    # Next to an answer, `text` is the original document, even if the answer is null.
+    if "text" in fields[1:]:
         fields.remove("text")
     return next((text for name in fields if (text := reply_text(value[name])) is not None), None)
 
 
-def answer_json(answer: str) -> Any:
-    """The JSON value of an answer, several as a list, or None."""
-    values = _values(answer, [])
-    return values if len(values) > 1 else next(iter(values), None)
+def _text_of_parts(items: list[Any]) -> str | None:
+    """Join the parts of a reply. If the items are alternative choices, only the first is read."""
+    if any(isinstance(item, dict) and "index" in item for item in items):
+        items = items[:1]
+    texts = [reply_text(item) for item in items if isinstance(item, dict)]
+    parts = [text for text in texts if text is not None]
+    return "".join(parts) if parts else None
 
 
+ANSWERS = ModelAnswers("llm", unit=None)
 STRINGS = SpanList(
-    "llm", None, lists=("entities", "spans", "extractions", "pii", BARE), start=(), end=(),
+    "llm",
+    unit=None,
+    lists=("entities", "spans", "extractions", "pii", BARE),
+    start=(),
+    end=(),
     label=(*LABELS, "extraction_class"),
     quote=("text", "value", "entity", "string", "span", "name", "extraction_text"),
-)  # fmt: skip
-# A batch job has ids of its own, and returns the caller's as custom_id.
-_ANSWERED = replace(USUAL, ids=(*DOCUMENT_IDS, "custom_id", *USUAL.ids))
-_LISTED = replace(STRINGS, ignores_offsets=True)
-ANSWERS = Answers("llm", unit=None)
-GRETEL_MASKING = replace(
-    STRINGS, name="gretel-masking", label=("types",), span_marks=("entity", "types")
 )
+GRETEL_MASKING = replace(
+    STRINGS, name="gretel-masking", label=("types",), required_span_fields=("entity", "types")
+)
+# A batch job has ids of its own, and returns the caller's id as `custom_id`.
+_ANSWER_RECORD = replace(USUAL, ids=(*DOCUMENT_IDS, "custom_id", *USUAL.ids))
+_ANSWER_SPANS = replace(STRINGS, ignores_offsets=True)

@@ -116,7 +116,7 @@ class ReturnedText(Format):
         self, value: Object, where: Where, plan: ReadingPlan, findings: Counter[str]
     ) -> Iterable[Record]:
         text = _returned_text(value)
-        record = USUAL.bare(_document_fields(value), where)
+        record = USUAL.record_without_spans(_document_fields(value), where)
         never_ran = pick(value, ("result.type",)) in ("canceled", "expired")
         if text is None and (never_ran or has_failed(value) or pick(value, _ERROR_FIELDS)):
             findings["failed_documents"] += 1

@@ -16,8 +16,8 @@ from evalcore.read.values import BadValueError, pick
 
 
 class Comprehend(SpanList):
-    def bare(self, value: Object, where: Where) -> Record:
-        record = super().bare(value, where)
+    def record_without_spans(self, value: Object, where: Where) -> Record:
+        record = super().record_without_spans(value, where)
         if record.id and record.id == value.get("File"):
             record.id = None if "Line" in value else PurePosixPath(record.id).stem
         return record
@@ -75,7 +75,7 @@ _AWS = Comprehend(
     "aws-comprehend", lists=("Entities", BARE, "spans"), start=("BeginOffset",), end=("EndOffset",),
     label=("Type",), quote=("Text",), score=("Score",), ids=(*DOCUMENT_IDS, "id", "File"),
 )  # fmt: skip
-AWS = replace(_AWS, name="aws-comprehend-medical", span_marks=("Category",)), _AWS
+AWS = replace(_AWS, name="aws-comprehend-medical", required_span_fields=("Category",)), _AWS
 AZURE = SpanList("azure", "grapheme", unit_varies=True, start=("offset",), end=(),
                  length=("length",), label=("category", *LABELS))  # fmt: skip
 GOOGLE = (
@@ -83,9 +83,9 @@ GOOGLE = (
     _google("byteRange", "byte_range", unit="utf8"),
 )
 PRESIDIO = (
-    SpanList("presidio", span_marks=("analysis_explanation",)),
-    SpanList("presidio", lists=("results", BARE), span_marks=("entity_type", "score")),
+    SpanList("presidio", required_span_fields=("analysis_explanation",)),
+    SpanList("presidio", lists=("results", BARE), required_span_fields=("entity_type", "score")),
 )
 MEDCAT = SpanList("medcat", label=("cui",), quote=("source_value",), score=("acc",),
-                  span_marks=("cui", "source_value"))  # fmt: skip
-GLINER = SpanList("gliner", lists=(BARE,), span_marks=("label", "text", "score"))
+                  required_span_fields=("cui", "source_value"))  # fmt: skip
+GLINER = SpanList("gliner", lists=(BARE,), required_span_fields=("label", "text", "score"))

@@ -37,7 +37,7 @@ class SpacyDocs(Format):
     def convert(
         self, value: Object, where: Where, plan: ReadingPlan, findings: Counter[str]
     ) -> Iterable[Record]:
-        record, layer = USUAL.bare(value, where), plan.options.layer
+        record, layer = USUAL.record_without_spans(value, where), plan.options.layer
         groups = value.get("spans") or {}
         filled = [name for name, spans in groups.items() if spans]
         if layer in groups:
@@ -83,4 +83,4 @@ class DocBin(SpacyDocs):
 
 DOC_BIN = DocBin("spacy-docbin", suffixes=(".spacy",), has_records=False)
 DOCS = SpacyDocs("spacy")
-TRAINING_DATA = SpanList("spacy", lists=("entities",), triples=True, marks=("text",))
+TRAINING_DATA = SpanList("spacy", lists=("entities",), triples=True, required_fields=("text",))

@@ -103,7 +103,7 @@ class SpanTable(Format):
                     name = row_id(first_of(layout.ids, row), cell)
                     record = documents[key] = Record(where, name, annotator=annotator)
                     record = documents[key] = replace(
-                        layout.bare(row, where), id=name, annotator=annotator
+                        layout.record_without_spans(row, where), id=name, annotator=annotator
                     )
                 _add_row(record, row, layout, where.number, own, findings)
                 if source := pick(row, _SOURCES):
@@ -229,7 +229,7 @@ def _layouts(file: File, plan: ReadingPlan) -> Callable[[tuple[str, ...]], SpanL
             text=present("text", *WHOLE_TEXTS, *(("text",) if text_is_whole else ())),
             language=_role(fields, "language", LANGUAGES),
             ids=present("id", *IDS)[:1],
-            locates=False,
+            locates_by_quote=False,
         )
 
     return layout
