@@ -9,10 +9,10 @@ from typing import Any
 from evalcore.errors import InputError
 from evalcore.read.align import offsets
 from evalcore.read.files.inputs import InputFiles, as_json
-from evalcore.read.formats.native import TOKENS
 from evalcore.read.options import ReadOptions
 from evalcore.read.plan import ReadingPlan
 from evalcore.read.records import Where, blaming
+from evalcore.read.spans.span_lists import TOKENS
 
 _ALWAYS_REPORTED = (
     "malformed_transitions",

@@ -159,6 +159,6 @@ def _candidates(plan: ReadingPlan, formats: list[Format], is_stated: bool) -> li
             lists = tuple(path for path in format.lists if path != theirs)
             format = replace(format, lists=lists, ignores_offsets=is_stated)
             if is_stated and not format.tagged:  # a stated format needs no proof
-                loose.append(replace(format, marks=(), span_marks=()))
+                loose.append(replace(format, required_fields=(), required_span_fields=()))
         strict.append(format)
     return [*strict, *loose]

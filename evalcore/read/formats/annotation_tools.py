@@ -223,7 +223,9 @@ LABEL_STUDIO_MIN = LabelStudioMin("label-studio-min", **_STUDIO)
 PRODIGY = Prodigy("prodigy", has_annotators=True, repeats_texts=True)
 _DOCCANO = Doccano("doccano", "utf16", unit_varies=True, has_annotators=True, lists=("entities",))
 DOCCANO = (
-    replace(_DOCCANO, lists=("annotations", "entities"), required_span_fields=("start_offset", "user")),
+    replace(
+        _DOCCANO, lists=("annotations", "entities"), required_span_fields=("start_offset", "user")
+    ),
     replace(_DOCCANO, lists=("label", "labels"), triples=True),
     replace(_DOCCANO, required_span_fields=("id", "start_offset", "label")),
     replace(_DOCCANO, required_fields=("relations",), required_span_fields=("start_offset",)),

@@ -58,7 +58,7 @@ class Conll(Format):
         return replace(plan.with_format(format, id_source), has_both_sides=has_both_sides)
 
     def tag_column(self, columns: TokenColumns, plan: ReadingPlan) -> int:
-        """Return the column of this side's tags: the user's choice, or by header, or by position."""
+        """Return this side's tag column, chosen by the user, by header or by position."""
         column = _requested_column(columns, plan)
         if column is None:
             column = _column_by_header(columns, plan.is_gold)

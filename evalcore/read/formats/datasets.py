@@ -58,7 +58,11 @@ def _uids(file: File) -> Iterator[object]:
 _MENTIONS = replace(USUAL, quote=("span_text",))
 TAB = Tab("tab", has_annotators=True)
 GLINER_TRAINING = SpanList(
-    "gliner-training", "token-inclusive", lists=("ner",), triples=True, required_fields=("tokenized_text",)
+    "gliner-training",
+    "token-inclusive",
+    lists=("ner",),
+    triples=True,
+    required_fields=("tokenized_text",),
 )
 TAB_MASKS = SpanList("tab-masks", lists=(BARE,), triples=True)
 AI4PRIVACY = SpanList(

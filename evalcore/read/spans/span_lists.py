@@ -113,7 +113,7 @@ class SpanList(Format):
         return self.fit_to(example) is not None
 
     def fit_to(self, value: Object) -> Self | None:
-        """Return this format with the record's own list first, or None if the record does not fit."""
+        """Return this format with the record's own list first, or None if it does not fit."""
         if any(name not in value for name in self.required_fields):
             return None
         for path in self.lists:
