@@ -117,9 +117,9 @@ def test_the_dashboard_alone_finds_the_union_that_ships_on_tab(visit, tmp_path):
     assert "14.8% of the text outside the gold. Without the filter, 88 of 100" in tab.text
 
 
-def test_a_baseline_on_other_gold_is_refused_once_and_by_name(visit, demo):
+def test_a_baseline_on_other_gold_is_refused_once_and_by_name(visit):
     library = Library()
-    library.add("demo", demo.run("demo-v2"))
+    library.add("demo", unwrap(evalcore.demo_run()))
     library.add("other", unwrap(named_run([0.5])))
     tab = visit("compare", library, baseline="other")
     assert tab.text.count("cannot be compared") == 1
