@@ -1,6 +1,7 @@
 """Starts the dashboard's server in this process, listening on the loopback address only."""
 
 import importlib.util
+import re
 import secrets
 import socket
 import sys
@@ -14,7 +15,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
-import streamlit as st
+from streamlit.errors import StreamlitAPIException
 
 from evalcore.dashboard import state
 from evalcore.dashboard.library import Library
@@ -68,12 +69,12 @@ def serve(
 
     folder = app_folder()
     app = _load_app(folder)
-    options = _supported_options(_streamlit_options(folder, port))
+    options = _streamlit_options(folder, port)
     with tempfile.TemporaryDirectory() as temporary:
         private_folder = Path(temporary) if show_text else None
         arguments = (_opening_url(library, port), port, private_folder, open_browser)
         threading.Thread(target=_announce, args=arguments, daemon=True).start()
-        app.run(config=options)
+        _run_with_supported_options(app, options)
 
 
 def _opening_url(library: Library, port: int) -> str:
@@ -117,16 +118,22 @@ def _flatten(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield prefix + key, value
 
 
-def _supported_options(options: dict[str, Any]) -> dict[str, Any]:
-    """Leave out the options that this Streamlit release lacks, because it would refuse to start."""
-    supported = dict(options)
-    for name in sorted(options.keys() - _REQUIRED_OPTIONS):
-        try:
-            st.get_option(name)
-        except RuntimeError:
-            del supported[name]
-            print(f"This Streamlit release has no option {name} to set.", file=sys.stderr)
-    return supported
+def _run_with_supported_options(app: Any, options: dict[str, Any]) -> None:
+    """Run the app, trying again without any option that this Streamlit release refuses.
+
+    Asking `st.get_option` beforehand would load the configuration too early, and Streamlit would
+    then tell the user to restart.
+    """
+    try:
+        app.run(config=options)
+    except StreamlitAPIException as error:
+        refused = set(re.findall(r"\w+(?:\.\w+)+", str(error))).intersection(options)
+        if not refused or refused.intersection(_REQUIRED_OPTIONS):
+            raise
+        for name in sorted(refused):
+            print(f"Starting without the unsupported Streamlit option {name}.", file=sys.stderr)
+        supported = {name: value for name, value in options.items() if name not in refused}
+        _run_with_supported_options(app, supported)
 
 
 def _announce(url: str, port: int, private_folder: Path | None, open_browser: bool) -> None:

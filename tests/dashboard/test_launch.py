@@ -18,10 +18,10 @@ def serve_without(monkeypatch):
 
     def serve_without(option):
         started = []
-        config.get_config_options()
-        for table in ("_config_options_template", "_config_options"):
-            options = {key: value for key, value in getattr(config, table).items() if key != option}
-            monkeypatch.setattr(config, table, options)
+        config.get_config_options()  # Later tests must not load it with the option missing.
+        known = dict(config._config_options_template)
+        del known[option]
+        monkeypatch.setattr(config, "_config_options_template", known)
         monkeypatch.setattr(config, "_main_script_path", config._main_script_path)
         monkeypatch.setattr("streamlit.runtime.exists", lambda: False)
         for step in ("load_config_options", "_prepare_asgi_app_run_context"):
