@@ -9,7 +9,7 @@ import evalcore
 from evalcore.cli import flags, process
 from evalcore.cli.console import note, show, show_json, warn, write
 from evalcore.cli.ranking import score_and_rank
-from evalcore.errors import InputError, printable
+from evalcore.errors import InputError, as_flag, printable
 
 protocols = click.option(
     "--protocol",
@@ -193,7 +193,11 @@ def inspect(file: str, side: str | None, as_json: bool, **arguments: Any) -> Non
 
     Its format, fields, offset unit, counts and labels, what is ignored, and its bad documents.
     """
-    show(evalcore.inspect(file, side=side, **flags.reading.given(arguments)), as_json)
+    inspection = evalcore.inspect(file, side=side, **flags.reading.given(arguments))
+    if as_json:
+        show_json(inspection.to_dict())
+    else:
+        write(inspection.summary(as_flag).to_text())
 
 
 def show_with(

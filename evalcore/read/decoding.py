@@ -1,4 +1,4 @@
-"""Decode one document's tags, as scoring does."""
+"""Decode the tagged tokens of one document into spans, in the same way as scoring does."""
 
 import json
 from collections import Counter
@@ -12,6 +12,7 @@ from evalcore.read.files.inputs import InputFiles, as_json
 from evalcore.read.options import ReadOptions
 from evalcore.read.plan import ReadingPlan
 from evalcore.read.records import Where, blaming
+from evalcore.read.schema import RawSpan
 from evalcore.read.spans.span_lists import TOKENS
 
 _ALWAYS_REPORTED = (
@@ -24,7 +25,17 @@ _ALWAYS_REPORTED = (
 
 @dataclass(frozen=True)
 class Decoded:
-    entities: list[dict[str, Any]]  # native predictions: start, end, entity_type, score, masked
+    """The result of `decode_bio`.
+
+    Attributes
+    ----------
+    entities : list of dict
+        The spans as native predictions, each with `start`, `end`, `entity_type` and `score`.
+    findings : dict
+        How often each irregularity occurred, such as "malformed_transitions".
+    """
+
+    entities: list[dict[str, Any]]
     findings: dict[str, int]
 
 
@@ -36,17 +47,45 @@ def decode_bio(
     stray_i: str = "drop",
     span_score: str = "product",
 ) -> Decoded:
-    """The spans that tagged tokens mark in a text.
+    """Decode tagged tokens into the spans that they mark in a text.
 
-    Each token has `start`, `end` and `label`, and optionally `score` and `word_id`.
+    Parameters
+    ----------
+    text : str
+        The document that was tokenized.
+    tokens : iterable of dict
+        The tokens, each with `start`, `end` and `label`, and optionally `score` and `word_id`.
+    scheme : {"auto", "bio", "iob1", "io", "bioes", "bilou"}, default "auto"
+        The tagging scheme of the labels.
+    stray_i : {"drop", "begin"}, default "drop"
+        Whether an I- tag that continues no span is dropped or begins one.
+    span_score : {"product", "minimum", "mean", "first"}, default "product"
+        How token scores are combined into a span's score.
+
+    Returns
+    -------
+    Decoded
+        The spans in `entities`, and counts of irregular tags in `findings`.
+
+    Examples
+    --------
+    >>> tokens = [
+    ...     {"start": 0, "end": 3, "label": "B-NAME", "score": 0.5},
+    ...     {"start": 4, "end": 7, "label": "I-NAME", "score": 0.5},
+    ...     {"start": 8, "end": 12, "label": "O", "score": 0.9},
+    ... ]
+    >>> evalcore.decode_bio("Ann Lee left", tokens).entities
+    [{'start': 0, 'end': 7, 'entity_type': 'NAME', 'score': 0.25}]
     """
     options = ReadOptions(scheme=scheme, stray_i=stray_i, span_score=span_score)
     options.validate()
     if not isinstance(text, str) or not isinstance(tokens, Iterable):
         raise InputError("decode_bio takes the text, and then a list of tokens.")
     where = Where("decode_bio")
-    plan = ReadingPlan(InputFiles(where.source, None, [], str), [], options, False, format=TOKENS)
+    no_files = InputFiles(where.source, None, [], digest=lambda: "")
+    plan = ReadingPlan(no_files, [], options, is_gold=False, format=TOKENS)
     findings: Counter[str] = Counter()
+    # The round trip through JSON turns NumPy's numbers into Python's, as reading a file would.
     listed = tokens if isinstance(tokens, Mapping) else list(tokens)
     value = {"tokens": json.loads(as_json(listed, where))}
     (record,) = TOKENS.records(iter([(where, value)]), plan, findings)
@@ -56,10 +95,14 @@ def decode_bio(
         reach = offsets.reach_in_code_points(text, record.reach or 0, plan.unit)
         spans = offsets.place(text, record.spans, plan, findings)
     if record.all_tokens:
-        offsets.window_end(text, reach, spans, plan, findings)
-    entities = [
-        {"start": span.start, "end": span.end, "entity_type": span.label, "score": span.score}
-        | ({"masked": False} if (span.rest or {}).get("masked") is False else {})
-        for span in spans
-    ]
-    return Decoded(entities, dict.fromkeys(_ALWAYS_REPORTED, 0) | dict(+findings))
+        offsets.window_end(text, reach, spans, plan, findings)  # This counts any truncation.
+    counts = dict.fromkeys(_ALWAYS_REPORTED, 0) | {name: n for name, n in findings.items() if n}
+    return Decoded([_as_entity(span) for span in spans], counts)
+
+
+def _as_entity(span: RawSpan) -> dict[str, Any]:
+    """Return a span in the native format for predictions."""
+    entity = {"start": span.start, "end": span.end, "entity_type": span.label, "score": span.score}
+    if span.rest and span.rest.get("masked") is False:
+        entity["masked"] = False
+    return entity

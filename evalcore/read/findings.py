@@ -1,12 +1,21 @@
-"""What the readers count, and how each count is put to the user."""
+"""The findings that the readers count, and the words in which each is reported.
+
+A finding is something irregular that did not stop the reading. Each entry of the tables below has
+a description of what is counted and a piece of advice. Only findings with advice become warnings.
+"""
+
+from __future__ import annotations
 
 from collections import Counter
+from typing import TYPE_CHECKING
 
 from evalcore.errors import Message
 from evalcore.read.options import for_side
 from evalcore.read.schema import Reading
 
-# Name: what is counted, and what follows from it. Without the second there is no warning.
+if TYPE_CHECKING:
+    from evalcore.read.plan import ReadingPlan
+
 _FINDINGS = {
     "malformed_transitions": (
         "Tags that break their scheme, such as an I- tag with no span to continue",
@@ -20,7 +29,7 @@ _FINDINGS = {
     "trimmed_spaces": ("Spans from which a tokenizer's leading space was trimmed", ""),
     "differing_tokens": (
         "Tokens that differ from the gold's token in the same position",
-        "They were paired by position: check that both files hold the same sentences.",
+        "They were paired by position. Check that both files hold the same sentences.",
     ),
     "unannotated_tokens": (
         "Tokens tagged -, which nobody annotated",
@@ -32,19 +41,19 @@ _FINDINGS = {
     ),
     "partly_read_outputs": (
         "Model outputs with a part that was not read as spans",
-        "It is commentary, or JSON that is cut short. Check that it names no identifier.",
+        "That part is commentary or truncated JSON. Check that it names no identifier.",
     ),
     "unaligned_texts": (
         "Documents whose tokens do not spell out their own text",
         "Their tokens, joined by spaces, were scored instead.",
     ),
-    "unlabeled_spans": ("Spans without a label", "They count, as UNLABELED."),
+    "unlabeled_spans": ("Spans without a label", "They are scored with the type UNLABELED."),
     "tags_as_labels": (
         "Spans whose label is a tag, such as B-NAME, O or LABEL_1",
         "Each was scored as a span of its own. To have tags decoded, list them under tokens.",
     ),
     "unread_span_groups": (
-        "spaCy documents with span groups beside ents",
+        "spaCy documents with span groups as well as ents",
         "Only ents was read. Choose with {layer:ents} or {layer:GROUP}.",
     ),
     "pooled_sources": (
@@ -53,15 +62,15 @@ _FINDINGS = {
     ),
     "texts_as_languages": (
         "Documents whose language looks like running text",
-        "It was not kept: they count as und. Give a code such as de.",
+        "The value was discarded, so their language is und. Give a code such as de.",
     ),
     "texts_as_labels": (
         "Predicted spans whose label may be a piece of the document",
-        "It was not kept: they count as UNLABELED. Ask the model for types such as LAST_NAME.",
+        "The label was replaced by UNLABELED. Ask the model for types such as LAST_NAME.",
     ),
     "unprefixed_tags": (
         "Tags without a prefix such as B-, among tags that have one",
-        "Each was read as a type. If they stand for no entity, write O.",
+        "Each was read as a type. If they mean no entity, write O.",
     ),
     "texts_by_order": (
         "Documents without an id that took their text from {texts} by order",
@@ -69,7 +78,7 @@ _FINDINGS = {
     ),
     "located_strings": (
         "Strings without offsets that were found in the text",
-        "Each stands for all its occurrences.",
+        "Every occurrence of such a string counts as a span.",
     ),
     "unlocated_strings": (
         "Predicted strings that are not in the text",
@@ -85,8 +94,8 @@ _FINDINGS = {
     ),
     "unverified_offsets": (
         "Documents where offset units disagree and no quote can decide",
-        "They were read as {unit}. If the file counts otherwise, these spans are misplaced: "
-        "state the unit with {offset_unit} (utf16, grapheme or codepoint).",
+        "They were read as {unit}. If the file counts otherwise, these spans are misplaced. "
+        "State the unit with {offset_unit} (utf16, grapheme or codepoint).",
     ),
     "byte_order_marks": (
         "Text files that start with a byte-order mark",
@@ -111,7 +120,7 @@ _FINDINGS = {
     ),
     "unannotated_documents": (
         "Documents with no accepted annotation (from the chosen annotator)",
-        "They were not taken for documents without entities, but left out of this input.",
+        "They were left out, and do not count as documents without entities.",
     ),
     "rejected_annotations": ("Annotations that were cancelled, rejected or ignored", ""),
     "failed_documents": (
@@ -123,22 +132,25 @@ _FINDINGS = {
         "Raise its limit on findings and run it again.",
     ),
     "ranks_not_scores": (
-        "Findings with a likelihood, which is a rank and no probability",
+        "Findings with a likelihood, which is a rank and not a probability",
         "They have no score, so every threshold keeps them.",
     ),
-    "unknown_documents": ("Prediction records for documents that the gold lacks", "Not scored."),
+    "unknown_documents": (
+        "Prediction records for documents that the gold lacks",
+        "They were not scored.",
+    ),
     "ignored_files": (
         "Files of another kind in the folder or archive",
         "They were not read. Keep each input in a folder of its own.",
     ),
 }
-# Reasons for which a span was read and is not scored.
+# The reasons for which a span that was read is not scored.
 _SET_ASIDE = {
     "no_mask": ("Mentions marked NO_MASK, which are not identifiers", ""),
     "in_unknown_documents": ("Spans predicted for documents that the gold lacks", ""),
     "in_unannotated_documents": ("Spans predicted for documents that nobody annotated", ""),
     "in_bad_documents": ("Spans of documents that were left out as unreadable", ""),
-    "outside_spans": ("Spans with the label O", "O stands for no entity, so they mask nothing."),
+    "outside_spans": ("Spans with the label O", "O means no entity, so they mask nothing."),
     "repeated_strings": ("Strings listed more than once for a document", ""),
     "unlocated_gold_strings": (
         "Gold strings that are not in the text",
@@ -146,26 +158,46 @@ _SET_ASIDE = {
     ),
 }
 
-_STRAY_I = {
+_STRAY_I_ADVICE = {
     "drop": "A stray tag opens no span. {stray_i:begin} opens one, as conlleval and most published "
     "scores do.",
     "begin": "Each stray tag opens a span, as {stray_i:begin} asks.",
 }
 
-_ALL = _FINDINGS | _SET_ASIDE
-FINDINGS = {name: str(Message(name, f"{meaning}.")) for name, (meaning, _) in _ALL.items()}
+_ALL_FINDINGS = _FINDINGS | _SET_ASIDE
+# The description of each finding, as the HTML report shows it.
+FINDINGS = {
+    name: str(Message(name, f"{description}.")) for name, (description, _) in _ALL_FINDINGS.items()
+}
 
 
-def report(reading: Reading, notes: Counter[str], stray_i: str, *, is_gold: bool) -> None:
-    """Add one side's counts to the reading, with their warnings."""
-    side, info = ("gold", reading.gold) if is_gold else ("predictions", reading.predictions)
-    set_aside = reading.gold_set_aside if is_gold else reading.predictions_set_aside
-    for name, (meaning, advice) in _ALL.items():
-        if count := int(notes[name]):
-            (set_aside if name in _SET_ASIDE else reading.findings)[name] += count
-            if name == "malformed_transitions":
-                advice = f"{_STRAY_I[stray_i]} {advice}"
-            if advice and not (is_gold and name == "records_without_spans_field"):
-                template = for_side(f"{meaning}: {{count:,}} in the {{side}}. {advice}", is_gold)
-                unit = str(info.offset_unit)
-                reading.warnings.append(Message(name, template, count=count, side=side, unit=unit))
+def describe_finding(name: str, count: int) -> Message:
+    """Return a finding's description followed by its count."""
+    description, _ = _ALL_FINDINGS[name]
+    return Message(name, description + ": {count:,}.", count=count)
+
+
+def report_findings(reading: Reading, findings: Counter[str], plan: ReadingPlan) -> None:
+    """Add one side's findings to the reading, with a warning for each one that has advice."""
+    set_aside = reading.gold_set_aside if plan.is_gold else reading.predictions_set_aside
+    for name, (description, _) in _ALL_FINDINGS.items():
+        if not (count := int(findings[name])):
+            continue
+        totals = set_aside if name in _SET_ASIDE else reading.findings
+        totals[name] += count
+        if advice := _advice_for(name, plan):
+            template = for_side(
+                f"{description}: {{count:,}} in the {{side}}. {advice}", plan.is_gold
+            )
+            reading.warnings.append(
+                Message(name, template, count=count, side=plan.side, unit=str(plan.unit))
+            )
+
+
+def _advice_for(name: str, plan: ReadingPlan) -> str:
+    _, advice = _ALL_FINDINGS[name]
+    if name == "malformed_transitions":
+        return f"{_STRAY_I_ADVICE[plan.options.stray_i]} {advice}"
+    if name == "records_without_spans_field" and plan.is_gold:
+        return ""  # The warning for "gold_without_span_list" covers these records.
+    return advice

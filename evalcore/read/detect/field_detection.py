@@ -1,4 +1,8 @@
-"""What a sample of the spans shows, where no name does. Each guess is said aloud."""
+"""Guess the role of unfamiliar fields from a sample of the records and their spans.
+
+The guesses cover the text, the quote, the type and the score of a span, and whether offsets count
+tokens. A guess that the text cannot verify later comes with a warning.
+"""
 
 import re
 from collections import Counter
@@ -11,8 +15,8 @@ from typing import Any, NamedTuple
 
 from evalcore.errors import InputError, Message, listing, quoted
 from evalcore.read import field_names
-from evalcore.read import fields as span_field
-from evalcore.read.fields import fields_of, shown_fields
+from evalcore.read.field_names import column_name
+from evalcore.read.fields import USUAL_LISTS, fields_of, own_field, shown_fields, wrapped_field
 from evalcore.read.files.json_documents import Object
 from evalcore.read.options import TOKEN_UNITS
 from evalcore.read.plan import ReadingPlan, SpanSample
@@ -28,293 +32,368 @@ from evalcore.read.values import (
     pick,
 )
 
-_PERCENT = "The scores of {file} reach {top:g}, and were read as percentages."
-_POOLED = (
+_PERCENT_SCORES = "The scores of {file} reach {top:g}, and were read as percentages."
+_POOLED_ANNOTATORS = (
     "The spans of a document in {file} name several annotators or users, and were pooled. To "
-    "score one of them, keep only theirs, or give a table with a column named annotator."
+    "score one of them, keep only their spans, or give a table with a column named annotator."
 )
 _UNREAD_SCORES = (
-    "{file} has no scores that were read, so every threshold keeps all its spans. If {names} holds "
+    "No scores were read from {file}, so every threshold keeps all its spans. If {names} holds "
     "them, give {field:score=NAME}, or put a score in each span or in each token with offsets."
 )
+_TOKEN_UNIT_CHOICES = (
+    "{offset_unit:token}, or {offset_unit:token-inclusive} if the end is the last token."
+)
+_MAY_COUNT_TOKENS = (
+    "{file} has tokens, and no span ends beyond their number. Offsets were read as characters. "
+    "If they count tokens, give " + _TOKEN_UNIT_CHOICES
+)
+_CHOOSE_TOKEN_UNIT = (
+    "The offsets of {file} seem to count its tokens. Give "
+    + _TOKEN_UNIT_CHOICES
+    + " If they count characters, give {offset_unit:codepoint} and the texts."
+)
+_TOKEN_UNIT_DETECTED = "The offsets of {file} count its tokens, and were read in the unit {unit}."
+
 _SCORE_NAME = re.compile(
     r"(^|_)((score|conf|confidence|proba?)s?|probabilit(y|ies)|certainty)($|_)"
 )
-_GUESSED = "In {{file}}, {{name}} was taken for the {0}. If that is wrong, give {{field:{0}=NAME}}."
-_TOKEN_UNITS = "{offset_unit:token}, or {offset_unit:token-inclusive} if the end is the last token."
-_MAY_COUNT_TOKENS = (
-    "{file} has tokens, and no span ends beyond their number. Offsets were read as characters: "
-    "if they count tokens, give " + _TOKEN_UNITS
-)
-_ASK_TOKEN_UNIT = (
-    "The offsets of {file} seem to count its tokens. Give " + _TOKEN_UNITS
-    + " If they count characters, give {offset_unit:codepoint} and the texts."
-)  # fmt: skip
+_STORED_SPAN_FIELDS = [column.field for column in SPAN_COLUMNS.values()]
+_LEAST_MEDIAN_PERCENTAGE = 20  # Logits, which also exceed 1, are usually lower than this.
+_LEAST_SHARE_OF_QUOTES = 0.8  # A quote field has the span's length in at least this share of spans.
 
 
-class _Example(NamedTuple):
+class _SampledSpan(NamedTuple):
+    """A span with offsets from the sample, and the record that it came from."""
+
     record: Object
     item: Object
     start: int
     end: int
     quote: str | None
 
+    @property
+    def tokens(self) -> list[Any]:
+        """The record's list of tokens, which is empty if it has none."""
+        tokens = pick(self.record, field_names.TOKEN_LISTS)
+        return tokens if isinstance(tokens, list) else []
 
-def with_spans_and_id(plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
-    """People often add predictions to the gold's records. The gold in them is no prediction."""
-    sample, options = plan.raw_sample, plan.options
-    own, has_both_sides = span_field.own_field(sample, plan.is_gold)
-    gold, predicted = ((named or {}).get("spans") for named in (options.gold_field, options.field))
-    if plan.is_shared and predicted:
-        has_both_sides = predicted != gold and bool(gold or predicted not in span_field.USUAL_LISTS)
-    wrapped = None if own or plan.spans_field else span_field.wrapped_field(sample)
-    guessed = {"spans": own or wrapped, "id": _id_field(sample)}
+
+def detect_record_fields(plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
+    """Return the plan with the fields that hold each record's id and this side's spans.
+
+    People often add their predictions to the gold's records, so one record may hold both sides.
+    """
+    sample = plan.raw_sample
+    side_field, has_both_sides = own_field(sample, plan.is_gold)
+    named_gold = (plan.options.gold_field or {}).get("spans")
+    named_predictions = (plan.options.field or {}).get("spans")
+    if plan.is_shared and named_predictions:
+        has_both_sides = named_predictions != named_gold and bool(
+            named_gold or named_predictions not in USUAL_LISTS
+        )
+    nested_field = None if side_field or plan.spans_field else wrapped_field(sample)
+    if nested_field:
+        warnings.append(_guess_warning(plan, "spans", nested_field))
+    guessed = {"spans": side_field or nested_field, "id": _guess_id_field(sample)}
     fields = {role: name for role, name in guessed.items() if name} | dict(plan.fields)
-    warnings += [_guess_notice(plan, "spans", wrapped)] if wrapped else []
     return replace(plan, fields=fields, has_both_sides=has_both_sides)
 
 
-def _id_field(sample: list[Object]) -> str | None:
-    """`document` may hold the text, so it is the id only where no value could be one."""
-
-    def is_id(cell: object) -> bool:
-        is_word = isinstance(cell, str) and re.fullmatch(r"[^\s@]+", cell)
-        return type(cell) is int or bool(is_word and not looks_like_text(str(cell)))
-
-    if not sample or any(pick(value, USUAL.ids) is not None for value in sample):
-        return None
-    return next((n for n in ("document", "doc") if all(is_id(v.get(n)) for v in sample)), None)
-
-
-def refined(plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
-    """The reader, with whatever its first spans show."""
+def detect_span_fields(plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
+    """Return the plan with whatever a sample of its spans shows about their fields and unit."""
     layout, sample = plan.format.span_sample(plan)
     if not isinstance(layout, SpanList):
-        return _without_scores(plan, warnings)
-    examples = [] if layout.tagged else _examples(layout, sample)
-    lacks_text = not plan.has_texts and all(r.text is None for r in plan.first_records)
-    if plan.is_gold and lacks_text and (name := _text_field(layout, examples)):
-        plan, lacks_text = _guessing(plan, warnings, "text", name), False
-    if not plan.stated_unit and plan.format.unit not in TOKEN_UNITS and _may_count_tokens(examples):
-        plan = _with_token_unit(plan, warnings, examples, plan.is_gold and lacks_text)
-    elif plan.stated_unit in TOKEN_UNITS:
-        plan = replace(plan, format=replace(plan.format, unit=plan.stated_unit))
-    if (
-        plan.unit not in TOKEN_UNITS
-        and "quote" not in plan.fields
-        and (name := _quote_field(layout, examples))
-    ):
-        fields = {**plan.fields, "quote": name}
-        plan = replace(plan, fields=fields, quote_is_guessed=True)
-    if "type" not in plan.fields and (name := _type_field(layout, examples, plan)):
-        plan = _guessing(plan, warnings, "type", name)
-    if not plan.format.has_annotators and _pools_annotators(layout, examples):
-        warnings.append(plan.message("pooled_annotators", _POOLED))
-    return plan if plan.is_gold else _with_scores(plan, warnings, layout, sample)
-
-
-def _guess_notice(plan: ReadingPlan, role: str, name: str) -> Message:
-    safe = shown_fields(plan.raw_sample)
-    shown = quoted(name) if name in (*safe, *map(field_names.column_name, safe)) else "a field"
-    return plan.message("field_guessed", _GUESSED.format(role), name=shown)
-
-
-def _guessing(plan: ReadingPlan, warnings: list[Message], role: str, name: str) -> ReadingPlan:
-    plan = replace(plan, fields={**plan.fields, role: name})
-    warnings.append(_guess_notice(plan, role, name))
-    return plan
-
-
-def _with_token_unit(
-    plan: ReadingPlan, warnings: list[Message], examples: list[_Example], lacks_text: bool
-) -> ReadingPlan:
-    """For offsets that never exceed the number of tokens."""
-    is_telling = len(examples) > 4 or any(example.quote for example in examples)
-    cuts_words = is_telling and 2 * sum(map(_has_whole_words, examples)) < len(examples)
-    if not (lacks_text or cuts_words):
-        warnings.append(plan.message("offsets_may_count_tokens", _MAY_COUNT_TOKENS))
+        _warn_if_format_reads_no_scores(plan, warnings)
         return plan
-    if not (unit := _token_unit(examples)):
-        raise InputError(plan.message("choose_unit", _ASK_TOKEN_UNIT))
-    plan = replace(plan, format=replace(plan.format, unit=unit))
-    told = "The offsets of {file} count its tokens, and were read in the unit {unit}."
-    warnings.append(plan.message("unit_detected", told, unit=unit))
-    return plan
+    spans = [] if layout.tagged else _spans_with_offsets(layout, sample)
+    gold_lacks_text = _gold_lacks_text(plan)
+    if gold_lacks_text and (name := _guess_text_field(layout, spans)):
+        plan, gold_lacks_text = _with_guess(plan, "text", name, warnings), False
+    plan = _with_token_unit(plan, spans, gold_lacks_text, warnings)
+    may_guess_quote = plan.unit not in TOKEN_UNITS and "quote" not in plan.fields
+    if may_guess_quote and (name := _guess_quote_field(layout, spans)):
+        plan = replace(plan, fields={**plan.fields, "quote": name}, quote_is_guessed=True)
+    if "type" not in plan.fields and (name := _guess_type_field(layout, spans, plan)):
+        plan = _with_guess(plan, "type", name, warnings)
+    if not plan.format.has_annotators and _pools_annotators(layout, spans):
+        warnings.append(plan.message("pooled_annotators", _POOLED_ANNOTATORS))
+    return plan if plan.is_gold else _with_scores(plan, layout, sample, warnings)
 
 
-def _with_scores(
-    plan: ReadingPlan, warnings: list[Message], layout: SpanList, sample: SpanSample
-) -> ReadingPlan:
-    scores = _scores(layout.score, sample)
-    if not (scores or "score" in plan.fields) and layout.score:
-        likely = _score_fields(layout, sample)
-        if len(obvious := _named_like_scores(likely)) == 1:
-            plan, scores = _guessing(plan, warnings, "score", obvious[0]), likely[obvious[0]]
-        else:
-            shares = [n for n, v in likely.items() if max(v) <= 1 and any(x % 1 for x in v)]
-            lists = (n for r, _ in sample for n, v in r.items() if v and isinstance(v, list))
-            if unread := [*shares, *_named_like_scores(lists)]:
-                plan = _with_unread_scores(plan, warnings, unread)
-    if not _are_percent(scores) or layout.tagged:
-        return plan
-    plan = replace(plan, score_scale=100)
-    warnings.append(plan.message("percent_scores", _PERCENT, top=max(scores)))
-    return plan
+def _with_guess(plan: ReadingPlan, role: str, name: str, warnings: list[Message]) -> ReadingPlan:
+    warnings.append(_guess_warning(plan, role, name))
+    return replace(plan, fields={**plan.fields, role: name})
 
 
-def _without_scores(plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
-    """For a format that finds its spans by rules of its own."""
-    if not plan.is_gold and (named := _named_like_scores(shown_fields(plan.raw_sample))):
-        read = (span for record in plan.format.sample(plan, 200) for span in record.spans)
-        if {span.score for span in read} == {None}:
-            return _with_unread_scores(plan, warnings, named)
-    return plan
+def _guess_warning(plan: ReadingPlan, role: str, name: str) -> Message:
+    """Return the warning about a guessed field, without its name if that may be document text."""
+    safe_names = shown_fields(plan.raw_sample)
+    is_safe = name in safe_names or name in map(column_name, safe_names)
+    template = (
+        f"In {{file}}, {{name}} was taken for the {role}. "
+        f"If that is wrong, give {{field:{role}=NAME}}."
+    )
+    return plan.message("field_guessed", template, name=quoted(name) if is_safe else "a field")
 
 
-def _named_like_scores(paths: Iterable[str]) -> list[str]:
-    return [path for path in paths if _SCORE_NAME.search(field_names.column_name(path))]
-
-
-def _with_unread_scores(
-    plan: ReadingPlan, warnings: list[Message], paths: list[str]
-) -> ReadingPlan:
-    unread = set(map(field_names.column_name, paths))
-    shown = [p for p in shown_fields(plan.raw_sample) if field_names.column_name(p) in unread]
-    listed = listing(shown) if shown else "a field"
-    warnings.append(plan.message("unread_scores", _UNREAD_SCORES, names=listed))
-    return plan
-
-
-def _examples(layout: SpanList, sample: SpanSample) -> list[_Example]:
-    found = []
+def _spans_with_offsets(layout: SpanList, sample: SpanSample) -> list[_SampledSpan]:
+    spans = []
     for record, items in sample:
         for item in items:
-            with suppress(*FAULTS):
+            with suppress(*FAULTS):  # A bad span is reported later, when its document is read.
                 start, end, quote, kind = layout.position(item)
-                found += [_Example(record, item, start, end, quote)] if kind != "string" else []
-    return found
+                if kind != "string":
+                    spans.append(_SampledSpan(record, item, start, end, quote))
+    return spans
 
 
-def _text_field(layout: SpanList, examples: list[_Example]) -> str | None:
-    """The only string that has room for every span, and holds most quotes."""
+def _guess_id_field(sample: list[Object]) -> str | None:
+    """Return "document" or "doc" if that field holds ids. It may just as well hold the text."""
 
-    def fits(path: str) -> bool:
-        texts = [pick(example.record, (path,)) for example in examples]
-        if not all(
-            isinstance(t, str) and len(t) >= e.end for t, e in zip(texts, examples, strict=True)
-        ):
-            return False
-        quotes = [e.quote in text for text, e in zip(texts, examples, strict=True) if e.quote]
-        if quotes:
-            return 2 * sum(quotes) > len(quotes)
-        return any(" " in text or looks_like_text(text) for text in texts)
+    def is_id(value: object) -> bool:
+        if isinstance(value, str):
+            return bool(re.fullmatch(r"[^\s@]+", value)) and not looks_like_text(value)
+        return type(value) is int
 
+    if not sample or any(pick(record, USUAL.ids) is not None for record in sample):
+        return None
+    for name in ("document", "doc"):
+        if all(is_id(record.get(name)) for record in sample):
+            return name
+    return None
+
+
+def _gold_lacks_text(plan: ReadingPlan) -> bool:
+    if not plan.is_gold or plan.has_texts:
+        return False
+    return all(record.text is None for record in plan.first_records)
+
+
+def _guess_text_field(layout: SpanList, spans: list[_SampledSpan]) -> str | None:
+    """Return the field of the records that could be the text, if there is exactly one."""
+    if not spans:
+        return None
     taken = (*layout.ids, *layout.lists, *layout.label, *field_names.OUTPUTS)
     paths = {
         field.path
-        for example in examples[:1]
-        for field, item, _ in fields_of(example.record)
-        if isinstance(item, str) and not field.within and field.path not in taken
+        for field, value, _ in fields_of(spans[0].record)
+        if isinstance(value, str) and not field.within and field.path not in taken
     }
-    fitting = [path for path in paths if fits(path) and not path.endswith("_at")]
+    # A field such as created_at is a timestamp, which can be long enough to pass for a text.
+    fitting = [path for path in paths if not path.endswith("_at") and _could_be_text(path, spans)]
     return fitting[0] if len(fitting) == 1 else None
 
 
-def _quote_field(layout: SpanList, examples: list[_Example]) -> str | None:
-    """A string that is as long as its span, or one longer. The text then proves it or not."""
-    if not layout.quote or any(example.quote for example in examples):
+def _could_be_text(path: str, spans: list[_SampledSpan]) -> bool:
+    """Return whether a field is long enough for every span, and contains most of their quotes."""
+    pairs = [(pick(span.record, (path,)), span) for span in spans]
+    if not all(isinstance(text, str) and len(text) >= span.end for text, span in pairs):
+        return False
+    if contains_quote := [span.quote in text for text, span in pairs if span.quote]:
+        return 2 * sum(contains_quote) > len(contains_quote)
+    return any(" " in text or looks_like_text(text) for text, _ in pairs)
+
+
+def _guess_quote_field(layout: SpanList, spans: list[_SampledSpan]) -> str | None:
+    """Return a string field that is usually as long as its span, or one character longer.
+
+    The guess needs no warning, because reading checks it against the text.
+    """
+    if not layout.quote or any(span.quote for span in spans):
         return None
-    copied = (column.field for column in SPAN_COLUMNS.values())
     read = layout.label + layout.start + layout.end + layout.score + layout.ids
-    taken = {*read, *field_names.ROW_IDS, *copied}
-    votes = Counter(
-        (name, len(cell) - (example.end - example.start))
-        for example in examples
-        for name, cell in example.item.items()
-        if isinstance(cell, str) and name not in taken
+    taken = {*read, *field_names.ROW_IDS, *_STORED_SPAN_FIELDS}
+    length_differences = Counter(
+        (name, len(value) - (span.end - span.start))
+        for span in spans
+        for name, value in span.item.items()
+        if isinstance(value, str) and name not in taken
     )
-    usual = (key for key, count in votes.most_common() if count >= 0.8 * len(examples))
-    return next((name for name, excess in usual if excess in (0, 1)), None)
+    for (name, difference), count in length_differences.most_common():
+        if difference in (0, 1) and count >= _LEAST_SHARE_OF_QUOTES * len(spans):
+            return name
+    return None
 
 
-def _type_field(layout: SpanList, examples: list[_Example], plan: ReadingPlan) -> str | None:
-    """The only string named like a type, where no span has a label."""
-    if any(pick(example.item, layout.label) is not None for example in examples):
+def _guess_type_field(layout: SpanList, spans: list[_SampledSpan], plan: ReadingPlan) -> str | None:
+    """Return the only string field that is named like a type, if no span has a usual label."""
+    if any(pick(span.item, layout.label) is not None for span in spans):
         return None
-    copied = (column.field for column in SPAN_COLUMNS.values())
-    taken = {*layout.quote, *copied, plan.fields.get("quote")}
-    found = [
-        (field.path, item)
-        for example in examples[:20]
-        for field, item, _ in fields_of(example.item)
-        if isinstance(item, str) and not field.within and field.path not in taken
-        and (field_names.TYPE_FIELD.fullmatch(field_names.column_name(field.name))
-             or (field.name == "entity" and item.isupper()))
-    ]  # fmt: skip
-    paths = {path for path, item in found if field_names.is_usual_type(item)} or set(dict(found))
+    taken = {*layout.quote, *_STORED_SPAN_FIELDS, plan.fields.get("quote")}
+    candidates = [
+        (field.path, value)
+        for span in spans[:20]
+        for field, value, _ in fields_of(span.item)
+        if not field.within and field.path not in taken and _is_named_like_type(field.name, value)
+    ]
+    with_usual_types = {path for path, value in candidates if field_names.is_usual_type(value)}
+    paths = with_usual_types or {path for path, _ in candidates}
     return paths.pop() if len(paths) == 1 else None
 
 
-def _pools_annotators(layout: SpanList, examples: list[_Example]) -> bool:
-    authors = {
-        (str(pick(example.record, layout.ids) or id(example.record)), str(author))
-        for example in examples
-        if (author := pick(example.item, (*field_names.ANNOTATORS, "user", "user_id"))) is not None
-    }
-    return len(dict(authors)) < len(authors)
+def _is_named_like_type(name: str, value: object) -> bool:
+    if not isinstance(value, str):
+        return False
+    if field_names.TYPE_FIELD.fullmatch(column_name(name)):
+        return True
+    return name == "entity" and value.isupper()  # Otherwise "entity" holds the span's text.
 
 
-def _tokens(example: _Example) -> list[Any]:
-    tokens = pick(example.record, field_names.TOKEN_LISTS)
-    return tokens if isinstance(tokens, list) else []
+def _pools_annotators(layout: SpanList, spans: list[_SampledSpan]) -> bool:
+    """Return whether the spans of any one document name more than one annotator."""
+    annotators: dict[str, set[str]] = {}
+    for span in spans:
+        annotator = pick(span.item, (*field_names.ANNOTATORS, "user", "user_id"))
+        if annotator is not None:
+            document = str(pick(span.record, layout.ids) or id(span.record))
+            annotators.setdefault(document, set()).add(str(annotator))
+    return any(len(names) > 1 for names in annotators.values())
 
 
-def _may_count_tokens(examples: list[_Example]) -> bool:
-    counted = list(filter(_tokens, examples))
-    return bool(counted) and all(example.end <= len(_tokens(example)) for example in counted)
+def _with_token_unit(
+    plan: ReadingPlan, spans: list[_SampledSpan], gold_lacks_text: bool, warnings: list[Message]
+) -> ReadingPlan:
+    """Return the plan with a token unit, if the user stated one or the offsets clearly need one."""
+    if plan.stated_unit in TOKEN_UNITS:
+        return replace(plan, format=replace(plan.format, unit=plan.stated_unit))
+    if plan.stated_unit or plan.format.unit in TOKEN_UNITS or not _may_count_tokens(spans):
+        return plan
+    if not (gold_lacks_text or _mostly_cut_words(spans)):
+        warnings.append(plan.message("offsets_may_count_tokens", _MAY_COUNT_TOKENS))
+        return plan
+    if not (unit := _proven_token_unit(spans)):
+        raise InputError(plan.message("choose_unit", _CHOOSE_TOKEN_UNIT))
+    warnings.append(plan.message("unit_detected", _TOKEN_UNIT_DETECTED, unit=unit))
+    return replace(plan, format=replace(plan.format, unit=unit))
 
 
-def _has_whole_words(example: _Example) -> bool:
-    """Whether the span, read as characters, starts and ends where tokens do."""
-    words = [str(w.get("text") if isinstance(w, dict) else w) for w in _tokens(example)]
-    text = str(pick(example.record, field_names.TEXTS) or " ".join(words))
-    edges = {0, *accumulate(len("".join(word.split())) for word in words)}
-    start, end = (len("".join(text[:at].split())) for at in (example.start, example.end))
-    return not words or (start < end and {start, end} <= edges)
+def _may_count_tokens(spans: list[_SampledSpan]) -> bool:
+    """Return whether the records have tokens, and no offset exceeds their number."""
+    with_tokens = [span for span in spans if span.tokens]
+    return bool(with_tokens) and all(span.end <= len(span.tokens) for span in with_tokens)
 
 
-def _token_unit(examples: list[_Example]) -> str | None:
-    """Quotes prove it, as does an end that is past the last token, or equals its start."""
+def _mostly_cut_words(spans: list[_SampledSpan]) -> bool:
+    """Return whether most spans would start or end inside a word if offsets counted characters."""
+    has_enough_evidence = len(spans) > 4 or any(span.quote for span in spans)
+    return has_enough_evidence and 2 * sum(map(_covers_whole_words, spans)) < len(spans)
+
+
+def _covers_whole_words(span: _SampledSpan) -> bool:
+    """Return whether the span, read as characters, starts and ends where tokens do."""
+    words = [str(token.get("text") if isinstance(token, dict) else token) for token in span.tokens]
+    if not words:
+        return True
+    text = str(pick(span.record, field_names.TEXTS) or " ".join(words))
+    # Positions are compared without whitespace, which the tokens do not preserve.
+    boundaries = {0, *accumulate(len(_without_spaces(word)) for word in words)}
+    start, end = len(_without_spaces(text[: span.start])), len(_without_spaces(text[: span.end]))
+    return start < end and {start, end} <= boundaries
+
+
+def _without_spaces(text: str) -> str:
+    return "".join(text.split())
+
+
+def _proven_token_unit(spans: list[_SampledSpan]) -> str | None:
+    """Return whether token ends are exclusive or inclusive, or None if the spans do not show it.
+
+    A quote shows it, and so does an end that is past the last token or is equal to its start.
+    """
     is_exclusive = is_inclusive = False
-    for example in examples:
-        tokens, quote = _tokens(example), "".join((example.quote or "").split())
-        short, long = ("".join(map(str, tokens[example.start : example.end + n])) for n in (0, 1))
-        is_exclusive |= example.end == len(tokens) or bool(quote and quote == short)
-        is_inclusive |= example.end == example.start or quote == long != short
-    return None if is_exclusive == is_inclusive else TOKEN_UNITS[is_inclusive]
+    for span in spans:
+        quote = _without_spaces(span.quote or "")
+        excluding_end = "".join(map(str, span.tokens[span.start : span.end]))
+        including_end = "".join(map(str, span.tokens[span.start : span.end + 1]))
+        is_exclusive |= span.end == len(span.tokens) or bool(quote and quote == excluding_end)
+        is_inclusive |= span.end == span.start or quote == including_end != excluding_end
+    if is_exclusive == is_inclusive:
+        return None
+    return "token-inclusive" if is_inclusive else "token"
 
 
-def _scores(paths: tuple[str, ...], sample: SpanSample) -> list[float]:
-    """Empty unless all are numbers."""
-    with suppress(BadValueError):
-        cells = (pick(item, paths) for _, items in sample for item in items)
-        found = (as_score(c) if str(c).endswith("%") else as_number(c, "") for c in cells)
-        return [score for score in found if score is not None]
-    return []
+def _with_scores(
+    plan: ReadingPlan, layout: SpanList, sample: SpanSample, warnings: list[Message]
+) -> ReadingPlan:
+    """Return the plan with the field that holds the scores, and with their scale."""
+    scores = _sampled_scores(layout.score, sample)
+    if layout.score and not scores and "score" not in plan.fields:
+        candidates = _possible_score_fields(layout, sample)
+        if len(named := _named_like_scores(candidates)) == 1:
+            plan, scores = _with_guess(plan, "score", named[0], warnings), candidates[named[0]]
+        elif unread := _suspected_score_fields(candidates, sample):
+            warnings.append(_unread_scores_warning(plan, unread))
+    if layout.tagged or not _are_percentages(scores):
+        return plan
+    warnings.append(plan.message("percent_scores", _PERCENT_SCORES, top=max(scores)))
+    return replace(plan, score_scale=100)
 
 
-def _are_percent(scores: list[float]) -> bool:
-    return bool(scores) and median(scores) >= 20 and max(scores) <= 100  # logits stay lower
+def _sampled_scores(paths: tuple[str, ...], sample: SpanSample) -> list[float]:
+    """Return the values of a span field, or an empty list unless all of them are numbers."""
+    values = [pick(item, paths) for _, items in sample for item in items]
+    try:
+        numbers = [
+            as_score(value) if str(value).endswith("%") else as_number(value, "")
+            for value in values
+        ]
+    except BadValueError:
+        return []
+    return [number for number in numbers if number is not None]
 
 
-def _score_fields(layout: SpanList, sample: SpanSample) -> dict[str, list[float]]:
-    """The fields of the spans whose values could be scores."""
-    items = (item for _, items in sample for item in items[:1])
-    paths = dict.fromkeys(f.path for item in items for f, _, _ in fields_of(item) if not f.within)
-    others = (*layout.start, *layout.end, *field_names.MEASURES)
-    found = {path: _scores((path,), sample) for path in paths if path not in others}
+def _are_percentages(scores: list[float]) -> bool:
+    return bool(scores) and median(scores) >= _LEAST_MEDIAN_PERCENTAGE and max(scores) <= 100
+
+
+def _possible_score_fields(layout: SpanList, sample: SpanSample) -> dict[str, list[float]]:
+    """Return the values of each span field whose range is that of probabilities or percentages."""
+    first_spans = (items[0] for _, items in sample if items)
+    fields = (field for item in first_spans for field, _, _ in fields_of(item))
+    paths = dict.fromkeys(field.path for field in fields if not field.within)
+    taken = (*layout.start, *layout.end, *field_names.MEASURES)
+    numeric = {path: _sampled_scores((path,), sample) for path in paths if path not in taken}
     return {
         path: values
-        for path, values in found.items()
-        if values and min(values) >= 0 and (max(values) <= HIGHEST_SCORE or _are_percent(values))
+        for path, values in numeric.items()
+        if values
+        and min(values) >= 0
+        and (max(values) <= HIGHEST_SCORE or _are_percentages(values))
     }
+
+
+def _suspected_score_fields(candidates: dict[str, list[float]], sample: SpanSample) -> list[str]:
+    """Return the span fields that hold fractions, and the records' lists named like scores."""
+    fractions = [
+        path
+        for path, values in candidates.items()
+        if max(values) <= 1 and any(value % 1 for value in values)
+    ]
+    lists = [
+        name
+        for record, _ in sample
+        for name, value in record.items()
+        if value and isinstance(value, list)
+    ]
+    return fractions + _named_like_scores(lists)
+
+
+def _named_like_scores(paths: Iterable[str]) -> list[str]:
+    return [path for path in paths if _SCORE_NAME.search(column_name(path))]
+
+
+def _warn_if_format_reads_no_scores(plan: ReadingPlan, warnings: list[Message]) -> None:
+    """Warn if predictions have a field named like a score, but their format finds no scores."""
+    if plan.is_gold or not (named := _named_like_scores(shown_fields(plan.raw_sample))):
+        return
+    scores = {span.score for record in plan.format.sample(plan, 200) for span in record.spans}
+    if scores == {None}:
+        warnings.append(_unread_scores_warning(plan, named))
+
+
+def _unread_scores_warning(plan: ReadingPlan, paths: list[str]) -> Message:
+    unread = set(map(column_name, paths))
+    safe_names = [path for path in shown_fields(plan.raw_sample) if column_name(path) in unread]
+    names = listing(safe_names) if safe_names else "a field"
+    return plan.message("unread_scores", _UNREAD_SCORES, names=names)

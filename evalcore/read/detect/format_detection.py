@@ -1,13 +1,13 @@
-"""Which files of an input hold the data, and in what format."""
+"""Decide which files of an input hold the data, and in which format they are."""
 
 from dataclasses import replace
-from typing import Any
 
 from evalcore.errors import InputError, Message, listing, printable, quoted
-from evalcore.read.detect import field_detection
+from evalcore.read.detect.field_detection import detect_record_fields, detect_span_fields
 from evalcore.read.field_names import STARTS
 from evalcore.read.fields import resolved, with_fields
 from evalcore.read.files.inputs import File, InputFiles, is_companion
+from evalcore.read.files.json_documents import Object
 from evalcore.read.formats import FORMATS, SUFFIXES, inception
 from evalcore.read.options import ReadOptions
 from evalcore.read.plan import Format, ReadingPlan
@@ -17,78 +17,96 @@ from evalcore.read.values import pick
 
 FORMAT_NAMES = sorted({format.name for format in FORMATS})
 
+_OLD_OFFICE_SIGNATURE = b"\xd0\xcf\x11\xe0"
+_EMPTY_SPAN_LISTS: tuple[object, ...] = (None, [], "", "[]")
 
-def open_side(source: InputFiles, options: ReadOptions, is_gold: bool, **facts: Any) -> ReadingPlan:
-    """The files of one side, with the `facts` of a SideInput that the caller knows."""
+
+def detect_plan(
+    source: InputFiles,
+    options: ReadOptions,
+    warnings: list[Message],
+    *,
+    is_gold: bool,
+    gold: ReadingPlan | None = None,
+    is_shared: bool = False,
+    has_texts: bool = False,
+) -> ReadingPlan:
+    """Return the plan for reading one side, and append a warning for each guess that was made.
+
+    Formats that are recognised by their files, such as brat or CoNLL, are tried first. Otherwise
+    the input holds records, and the format is the first one that fits a record.
+    """
+    plan = choose_files(source, options, is_gold=is_gold, is_shared=is_shared)
+    _reject_unsupported_file(plan.files[0])
+    plan = _with_named_fields(replace(plan, gold=gold, has_texts=has_texts))
+    stated = _stated_format(options, is_gold, is_shared)
+    formats = [format for format in FORMATS if stated in (None, format.name)]
+    if file_format := _detect_file_format(plan, formats, is_stated=bool(stated)):
+        return file_format.prepare({}, plan, warnings)
+    if not _format_keeps_sides_apart(plan):
+        plan = detect_record_fields(plan, warnings)
+    format, example = _detect_record_format(plan, formats, stated)
+    return detect_span_fields(format.prepare(example, plan, warnings), warnings)
+
+
+def choose_files(
+    source: InputFiles, options: ReadOptions, *, is_gold: bool, is_shared: bool = False
+) -> ReadingPlan:
+    """Return a plan that says which files to read, but that has no format yet."""
     options.validate(FORMAT_NAMES)
-    stated = _stated(options, is_gold, facts.get("is_shared", False))
+    stated = _stated_format(options, is_gold, is_shared)
     preferred = next((format.suffixes for format in FORMATS if format.name == stated), ())
-    files, ignored = _data_files(source, preferred)
-    return ReadingPlan(source, files, options, is_gold, ignored_files=ignored, **facts)
+    candidates = _candidate_files(source)
+    files = _files_of_first_kind(candidates, preferred)
+    ignored = _count_ignored_files(candidates, files)
+    return ReadingPlan(source, files, options, is_gold, is_shared=is_shared, ignored_files=ignored)
 
 
-def _stated(options: ReadOptions, is_gold: bool, is_shared: bool) -> str | None:
+def _stated_format(options: ReadOptions, is_gold: bool, is_shared: bool) -> str | None:
+    """Return the format that the user gave. In a shared file, the gold's is the default."""
     return options.gold_format if is_gold or (is_shared and not options.format) else options.format
 
 
-def open_reader(plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
-    stated = _stated(plan.options, plan.is_gold, plan.is_shared)
-    formats = [format for format in FORMATS if stated in (None, format.name)]
-    _refuse_unread_formats(plan.files[0])
-    plan = _with_named_fields(plan)
-    by_files = next(
-        (f for f in formats if not f.has_records and (stated or f.detect({}, plan))), None
-    )
-    if plan.container == "empty" and not (by_files and by_files.may_be_empty):
-        raise InputError(
-            f"{plan.display_name}: the {'gold' if plan.is_gold else 'predictions'} input is empty."
-        )
-    if by_files and plan.fields and not by_files.has_columns:
-        told = f"{{file}}: is {by_files.name}, which has no fields. Leave out {{field}}."
-        raise InputError(plan.message("unknown_field", told))
-    if by_files:
-        return by_files.prepare({}, plan, warnings)
-    if not _keeps_sides_apart(plan):
-        plan = field_detection.with_spans_and_id(plan, warnings)
-    return field_detection.refined(
-        _by_records(plan, [f for f in formats if f.has_records], stated, warnings), warnings
-    )
-
-
-def _keeps_sides_apart(plan: ReadingPlan) -> bool:
-    for where, first in plan.objects() if not plan.spans_field else ():
-        with blaming(where):
-            return any(f.keeps_sides_apart and f.detect(first, plan) for f in FORMATS)
-    return False
-
-
-def _data_files(source: InputFiles, preferred: tuple[str, ...]) -> tuple[list[File], int]:
-    """The files of the first kind that is present, and how many others are left unread."""
+def _candidate_files(source: InputFiles) -> list[File]:
+    """Return the files that may hold annotations, leaving out those that only accompany them."""
     files = source.files
     if len(files) > 1:
-        project = [file for file in files if inception.IN_PROJECT.search(file.name)]
-        project = [file for file in project if file.suffix != ".ser"] or project
         splits = {file.path.parent.name for file in files if file.suffix == ".arrow"}
         if source.beside("dataset_dict.json") and len(splits) > 1:
-            problem = f"it holds the splits {listing(sorted(splits))}. Give the folder of one."
-            raise InputError(f"{printable(source.name)}: {problem}")
-        files = project or [file for file in files if not is_companion(file)]
+            raise InputError(
+                f"{printable(source.name)}: it holds the splits {listing(sorted(splits))}. "
+                "Give the folder of one of them."
+            )
+        in_project = [file for file in files if inception.IN_PROJECT.search(file.name)]
+        readable = [file for file in in_project if file.suffix != ".ser"]
+        files = readable or in_project or [file for file in files if not is_companion(file)]
     if not files:
         raise InputError(f"{printable(source.name)}: this folder or archive is empty.")
-    kinds = (preferred, *SUFFIXES, *(format.suffixes for format in FORMATS))
-    chosen = next(filter(None, ([f for f in files if f.suffix in kind] for kind in kinds)), files)
-    # Besides annotations, a tool's folder holds their texts, its settings and binary copies.
-    beside = (".ser", ".conf", ".txt") if chosen[0].suffix == ".ann" else (".ser",)
-    stems, read = {file.path.stem for file in chosen}, set(chosen)
-    others = (f for f in files if f not in read and f.suffix not in beside)
-    return chosen, sum(f.suffix != ".txt" or f.path.stem not in stems for f in others)
+    return files
 
 
-def _refuse_unread_formats(file: File) -> None:
+def _files_of_first_kind(files: list[File], preferred: tuple[str, ...]) -> list[File]:
+    """Return the files that have the first group of suffixes which is present, or else all."""
+    for suffixes in (preferred, *SUFFIXES, *(format.suffixes for format in FORMATS)):
+        if matching := [file for file in files if file.suffix in suffixes]:
+            return matching
+    return files
+
+
+def _count_ignored_files(files: list[File], chosen: list[File]) -> int:
+    """Count the unread files, except the texts, settings and binary copies that tools export."""
+    expected_suffixes = (".ser", ".conf", ".txt") if chosen[0].suffix == ".ann" else (".ser",)
+    stems = {file.path.stem for file in chosen}
+    others = [file for file in set(files) - set(chosen) if file.suffix not in expected_suffixes]
+    return sum(file.suffix != ".txt" or file.path.stem not in stems for file in others)
+
+
+def _reject_unsupported_file(file: File) -> None:
+    """Raise an error that says how to convert a file whose format is known but not supported."""
     head = file.head()
     if file.suffix == ".ser":
         raise file.error(f"is binary CAS, which is not read. {inception.EXPORT_JSON}")
-    if head.startswith(b"\xd0\xcf\x11\xe0"):
+    if head.startswith(_OLD_OFFICE_SIGNATURE):
         raise file.error(
             "is an old or encrypted Office file. Save it as .xlsx, without a password."
         )
@@ -97,68 +115,116 @@ def _refuse_unread_formats(file: File) -> None:
 
 
 def _with_named_fields(plan: ReadingPlan) -> ReadingPlan:
-    gold, predicted = plan.options.gold_field or {}, plan.options.field or {}
-    named = dict(gold if plan.is_gold else predicted)
-    if plan.is_shared and not plan.is_gold:  # the records are the same
-        named = {role: name for role, name in gold.items() if role in ("id", "text")} | named
+    """Add the fields that the user named to the plan, after checking that the records have them."""
+    gold_fields = plan.options.gold_field or {}
+    named = dict(gold_fields if plan.is_gold else plan.options.field or {})
+    if plan.is_shared and not plan.is_gold:  # Both sides are in the same records.
+        named = {role: name for role, name in gold_fields.items() if role in ("id", "text")} | named
     if not (named and plan.has_records):
         return replace(plan, fields=named)
     found = resolved(named, (value for _, value in plan.objects()))
-    for role in named.keys() - found.keys():
-        problem, name = "no record has the field {name}.", quoted(named[role])
-        told = with_fields("unknown_field", problem, plan.sample, role, plan.is_gold, name=name)
-        raise Where(plan.display_name).error(told)
+    if missing := [role for role in named if role not in found]:
+        role, problem = missing[0], "no record has the field {name}."
+        name = quoted(named[role])
+        message = with_fields("unknown_field", problem, plan.sample, role, plan.is_gold, name=name)
+        raise Where(plan.display_name).error(message)
     return replace(plan, fields=found)
 
 
-def _by_records(
-    plan: ReadingPlan, formats: list[Format], stated: str | None, warnings: list[Message]
-) -> ReadingPlan:
-    """The first format that fits the first record that fits any."""
-    formats = _candidates(plan, formats, bool(stated))
-    lists = [format for format in formats if isinstance(format, SpanList)]
-    lists.sort(key=lambda format: not format.is_fallback)
-    empty = first = unknown = None
-    for where, value in plan.objects():
-        first = first or where
-        with blaming(where):
-            found = next((f for f in formats if f.detect(value, plan) or not lists), None)
-        if found:
-            return found.prepare(value, plan, warnings)
-        if holder := next((format for format in lists if format.has_list(value)), None):
-            if pick(value, holder.lists) in (None, [], "", "[]"):
-                empty = empty or holder
-            else:
-                unknown = unknown or where
-    if first is None and plan.container in ("csv", "columns", "workbook"):
-        return next(format for format in FORMATS if format.omits_empty).prepare({}, plan, warnings)
+def _detect_file_format(plan: ReadingPlan, formats: list[Format], is_stated: bool) -> Format | None:
+    """Return the format that is recognised by its files, or None if the input holds records."""
+    file_formats = (format for format in formats if not format.has_records)
+    found = next((format for format in file_formats if is_stated or format.detect({}, plan)), None)
+    if plan.container == "empty" and not (found and found.may_be_empty):
+        raise InputError(f"{plan.display_name}: the {plan.side} input is empty.")
+    if found and plan.fields and not found.has_columns:
+        template = "{file} is in the format {name}, which has no fields. Leave out {field}."
+        raise InputError(plan.message("unknown_field", template, name=found.name))
+    return found
+
+
+def _format_keeps_sides_apart(plan: ReadingPlan) -> bool:
+    """Return whether the first record is in a format that itself marks gold and predictions."""
+    first = None if plan.spans_field else next(plan.objects(), None)
     if first is None:
-        raise InputError(f"{plan.display_name}: this input is empty: it has no record.")
-    if empty and not unknown:
-        return empty.prepare({}, plan, warnings)
+        return False
+    where, value = first
+    with blaming(where):
+        return any(format.keeps_sides_apart and format.detect(value, plan) for format in FORMATS)
+
+
+def _detect_record_format(
+    plan: ReadingPlan, formats: list[Format], stated: str | None
+) -> tuple[Format, Object]:
+    """Return the first format that fits a record, together with that record.
+
+    A record without spans fits no format, so the search goes on until one has spans.
+    """
+    candidates = _record_format_candidates(plan, formats, is_stated=bool(stated))
+    span_lists = [format for format in candidates if isinstance(format, SpanList)]
+    span_lists.sort(key=lambda format: not format.is_fallback)
+    first_record = first_unrecognised = format_of_empty_list = None
+    for where, value in plan.objects():
+        first_record = first_record or where
+        with blaming(where):
+            for format in candidates:
+                # Without a span list among the candidates, the format was stated by the user.
+                if format.detect(value, plan) or not span_lists:
+                    return format, value
+        if owner := next((format for format in span_lists if format.has_list(value)), None):
+            if pick(value, owner.lists) in _EMPTY_SPAN_LISTS:
+                format_of_empty_list = format_of_empty_list or owner
+            else:
+                first_unrecognised = first_unrecognised or where
+    if first_record is None:
+        return _format_without_records(plan), {}
+    if format_of_empty_list and not first_unrecognised:
+        return format_of_empty_list, {}
+    raise (first_unrecognised or first_record).error(_unknown_layout_message(plan, stated))
+
+
+def _format_without_records(plan: ReadingPlan) -> Format:
+    """Return the format of a table that has only a header. Any other empty input is an error."""
+    if plan.container not in ("csv", "columns", "workbook"):
+        raise InputError(f"{plan.display_name}: this input is empty, because it has no record.")
+    return next(format for format in FORMATS if format.omits_empty)
+
+
+def _unknown_layout_message(plan: ReadingPlan, stated: str | None) -> Message:
+    for_format = f" for the format {stated}" if stated else ""
     problem = (
-        f"no record has a recognised span field{f' for the format {stated}' if stated else ''}. "
+        f"no record has a recognised span field{for_format}. "
         "A native record has document_id and entities, each with start, end and entity_type."
     )
-    sample = plan.raw_sample
-    raise (unknown or first).error(
-        with_fields("unknown_layout", problem, sample, "ROLE", plan.is_gold)
-    )
+    return with_fields("unknown_layout", problem, plan.raw_sample, "ROLE", plan.is_gold)
 
 
-def _candidates(plan: ReadingPlan, formats: list[Format], is_stated: bool) -> list[Format]:
-    strict, loose = [], []
+def _record_format_candidates(
+    plan: ReadingPlan, formats: list[Format], is_stated: bool
+) -> list[Format]:
+    """Return the formats to try on the records, in order, adapted to the user's field names."""
+    candidates: list[Format] = []
+    relaxed: list[Format] = []
     for format in formats:
-        if isinstance(format, SpanList):
-            start = plan.fields.get("start")
-            if start and format.start != STARTS and start not in format.start:
-                continue  # its unit and its other names go with its own offsets
-            format = format.named(plan)
-            # Even where the gold has no span yet, and the predictions do.
-            theirs = "predictions" if plan.has_both_sides and plan.is_gold else None
-            lists = tuple(path for path in format.lists if path != theirs)
-            format = replace(format, lists=lists, ignores_offsets=is_stated)
-            if is_stated and not format.tagged:  # a stated format needs no proof
-                loose.append(replace(format, required_fields=(), required_span_fields=()))
-        strict.append(format)
-    return [*strict, *loose]
+        if not isinstance(format, SpanList):
+            if format.has_records:
+                candidates.append(format)
+        elif adapted := _adapt_span_list(format, plan, is_stated):
+            candidates.append(adapted)
+            if is_stated and not adapted.tagged:
+                # A format that the user stated need not show its distinguishing fields.
+                relaxed.append(replace(adapted, required_fields=(), required_span_fields=()))
+    return candidates + relaxed
+
+
+def _adapt_span_list(format: SpanList, plan: ReadingPlan, is_stated: bool) -> SpanList | None:
+    """Return the format with the user's field names, or None if those rule it out."""
+    start = plan.fields.get("start")
+    if start and format.start != STARTS and start not in format.start:
+        return None  # The format's unit and other fields apply only to its own offset fields.
+    format = format.named(plan)
+    lists = format.lists
+    if plan.has_both_sides and plan.is_gold:
+        # The predictions must not be read as gold, even in a record whose gold list is empty.
+        lists = tuple(path for path in lists if path != "predictions")
+    return replace(format, lists=lists, ignores_offsets=is_stated)
