@@ -150,7 +150,7 @@ def lost_spans(first: RunEvaluation, second: RunEvaluation) -> pd.DataFrame | No
     return failures(text, rows).assign(leaked_chars_by_offsets=leaked_by_offsets[rows])
 
 
-def as_json(lost: pd.DataFrame) -> Json:
+def summarise_lost_spans(lost: pd.DataFrame) -> Json:
     """Summarise the table from `lost_spans` for a comparison's JSON."""
     return {
         "lost_spans": len(lost),

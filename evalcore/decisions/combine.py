@@ -28,27 +28,36 @@ from evalcore.run.folder import check_writable, write_run
 from evalcore.run.manifest import Manifest, Member, as_recorded, format_of, notices_of
 from evalcore.run.tables import MOVED, REWRITTEN, UNANNOTATED, Tables
 
-Spans = dict[str, Ints]  # columns: document, type, and BOUNDS within the document
+# The columns are "document", "type" and the `BOUNDS`, which are relative to the document.
+Spans = dict[str, Ints]
+
+# An ensemble does not inherit these keys from its members' manifests.
+_NOT_INHERITED = ("tables", "checksum", "parent", "picked_from", "notices")
 
 
 def voted_predictions(members: Sequence[RunEvaluation], votes: int) -> pa.Table:
-    """The table of a run, on the first member's documents.
+    """Return an ensemble's table of predictions, in the first member's document order.
 
-    What the members keep is voted on too, and stored as not masked. So the result is right in
-    detection mode as well, and a leak that their policies cause is still put down to policy.
+    Predictions that the members keep but do not mask are voted on too, and stored as unmasked.
+    The result is therefore right in detection mode, and still attributes a leak to policy.
     """
     types = sorted({name for member in members for name in member.index.predicted_types})
     lengths = column(members[0].index.tables.documents, "length")
     origins = running_total(lengths + 1)
 
     def agreed(rows: list[Mask]) -> Spans:
-        of_each = [_spans(members[0], *pair, types) for pair in zip(members, rows, strict=True)]
-        return _joined(of_each) if votes == 1 else _clipped(of_each, origins, votes)
+        by_member = [_spans(members[0], *pair, types) for pair in zip(members, rows, strict=True)]
+        return (
+            _concatenated(by_member)
+            if votes == 1
+            else _clipped_to_agreement(by_member, origins, votes)
+        )
 
-    masked = agreed([of.policy.kept & of.policy.maskable for of in members])
-    spans = _joined([masked, agreed([of.policy.kept for of in members])])
+    masked = agreed([member.policy.kept & member.policy.maskable for member in members])
+    spans = _concatenated([masked, agreed([member.policy.kept for member in members])])
     keys = (spans["type"], spans["end"], origins[spans["document"]] + spans["start"])
-    order = np.lexsort(keys)  # stable, so of equal spans the masked one is first
+    # The sort is stable, so a masked span comes before an equal one that is only kept.
+    order = np.lexsort(keys)
     rows = order[starts_of_runs(*(key[order] for key in keys))]
     names = pa.DictionaryArray.from_arrays(spans["type"][rows], pa.array(types, pa.string()))
     return pa.table(
@@ -59,7 +68,7 @@ def voted_predictions(members: Sequence[RunEvaluation], votes: int) -> pa.Table:
 
 
 def _spans(reference: RunEvaluation, member: RunEvaluation, rows: Mask, types: list[str]) -> Spans:
-    """One for each contiguous piece. A string that was not found in the text has none."""
+    """Return each contiguous piece of a member's selected predictions that has offsets."""
     index, table = member.index, member.index.tables.predictions
     pieces = index.predictions.pieces
     pieces = pieces.take(np.flatnonzero(pieces.from_spans(rows) & (pieces.end > pieces.start)))
@@ -72,12 +81,13 @@ def _spans(reference: RunEvaluation, member: RunEvaluation, rows: Mask, types: l
     }
 
 
-def _joined(parts: list[Spans]) -> Spans:
+def _concatenated(parts: list[Spans]) -> Spans:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def _clipped(of_each: list[Spans], origins: Ints, votes: int) -> Spans:
-    spans = _joined(of_each)
+def _clipped_to_agreement(by_member: list[Spans], origins: Ints, votes: int) -> Spans:
+    """Clip every member's spans to the stretches that at least `votes` members cover."""
+    spans = _concatenated(by_member)
     origin = origins[spans["document"]]
     start, end = origin + spans["start"], origin + spans["end"]
     cuts = distinct(np.concatenate([[0], start, end]))
@@ -87,13 +97,13 @@ def _clipped(of_each: list[Spans], origins: Ints, votes: int) -> Spans:
     rank[first], rank[last] = spans["rank_start"], spans["rank_end"]
 
     count = np.zeros(len(cuts), dtype=np.int32)
-    parts = np.cumsum([len(of["type"]) for of in of_each])[:-1]
+    parts = np.cumsum([len(member_spans["type"]) for member_spans in by_member])[:-1]
     for own in zip(np.split(first, parts), np.split(last, parts), strict=True):
         count += within(*own, len(cuts))
     edges = np.flatnonzero(np.diff(count >= votes, prepend=False))
     opens, closes = edges[::2], edges[1::2]
 
-    # Each span, once for every agreed stretch that it reaches.
+    # Each span is repeated once for every agreed stretch that it overlaps.
     earliest = np.searchsorted(closes, first, side="right")
     reached = np.searchsorted(opens, last) - earliest
     row = np.repeat(np.arange(len(first)), reached)
@@ -105,17 +115,33 @@ def _clipped(of_each: list[Spans], origins: Ints, votes: int) -> Spans:
     )
 
 
-_OF_ONE_RUN = ("tables", "checksum", "parent", "picked_from", "notices")
-
-
 def combine(
     *runs: Subjects, votes: int = 1, picked_from: int = 1, out: PathLike | None = None
 ) -> Run:
-    """One run that masks a character when at least `votes` of these runs mask it.
+    """Build an ensemble that masks a character if at least `votes` of these runs mask it.
 
-    Each is a run, its folder, or an evaluation that gives it another contract; a mapping names
-    them. `picked_from` is how many systems were looked at on these documents to choose this one,
-    and widens its bounds. `Ranking.run` counts them for you. With `out`, the run is stored there.
+    Parameters
+    ----------
+    *runs : Run, Evaluation, path, or a list or mapping of them
+        Two or more runs on the same gold. Pass an evaluation to use a run under another contract.
+    votes : int, default 1
+        How many runs must mask a character. One vote gives their union.
+    picked_from : int, default 1
+        How many systems were compared on these documents before choosing this one. Its bounds get
+        a Bonferroni correction for that number. `Ranking.run` sets it for you.
+    out : path, optional
+        A new folder in which to store the run.
+
+    Returns
+    -------
+    Run
+        The ensemble, which can be evaluated and gated like any other run.
+
+    Examples
+    --------
+    >>> union = evalcore.combine(evalcore.demo_run("v2"), evalcore.demo_run("rules"))
+    >>> union.evaluate().headline()["leakage"]["documents_with_leaked_chars"]
+    3
     """
     if out is not None:
         check_writable(out)
@@ -133,52 +159,56 @@ def combine(
     run = combined(members, votes, picked_from * math.prod(map(choices, members.values())))
     for notice in notices_of(run.manifest):
         warn(notice)
-    return Run(
-        run
-        if out is None
-        else RunData(write_run(run.manifest, run.tables, out), run.tables, name_of_file(out))
-    )
+    if out is not None:
+        run = RunData(write_run(run.manifest, run.tables, out), run.tables, name_of_file(out))
+    return Run(run)
 
 
 def choices(member: RunEvaluation) -> int:
-    """How many systems a run stands for: itself, or all those that it was picked from."""
+    """Return the number of systems that a run was picked from, which is usually 1."""
     return member.run.manifest.get("picked_from", 1)
 
 
 def title_of(members: list[str], votes: int) -> str:
-    """A member that is named like a combination is bracketed, so no two titles are the same."""
+    """Name an ensemble, bracketing any member whose name looks like an ensemble's."""
     names = [f"({name})" if re.search(r" \+ |, |^\d+ of ", name) else name for name in members]
     return " + ".join(names) if votes == 1 else f"{votes} of {', '.join(names)}"
 
 
 def combined(members: Members, votes: int, picked_from: int) -> RunData:
+    """Build the run of an ensemble from its members' unfiltered evaluations."""
     members = unfiltered(members)
-    every = list(members.values())
-    _refuse_other_halves(members)
-    tables = _tables(every, votes)
-    if earlier := _before_corrections(every):
-        tables = replace(tables, uncorrected=_tables(earlier, votes))
-    return RunData(_sealed(_manifest(members, votes, tables), picked_from), tables)
+    evaluations = list(members.values())
+    _require_one_holdout_split(members)
+    tables = _tables(evaluations, votes)
+    if uncorrected := _before_corrections(evaluations):
+        tables = replace(tables, uncorrected=_tables(uncorrected, votes))
+    return RunData(_with_identity(_manifest(members, votes, tables), picked_from), tables)
 
 
 def picked(name: str, member: RunEvaluation, picked_from: int) -> RunData:
-    """One member alone, remembering the choice. A certificate proved without it is void."""
+    """Return one member as a run that records how many systems it was picked from.
+
+    Its certificate is removed, because it was proved without allowing for that choice.
+    """
     if picked_from == choices(member) and member.contract == member.run.contract:
         return member.run
     contract = member.contract.replace(certificate=None).to_dict()
     manifest = {
-        k: v for k, v in member.run.manifest.items() if k not in ("tables", "checksum", "parent")
+        key: value
+        for key, value in member.run.manifest.items()
+        if key not in ("tables", "checksum", "parent")
     }
     manifest |= {"contract": contract, "mode": member.mode, "group_by": member.group_by}
-    # Once the contract is the run's own, nothing else shows that its label map is another.
-    if misfits := list(label_map_warning(member)):
-        manifest |= as_recorded(notices_of(member.run.manifest) + misfits)
-    return RunData(_sealed(manifest, picked_from), member.run.tables, name)
+    # Once the contract is the run's own, only this warning shows that its label map differs.
+    if mismatches := list(label_map_warning(member)):
+        manifest |= as_recorded(notices_of(member.run.manifest) + mismatches)
+    return RunData(_with_identity(manifest, picked_from), member.run.tables, name)
 
 
-def _refuse_other_halves(members: Members) -> None:
-    """A combination is judged on the half that no member was fitted on, so there must be one."""
-    fitted = {name: origin for name, of in members.items() if (origin := fitted_here(of))}
+def _require_one_holdout_split(members: Members) -> None:
+    """Raise an error unless some half of the documents was held out from every member."""
+    fitted = {name: origin for name, member in members.items() if (origin := fitted_here(member))}
     if len({(origin.id_key, origin.group_by) for origin in fitted.values()}) > 1:
         raise InputError(
             Message(
@@ -191,29 +221,33 @@ def _refuse_other_halves(members: Members) -> None:
 
 
 def _tables(members: list[RunEvaluation], votes: int) -> Tables:
+    """Return an ensemble's documents, gold and predictions."""
     gold = members[0].run.tables.gold
-    # What one member delivered elsewhere says nothing of masks put on the original text.
+    # An ensemble masks the original text, so an identifier that one member moved is irrelevant.
     gold = gold.select([name for name in gold.column_names if name != MOVED])
     return Tables(_documents(members, votes), gold, voted_predictions(members, votes))
 
 
 def _before_corrections(members: list[RunEvaluation]) -> list[RunEvaluation]:
-    """The members on the gold as its file has it, if the same corrections made each one's."""
-    files = {
-        of.run.manifest["corrections"]["digest"]
-        for of in members
-        if "corrections" in of.run.manifest
+    """Evaluate the members on the uncorrected gold, if they all have the same corrections."""
+    digests = {
+        member.run.manifest["corrections"]["digest"]
+        for member in members
+        if "corrections" in member.run.manifest
     }
-    earlier = [
-        RunData(of.run.manifest, tables).evaluate(of.contract, of.mode, of.group_by, of.index.scope)
-        for of in members
-        if (tables := of.run.tables.uncorrected)
+    uncorrected = [
+        RunData(member.run.manifest, tables).evaluate(
+            member.contract, member.mode, member.group_by, member.index.scope
+        )
+        for member in members
+        if (tables := member.run.tables.uncorrected)
     ]
-    return earlier if len(files) == 1 and len(earlier) == len(members) else []
+    return uncorrected if len(digests) == 1 and len(uncorrected) == len(members) else []
 
 
 def _documents(members: list[RunEvaluation], votes: int) -> pa.Table:
-    aligned = [of.run.tables.documents.take(rows_in(of, members[0])) for of in members]
+    """Merge the members' tables of documents, in the first member's order."""
+    aligned = [member.run.tables.documents.take(rows_in(member, members[0])) for member in members]
 
     def stacked(name: str) -> Any:
         return np.array([column(table, name) for table in aligned], dtype=np.float64)
@@ -228,63 +262,77 @@ def _documents(members: list[RunEvaluation], votes: int) -> pa.Table:
         "token_count": pa.nulls(len(unread), pa.float64()),
     }
     if rewritten := [
-        of[REWRITTEN].cast(pa.string()) for of in aligned if REWRITTEN in of.column_names
+        table[REWRITTEN].cast(pa.string()) for table in aligned if REWRITTEN in table.column_names
     ]:
         columns[REWRITTEN] = pc.coalesce(*rewritten).dictionary_encode()
-    if flags := [column(of, UNANNOTATED) for of in aligned if UNANNOTATED in of.column_names]:
+    if flags := [
+        column(table, UNANNOTATED) for table in aligned if UNANNOTATED in table.column_names
+    ]:
         columns[UNANNOTATED] = np.any(flags, axis=0)
-    # What any member knows of a document, such as its slice, holds here too.
-    known = {name: of[name] for of in aligned[::-1] for name in of.column_names}
+    # A column that any member has, such as a slice field, is inherited.
+    known = {name: table[name] for table in aligned[::-1] for name in table.column_names}
     return pa.table(known | columns)
 
 
 def _manifest(members: Members, votes: int, tables: Tables) -> Json:
+    """Build an ensemble's manifest, apart from its id and time of creation."""
     first = next(iter(members.values()))
-    infos = [member.run.manifest for member in members.values()]
-    listed = [_member(name, member) for name, member in members.items()]
-    # Equal wherever the same models run under the same settings, so a certificate carries over.
+    manifests = [member.run.manifest for member in members.values()]
+    records = [_member_record(name, member) for name, member in members.items()]
+    # The digest depends only on the models and settings, so a certificate carries over to new data.
     models = sorted(
-        (str(m.run.manifest["model_digest"]), settings_hash(m.contract)) for m in members.values()
+        (str(record["model_digest"]), settings_hash(member.contract))
+        for record, member in zip(records, members.values(), strict=True)
     )
-    has_digests = all(info["model_digest"] for info in infos)
+    has_digests = all(manifest["model_digest"] for manifest in manifests)
     predictions = {
         "name": title_of(list(members), votes),
         "path": None,
-        "digest": "sha256:" + content_hash([[(m["run"], m["contract"]) for m in listed], votes]),
+        "digest": "sha256:"
+        + content_hash([[(record["run"], record["contract"]) for record in records], votes]),
         "format": "combination",
         "offset_unit": None,
     }
-    # The gold is the first member's, and is read again by its rules. The others add theirs.
-    rules = {name: value for info in infos[::-1] for name, value in info["rules"].items()}
+    # The first member's rules take precedence, because its gold may have to be read again.
+    rules = {
+        name: value for manifest in manifests[::-1] for name, value in manifest["rules"].items()
+    }
     findings = {
-        name: max(info["findings"].get(name, 0) for info in infos)
-        for of in infos
-        for name in of["findings"]
+        name: max(manifest["findings"].get(name, 0) for manifest in manifests)
+        for member_manifest in manifests
+        for name in member_manifest["findings"]
     }
     spans = len(tables.predictions)
     return {
-        # Whatever any member records of the gold, such as its corrections, holds here too.
-        **{key: of for info in infos[::-1] for key, of in info.items() if key not in _OF_ONE_RUN},
-        "inputs": infos[0]["inputs"] | {"predictions": predictions},
+        # Whatever any member records about the gold, such as its corrections, is inherited.
+        **{
+            key: value
+            for manifest in manifests[::-1]
+            for key, value in manifest.items()
+            if key not in _NOT_INHERITED
+        },
+        "inputs": manifests[0]["inputs"] | {"predictions": predictions},
         "tokenizer_version": None,
         "model_digest": "sha256:" + content_hash([models, votes]) if has_digests else None,
         "rules": rules,
         "mode": first.mode,
         "group_by": first.group_by,
-        # Each member's policy is in the spans already.
+        # Each member's policy has already been applied to the spans.
         "contract": Contract(preserve=()).to_dict(),
-        "members": listed,
+        "members": records,
         "votes": votes,
         "findings": findings,
-        "spans": infos[0]["spans"]
+        "spans": manifests[0]["spans"]
         | {"predictions": {"read": spans, "scored": spans, "set_aside": {}}},
         "token_accuracy": None,
-        **as_recorded([c.message for c in warnings_of(members) + _left_out_by_others(members)]),
+        **as_recorded(
+            [caveat.message for caveat in warnings_of(members) + _left_out_by_others(members)]
+        ),
     }
 
 
 def _left_out_by_others(members: Members) -> list[Caveat]:
-    """The manifest accounts for the first member's gold. Another's may have lost more."""
+    """Return caveats about gold that later members left out and the first member did not."""
     omitted = {
         name: list_caveats(member, kind=Kind.OMITTED_GOLD) for name, member in members.items()
     }
@@ -297,23 +345,26 @@ def _left_out_by_others(members: Members) -> list[Caveat]:
     )
 
 
-def _member(name: str, member: RunEvaluation) -> Member:
-    info, contract = member.run.manifest, member.contract.to_dict()
+def _member_record(name: str, member: RunEvaluation) -> Member:
+    """Return what an ensemble's manifest records about one member."""
+    manifest, contract = member.run.manifest, member.contract.to_dict()
     return {
         "name": name,
-        "run": info["id"],
-        "model_digest": info["model_digest"],
+        "run": manifest["id"],
+        "model_digest": manifest["model_digest"],
         "contract": contract,
         "terms": describe_contract(contract),
-        "members": info.get("members", []),
-        "votes": info.get("votes", 1),
+        "members": manifest.get("members", []),
+        "votes": manifest.get("votes", 1),
     }
 
 
-def _sealed(manifest: Json, picked_from: int) -> Manifest:
-    manifest |= {"picked_from": picked_from} if picked_from > 1 else {}
+def _with_identity(manifest: Json, picked_from: int) -> Manifest:
+    """Complete a manifest with its id, time of creation and versions."""
+    if picked_from > 1:
+        manifest["picked_from"] = picked_from
     identity = ("id", "gold_fingerprint", "contract", "mode", "group_by", "picked_from")
-    digests = [info["digest"] for info in manifest["inputs"].values()]
+    digests = [file["digest"] for file in manifest["inputs"].values()]
     manifest["id"] = content_hash([[manifest.get(key) for key in identity], digests])[:12]
     manifest["created"] = datetime.now(UTC).isoformat(timespec="seconds")
     manifest["evalcore_version"] = version("evalcore")

@@ -1,4 +1,4 @@
-"""Two evaluations of the same gold, paired document by document."""
+"""Compare two evaluations on the same gold, paired document by document."""
 
 from __future__ import annotations
 
@@ -17,11 +17,17 @@ from evalcore.core.bounds import Units, exact_difference, optional
 from evalcore.core.estimates import Breakdown
 from evalcore.core.index import Index
 from evalcore.core.metrics import GROUP_LEAKAGE, LEAKAGE, METRICS
-from evalcore.decisions import changes as redaction_step
-from evalcore.decisions.changes import are_versions, gold_change, on_gold_of
+from evalcore.decisions.changes import (
+    are_versions,
+    gold_change,
+    lost_spans,
+    on_gold_of,
+    summarise_lost_spans,
+)
 from evalcore.decisions.compare_summary import summarise_comparison
 from evalcore.decisions.pairing import gold_rows_in, rows_in
-from evalcore.display import Displayed, Summary
+from evalcore.decisions.result import Result
+from evalcore.display import Summary
 from evalcore.errors import InputError, Message, printable
 from evalcore.evaluation import Evaluation, Run, as_evaluation
 from evalcore.files import Json, PathLike
@@ -31,8 +37,8 @@ from evalcore.run.manifest import Manifest
 if TYPE_CHECKING:
     import pandas as pd
 
-# Rules that change what a number means. Label maps may differ: each system has its own labels,
-# and a map that changes the gold changes the gold's fingerprint.
+# Both runs must share these scoring rules, because they change what a number means. Label maps may
+# differ: each system has its own labels, and a map that changes the gold changes its fingerprint.
 _SHARED_RULES = {
     "unscored": "{unscored}",
     "ignore_words": "{ignore_words}",
@@ -41,11 +47,28 @@ _SHARED_RULES = {
     "restrict_to_gold_types": "{restrict_to_gold_types}",
     "id_key": "the key of {hash_ids}",
 }
-_DIFFERENCE = ("by", "group", "metric", "baseline", "candidate", "difference", "low", "high")
+_DIFFERENCE_COLUMNS = (
+    "by",
+    "group",
+    "metric",
+    "baseline",
+    "candidate",
+    "difference",
+    "low",
+    "high",
+)
 
 
-class Comparison(Displayed):
-    """Made by `compare`. Lists of ids put the document whose leak changed most first."""
+class Comparison(Result):
+    """The differences between a baseline and a candidate, as returned by `compare`.
+
+    Each list of document ids starts with the document whose leaked characters changed most.
+    """
+
+    _documented = (
+        *("newly_leaking", "fixed", "p_value"),
+        *("documents", "differences", "lost_in_redaction", "to_dict"),
+    )
 
     def __init__(
         self,
@@ -54,16 +77,16 @@ class Comparison(Displayed):
         names: tuple[str, str] | None = None,
         across_versions: bool = False,
     ) -> None:
-        """With `across_versions`, a baseline on another version of the gold moves to this one."""
-        self._as_given = baseline
+        """With `across_versions`, judge a baseline with an older gold on the candidate's gold."""
+        self._original_baseline = baseline
         if across_versions:
             baseline = on_gold_of(baseline, candidate) or baseline
-        if found := why_not_comparable(baseline, candidate):
-            said = (
-                f"These runs cannot be compared. They differ in {found.template}. "
+        if differences := why_not_comparable(baseline, candidate):
+            problem = (
+                "These runs cannot be compared. They differ in {differences}. "
                 "Score both on the same gold with the same rules."
             )
-            raise InputError(Message(found.code, said, **found.values))
+            raise InputError(Message(differences.code, problem, differences=differences))
         self._baseline = baseline
         self._candidate = candidate
         old, new = names or (baseline.run.name, candidate.run.name)
@@ -79,15 +102,17 @@ class Comparison(Displayed):
 
     @property
     def newly_leaking(self) -> list[str]:
+        """The ids of the documents that leak in the candidate but not in the baseline."""
         return self._ids(self._new)
 
     @property
     def fixed(self) -> list[str]:
+        """The ids of the documents that leak in the baseline but not in the candidate."""
         return self._ids(self._fixed)
 
     @cached
     def span_leaks(self) -> tuple[Mask, Mask]:
-        """Whether each of the candidate's gold spans leaks in the baseline, and now. Not public."""
+        """Whether each gold span leaks in the baseline, and whether it does in the candidate."""
         leaked = self._baseline.outcomes.leaks[gold_rows_in(self._baseline, self._candidate)]
         return leaked, self._candidate.outcomes.leaks
 
@@ -98,7 +123,7 @@ class Comparison(Displayed):
 
     @cached
     def p_value(self) -> float:
-        """The exact two-sided McNemar test on which documents (or groups) leak."""
+        """The p-value of the exact two-sided McNemar test on which documents or groups leak."""
         from scipy.special import bdtr
 
         unit = self._candidate.units.of_document
@@ -108,9 +133,9 @@ class Comparison(Displayed):
         return min(1.0, 2 * float(bdtr(min(fixed, new), fixed + new, 0.5)))
 
     def documents(self, every_change: bool = False) -> pd.DataFrame:
-        """The documents that newly leak, then those that are fixed.
+        """Return the documents that newly leak, followed by those that are fixed.
 
-        With `every_change`, also those that leak on both sides, but more or fewer characters.
+        With `every_change`, also return those that leak in both runs but by different amounts.
         """
         kinds = {"newly leaking": self._new, "fixed": self._fixed}
         if every_change:
@@ -118,7 +143,7 @@ class Comparison(Displayed):
             kinds = {"newly leaking": self._new, "leaks more": self._worse[more]} | kinds
             kinds["leaks less"] = self._better[less]
         rows = np.concatenate(list(kinds.values()))
-        changes = [kind for kind, of_kind in kinds.items() for _ in of_kind]
+        changes = [kind for kind, rows_of_kind in kinds.items() for _ in rows_of_kind]
         return frame(
             identified(self._candidate, rows)
             | {
@@ -129,66 +154,50 @@ class Comparison(Displayed):
         )
 
     def differences(self) -> pd.DataFrame:
-        """Candidate minus baseline with a paired 95% interval: overall and by slice."""
-        return table(self._differences, _DIFFERENCE)
+        """Return candidate minus baseline for each metric and slice, with a paired 95% interval."""
+        return table(self._differences, _DIFFERENCE_COLUMNS)
 
     def lost_in_redaction(self) -> pd.DataFrame | None:
-        """Given offsets and delivered text, the gold spans that leak more in the text."""
-        return redaction_step.lost_spans(self._baseline, self._candidate)
+        """Return the gold spans that leak more in a redacted text than its offsets imply.
+
+        Returns None unless one run scores redacted text and the other scores offsets.
+        """
+        return lost_spans(self._baseline, self._candidate)
 
     def to_dict(self) -> Json:
-        """The object that `evalcore compare --json` prints."""
-        sides = {"baseline": self._baseline, "candidate": self._candidate}
-        before, after = (dict(_flattened(_settings(side))) for side in sides.values())
-        names = dict(zip(sides, self._names, strict=True))
-        differences = [dict(zip(_DIFFERENCE, row, strict=True)) for row in self._differences]
-        fell = [
-            dict(row)
-            for row in differences
-            if (row["by"], row["metric"]) == ("type", "fully_masked_recall")
-            and row["difference"] < 0
+        """Return the object that `evalcore compare --json` prints."""
+        differences = [
+            dict(zip(_DIFFERENCE_COLUMNS, row, strict=True)) for row in self._differences
         ]
-        lost, moved = self.lost_in_redaction(), self._as_given is not self._baseline
-        return {
+        result = {
             "newly_leaking": self.newly_leaking,
             "fixed": self.fixed,
             "worse": self._ids(self._worse),
             "better": self._ids(self._better),
             "saturated": self._is_saturated(),
-            "types_that_fell": sorted(fell, key=lambda row: row["difference"]),
+            "types_that_fell": _types_that_fell(differences),
             "p_value": self.p_value,
             "documents": self._candidate.index.size,
             "mode": self._candidate.mode,
             "group_by": self._candidate.group_by,
-            **{
-                name: {
-                    "name": names[name],
-                    "run": side.run.manifest["id"],
-                    "contract": side.contract.id,
-                    "documents_with_leaked_chars": int(side.outcomes.document_leaks.sum()),
-                    "leaked_spans": int(side.outcomes.leaks.sum()),
-                    "leaked_chars": int(side.outcomes.char_fn.sum()),
-                    "rewritten_documents": int(side.index.tables.rewritten.sum()),
-                }
-                for name, side in sides.items()
-            },
+            "baseline": _totals(self._names[0], self._baseline),
+            "candidate": _totals(self._names[1], self._candidate),
             "differences": differences,
-            **({} if lost is None else {"redaction_step": redaction_step.as_json(lost)}),
-            **({"gold_change": gold_change(self._as_given, self._baseline)} if moved else {}),
-            "changes": [
-                {"setting": key, "baseline": before.get(key), "candidate": after.get(key)}
-                for key in before | after
-                if before.get(key) != after.get(key)
-            ],
-            "notes": [str(note) for note in self.notices],
         }
+        if (lost := self.lost_in_redaction()) is not None:
+            result["redaction_step"] = summarise_lost_spans(lost)
+        if self._original_baseline is not self._baseline:
+            result["gold_change"] = gold_change(self._original_baseline, self._baseline)
+        result["changes"] = _changed_settings(self._baseline, self._candidate)
+        result["notes"] = [str(note) for note in self.notices]
+        return result
 
     @cached
     def notices(self) -> list[Caveat]:
-        """What qualifies either side's figures."""
+        """The caveats on either run's figures, each naming the run that it applies to."""
         sides = [
             list_caveats(side, Severity.NOTES | Severity.BLOCKER, affecting=Figures.OBSERVED)
-            for side in (self._as_given, self._candidate)
+            for side in (self._original_baseline, self._candidate)
         ]
         return attributed(dict(zip(self._names, sides, strict=True)))
 
@@ -196,7 +205,11 @@ class Comparison(Displayed):
         return list(self._candidate.index.ids.take(rows).to_pylist())
 
     def _is_saturated(self) -> bool:
-        """Whether documents hide the change: most leak on both sides, or none changes side."""
+        """Return whether counting documents hides the change.
+
+        It does if most documents leak in both runs, or if leaks changed but no document became
+        clean or began to leak.
+        """
         both = np.count_nonzero((self._before > 0) & (self._after > 0))
         changed, crossed = len(self._worse) + len(self._better), len(self._new) + len(self._fixed)
         hidden = changed and not crossed
@@ -204,7 +217,8 @@ class Comparison(Displayed):
 
     @cached
     def _differences(self) -> list[tuple[Any, ...]]:
-        # Both sides give each document the same weight in each draw.
+        """The rows of `differences`."""
+        # The bootstrap is paired: each draw gives a document the same weight in both runs.
         units = self._candidate.units
         in_baseline_order = np.empty_like(units.of_document)
         in_baseline_order[self._baseline_row] = units.of_document
@@ -217,25 +231,27 @@ class Comparison(Displayed):
             for metric, (old, new, ends) in self._paired(metrics, before, after):
                 figures = zip(after.names, old, new, new - old, *ends, strict=True)
                 rows += [
-                    (by, name[1] or name[0], metric, *map(optional, of)) for name, *of in figures
+                    (by, name[1] or name[0], metric, *map(optional, values))
+                    for name, *values in figures
                 ]
         return rows
 
     def _paired(
         self, metrics: list[str], before: Breakdown, after: Breakdown
     ) -> Iterator[tuple[str, tuple[Floats, Floats, Floats]]]:
-        """The baseline's values, the candidate's, and the two ends of their difference."""
-        of_units = GROUP_LEAKAGE if self._candidate.group_by else LEAKAGE
-        drawn = [metric for metric in metrics if metric != of_units]
-        old, new = ([side.terms(metric) for metric in drawn] for side in (before, after))
-        ends = dict(zip(drawn, after.tally.differences(new, before.tally, old), strict=True))
+        """Yield each metric's values in both runs, and the interval of their difference."""
+        exact_metric = GROUP_LEAKAGE if self._candidate.group_by else LEAKAGE
+        bootstrapped = [metric for metric in metrics if metric != exact_metric]
+        old, new = ([side.terms(metric) for metric in bootstrapped] for side in (before, after))
+        ends = dict(zip(bootstrapped, after.tally.differences(new, before.tally, old), strict=True))
         for metric in metrics:
-            if metric == of_units:
+            if metric == exact_metric:
                 yield metric, self._paired_units(after)
             else:
                 yield metric, (before.values(metric), after.values(metric), ends[metric])
 
     def _paired_units(self, after: Breakdown) -> tuple[Floats, Floats, Floats]:
+        """Return the leakage of documents or groups in both runs, with an exact interval."""
         leaked, leaks = self._before > 0, self._after > 0
         flags = (leaked, leaks, leaked | leaks, np.ones_like(leaks))
         old, new, either, units = map(after.tally.units_with, flags)
@@ -249,67 +265,93 @@ class Comparison(Displayed):
 def compare(
     baseline: Run | Evaluation | PathLike, candidate: Run | Evaluation | PathLike
 ) -> Comparison:
-    """Compare two runs on the same gold and scoring rules, or one run under two contracts.
+    """Compare two runs on the same gold, or one run under two contracts.
 
-    Given two versions of one gold, both are judged on the candidate's, and `gold_change` says
-    what that did to the baseline.
+    The change in leaking documents is tested with the exact McNemar test (McNemar, 1947). The
+    intervals of other differences come from a paired Bayesian bootstrap (Rubin, 1981).
+
+    Parameters
+    ----------
+    baseline, candidate : Run, Evaluation or path
+        The earlier and the later run, which must share their scoring rules. If they use two
+        versions of one gold, both are judged on the candidate's, and `gold_change` in `to_dict`
+        says how that affected the baseline.
+
+    Returns
+    -------
+    Comparison
+        The documents that newly leak or are fixed, and the change in each metric.
+
+    Examples
+    --------
+    >>> comparison = evalcore.compare(evalcore.demo_run("v1"), evalcore.demo_run("v2"))
+    >>> len(comparison.newly_leaking), len(comparison.fixed)
+    (2, 48)
     """
     return Comparison(as_evaluation(baseline), as_evaluation(candidate), across_versions=True)
 
 
 def why_not_comparable(baseline: RunEvaluation, candidate: RunEvaluation) -> Message | None:
-    """What keeps two evaluations from being set side by side."""
+    """Name the differences that make two evaluations incomparable, or return None."""
     old, new = baseline.run.manifest, candidate.run.manifest
     pairs = {
         name: (old["rules"].get(key), new["rules"].get(key)) for key, name in _SHARED_RULES.items()
     }
     if not all(side["findings"]["malformed_transitions"] for side in (old, new)):
-        del pairs["{stray_i}"]  # a run with no stray tag is the same under either rule
+        del pairs["{stray_i}"]  # A run without stray tags is the same under either rule.
     pairs["{mode}"] = (baseline.mode, candidate.mode)
     pairs["{group_by}"] = (baseline.group_by, candidate.group_by)
     pairs["the filters"] = (
         baseline.index.scope.describe(),
         candidate.index.scope.describe(),
     )
-    found = {name: f"{_said(a)} against {_said(b)}" for name, (a, b) in pairs.items() if a != b}
+    found: dict[str, str | Message] = {
+        name: printable(f"{_describe_rule(before)} against {_describe_rule(after)}")
+        for name, (before, after) in pairs.items()
+        if before != after
+    }
     if old["gold_fingerprint"] != new["gold_fingerprint"]:
         found = {"the gold": _gold_difference(old, new)} | found
     if found:
-        template = "; ".join(f"{name} ({{how{at}}})" for at, name in enumerate(found))
-        values = {f"how{at}": printable(how) for at, how in enumerate(found.values())}
+        template = "; ".join(f"{name} ({{how{number}}})" for number, name in enumerate(found))
+        values = {f"how{number}": how for number, how in enumerate(found.values())}
         return Message("unlike", template, **values)
     if not _same_documents(baseline, candidate):
         return Message("unlike", "the gold's languages, metadata or kinds of identifier")
     return None
 
 
-def _said(rule: Any) -> str:
+def _describe_rule(rule: Any) -> str:
     return described(rule) if isinstance(rule, list) else str(rule)
 
 
 def _same_documents(baseline: RunEvaluation, candidate: RunEvaluation) -> bool:
+    """Return whether both evaluations count the same documents, groups and gold spans."""
     old, new = baseline.index, candidate.index
     row = rows_in(baseline, candidate)
     if old.size != new.size or (row < 0).any() or old.languages[1] != new.languages[1]:
         return False
     before, after = baseline.units, candidate.units
-    group_pairs = distinct(before.of[row].astype(np.int64) * after.count + after.of)
+    group_pairs = distinct(
+        before.of_document[row].astype(np.int64) * after.count + after.of_document
+    )
     return (
         before.count == after.count == len(group_pairs)
         and old.gold_types == new.gold_types
         and np.array_equal(old.languages[0][row], new.languages[0])
-        and np.array_equal(_gold_places(old)[row], _gold_places(new))
+        and np.array_equal(_gold_checksums(old)[row], _gold_checksums(new))
     )
 
 
-def _gold_places(index: Index) -> Floats:
-    """A checksum of each document's counted gold. The fingerprint does not see the filters."""
+def _gold_checksums(index: Index) -> Floats:
+    """Return a checksum of each document's filtered gold, which the fingerprint cannot see."""
     start, end = (column(index.gold.table, name).astype(np.int64) for name in ("start", "end"))
     checks = splitmix64((start << 32) | end) >> np.uint64(40)
     return np.bincount(index.gold.document, checks, index.size).astype(np.float64)
 
 
-def _gold_difference(old: Manifest, new: Manifest) -> str:
+def _gold_difference(old: Manifest, new: Manifest) -> str | Message:
+    """Say how two golds with different fingerprints differ."""
     if old["documents"] != new["documents"]:
         return f"{old['documents']:,} documents against {new['documents']:,}"
     if old["documents_fingerprint"] != new["documents_fingerprint"]:
@@ -321,13 +363,13 @@ def _gold_difference(old: Manifest, new: Manifest) -> str:
     hint = (
         "they are two versions, with other corrections or another annotation version"
         if are_versions(old, new)
-        else "for compare to take two versions, give each its --annotation-version"
+        else "for compare to take two versions, give each its own {annotation_version}"
     )
-    return f"the same texts with other annotations: {counts}; {hint}"
+    return Message("other_gold", f"the same texts with other annotations: {counts}; {hint}")
 
 
 def _slicings(grouped: bool) -> dict[str, tuple[str | None, bool, list[str]]]:
-    """What is compared: the field, whether by gold type, and the metrics."""
+    """Return what is compared: for each slicing, its field, whether it is by type, and metrics."""
     return {
         "overall": (None, False, [LEAKAGE, *([GROUP_LEAKAGE] if grouped else []), *METRICS]),
         "language": ("language", False, [LEAKAGE, "fully_masked_recall", "span_typed_f1"]),
@@ -335,7 +377,41 @@ def _slicings(grouped: bool) -> dict[str, tuple[str | None, bool, list[str]]]:
     }
 
 
+def _totals(name: str, evaluation: RunEvaluation) -> Json:
+    """Return one run's identity and its counts of leaks."""
+    return {
+        "name": name,
+        "run": evaluation.run.id,
+        "contract": evaluation.contract.id,
+        "documents_with_leaked_chars": int(evaluation.outcomes.document_leaks.sum()),
+        "leaked_spans": int(evaluation.outcomes.leaks.sum()),
+        "leaked_chars": int(evaluation.outcomes.char_fn.sum()),
+        "rewritten_documents": int(evaluation.index.tables.rewritten.sum()),
+    }
+
+
+def _types_that_fell(differences: list[Json]) -> list[Json]:
+    """Return the rows of gold types whose fully masked recall fell, the largest fall first."""
+    fallen = [
+        dict(row)
+        for row in differences
+        if (row["by"], row["metric"]) == ("type", "fully_masked_recall") and row["difference"] < 0
+    ]
+    return sorted(fallen, key=lambda row: row["difference"])
+
+
+def _changed_settings(baseline: RunEvaluation, candidate: RunEvaluation) -> list[Json]:
+    """List the settings and inputs that differ between two evaluations."""
+    before, after = (dict(_flattened(_settings(side))) for side in (baseline, candidate))
+    return [
+        {"setting": key, "baseline": before.get(key), "candidate": after.get(key)}
+        for key in before | after
+        if before.get(key) != after.get(key)
+    ]
+
+
 def _settings(evaluation: RunEvaluation) -> Json:
+    """Return the recorded versions, inputs, rules and contract of an evaluation."""
     manifest: Json = dict(evaluation.run.manifest)
     contract = evaluation.contract.to_dict()
     recorded = ("model_digest", "tokenizer_version", "annotation_version", "evalcore_version")
@@ -351,6 +427,7 @@ def _settings(evaluation: RunEvaluation) -> Json:
 
 
 def _flattened(settings: Json, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield the values of nested settings under dotted keys."""
     for key, value in settings.items():
         if isinstance(value, dict):
             yield from _flattened(value, f"{prefix}{key}.")

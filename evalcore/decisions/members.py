@@ -1,4 +1,4 @@
-"""Prepare the runs that are ranked or combined."""
+"""Open, name and check the runs that are ranked, combined or listed as a history."""
 
 import dataclasses
 import os
@@ -18,35 +18,45 @@ from evalcore.scoring import score
 
 Subject: TypeAlias = Run | Evaluation | PathLike
 Subjects: TypeAlias = Subject | Iterable[Subject] | Mapping[str, Subject]
+# The evaluation of each run, by the name that it is shown under.
 Members: TypeAlias = dict[str, RunEvaluation]
 
 
 def members_of(given: Sequence[Subjects], **settings: Any) -> Members:
+    """Open all the given runs, and return their evaluations by name."""
     return dict(each_member(given, **settings))
 
 
 def each_member(given: Sequence[Subjects], **settings: Any) -> Iterator[tuple[str, RunEvaluation]]:
-    """Opened one at a time. `settings` are the mode, grouping and filters of `Run.evaluate`."""
-    for unknown in settings.keys() & {"contract", "threshold", "accept", "preserve"}:
-        raise TypeError(f"Each run has its own {unknown}. Pass run.evaluate({unknown}=...) for it.")
-    named = [pair for subjects in given for pair in _named(subjects)]
+    """Open the given runs one at a time, and check that each is comparable with the first.
+
+    `settings` are the mode, grouping and filters of `Run.evaluate`.
+    """
+
+    named = [pair for subjects in given for pair in _with_names(subjects)]
     if not named:
         raise InputError("No run was given. Name some runs, or a folder of them.")
     names = distinct_names([name for name, _ in named])
-    members = (_under(subject, settings) for _, subject in named)
+    members = (_evaluated(subject, settings) for _, subject in named)
     first = next(members)
     yield names[0], first
     for name, member in zip(names[1:], members, strict=True):
         if differences := why_not_comparable(first, member):
             raise InputError(
-                f"{quoted(names[0])} and {quoted(name)} differ in {differences}. "
-                "Score both on the same gold with the same rules."
+                Message(
+                    "not_comparable",
+                    "{first} and {other} differ in {differences}. "
+                    "Score both on the same gold with the same rules.",
+                    first=quoted(names[0]),
+                    other=quoted(name),
+                    differences=differences,
+                )
             )
         yield name, member
 
 
 def distinct_names(names: Sequence[str]) -> list[str]:
-    """A name that is taken gets a number."""
+    """Make the names distinct by appending a number to each repeat."""
     taken: list[str] = []
     for name in names:
         free = (f"{name}-{n}" for n in range(2, len(names) + 2) if f"{name}-{n}" not in names)
@@ -55,6 +65,7 @@ def distinct_names(names: Sequence[str]) -> list[str]:
 
 
 def unfiltered(members: Members) -> Members:
+    """Return the members' evaluations with their filters removed."""
     return {
         name: member.run.evaluate(member.contract, member.mode, member.group_by, Scope())
         for name, member in members.items()
@@ -73,7 +84,8 @@ def warnings_of(members: Members) -> list[Caveat]:
     )
 
 
-def _named(subjects: Subjects) -> list[tuple[str, Subject]]:
+def _with_names(subjects: Subjects) -> list[tuple[str, Subject]]:
+    """Flatten runs, evaluations, folders and collections of them into named subjects."""
     if isinstance(subjects, Run):
         return [(unwrap(subjects).name, subjects)]
     if isinstance(subjects, Evaluation):
@@ -83,11 +95,16 @@ def _named(subjects: Subjects) -> list[tuple[str, Subject]]:
         folders = [path] if is_run(path) else runs_in(path) or [path]
         return [(name_of_file(folder), folder) for folder in folders]
     if isinstance(subjects, Mapping):
-        return [(str(name), of) for name, one in subjects.items() for _, of in _named(one)]
-    return [pair for subject in subjects for pair in _named(subject)]
+        return [
+            (str(name), inner)
+            for name, value in subjects.items()
+            for _, inner in _with_names(value)
+        ]
+    return [pair for subject in subjects for pair in _with_names(subject)]
 
 
-def _under(subject: Subject, settings: Json) -> RunEvaluation:
+def _evaluated(subject: Subject, settings: Json) -> RunEvaluation:
+    """Evaluate a subject with these settings. An evaluation keeps its other settings."""
     if not isinstance(subject, Evaluation):
         run = subject if isinstance(subject, Run) else open_run(subject)
         return unwrap(run.evaluate(**settings))
@@ -101,11 +118,12 @@ def _under(subject: Subject, settings: Json) -> RunEvaluation:
 
 
 def names_for(predictions: Sequence[PathLike]) -> list[str]:
+    """Name a run after each file of predictions."""
     return distinct_names([name_of_file(path) for path in predictions])
 
 
 def score_each(gold: PathLike, predictions: Sequence[PathLike], **options: Any) -> dict[str, Run]:
-    """A run for each file, named after it."""
+    """Score each file of predictions against the gold, and return the runs by name."""
     if len(predictions) > 1 and options.get("model_digest"):
         raise InputError(
             Message(

@@ -1,10 +1,10 @@
-"""Rank several runs on one gold, together with their unions and votes."""
+"""Rank several runs on one gold, together with the ensembles that can be made from them."""
 
 from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -42,21 +42,29 @@ from evalcore.decisions.members import (
 )
 from evalcore.decisions.pairing import rows_in
 from evalcore.decisions.rank_summary import summarise_ranking
+from evalcore.decisions.result import Result, given_arguments
 from evalcore.decisions.votes import System, VoteCounts
-from evalcore.display import Displayed, Summary
+from evalcore.display import Summary
 from evalcore.errors import InputError, quoted
 from evalcore.evaluation import Run, as_evaluation
 from evalcore.files import Json
-from evalcore.run.data import RunEvaluation
+from evalcore.run.data import Names, RunEvaluation
 
 if TYPE_CHECKING:
     import pandas as pd
 
+_COLUMNS = (
+    *("name", "documents_with_leaked_chars", "leakage_rate", "upper_bound", "leaked_spans"),
+    *("fully_masked_recall", "over_redacted_chars", "over_redaction", "chars_per_second", "pareto"),
+)
+
 
 class Intervals:
-    """Each method takes every system's counts by document, the best first.
+    """Simultaneous bounds and intervals for all systems, by the Bonferroni correction.
 
-    The best is known only after looking, so a difference from it must hold for every pair.
+    The best system is known only after seeing the data. Upper bounds are therefore corrected for
+    the number of systems, and differences from the best for the number of pairs. Each method takes
+    every system's counts by document, with the best system first.
     """
 
     def __init__(self, unit: Ints, systems: int) -> None:
@@ -64,18 +72,19 @@ class Intervals:
         self._pairs = Units(unit, ALPHA / max(math.comb(systems, 2), 1))
 
     def leakage(self, leaked: Iterable[Ints]) -> Iterator[tuple[float, Json]]:
-        """The upper bound, and the difference, of the share of documents or groups that leak."""
+        """Yield each system's upper bound on leakage, and its difference from the best system's."""
         units = self._units
-        leaks = np.array([np.bincount(units.of_document, of, units.count) > 0 for of in leaked])
-        gained, lost = (of.sum(axis=1) for of in (leaks & ~leaks[0], ~leaks & leaks[0]))
+        leaks = np.array([np.bincount(units.of_document, row, units.count) > 0 for row in leaked])
+        only_here, only_in_best = (leaks & ~leaks[0]).sum(axis=1), (~leaks & leaks[0]).sum(axis=1)
         bounds = exact_upper(leaks.sum(axis=1), units.count, units.risk)
-        every = np.full(len(leaks), float(units.count))
-        ends = exact_difference(gained, lost, every, self._pairs.risk).T
-        for bound, change, interval in zip(bounds, (gained - lost) / every, ends, strict=True):
+        totals = np.full(len(leaks), float(units.count))
+        changes = (only_here - only_in_best) / totals
+        intervals = exact_difference(only_here, only_in_best, totals, self._pairs.risk).T
+        for bound, change, interval in zip(bounds, changes, intervals, strict=True):
             yield float(bound), _difference(change, interval)
 
     def against_best(self, numerators: Iterable[Ints], denominator: Ints) -> Iterator[Json | None]:
-        """Of a ratio. None where it has no denominator."""
+        """Yield each system's difference from the best in a ratio, or None if it is undefined."""
         tally, best = Tally(self._pairs, np.arange(len(denominator))), None
         for numerator in numerators:
             if not denominator.any():
@@ -91,32 +100,33 @@ def _difference(change: float, ends: Iterable[float]) -> Json:
     return dict(zip(("difference", "low", "high"), map(float, (change, *ends)), strict=True))
 
 
-_COLUMNS = (
-    *("name", "documents_with_leaked_chars", "leakage_rate", "upper_bound", "leaked_spans"),
-    *("fully_masked_recall", "over_redacted_chars", "over_redaction", "chars_per_second", "pareto"),
-)
+class Ranking(Result):
+    """Detectors and their ensembles from best to worst, as returned by `rank`.
 
+    Systems are ordered by leaking documents, then by leaked spans, then by over-redaction.
+    """
 
-class Ranking(Displayed):
-    """Made by `rank`. The order is by leaking documents, leaked spans, then over-redaction."""
+    _documented = ("systems", "recall", "run", "to_dict")
 
     def __init__(self, members: Members, combinations: bool) -> None:
         self.members, self._names = members, list(members)
-        self._ballot = ballot = VoteCounts(list(members.values()))
-        self._index = index = ballot.reference.index
-        self._picked_from = votes.possible([choices(m) for m in members.values()], combinations)
+        self._counts = counts = VoteCounts(list(members.values()))
+        self._index = index = counts.reference.index
+        self._picked_from = votes.possible(
+            [choices(member) for member in members.values()], combinations
+        )
 
         @cache
         def leaked_spans(system: System) -> tuple[Ints, Ints]:
-            """In each document, and of each type."""
-            rows = np.flatnonzero(ballot.leaks(system))
+            """Count a system's leaked spans in each document, and of each type."""
+            rows = np.flatnonzero(counts.leaks(system))
             by_document = np.bincount(index.gold.document[rows], minlength=index.size)
             by_type = np.bincount(index.gold_type[rows], minlength=len(index.types))
             return by_document.astype(np.int32), by_type
 
         @cache
         def cost(system: System) -> tuple[int, int, int]:
-            spans, over = leaked_spans(system)[0], ballot.over_redacted_chars(system)
+            spans, over = leaked_spans(system)[0], counts.over_redacted_chars(system)
             return int(np.count_nonzero(spans)), int(spans.sum()), int(over.sum())
 
         systems = [System((member,)) for member in range(len(members))]
@@ -126,50 +136,63 @@ class Ranking(Displayed):
         self._costs = np.array([cost(system) for system in self._systems])
 
     def systems(self) -> pd.DataFrame:
-        """One row for each system, best first. `to_dict` has the intervals too."""
-        return table([[of[key] for key in _COLUMNS] for of in self.figures["systems"]], _COLUMNS)
+        """Return one row for each system, best first. `to_dict` also has the intervals.
+
+        The `upper_bound` on leakage holds for all systems at once. `pareto` is true if no other
+        system is better on leaked spans or over-redaction without being worse on the other.
+        """
+        return table(
+            [[system[key] for key in _COLUMNS] for system in self.figures["systems"]], _COLUMNS
+        )
 
     def recall(self) -> pd.DataFrame:
-        """Fully masked recall of each gold type under each system."""
+        """Return the fully masked recall of each gold type under each system."""
         rows = [
-            (system["name"], name, of["gold_spans"], of["fully_masked_recall"])
+            (system["name"], name, figures["gold_spans"], figures["fully_masked_recall"])
             for system in self.figures["systems"]
-            for name, of in system["per_type"].items()
+            for name, figures in system["per_type"].items()
         ]
         return table(rows, ("name", "type", "gold_spans", "recall"))
 
     def run(self, system: int | str = 1) -> Run:
-        """A system, by its place or its name, as a run that remembers what it was picked from."""
-        places = {key: of for n, of in enumerate(self._systems, 1) for key in (n, self._name(of))}
+        """Return a system as a run, given its place in the ranking (from 1) or its name.
+
+        The run records how many systems it was picked from, and widens its bounds accordingly.
+        """
+        places: dict[int | str, System] = dict(enumerate(self._systems, 1))
+        places |= {self._name(ranked): ranked for ranked in self._systems}
         if system not in places:
             raise InputError(
                 f"The ranking has no system {quoted(system)}. "
                 f"Give a place from 1 to {len(self._systems):,}, or a name as it is listed."
             )
         chosen = places[system]
-        members = {self._names[at]: self.members[self._names[at]] for at in chosen.members}
+        members = {
+            self._names[member]: self.members[self._names[member]] for member in chosen.members
+        }
         if len(members) == 1:
             return Run(picked(*next(iter(members.items())), self._picked_from))
         return Run(combined(members, chosen.votes, self._picked_from))
 
     def to_dict(self) -> Json:
-        """The object that `evalcore rank --json` prints."""
+        """Return the object that `evalcore rank --json` prints."""
         return copy.deepcopy(self.figures)
 
     def summary(self) -> Summary:
         return summarise_ranking(self.figures)
 
-    # The inner interface.
-
     def evaluation(self, place: int) -> RunEvaluation:
-        """A system in the ranking's mode and under its filters."""
-        return as_evaluation(self.run(place), like=self._ballot.reference)
+        """Evaluate the system at this place, with the ranking's mode and filters."""
+        return as_evaluation(self.run(place), like=self._counts.reference)
 
     @cached
     def figures(self) -> Json:
-        reference = self._ballot.reference
+        """The ranking's JSON. It is shared, so callers must not change it."""
+        reference = self._counts.reference
         return {
-            "systems": [self._row(place) | of for place, of in enumerate(self._intervals())],
+            "systems": [
+                self._row(place) | intervals for place, intervals in enumerate(self._intervals())
+            ],
             "documents": self._index.size,
             "gold_spans": len(self._index.gold),
             "mode": reference.mode,
@@ -177,45 +200,51 @@ class Ranking(Displayed):
             "filters": self._index.scope.describe(),
             "picked_from": self._picked_from,
             "runs": {
-                n: {
-                    "run": m.run.id,
-                    "contract": m.contract.id,
-                    "combined": "members" in m.run.manifest,
+                name: {
+                    "run": member.run.id,
+                    "contract": member.contract.id,
+                    "combined": "members" in member.run.manifest,
                 }
-                for n, m in self.members.items()
+                for name, member in self.members.items()
             },
-            "catches": self._catches(),
+            "catches": self._masked_by_one_or_none(),
             "notes": [str(note) for note in self.notes],
             "warnings": [str(warning) for warning in warnings_of(self.members)],
         }
 
     @cached
     def notes(self) -> list[Caveat]:
+        """The caveats on the members' leakage, each naming the members that it applies to."""
         notes = {
-            name: select(notes_on_leakage(of), kind=~Kind.IGNORED_WORDS)
-            for name, of in self.members.items()
+            name: select(notes_on_leakage(member), kind=~Kind.IGNORED_WORDS)
+            for name, member in self.members.items()
         }
-        found, infos = attributed(notes), [of.run.manifest for of in self.members.values()]
-        if infos[0]["rules"].get("ignore_words"):
-            # Its members' counts can be far from what the words do for the best.
+        found, manifests = (
+            attributed(notes),
+            [member.run.manifest for member in self.members.values()],
+        )
+        if manifests[0]["rules"].get("ignore_words"):
+            # Ignored words can affect the best ensemble very differently from its members.
             best = self._name(self._systems[0])
             found += [
                 note.attributed_to(best)
                 for note in list_caveats(self.evaluation(1), kind=Kind.IGNORED_WORDS)
             ]
-        return found + (redacted_member_caveats(infos) if len(self._systems) > len(infos) else [])
+        return found + (
+            redacted_member_caveats(manifests) if len(self._systems) > len(manifests) else []
+        )
 
     def _name(self, system: System) -> str:
         return title_of([self._names[member] for member in system.members], system.votes)
 
     def _row(self, place: int) -> Json:
+        """Return the figures of the system at this position, counted from 0."""
         system, index = self._systems[place], self._index
         documents, spans, over = self._costs[place].tolist()
-        trade = self._costs[:, 1:]
-        beaten = (trade <= trade[place]).all(axis=1) & (trade < trade[place]).any(axis=1)
-        of_types = zip(
-            index.types, self._gold_by_type, self._leaked[place][1].tolist(), strict=True
-        )
+        # The Pareto front is on leaked spans and over-redaction.
+        costs = self._costs[:, 1:]
+        dominating = (costs <= costs[place]).all(axis=1) & (costs < costs[place]).any(axis=1)
+        by_type = zip(index.types, self._gold_by_type, self._leaked[place][1].tolist(), strict=True)
         return {
             "name": self._name(system),
             "members": [self._names[member] for member in system.members],
@@ -223,22 +252,27 @@ class Ranking(Displayed):
             "documents_with_leaked_chars": documents,
             "leaked_spans": spans,
             "over_redacted_chars": over,
-            "pareto": not beaten.any(),
+            "pareto": not dominating.any(),
             "leakage_rate": documents / index.size,
-            "leaked_chars": int(self._ballot.leaked_chars(system).sum()),
+            "leaked_chars": int(self._counts.leaked_chars(system).sum()),
             "fully_masked_recall": ratio(len(index.gold) - spans, len(index.gold)),
             "over_redaction": ratio(over, self._other_chars.sum()),
             "chars_per_second": self._speed(system),
             "unfiltered": self._unfiltered(system),
             "per_type": {
-                name: {"gold_spans": n, "leaked_spans": lost, "fully_masked_recall": (n - lost) / n}
-                for name, n, lost in of_types
-                if n
+                name: {
+                    "gold_spans": total,
+                    "leaked_spans": leaked,
+                    "fully_masked_recall": (total - leaked) / total,
+                }
+                for name, total, leaked in by_type
+                if total
             },
         }
 
     def _intervals(self) -> Iterator[Json]:
-        intervals = Intervals(self._ballot.reference.units.of_document, self._picked_from)
+        """Yield each system's upper bound and its differences from the best."""
+        intervals = Intervals(self._counts.reference.units.of_document, self._picked_from)
         leaked, gold = [spans for spans, _ in self._leaked], self._index.gold.by_document.sizes
         recalls = intervals.against_best((gold - spans for spans in leaked), gold)
         for place, (bound, leakage) in enumerate(intervals.leakage(leaked)):
@@ -251,45 +285,48 @@ class Ranking(Displayed):
 
     @cached
     def _other_chars(self) -> Ints:
+        """The number of scored characters outside the gold in each document."""
         scored: Ints = column(self._index.tables.documents, "scored_chars")
         return scored - self._index.annotated.document_chars
 
     @cached
     def _milliseconds(self) -> Any:
+        """The time that each member took on each document, with NaN where it is unknown."""
         return np.array(
             [
-                column(of.index.tables.documents, "processing_ms")[
-                    rows_in(of, self._ballot.reference)
+                column(member.index.tables.documents, "processing_ms")[
+                    rows_in(member, self._counts.reference)
                 ]
-                for of in self.members.values()
+                for member in self.members.values()
             ]
         )
 
     def _speed(self, system: System) -> float | None:
-        """With the members run one after another, on the documents that all of them timed."""
+        """Return characters per second if the members run in turn, on documents that all timed."""
         taken = self._milliseconds[list(system.members)].sum(axis=0)
         timed = ~np.isnan(taken)
         chars = column(self._index.tables.documents, "length")[timed].sum(dtype=np.int64)
         return ratio(1000 * chars, taken[timed].sum())
 
     @cached
-    def _whole(self) -> VoteCounts:
+    def _unfiltered_counts(self) -> VoteCounts:
         return VoteCounts(list(unfiltered(self.members).values()))
 
     def _unfiltered(self, system: System) -> Json | None:
+        """Return a system's leakage without the filters, or None if there are none."""
         if not self._index.scope.describe():
             return None
-        leaked = self._whole.leaked_chars(system)
+        leaked = self._unfiltered_counts.leaked_chars(system)
         return {
             "documents_with_leaked_chars": int(np.count_nonzero(leaked)),
             "documents": len(leaked),
         }
 
-    def _catches(self) -> Json:
-        """Gold spans by type: that only one member masks fully, and that all together leak."""
+    def _masked_by_one_or_none(self) -> Json:
+        """Count by type the gold spans that only one member masks, and those the union leaks."""
         index, everyone = self._index, tuple(range(len(self._names)))
-        masks = [~self._ballot.leaks(System((member,))) for member in everyone]
-        sole = np.sum(masks, axis=0) == 1
+        masks = [~self._counts.leaks(System((member,))) for member in everyone]
+        masked_by_one = np.sum(masks, axis=0) == 1
 
         def by_type(spans: Any) -> dict[str, int]:
             counts = np.bincount(index.gold_type[spans], minlength=len(index.types))
@@ -297,16 +334,47 @@ class Ranking(Displayed):
             return {index.types[code]: int(counts[code]) for code in order if counts[code]}
 
         return {
-            "alone": {n: by_type(own & sole) for n, own in zip(self._names, masks, strict=True)},
-            "none": by_type(self._ballot.leaks(System(everyone))),
+            "alone": {
+                name: by_type(own & masked_by_one)
+                for name, own in zip(self._names, masks, strict=True)
+            },
+            "none": by_type(self._counts.leaks(System(everyone))),
         }
 
 
-def rank(*runs: Subjects, combinations: bool = False, **filters: Any) -> Ranking:
-    """Rank runs on one gold, each under its own contract.
+def rank(
+    *runs: Subjects,
+    combinations: bool = False,
+    mode: str | None = None,
+    group_by: str | None = None,
+    languages: Names | None = None,
+    gold_types: Names | None = None,
+    identifier: str | None = None,
+    where: Mapping[str, Names] | None = None,
+) -> Ranking:
+    """Rank runs on the same gold by how little they leak, each under its own contract.
 
-    Each is a run, an evaluation, a run's folder or a folder of runs; a mapping names them. With
-    `combinations`, their unions and votes are ranked too. `filters` are the filters, `mode` and
-    `group_by` of `RunData.evaluate`.
+    Bounds and intervals hold for all systems at once, by the Bonferroni correction (Dunn, 1961).
+
+    Parameters
+    ----------
+    *runs : Run, Evaluation, path, or a list or mapping of them
+        The runs. A path is a stored run or a folder of runs, and a mapping gives their names.
+    combinations : bool, default False
+        Whether to also rank the ensembles made by union or by vote.
+    mode, group_by, languages, gold_types, identifier, where
+        These apply to every run, as in `Run.evaluate`.
+
+    Returns
+    -------
+    Ranking
+        The systems, best first.
+
+    Examples
+    --------
+    >>> runs = {"v1": evalcore.demo_run("v1"), "v2": evalcore.demo_run("v2")}
+    >>> evalcore.rank(runs).systems()["name"].tolist()
+    ['v2', 'v1']
     """
-    return Ranking(members_of(runs, **filters), combinations)
+    settings = given_arguments(locals(), besides=("runs", "combinations"))
+    return Ranking(members_of(runs, **settings), combinations)

@@ -84,9 +84,9 @@ def test_groups_are_the_unit_of_the_test():
         ({"entities": [span(0, 2)]}, {}, "other annotations"),
         ({"language": "cy"}, {}, "languages"),
         ({}, {"label_map": {"NAME": "PERSON"}}, "label maps differ"),
-        ({}, {"unscored": "unicode"}, "--unscored"),
-        ({}, {"mode": "detection"}, "--mode"),
-        ({}, {"hash_ids": True}, "--hash-ids"),
+        ({}, {"unscored": "unicode"}, "unscored="),
+        ({}, {"mode": "detection"}, "mode="),
+        ({}, {"hash_ids": True}, "hash_ids="),
     ],
 )
 def test_unlike_runs_are_refused_with_what_differs(change, arguments, named):
@@ -119,7 +119,7 @@ def test_the_stray_i_rule_must_agree_only_where_both_runs_have_stray_tags():
     stray = [{"document_id": "a", "tokens": [{"start": 0, "end": 4, "label": "I-NAME"}]}]
     opened = scored(gold, stray, scheme="bio", stray_i="begin")
     assert evalcore.compare(scored(gold, [record("a", [])]), opened).fixed == ["a"]
-    with pytest.raises(evalcore.InputError, match="--stray-i"):
+    with pytest.raises(evalcore.InputError, match="stray_i="):
         evalcore.compare(scored(gold, stray, scheme="bio"), opened)
 
 

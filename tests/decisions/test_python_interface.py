@@ -24,6 +24,8 @@ def run():
         (lambda run: evalcore.gate(run), "max_leakage"),
         (lambda run: evalcore.gate(run, max_new_leaks=1), "baseline"),
         (lambda run: evalcore.combine(run, run, votes=3), "votes"),
+        (lambda run: evalcore.rank(run, run.evaluate(mode="detection")), "mode"),
+        (lambda run: evalcore.compare(run, run.evaluate(mode="detection")), "mode"),
     ],
 )
 def test_an_error_names_the_keyword(run, call, keyword):

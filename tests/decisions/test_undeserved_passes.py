@@ -271,7 +271,7 @@ def test_the_gate_judges_the_map_that_production_applies():
     with pytest.raises(evalcore.InputError, match="label map differs"):
         evalcore.gate(scored(*labelled_per()).evaluate(dropping), max_leakage=0.05)
     other = scored(*labelled_per(), contract=dropping, label_map={"PER": "NAME"})
-    assert "another label map" in doubt(evalcore.gate(other, max_leakage=0.05))
+    assert "different label map" in doubt(evalcore.gate(other, max_leakage=0.05))
 
     # Without the map, production would drop at the default threshold what NAME's level keeps.
     mapless = evalcore.Contract(threshold=0.95, type_thresholds={"NAME": 0.5})
@@ -362,7 +362,7 @@ def test_equal_texts_are_counted():
     gold = [record(str(n), [], text) for n, text in enumerate(["ab", "ba", "ab", "ab", "ba", "c"])]
     report = scored(gold, [record(g["document_id"], []) for g in gold]).evaluate().to_dict()
     assert report["findings"]["repeated_texts"] == 3
-    assert any("no independent evidence" in warning for warning in report["warnings"])
+    assert any("not independent evidence" in warning for warning in report["warnings"])
     assert "repeated_texts" not in named_run([0.9] * 500).manifest["findings"]
 
 
@@ -401,7 +401,7 @@ def test_a_contract_that_needs_the_map_and_lacks_it_is_doubted_when_scored_with(
     levels, label_map = {None: 0.95, "NAME": 0.5}, {"PER": "NAME"}
     mapless = evalcore.Contract(threshold=0.95, type_thresholds={"NAME": 0.5})
     run = scored(*labelled_per(), contract=mapless, label_map=label_map)
-    assert "another label map" in doubt(evalcore.gate(run, max_leakage=0.05))
+    assert "different label map" in doubt(evalcore.gate(run, max_leakage=0.05))
     assert evalcore.gate(
         scored(*labelled_per(), threshold=levels, label_map=label_map), max_leakage=0.05
     )
