@@ -339,7 +339,9 @@ def _audit(evaluation: RunEvaluation, other_gold: dict[str, Source], source: Mov
     if types := evaluation.index.scope.gold_types:
         suspects = [suspect for suspect in suspects if suspect.span[2] in types]
     rules: Json = dict(evaluation.run.manifest["rules"])
-    counting_rules = {name: rules[name] for name in ("unscored", "ignore_words") if name in rules}
+    counting_rules: Json = {
+        name: rules[name] for name in ("unscored", "ignore_words") if name in rules
+    }
     pairs = list(agreement.pairwise_agreement(annotators, documents, counting_rules))
     return Audit(evaluation, _best_first(suspects), pairs, annotators, source)
 

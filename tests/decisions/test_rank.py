@@ -226,7 +226,7 @@ def test_compare_reads_more_leaking_groups_as_worse_though_fewer_documents_leak(
 def test_compare_names_the_run_that_a_note_is_about():
     pair = evalcore.combine({"a": detector((0, 3)), "b": detector()})
     notes = evalcore.compare(detector(), pair).to_dict()["notes"]
-    assert notes[0].startswith("a + b: This is a combination")
+    assert notes[0].startswith("a + b: This is an ensemble")
 
 
 def test_history_is_in_the_order_of_scoring():
