@@ -1,6 +1,6 @@
-"""Every chart of the dashboard, as one call that returns an Altair chart.
+"""Each function here returns one of the dashboard's charts as an Altair chart.
 
-Charts hold aggregated figures and ids, never text. In a notebook they render without a network.
+Charts hold figures and document ids, but never text. A notebook renders them without a network.
 """
 
 from evalcore.charts.averages import differences, micro_macro, outliers, recall, recall_heatmap

@@ -1,4 +1,4 @@
-"""Charts that look behind an average: outliers, slices and differences."""
+"""These charts show what an average hides: outliers, weak slices and uncertain differences."""
 
 import altair as alt
 import numpy as np
@@ -30,11 +30,27 @@ from evalcore.languages import language_name
 HIGHLIGHTED = 10
 MOST_POINTS = 1500
 MOST_ROWS = 60
+_ALWAYS_DRAWN = 200
+_GRID_SIZE = 35
 
 
 def micro_macro(evaluation: Evaluation) -> alt.LayerChart:
-    """Micro beside macro for every metric."""
-    wide = _titled(evaluation.metrics())
+    """Plot each metric's micro average beside its macro average.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        This is the result of `Run.evaluate`.
+
+    Returns
+    -------
+    altair.LayerChart
+
+    Examples
+    --------
+    >>> chart = evalcore.charts.micro_macro(evalcore.demo_run().evaluate())
+    """
+    wide = _with_titles(evaluation.metrics())
     table = wide.melt("metric", ["micro", "macro"], var_name="average", value_name="score")
     return layered(
         table.dropna(),
@@ -48,14 +64,32 @@ def micro_macro(evaluation: Evaluation) -> alt.LayerChart:
 
 
 def outliers(evaluation: Evaluation, metric: str = "char_recall") -> alt.LayerChart:
-    """Each document's score against its weight. The ten that widen a gap most are marked."""
+    """Plot each document's score against its size.
+
+    The ten documents that most widen the gap between the micro and macro averages are highlighted.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        This is the result of `Run.evaluate`.
+    metric : str, default "char_recall"
+        This is one of the names that `Evaluation.metrics` lists.
+
+    Returns
+    -------
+    altair.LayerChart
+
+    Examples
+    --------
+    >>> chart = evalcore.charts.outliers(evalcore.demo_run().evaluate())
+    """
     table = evaluation.outliers(metric)
     kinds = ["widen the gap most", "other documents"]
     widening = table["share_of_gap"].rank(ascending=False, method="first") <= HIGHLIGHTED
-    marked = widening & (table["share_of_gap"] > 0)
+    highlighted = widening & (table["share_of_gap"] > 0)
     if is_small(unwrap(evaluation).estimates()[0].estimates[metric]):
-        marked[:], kinds = False, kinds[1:]
-    table["kind"] = np.where(marked, kinds[0], kinds[-1])
+        highlighted[:], kinds = False, kinds[1:]
+    table["kind"] = np.where(highlighted, kinds[0], kinds[-1])
     averages = evaluation.metrics().set_index("metric").to_dict("index")[metric]
     weight = f"Length: {METRICS[metric].weight} in the document"
     points = {
@@ -71,42 +105,62 @@ def outliers(evaluation: Evaluation, metric: str = "char_recall") -> alt.LayerCh
     }
     layers = [mark("point", points, filled=True, size=70, opacity=0.7)]
     if len(table):
-        higher = max(("micro", "macro"), key=lambda name: averages[name])
-        for name, dash in (("micro", [1, 0]), ("macro", [5, 4])):
-            at = {"y": averages[name]}
-            label = {
-                "text": f"{name} {percent(averages[name])}",
-                "align": "left",
-                "x": "width",
-            }
-            layers.append(guide("rule", at, color=GREY, strokeDash=dash))
-            layers.append(
-                guide("text", at, color=GREY, dx=8, dy=-7 if name == higher else 7, **label)
-            )
+        layers += _average_lines(averages["micro"], averages["macro"])
     table["rank"] = table.index
     columns = ["rank", "document_id", "score", "size", "share_of_gap", "kind"]
-    drawn = _thinned(table, marked).iloc[::-1].sort_values("kind", kind="stable")  # marked on top
+    # The highlighted documents are drawn last, so that they appear on top.
+    drawn = _thin_out(table, highlighted).iloc[::-1].sort_values("kind", kind="stable")
     return layered(drawn[columns], *layers, height=340)
 
 
-def _thinned(table: pd.DataFrame, marked: "pd.Series[bool]") -> pd.DataFrame:
-    """The top of the ranking, and one document for each small cell of the plot that holds any."""
+def _average_lines(micro: float, macro: float) -> list[Spec]:
+    """Return a labelled line for each average, with the labels on the sides that face apart."""
+    higher = "micro" if micro >= macro else "macro"
+    layers = []
+    for name, value, dash in (("micro", micro, [1, 0]), ("macro", macro, [5, 4])):
+        label = {"text": f"{name} {percent(value)}", "align": "left", "x": "width"}
+        shift = -7 if name == higher else 7
+        layers.append(guide("rule", {"y": value}, color=GREY, strokeDash=dash))
+        layers.append(guide("text", {"y": value}, color=GREY, dx=8, dy=shift, **label))
+    return layers
+
+
+def _thin_out(table: pd.DataFrame, highlighted: "pd.Series[bool]") -> pd.DataFrame:
+    """Return the top-ranked documents, and one for each occupied cell of a grid on the plot."""
     if len(table) <= MOST_POINTS:
         return table
-    across = np.log(table["size"]) / np.log(table["size"].max() + 1)
-    cell = (across * 35).round() * 100 + (table["score"] * 35).round()
-    kept: pd.DataFrame = table[marked | (table.index < 200) | ~cell.duplicated()]
+    relative_size = np.log(table["size"]) / np.log(table["size"].max() + 1)
+    cell = (relative_size * _GRID_SIZE).round() * 100 + (table["score"] * _GRID_SIZE).round()
+    kept: pd.DataFrame = table[highlighted | (table.index < _ALWAYS_DRAWN) | ~cell.duplicated()]
     return kept
 
 
 def recall(evaluation: Evaluation, by: str | None = None) -> alt.LayerChart:
-    """Each kind of recall with its 95% interval, weakest first (up to 60)."""
+    """Plot each kind of recall with its 95% interval, for the 60 weakest groups.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        This is the result of `Run.evaluate`.
+    by : str, default "type"
+        This groups the gold spans, as in `Evaluation.recall`.
+
+    Returns
+    -------
+    altair.LayerChart
+
+    Examples
+    --------
+    >>> chart = evalcore.charts.recall(evalcore.demo_run().evaluate())
+    """
     kinds = list(RECALLS)
     table = evaluation.recall(by).dropna()
     names = table["group"].map(language_name) if by == "language" else table["group"]
-    table["label"] = [f"{g} ({n:,})" for g, n in zip(names, table["gold_spans"], strict=True)]
+    table["label"] = [
+        f"{name} ({count:,})" for name, count in zip(names, table["gold_spans"], strict=True)
+    ]
     weakest = table[table["kind"] == "fully masked"].sort_values("recall")["label"][:MOST_ROWS]
-    looks = series("kind", kinds, [SKY, LEAK, GREEN, GREY])
+    style = series("kind", kinds, [SKY, LEAK, GREEN, GREY])
     axis: Spec = {
         "title": "Recall, with its 95% interval",
         "axis": SHARE | {"orient": "top", "tickCount": 10},
@@ -115,9 +169,9 @@ def recall(evaluation: Evaluation, by: str | None = None) -> alt.LayerChart:
     return layered(
         table[table["label"].isin(weakest)],
         mark(
-            "rule", {"x": number("low", **axis), "x2": {"field": "high"}, "color": looks["color"]}
+            "rule", {"x": number("low", **axis), "x2": {"field": "high"}, "color": style["color"]}
         ),
-        mark("point", {"x": number("recall", **axis), **looks}, filled=True, size=70, opacity=1),
+        mark("point", {"x": number("recall", **axis), **style}, filled=True, size=70, opacity=1),
         y=category(
             "label", list(weakest), axis={"labelLimit": 280, "grid": True, "tickBand": "extent"}
         ),
@@ -130,10 +184,25 @@ def recall(evaluation: Evaluation, by: str | None = None) -> alt.LayerChart:
 
 
 def recall_heatmap(evaluation: Evaluation) -> alt.LayerChart:
-    """Fully masked recall of each type in each language."""
+    """Plot the fully masked recall of each type in each language.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        This is the result of `Run.evaluate`.
+
+    Returns
+    -------
+    altair.LayerChart
+
+    Examples
+    --------
+    >>> chart = evalcore.charts.recall_heatmap(evalcore.demo_run().evaluate())
+    """
     table = evaluation.recall_by_type_and_language()
     table["label"] = [
-        f"{a:,}/{b:,}" for a, b in zip(table["found"], table["gold_spans"], strict=True)
+        f"{found:,}/{total:,}"
+        for found, total in zip(table["found"], table["gold_spans"], strict=True)
     ]
     legend = {"format": "%", "title": "Fully masked", "gradientLength": 120}
     return layered(
@@ -155,26 +224,43 @@ def recall_heatmap(evaluation: Evaluation) -> alt.LayerChart:
 
 
 def differences(comparison: Comparison, by: str = "overall") -> alt.LayerChart:
-    """Candidate minus baseline with paired 95% intervals: "overall", by "type" or "language"."""
+    """Plot the candidate's metrics minus the baseline's, with paired 95% intervals.
+
+    Parameters
+    ----------
+    comparison : Comparison
+        This is the result of `evalcore.compare`.
+    by : {"overall", "type", "language"}, default "overall"
+        This selects the slices that are compared.
+
+    Returns
+    -------
+    altair.LayerChart
+
+    Examples
+    --------
+    >>> comparison = evalcore.compare(evalcore.demo_run("v1"), evalcore.demo_run("v2"))
+    >>> chart = evalcore.charts.differences(comparison)
+    """
     table = comparison.differences().dropna()
     table = table[table["by"] == by]
-    readings = [reading({str(k): v for k, v in row.items()}) for row in table.to_dict("records")]
-    table = _titled(table).assign(
-        change=[of if of in (BETTER, WORSE) else UNCLEAR for of in readings]
+    changes = [reading({str(k): v for k, v in row.items()}) for row in table.to_dict("records")]
+    table = _with_titles(table).assign(
+        change=[change if change in (BETTER, WORSE) else UNCLEAR for change in changes]
     )
     if by != "overall":
         table["metric"] = table["group"] + ": " + table["metric"]
-    looks = series("change", [BETTER, WORSE, UNCLEAR], [MASKED, LEAK, GREY])
+    style = series("change", [BETTER, WORSE, UNCLEAR], [MASKED, LEAK, GREY])
     axis: Spec = {"title": "Candidate minus baseline", "axis": {"format": "+~%"}}
     rows = list(table["metric"])
     return layered(
         table,
         guide("rule", {"x": 0}, color=GREY),
         mark(
-            "rule", {"x": number("low", **axis), "x2": {"field": "high"}, "color": looks["color"]}
+            "rule", {"x": number("low", **axis), "x2": {"field": "high"}, "color": style["color"]}
         ),
         mark(
-            "point", {"x": number("difference", **axis), **looks}, filled=True, size=70, opacity=1
+            "point", {"x": number("difference", **axis), **style}, filled=True, size=70, opacity=1
         ),
         y=category("metric", rows, axis={"labelLimit": 280, "grid": True, "labelFlush": False}),
         tooltip=tooltips(metric=None, baseline=".2%", candidate=".2%", low="+.2%", high="+.2%"),
@@ -182,5 +268,6 @@ def differences(comparison: Comparison, by: str = "overall") -> alt.LayerChart:
     )
 
 
-def _titled(table: pd.DataFrame) -> pd.DataFrame:
+def _with_titles(table: pd.DataFrame) -> pd.DataFrame:
+    """Return the table with each metric's name replaced by its title."""
     return table.assign(metric=table["metric"].map(title_of))

@@ -1,4 +1,4 @@
-"""What all charts share: safe data, axes, colours, and display without a network."""
+"""These helpers build the layers, axes and colours that all charts share."""
 
 from collections.abc import Sequence
 from importlib.util import find_spec
@@ -10,7 +10,7 @@ import pandas as pd
 from evalcore.display import AMBER, GREY, SERIES, SKY
 from evalcore.errors import printable
 
-# Part of a chart in Vega-Lite's own terms, which merge and share more easily than Altair's classes.
+# A spec is a fragment of Vega-Lite JSON. Plain dicts are easier to merge than Altair's classes.
 Spec: TypeAlias = dict[str, Any]
 
 SHARE = {"format": "~%"}
@@ -24,7 +24,7 @@ _ROOM_FOR_AXES = 130
 
 
 class OfflineChart(alt.LayerChart):
-    """Altair's default notebook renderer loads scripts from a CDN. This one loads nothing."""
+    """This chart displays in a notebook without the scripts that Altair would load from a CDN."""
 
     def _repr_mimebundle_(self, *args: Any, **kwargs: Any) -> Any:
         bundle: dict[str, Any] = {"application/vnd.vegalite.v5+json": self.to_dict()}
@@ -34,9 +34,10 @@ class OfflineChart(alt.LayerChart):
 
 
 def as_svg(chart: alt.LayerChart) -> str:
+    """Render a chart as a static SVG image, without using the network."""
     import vl_convert
 
-    # Invisible hover targets and a spoken label on every mark would be most of a static picture.
+    # Invisible hover targets and each mark's accessibility label would be most of the file.
     spec = chart.to_dict()
     spec["layer"] = [layer for layer in spec["layer"] if layer["mark"].get("opacity") != 0]
     spec["config"] = spec.get("config", {}) | {"aria": False}
@@ -44,38 +45,47 @@ def as_svg(chart: alt.LayerChart) -> str:
 
 
 def layered(table: pd.DataFrame, *layers: Spec, height: int = 340, **shared: Any) -> OfflineChart:
-    """A chart of the table. `shared` are the encodings that every layer has."""
+    """Return a chart that draws the table in these layers. `shared` holds their common encodings.
+
+    Control characters in the table's strings are spelled out.
+    """
     table = table.copy()
     for name in table.columns:
         if pd.api.types.is_string_dtype(table[name]):
             table[name] = table[name].map(printable)
-    parts = [
-        alt.Chart(
-            layer.get("data", alt.Undefined),
-            alt.FacetedEncoding(**(({} if "data" in layer else shared) | layer["encoding"])),
-            layer["mark"],
-            transform=layer.get("transform", alt.Undefined),
+    parts = []
+    for layer in layers:
+        # A layer with its own data lacks the columns that the shared encodings refer to.
+        encoding = layer["encoding"] if "data" in layer else shared | layer["encoding"]
+        parts.append(
+            alt.Chart(
+                layer.get("data", alt.Undefined),
+                alt.FacetedEncoding(**encoding),
+                layer["mark"],
+                transform=layer.get("transform", alt.Undefined),
+            )
         )
-        for layer in layers
-    ]
     return OfflineChart(data=table, layer=parts, width=_WIDTH, height=height, autosize="fit")
 
 
-def rows_height(rows: int, each: int = 28) -> int:
-    return _ROOM_FOR_AXES + each * max(rows, 1)
+def rows_height(rows: int, row_height: int = 28) -> int:
+    """Return the height in pixels of a chart with this many rows."""
+    return _ROOM_FOR_AXES + row_height * max(rows, 1)
 
 
 def number(field: str, title: str | None = None, **options: Any) -> Spec:
+    """Return the encoding of a numeric column."""
     return {"field": field, "type": "quantitative", "title": title, **options}
 
 
 def category(field: str, order: Sequence[str] | None = None, **options: Any) -> Spec:
+    """Return the encoding of a categorical column, optionally in a fixed order."""
     sort = {} if order is None else {"sort": [printable(name) for name in order]}
     return {"field": field, "type": "nominal", "title": None, **sort, **options}
 
 
 def series(field: str, names: Sequence[str], colours: Sequence[str] = SERIES) -> Spec:
-    """Colour and shape together, so that neither has to carry the meaning alone."""
+    """Return encodings that tell series apart by shape too, for readers who cannot see colour."""
     domain = [printable(name) for name in names]
     legend = LEGEND if len(names) > 1 else None
     return {
@@ -85,7 +95,7 @@ def series(field: str, names: Sequence[str], colours: Sequence[str] = SERIES) ->
 
 
 def tooltips(**formats: str | None) -> list[Spec]:
-    """Columns by name, each with its number format, or None for a string."""
+    """Return a tooltip for these columns. Each value is a number format, or None for a string."""
     return [
         {"field": name, "title": name.replace("_", " ")}
         | ({"type": "quantitative", "format": format_} if format_ else {"type": "nominal"})
@@ -94,11 +104,12 @@ def tooltips(**formats: str | None) -> list[Spec]:
 
 
 def mark(kind: str, encoding: Spec | None = None, **style: Any) -> Spec:
+    """Return a layer that draws the table with one kind of Vega-Lite mark."""
     return {"mark": {"type": kind, **style}, "encoding": encoding or {}}
 
 
 def recall_cells(legend: Spec | None, *, labelled: bool) -> list[Spec]:
-    """A heatmap's layers: cells coloured by `recall`, and their `label` where there is room."""
+    """Return the layers of a heatmap of the `recall` column, optionally showing its `label`."""
     scale = {"domain": [0, 0.75, 1], "range": [AMBER, "#F4F1E8", SKY], "interpolate": "rgb"}
     colour = {"color": number("recall", scale=scale, legend=legend)}
     cells = mark("rect", colour, stroke=GREY, strokeWidth=0.3)
@@ -107,12 +118,12 @@ def recall_cells(legend: Spec | None, *, labelled: bool) -> list[Spec]:
 
 
 def guide(kind: str, encoding: Spec, **style: Any) -> Spec:
-    """A layer drawn once, at constant positions."""
-    at = {channel: {"datum": float(value)} for channel, value in encoding.items()}
-    return mark(kind, at, **style) | {"data": {"values": [{"guide": 0}]}}
+    """Return a layer that is drawn once at constant positions, such as a reference line."""
+    constants = {channel: {"datum": float(value)} for channel, value in encoding.items()}
+    return mark(kind, constants, **style) | {"data": {"values": [{"guide": 0}]}}
 
 
 def ranked(table: pd.DataFrame, name: str, by: str) -> list[str]:
-    """The values of one column, by the total of another, largest first."""
+    """Return the distinct values of column `name`, in descending order of their sum of `by`."""
     totals = table.groupby(name)[by].sum().sort_values(ascending=False, kind="stable")
     return [str(value) for value in totals.index]

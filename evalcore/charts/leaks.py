@@ -1,4 +1,4 @@
-"""Charts of what leaks, and why."""
+"""These charts show what leaks, and why."""
 
 import altair as alt
 import pandas as pd
@@ -30,7 +30,21 @@ _STATES = {"gold, leaks": LEAK, "gold, masked": GREEN, "mask": MASKED, "unused p
 
 
 def causes(evaluation: Evaluation) -> alt.LayerChart:
-    """Leaking gold spans by type and cause, for the 20 types that leak most."""
+    """Plot the leaking gold spans by type and cause, for the 20 types that leak most.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        This is the result of `Run.evaluate`.
+
+    Returns
+    -------
+    altair.LayerChart
+
+    Examples
+    --------
+    >>> chart = evalcore.charts.causes(evalcore.demo_run().evaluate())
+    """
     table = evaluation.causes()
     types = ranked(table, "type", "spans")[:MOST_TYPES]
     present = set(table["cause"])
@@ -49,7 +63,21 @@ def causes(evaluation: Evaluation) -> alt.LayerChart:
 
 
 def leak_sizes(evaluation: Evaluation) -> alt.LayerChart:
-    """How much of its gold each leaking document leaves visible."""
+    """Plot a histogram of the share of gold characters that leaking documents leave visible.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        This is the result of `Run.evaluate`.
+
+    Returns
+    -------
+    altair.LayerChart
+
+    Examples
+    --------
+    >>> chart = evalcore.charts.leak_sizes(evalcore.demo_run().evaluate())
+    """
     return layered(
         documents.leak_sizes(unwrap(evaluation)),
         mark("bar", color=LEAK, binSpacing=2),
@@ -68,11 +96,29 @@ def leak_sizes(evaluation: Evaluation) -> alt.LayerChart:
 
 
 def confusion(evaluation: Evaluation) -> alt.LayerChart:
-    """Gold types against the predicted types that overlap them, with missed and spurious."""
+    """Plot a confusion matrix of gold types against the predicted types that overlap them.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        This is the result of `Run.evaluate`.
+
+    Returns
+    -------
+    altair.LayerChart
+
+    Examples
+    --------
+    >>> chart = evalcore.charts.confusion(evalcore.demo_run().evaluate())
+    """
     table = evaluation.confusion()
     gold = sorted(set(table["gold_type"]) - {SPURIOUS})
     predicted = set(table["predicted_type"]) - {MISSED}
-    columns = [*(t for t in gold if t in predicted), *sorted(predicted - set(gold)), MISSED]
+    columns = [
+        *(name for name in gold if name in predicted),
+        *sorted(predicted - set(gold)),
+        MISSED,
+    ]
     table["shade"] = table["spans"] / table.groupby("gold_type")["spans"].transform("sum")
     table["agrees"] = table["gold_type"] == table["predicted_type"]
     colour = {"condition": {"test": "datum.agrees", "value": SKY}, "value": AMBER}
@@ -95,7 +141,22 @@ def confusion(evaluation: Evaluation) -> alt.LayerChart:
 
 
 def document_map(document: Document) -> alt.LayerChart:
-    """Where a document's spans lie, by type, without its text."""
+    """Plot the positions of one document's gold and predicted spans, without its text.
+
+    Parameters
+    ----------
+    document : Document
+        This is the result of `Evaluation.document`.
+
+    Returns
+    -------
+    altair.LayerChart
+
+    Examples
+    --------
+    >>> document = evalcore.demo_run().evaluate().document("doc-063")
+    >>> chart = evalcore.charts.document_map(document)
+    """
     spans = [span for span in document.marks if span.parts]
     spans = sorted(spans, key=lambda span: not span.leaked_chars)[:MOST_SPANS]
     rows = [
@@ -103,13 +164,13 @@ def document_map(document: Document) -> alt.LayerChart:
             "type": span.type,
             "side": span.side,
             "state": _state(span),
-            "start": low,
-            "end": high,
+            "start": start,
+            "end": end,
             "score": span.score,
             "outcome": span.outcome,
         }
         for span in spans
-        for low, high in span.parts
+        for start, end in span.parts
     ]
     table = pd.DataFrame(
         rows, columns=["type", "side", "state", "start", "end", "score", "outcome"]
@@ -125,13 +186,9 @@ def document_map(document: Document) -> alt.LayerChart:
         "color": category("state", scale=scale, legend=LEGEND),
         "tooltip": tooltips(side=None, type=None, start="d", end="d", score=".3f", outcome=None),
     }
-    layers = [mark("bar", bars, clip=True)]
-    # A short span in a long document would be thinner than a pixel.
-    layers.append(
-        mark(
-            "tick", {k: v for k, v in bars.items() if k != "x2"}, clip=True, thickness=2, opacity=1
-        )
-    )
+    # The bar of a short span in a long document is thinner than a pixel, so a tick marks it too.
+    ticks = {channel: encoding for channel, encoding in bars.items() if channel != "x2"}
+    layers = [mark("bar", bars, clip=True), mark("tick", ticks, clip=True, thickness=2, opacity=1)]
     if document.window_end is not None:
         layers.append(
             guide("rule", {"x": document.window_end}, color=GREY, strokeDash=[4, 4], clip=True)
@@ -140,6 +197,7 @@ def document_map(document: Document) -> alt.LayerChart:
 
 
 def _state(span: Mark) -> str:
+    """Return the legend entry that a span belongs to."""
     if span.side == "gold":
         return "gold, leaks" if span.leaked_chars else "gold, masked"
     return "mask" if span.masks else "unused prediction"

@@ -1,4 +1,4 @@
-"""Charts of several detectors: their trade-off, their recall by type, and their history."""
+"""These charts compare several detectors, or several runs over time."""
 
 import altair as alt
 import numpy as np
@@ -22,31 +22,49 @@ from evalcore.decisions.rank import Ranking
 from evalcore.decisions.rank_summary import leading
 from evalcore.display import AMBER, GREY, LEAK, MASKED, percent
 from evalcore.errors import validate_choice
+from evalcore.files import Json
 
 _KINDS = {"Detector": MASKED, "Union": LEAK, "Vote": AMBER}
 _MEASURES = {"leakage_rate": "Documents that leak", "over_redaction": "Over-redaction"}
-_WIDE_RANGE = 30
+_LOG_SCALE_RATIO = 30
+# About this many letters and lines of text fit in the plot.
 _LETTERS_ACROSS = 60
+_LINES_DOWN = 20
 
 
 def pareto(ranking: Ranking) -> alt.LayerChart:
-    """Leaked spans against over-redaction, with the Pareto front. A number is a place."""
+    """Plot each system's leaked spans against its over-redaction, with the Pareto front.
+
+    A label such as #2 gives the system's place in the ranking.
+
+    Parameters
+    ----------
+    ranking : Ranking
+        This is the result of `evalcore.rank`.
+
+    Returns
+    -------
+    altair.LayerChart
+
+    Examples
+    --------
+    >>> runs = {name: evalcore.demo_run(name) for name in ("v1", "v2")}
+    >>> chart = evalcore.charts.pareto(evalcore.rank(runs))
+    """
     systems = ranking.figures["systems"]
     table = ranking.systems().fillna({"over_redaction": 0})
-    table["kind"] = [
-        "Detector" if len(of["members"]) == 1 else "Union" if of["votes"] == 1 else "Vote"
-        for of in systems
-    ]
+    table["kind"] = [_kind_of(system) for system in systems]
     table["label"] = _labels(table)
     kinds = [kind for kind in _KINDS if kind in set(table["kind"])]
     front = mark("line", color=GREY, strokeDash=[4, 3], interpolate="step-after")
-    looks = series("kind", kinds, [_KINDS[kind] for kind in kinds])
-    points = mark("point", looks, filled=True, size=110, opacity=0.85)
+    style = series("kind", kinds, [_KINDS[kind] for kind in kinds])
+    points = mark("point", style, filled=True, size=110, opacity=0.85)
     return layered(
         table,
         front | {"transform": [{"filter": "datum.pareto"}]},
         points | {"transform": [{"filter": "datum.kind != 'Detector'"}]},
-        points | {"transform": [{"filter": "datum.kind == 'Detector'"}]},  # on top of an equal vote
+        # Detectors are drawn last, so that an ensemble with the same figures cannot hide one.
+        points | {"transform": [{"filter": "datum.kind == 'Detector'"}]},
         mark(
             "text",
             {"text": category("label")},
@@ -63,7 +81,7 @@ def pareto(ranking: Ranking) -> alt.LayerChart:
             axis=SHARE | {"tickCount": 6},
             scale={"padding": 25, "nice": False},
         ),
-        y=_leaked_spans(table["leaked_spans"]),
+        y=_leaked_spans_axis(table["leaked_spans"]),
         tooltip=tooltips(
             name=None, documents_with_leaked_chars=",d", leaked_spans=",d", over_redaction=".2%"
         ),
@@ -71,33 +89,54 @@ def pareto(ranking: Ranking) -> alt.LayerChart:
     )
 
 
+def _kind_of(system: Json) -> str:
+    if len(system["members"]) == 1:
+        return "Detector"
+    return "Union" if system["votes"] == 1 else "Vote"
+
+
 def _labels(table: pd.DataFrame) -> list[str]:
-    """The best, then the detectors by name, then the front by place, while there is room."""
+    """Return a label for each point, or an empty one where it would overlap another label.
+
+    The best system is labelled first, then single detectors, then the rest of the Pareto front.
+    A detector shows its name if that fits, and every other label is a place in the ranking.
+    """
     x, y = table["over_redaction"].to_numpy(), table["leaked_spans"].to_numpy()
-    y = np.log1p(y) if _is_wide(table["leaked_spans"]) else y
-    single = table["kind"].to_numpy() == "Detector"
-    letter = x.max() / _LETTERS_ACROSS
-    labels, taken = [""] * len(table), list[int]()
-    for at in dict.fromkeys([0, *np.flatnonzero(single), *np.flatnonzero(table["pareto"])]):
-        level = [other for other in taken if abs(y[other] - y[at]) <= np.ptp(y) / 20]
-        for label in (*([table["name"][at]] if single[at] else []), f"#{at + 1}"):
-            ends = {other: x[other] + letter * (len(labels[other]) + 2) for other in level}
-            end = x[at] + letter * (len(label) + 2)
-            if all(x[at] > its_end or end < x[other] for other, its_end in ends.items()):
-                labels[at] = label
-                taken.append(at)
+    if _needs_log_scale(table["leaked_spans"]):
+        y = np.log1p(y)
+    is_detector = table["kind"].to_numpy() == "Detector"
+    letter_width, line_height = x.max() / _LETTERS_ACROSS, np.ptp(y) / _LINES_DOWN
+    placed: dict[int, str] = {}
+
+    def right_edge(row: int, label: str) -> float:
+        return float(x[row] + letter_width * (len(label) + 2))
+
+    def fits(row: int, label: str) -> bool:
+        return all(
+            abs(y[other] - y[row]) > line_height
+            or x[row] > right_edge(other, other_label)
+            or right_edge(row, label) < x[other]
+            for other, other_label in placed.items()
+        )
+
+    for row in dict.fromkeys([0, *np.flatnonzero(is_detector), *np.flatnonzero(table["pareto"])]):
+        place = f"#{row + 1}"
+        for label in [table["name"][row], place] if is_detector[row] else [place]:
+            if fits(row, label):
+                placed[row] = label
                 break
-    return labels
+    return [placed.get(row, "") for row in range(len(table))]
 
 
-def _is_wide(counts: "pd.Series[int]") -> bool:
-    """One poor system must not flatten the good ones into a line."""
-    return bool(counts.max() >= _WIDE_RANGE * max(counts.min(), 1))
+def _needs_log_scale(counts: "pd.Series[int]") -> bool:
+    """Return whether the counts need a log scale, so that a poor system does not hide the rest."""
+    return bool(counts.max() >= _LOG_SCALE_RATIO * max(counts.min(), 1))
 
 
-def _leaked_spans(counts: "pd.Series[int]") -> Spec:
+def _leaked_spans_axis(counts: "pd.Series[int]") -> Spec:
+    """Return the encoding of the leaked spans, on a log scale if their range is wide."""
     most = int(counts.max())
-    if not _is_wide(counts):
+    if not _needs_log_scale(counts):
         return number("leaked_spans", "Leaked spans", axis=WHOLE)
     ticks = [0, *(10**power for power in range(len(str(most)) + 1))]
     scale = {"type": "symlog", "domain": [0, 2 * most], "nice": False}
@@ -110,8 +149,23 @@ def _leaked_spans(counts: "pd.Series[int]") -> Spec:
 
 
 def recall_by_system(ranking: Ranking) -> alt.LayerChart:
-    """Fully masked recall of each type, under each detector and the ten best combinations."""
-    names = [of["name"] for of in leading(ranking.figures["systems"])]
+    """Plot each type's fully masked recall under each detector and the ten best ensembles.
+
+    Parameters
+    ----------
+    ranking : Ranking
+        This is the result of `evalcore.rank`.
+
+    Returns
+    -------
+    altair.LayerChart
+
+    Examples
+    --------
+    >>> runs = {name: evalcore.demo_run(name) for name in ("v1", "v2")}
+    >>> chart = evalcore.charts.recall_by_system(evalcore.rank(runs))
+    """
+    names = [system["name"] for system in leading(ranking.figures["systems"])]
     table = ranking.recall()
     table = table[table["name"].isin(names)]
     table = table.assign(label=table["recall"].map(percent))
@@ -126,7 +180,24 @@ def recall_by_system(ranking: Ranking) -> alt.LayerChart:
 
 
 def history(runs: History, measure: str = "leakage_rate") -> alt.LayerChart:
-    """The runs in order: their "leakage_rate" with its 95% interval, or their "over_redaction"."""
+    """Plot one measure for a series of runs, in order.
+
+    Parameters
+    ----------
+    runs : History
+        This is the result of `evalcore.history`.
+    measure : {"leakage_rate", "over_redaction"}, default "leakage_rate"
+        The leakage rate is drawn with its 95% interval.
+
+    Returns
+    -------
+    altair.LayerChart
+
+    Examples
+    --------
+    >>> runs = {name: evalcore.demo_run(name) for name in ("v1", "v2")}
+    >>> chart = evalcore.charts.history(evalcore.history(runs))
+    """
     table = runs.runs()
     # Runs are evenly spaced, since several are often scored in one second.
     table["when"] = table["created"].str[:10] + " " + table["name"]

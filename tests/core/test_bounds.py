@@ -1,4 +1,4 @@
-"""Exact intervals, and those from weighted documents with one unseen."""
+"""Clopper-Pearson intervals, and the Bayesian bootstrap with one worst-case document."""
 
 import numpy as np
 import pytest
@@ -54,14 +54,17 @@ def test_one_document_wholly_missed_is_one_miss_in_that_many_documents():
 
 
 @pytest.mark.parametrize("risk", [0.05, 0.05 / 20])
-def test_the_bounds_are_quantiles_of_weighted_documents_with_one_unseen(risk):
+def test_the_bounds_are_quantiles_of_a_bayesian_bootstrap_with_one_worst_case(risk):
     random = np.random.default_rng(0)
     found, spans = clustered(random, 40)
     weights = random.exponential(size=(200_000, 41))
-    unseen = weights[:, 0] * (spans**2).sum() / spans.sum()
-    above, below = weights[:, 1:] @ found, weights[:, 1:] @ spans + unseen
+    worst_case = weights[:, 0] * (spans**2).sum() / spans.sum()
+    above, below = weights[:, 1:] @ found, weights[:, 1:] @ spans + worst_case
     rates = Tally(Units(np.arange(40), risk), np.arange(40)).rate(found, spans)
-    lower, upper = np.quantile(above / below, risk), np.quantile((above + unseen) / below, 1 - risk)
+    lower, upper = (
+        np.quantile(above / below, risk),
+        np.quantile((above + worst_case) / below, 1 - risk),
+    )
     # Past what the draws resolve, the bounds may be wider, and never narrower.
     wider = 0.012 if risk == 0.05 else 0.07
     assert lower - wider <= rates.lower_bound[0] <= lower + 0.012
