@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -161,19 +161,22 @@ def chunk_of(records: Sequence[Record]) -> Chunk:
     sources = array([record.where.source for record in records], pa.string())
     columns["source"] = sources.dictionary_encode()
     columns["number"] = array([record.where.number for record in records], pa.int64())
-    metadata = [record.metadata or {} for record in records]
-    keys = dict.fromkeys(key for fields in metadata for key in fields)
     return Chunk(
         pa.table(columns),
         span_table([span for record in records for span in record.spans]),
         bounds_of([len(record.spans) for record in records]),
-        {
-            valid_text(key): array([fields.get(key) for fields in metadata], pa.string())
-            for key in keys
-        },
+        _metadata_columns([record.metadata or {} for record in records]),
         {row: record.words for row, record in enumerate(records) if record.words},
         {row: record.fault for row, record in enumerate(records) if record.fault},
     )
+
+
+def _metadata_columns(metadata: Sequence[Mapping[str, str | None]]) -> dict[str, pa.Array]:
+    keys = dict.fromkeys(key for fields in metadata for key in fields)
+    return {
+        valid_text(key): array([fields.get(key) for fields in metadata], pa.string())
+        for key in keys
+    }
 
 
 def joined(chunks: list[Chunk]) -> Chunk:

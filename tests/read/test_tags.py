@@ -105,7 +105,7 @@ def test_an_i_tag_does_not_reach_across_rows_that_were_left_out():
         (tokens_of(["O", "O"])[::-1], {}, "backwards"),
         (tokens_of(["O", "O", "O"]), {}, "outside the text"),
         (tokens_of([3]), {}, "needs a tag"),
-        (tokens_of(["S-A"]), {"scheme": "bio"}, "--scheme bio"),
+        (tokens_of(["S-A"]), {"scheme": "bio"}, 'scheme="bio"'),
         (["x"], {}, "wrong type"),
         ([], {"span_score": "max"}, "product, minimum"),
     ],

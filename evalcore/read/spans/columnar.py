@@ -1,9 +1,14 @@
-"""The fast reading path, in which Arrow parses a block and no span becomes a Python object."""
+"""Read spans on the fast path, where Arrow parses a block and no span becomes a Python object.
+
+The result must equal that of the plain reader, `SpanList.convert`. Anything unusual or wrong is
+therefore left to the plain reader, which also words the errors.
+"""
 
 import json
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import reduce
 from itertools import islice
 from typing import Any
@@ -38,30 +43,30 @@ from evalcore.read.values import (
     scalar_text,
 )
 
-# The fast way to a chunk: Arrow parses a block, and no span becomes a Python object.
-#
-# The result must equal what `SpanList.convert` gives. Anything unusual, and anything wrong,
-# is therefore left to that function, which also words the errors.
-
 
 class UnusualError(Exception):
-    """This block needs the plain reader."""
+    """Raised when a block needs the plain reader."""
 
 
+# Any of these sends a block to the plain reader, which either reads it or explains the fault.
 DOUBTS = (UnusualError, BadValueError, pa.ArrowException, ValueError, TypeError, OverflowError,
            RecursionError)  # fmt: skip
-_EXACT_FLOATS = 2**53
-_SAMPLE = 20  # lines, and items of each list, that a schema is first learnt from
-_DEEPEST = 20
+_LARGEST_EXACT_FLOAT = 2**53
+_SAMPLE_SIZE = 20  # A schema is first learnt from this many lines, and items of each list.
+_MAX_NESTING = 20
 
 
 def _require(condition: object) -> None:
+    """Send the block to the plain reader unless the condition holds."""
     if not condition:
         raise UnusualError
 
 
 def _shortened(record: dict[str, Any]) -> dict[str, Any]:
-    return {key: v[:_SAMPLE] if isinstance(v, list) else v for key, v in record.items()}
+    return {
+        key: value[:_SAMPLE_SIZE] if isinstance(value, list) else value
+        for key, value in record.items()
+    }
 
 
 class LineParser:
@@ -74,31 +79,33 @@ class LineParser:
         self._schema = pa.schema([])
 
     def parse(self, block: bytes) -> tuple[pa.Table, NDArray[np.int64]] | None:
-        """The block's rows, and the line of each, counted from 0."""
+        """Return the block's rows and their line numbers from 0, or None if parsing fails."""
         data = np.frombuffer(block, np.uint8)
         starts = np.concatenate([[0], np.flatnonzero(data[:-1] == ord("\n")) + 1])
         ends = np.append(starts[1:], len(data))
-        lines = np.flatnonzero(ends - starts > 2)
-        blank = np.flatnonzero(ends - starts <= 2)
+        is_short = ends - starts <= len(b"\r\n")
+        lines = np.flatnonzero(~is_short)
         if not len(lines) or (data[starts[lines]] != ord("{")).any():
             return None
-        if any(block[starts[line] : ends[line]].strip(b" \r\n") for line in blank):
+        if any(block[starts[n] : ends[n]].strip(b" \r\n") for n in np.flatnonzero(is_short)):
             return None
-        for attempt, sample in enumerate((0, _SAMPLE, len(lines))):
-            try:
-                if sample:
-                    pieces = zip(starts[lines], ends[lines], strict=True)
-                    values = [json.loads(block[a:b]) for a, b in islice(pieces, sample)]
-                    self._learn(values if attempt == 2 else list(map(_shortened, values)))
+
+        def records() -> Iterator[Any]:
+            return (json.loads(block[starts[line] : ends[line]]) for line in lines)
+
+        # The known schema is tried first, then one extended by a sample, and then by every line.
+        for examples in ((), map(_shortened, islice(records(), _SAMPLE_SIZE)), records()):
+            with suppress(*DOUBTS):
+                if values := list(examples):
+                    self._learn(values)
                 table = self._read(block)
                 _require(len(table) == len(lines))
-            except DOUBTS:
-                continue
-            return table, lines
+                return table, lines
         return None
 
     def _learn(self, values: list[Any]) -> None:
-        _require(not is_deeper(values, _DEEPEST))
+        """Extend the schema with the fields and types of these records."""
+        _require(not is_deeper(values, _MAX_NESTING))
         seen = pa.schema(list(pa.infer_type(values)))
         self._schema = pa.unify_schemas([self._schema, seen], promote_options="permissive")
 
@@ -117,6 +124,10 @@ class LineParser:
 def table_chunk(
     table: pa.Table, format: SpanList, source: str, numbers: NDArray[np.int64], plan: ReadingPlan
 ) -> Chunk | None:
+    """Convert a table with one document in each row, or return None if it needs the plain reader.
+
+    `source` and `numbers` give the file and the line of each row, for error messages.
+    """
     format = format.named(plan)
     findings: Counter[str] = Counter()
     try:
@@ -126,30 +137,31 @@ def table_chunk(
         records = single(table.to_struct_array())
         lists = _field(records, format.lists)
         _require(lists is not None and not lists.null_count)
-        lists = _embedded(lists) if _is_string(lists) else lists
+        lists = _parse_embedded_lists(lists) if _is_string(lists) else lists
         _require(pa.types.is_list(lists.type) or pa.types.is_large_list(lists.type))
-        columns = _documents(records, format)
+        columns = _document_columns(records, format)
         columns["source"] = pa.DictionaryArray.from_arrays(np.zeros(len(table), np.int32), [source])
         columns["number"] = pa.array(numbers, pa.int64())
         counts = lists.value_lengths().to_numpy()
         if format.tagged:
-            decoded = _decoded(lists.flatten(), counts, plan.options, findings)
+            decoded = _decode_tokens(lists.flatten(), counts, plan.options, findings)
             spans, counts = batches.spans_from(decoded.spans), decoded.counts
             columns |= {
                 "reach": pa.array(decoded.reach),
                 "all_tokens": pa.array(decoded.all_tokens),
             }
         else:
-            spans = _spans(lists.flatten(), format, plan)
-        metadata = _metadata(_field(records, METADATA))
+            spans = _span_table(lists.flatten(), format, plan)
+        metadata = _metadata_columns(_field(records, METADATA))
         return Chunk(pa.table(columns), spans, bounds_of(counts), metadata, findings=findings)
     except DOUBTS:
         return None
 
 
-def _decoded(
+def _decode_tokens(
     items: pa.Array, counts: NDArray[np.int64], options: ReadOptions, findings: Counter[str]
 ) -> DecodedRows:
+    """Decode tagged tokens into spans. `counts` gives the number of tokens in each document."""
     _require(len(items) and pa.types.is_struct(items.type) and not items.null_count)
     start, end, index, word = (
         _numbers(_field(items, (name,)), LARGEST_OFFSET, pa.int32())
@@ -166,9 +178,16 @@ def _decoded(
     gaps = np.zeros(len(items), bool)
     if index is not None:
         gaps[1:] = np.diff(index.to_numpy()) > 1
-    tags, documents = tags.fill_null("").dictionary_encode(), np.arange(len(counts), dtype=np.int32)
-    columns = (values.to_numpy() for values in (start, end, tags.indices))
-    rows = TokenRows._make((np.repeat(documents, counts), *columns, score, word, gaps))
+    tags = tags.fill_null("").dictionary_encode()
+    rows = TokenRows(
+        document=np.repeat(np.arange(len(counts), dtype=np.int32), counts),
+        start=start.to_numpy(),
+        end=end.to_numpy(),
+        tag=tags.indices.to_numpy(),
+        score=score,
+        word=word,
+        after_gap=gaps,
+    )
     decoded = decode_rows(
         rows, tags.dictionary.to_pylist(), len(counts), index is not None, options, findings
     )
@@ -178,6 +197,7 @@ def _decoded(
 
 
 def _scores(values: Any, scale: int) -> Any:
+    """Return the scores divided by their scale and capped at 1, or None if there is no column."""
     scores = _numbers(values, scale * HIGHEST_SCORE, pa.float64())
     if scores is None or (scale == 1 and pc.max(scores).as_py() <= 1):
         return scores
@@ -185,6 +205,7 @@ def _scores(values: Any, scale: int) -> Any:
 
 
 def _with_joined_ids(table: pa.Table, names: tuple[str, ...]) -> pa.Table:
+    """Replace the first of the named columns by all of them joined with colons."""
     _require(all(table.column_names.count(name) == 1 for name in names))
     parts = [single(table[name]) for name in names]
     _require(all(_is_string(part) and not part.null_count for part in parts))
@@ -192,11 +213,12 @@ def _with_joined_ids(table: pa.Table, names: tuple[str, ...]) -> pa.Table:
     return table.drop_columns(names[0]).append_column(names[0], joined)
 
 
-def _embedded(strings: pa.Array) -> pa.Array:
-    """As `printed.parse_embedded`, for a column of lists that are stored as strings."""
+def _parse_embedded_lists(strings: pa.Array) -> pa.Array:
+    """Parse a column of lists that are stored as strings, as `parse_embedded` does for one."""
 
     def as_line(string: str) -> str:
-        is_simple = '"' not in string and "\\" not in string  # each apostrophe delimits
+        # Without quotation marks or escapes, every apostrophe must delimit a string.
+        is_simple = '"' not in string and "\\" not in string
         value = string.replace("'", '"') if is_simple else json.dumps(parse_embedded(string))
         return f'{{"list":{value}}}\n'
 
@@ -209,7 +231,7 @@ def _embedded(strings: pa.Array) -> pa.Array:
 
 
 def _field(objects: pa.Array, paths: tuple[str, ...]) -> Any:
-    """As `values.pick`, for a column of objects. None where every value is null."""
+    """Return each object's first value among the paths, as `pick` does, or None if all are null."""
     found = []
     for path in paths:
         _require("." not in path or objects.type.get_field_index(path) < 0)
@@ -232,7 +254,7 @@ def _is_string(values: pa.Array) -> bool:
 
 
 def _strings(values: Any, *, integers: bool = True) -> Any:
-    """Strings that are not empty, or None for no column."""
+    """Return a column as strings, none of which may be empty, or None if there is no column."""
     if values is None:
         return None
     if pa.types.is_dictionary(values.type):
@@ -243,16 +265,18 @@ def _strings(values: Any, *, integers: bool = True) -> Any:
     return values
 
 
-def _numbers(values: Any, highest: float, kind: pa.DataType) -> Any:
+def _numbers(values: Any, highest: float, arrow_type: pa.DataType) -> Any:
+    """Return numbers from 0 to `highest` in the given type, or None if there is no column."""
     if values is None:
         return None
     _require(pa.types.is_integer(values.type) or pa.types.is_floating(values.type))
     present = values.drop_null().to_numpy()
-    _require(present.min() >= 0 and present.max() <= highest)  # NaN fails both
-    return values.cast(kind)
+    _require(present.min() >= 0 and present.max() <= highest)  # NaN fails both comparisons.
+    return values.cast(arrow_type)
 
 
-def _documents(records: pa.Array, format: SpanList) -> dict[str, pa.Array]:
+def _document_columns(records: pa.Array, format: SpanList) -> dict[str, pa.Array]:
+    """Return the columns that `DOCUMENT_TYPES` lists, with nulls for those that are absent."""
     columns = {name: _numbers(_field(records, (name,)), 1e15, pa.float64()) for name in MEASURES}
     columns["id"] = _strings(_field(records, format.ids))
     if (languages := _field(records, format.language)) is not None:
@@ -263,12 +287,13 @@ def _documents(records: pa.Array, format: SpanList) -> dict[str, pa.Array]:
         columns["text"] = texts.cast(pa.string())
     columns |= dict.fromkeys(("skipped", "all_tokens", "unlisted"), pa.repeat(False, len(records)))
     return {
-        name: pa.nulls(len(records), kind) if columns.get(name) is None else columns[name]
-        for name, kind in DOCUMENT_TYPES.items()
+        name: pa.nulls(len(records), arrow_type) if columns.get(name) is None else columns[name]
+        for name, arrow_type in DOCUMENT_TYPES.items()
     }
 
 
-def _spans(items: pa.Array, format: SpanList, plan: ReadingPlan) -> pa.Table:
+def _span_table(items: pa.Array, format: SpanList, plan: ReadingPlan) -> pa.Table:
+    """Convert a column of span objects to a table of spans."""
     if not len(items):
         return batches.span_table([])
     _require(pa.types.is_struct(items.type) and not items.null_count)
@@ -285,39 +310,44 @@ def _spans(items: pa.Array, format: SpanList, plan: ReadingPlan) -> pa.Table:
         columns["score"] = _scores(_field(items, format.score), plan.score_scale)
     for name, column in SPAN_COLUMNS.items():
         if column.field and (values := _field(items, (column.field,))) is not None:
-            columns[name] = _parsed(values, column)
+            columns[name] = _parse_distinct(values, column)
     return batches.spans_from(columns)
 
 
-def _parsed(values: pa.Array, column: SpanColumn) -> pa.Array | None:
-    """The plain reader's own parser, called once for each distinct value."""
+def _parse_distinct(values: pa.Array, column: SpanColumn) -> pa.Array | None:
+    """Parse a column by calling the plain reader's parser once for each distinct value."""
     if column.parse is as_name:
         return _strings(values)
     coded = values.dictionary_encode()
     parsed = [column.parse(value) for value in coded.dictionary.to_pylist()]
-    _require(NO_MASK not in parsed)  # such spans are dropped and counted
+    _require(NO_MASK not in parsed)  # The plain reader drops and counts such spans.
     return pa.array(parsed, column.type).take(coded.indices)
 
 
 def _as_text(values: pa.Array) -> pa.Array:
+    """Return a column of scalars as the strings that the plain reader would make of them."""
     if _is_string(values) or pa.types.is_integer(values.type):
         return values.cast(pa.string())
-    if pa.types.is_floating(values.type):  # a long integer among floats has lost digits
-        _require(pc.max(pc.abs(values)).as_py() < _EXACT_FLOATS)
+    if pa.types.is_floating(values.type):  # A long integer among floats has lost digits.
+        _require(pc.max(pc.abs(values)).as_py() < _LARGEST_EXACT_FLOAT)
     return pa.array([scalar_text(value) for value in values.to_pylist()], pa.string())
 
 
-def _metadata(objects: Any) -> dict[str, pa.Array]:
+def _metadata_columns(objects: Any) -> dict[str, pa.Array]:
+    """Return each metadata field that has any value, as a column of strings."""
     if objects is None:
         return {}
     _require(pa.types.is_struct(objects.type))
-    fields = zip(objects.type, objects.flatten(), strict=True)
-    texts = {f.name: _as_text(values) for f, values in fields if values.null_count < len(values)}
+    columns = zip(objects.type.names, objects.flatten(), strict=True)
+    texts = {name: _as_text(values) for name, values in columns if values.null_count < len(values)}
     return {name: values for name, values in texts.items() if values.null_count < len(values)}
 
 
 def whole_table(file: File) -> tuple[pa.Table, Where]:
-    """The rows, under the names that the plain reader gives them, and the place of the first."""
+    """Return all rows of a CSV or Parquet file, and the location of the first.
+
+    The columns get the same names as in the plain reader.
+    """
     container = container_of(file)
     if container == "csv":
         table, first = _csv_table(file)
@@ -327,21 +357,22 @@ def whole_table(file: File) -> tuple[pa.Table, Where]:
     else:
         raise UnusualError
     names = list(map(column_name, table.column_names))
-    if len(set(names)) < len(names):
-        raise UnusualError
+    _require(len(set(names)) == len(names))
     return table.rename_columns(names), first
 
 
 def _csv_table(file: File) -> tuple[pa.Table, Where]:
+    """Return the cells of a CSV file as strings, and the location of the first row."""
     text = file.table_text()
-    above, delimiter = find_header(text, is_table=True) or (0, ",")
-    heading, _, body = text.split("\n", above)[-1].encode().partition(b"\n")
-    body, mark = body.rstrip(b"\r\n"), re.escape(delimiter).encode()
+    header_line, delimiter = find_header(text, is_table=True) or (0, ",")
+    heading, _, body = text.split("\n", header_line)[-1].encode().partition(b"\n")
+    body, separator = body.rstrip(b"\r\n"), re.escape(delimiter).encode()
     titles = heading.decode().split(delimiter)
-    # Arrow reads on where a quotation mark stands inside a cell.
-    is_loose = b'"' in body and re.search(b'(?<=[^%s\n"])"[^%s\r\n"]' % (mark, mark), body)
-    if is_loose or f"{delimiter} ".encode() in heading:
-        raise UnusualError
+    # Arrow does not complain about a quotation mark inside a cell, but the plain reader must.
+    has_stray_quote = b'"' in body and re.search(
+        b'(?<=[^%s\n"])"[^%s\r\n"]' % (separator, separator), body
+    )
+    _require(not has_stray_quote and f"{delimiter} ".encode() not in heading)
     table = arrow_csv.read_csv(
         owned_by_arrow(body + b"\n"),
         arrow_csv.ReadOptions(use_threads=False, column_names=titles),
@@ -352,26 +383,30 @@ def _csv_table(file: File) -> tuple[pa.Table, Where]:
             strings_can_be_null=True,
         ),
     )
-    if len(table) != body.count(b"\n") + 1:
-        raise UnusualError
-    return table, file.line(above + 2)
+    _require(len(table) == body.count(b"\n") + 1)
+    return table, file.line(header_line + 2)
 
 
 def rows_chunk(
-    table: pa.Table, first: Where, layout: SpanList, ids: Callable[[list[str]], list[str]],
+    table: pa.Table,
+    first: Where,
+    layout: SpanList,
+    ids: Callable[[list[str]], list[str]],
     plan: ReadingPlan,
-) -> Chunk | None:  # fmt: skip
-    """`ids` names the documents, given the distinct cells of the layout's id column."""
+) -> Chunk | None:
+    """Convert a table with one span in each row, or return None if it needs the plain reader.
+
+    `ids` returns the documents' ids, given the distinct cells of the layout's id column.
+    """
     columns = {name: single(table[name]) for name in table.column_names}
     for name in columns.keys() & {*layout.start, *layout.end, *layout.score, *MEASURES}:
-        columns[name] = _numeric(columns[name], is_offset=name in layout.start + layout.end)
+        columns[name] = _parse_numbers(columns[name], is_offset=name in layout.start + layout.end)
     cells = columns[layout.ids[0]]
     coded = cells.cast(pa.string()).dictionary_encode()
     names = coded.dictionary.to_pylist()
     words = [*names, *columns[layout.label[0]].unique().drop_null().to_pylist()]
-    is_plain = pa.types.is_integer(cells.type) or cells.type in (pa.string(), pa.large_string())
-    if cells.null_count or not is_plain or any(str(word) != str(word).strip() for word in words):
-        raise UnusualError
+    _require(not cells.null_count and (pa.types.is_integer(cells.type) or _is_string(cells)))
+    _require(all(str(word) == str(word).strip() for word in words))
     documents = coded.indices.to_numpy()
     rows, bounds = np.argsort(documents, kind="stable"), bounds_of(np.bincount(documents))
     spans = pa.StructArray.from_arrays(list(columns.values()), list(columns))
@@ -386,12 +421,12 @@ def rows_chunk(
     return chunk
 
 
-def _numeric(cells: pa.Array, *, is_offset: bool) -> pa.Array:
-    if cells.type not in (pa.string(), pa.large_string()):
+def _parse_numbers(cells: pa.Array, *, is_offset: bool) -> pa.Array:
+    """Convert a column of strings to offsets, or to floats that may have a decimal comma."""
+    if not _is_string(cells):
         return cells
     if is_offset:
-        if not pc.all(pc.ascii_is_decimal(cells)).as_py():
-            raise UnusualError
+        _require(pc.all(pc.ascii_is_decimal(cells)).as_py())
         return cells.cast(pa.int32())
     try:
         return cells.cast(pa.float64())
