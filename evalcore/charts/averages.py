@@ -22,7 +22,7 @@ from evalcore.charts.base import (
 )
 from evalcore.core.metrics import METRICS, title_of
 from evalcore.decisions.compare import Comparison
-from evalcore.decisions.compare_summary import BETTER, UNCLEAR, WORSE, reading
+from evalcore.decisions.compare_summary import BETTER, UNCLEAR, WORSE, classify_difference
 from evalcore.display import GREEN, GREY, LEAK, MASKED, SKY, percent
 from evalcore.evaluation import Evaluation, unwrap
 from evalcore.languages import language_name
@@ -244,7 +244,9 @@ def differences(comparison: Comparison, by: str = "overall") -> alt.LayerChart:
     """
     table = comparison.differences().dropna()
     table = table[table["by"] == by]
-    changes = [reading({str(k): v for k, v in row.items()}) for row in table.to_dict("records")]
+    changes = [
+        classify_difference({str(k): v for k, v in row.items()}) for row in table.to_dict("records")
+    ]
     table = _with_titles(table).assign(
         change=[change if change in (BETTER, WORSE) else UNCLEAR for change in changes]
     )

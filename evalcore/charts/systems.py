@@ -19,7 +19,7 @@ from evalcore.charts.base import (
 )
 from evalcore.decisions.history import History
 from evalcore.decisions.rank import Ranking
-from evalcore.decisions.rank_summary import leading
+from evalcore.decisions.rank_summary import systems_to_show
 from evalcore.display import AMBER, GREY, LEAK, MASKED, percent
 from evalcore.errors import validate_choice
 from evalcore.files import Json
@@ -165,7 +165,7 @@ def recall_by_system(ranking: Ranking) -> alt.LayerChart:
     >>> runs = {name: evalcore.demo_run(name) for name in ("v1", "v2")}
     >>> chart = evalcore.charts.recall_by_system(evalcore.rank(runs))
     """
-    names = [system["name"] for system in leading(ranking.figures["systems"])]
+    names = [system["name"] for system in systems_to_show(ranking.figures["systems"])]
     table = ranking.recall()
     table = table[table["name"].isin(names)]
     table = table.assign(label=table["recall"].map(percent))

@@ -46,7 +46,10 @@ def show_two_runs(view: View) -> None:
         return
 
     figures = comparison.to_dict()
-    headline, gold_change = compare_summary.headline(figures), compare_summary.gold_change(figures)
+    headline, gold_change = (
+        compare_summary.headline(figures),
+        compare_summary.describe_gold_change(figures),
+    )
     if compare_summary.only_gold_differs(figures):
         components.page_header(view, _COMPARISON_QUESTION, headline, gold_change)
         _choose_baseline(options)
@@ -55,11 +58,11 @@ def show_two_runs(view: View) -> None:
     components.page_header(
         None,
         _COMPARISON_QUESTION,
-        f"{compare_summary.answer(figures)} {headline}",
+        f"{compare_summary.describe_winner(figures)} {headline}",
         gold_change,
-        compare_summary.redaction_step(figures),
-        compare_summary.evidence(figures),
-        compare_summary.fallen_types(figures),
+        compare_summary.describe_redaction_loss(figures),
+        compare_summary.describe_significance(figures),
+        compare_summary.describe_fallen_types(figures),
     )
     contract_caveats = list_caveats(view.evaluation, Severity.WARNING, kind=Kind.CONTRACT)
     components.show_caveats(*comparison.notices, *contract_caveats)
@@ -146,7 +149,10 @@ def show_ranking(view: View) -> None:
         return
     figures = ranking.figures
     components.page_header(
-        None, _RANKING_QUESTION, rank_summary.headline(figures), rank_summary.cost(figures)
+        None,
+        _RANKING_QUESTION,
+        rank_summary.headline(figures),
+        rank_summary.describe_over_redaction(figures),
     )
     picture, controls = st.columns([3, 2], gap="large")
     with picture:
@@ -157,7 +163,7 @@ def show_ranking(view: View) -> None:
     with controls:
         _choose_ranked_runs(options, names)
         _offer_to_keep(view, ranking)
-        components.quiet(rank_summary.rivals(figures))
+        components.quiet(rank_summary.describe_close_rivals(figures))
     notes = [
         note.worded(components.as_control) for note in select(ranking.notes, kind=~Kind.FILTER)
     ]
@@ -171,7 +177,7 @@ def _suggest_ensemble(view: View) -> None:
     if len(names) * view.run.manifest["documents"] > _MAX_DOCUMENTS_FOR_SUGGESTION:
         return
     ranking, _ = _rank(view, names, combinations=True)
-    if ranking and (gain := rank_summary.gain(ranking.figures)):
+    if ranking and (gain := rank_summary.describe_ensemble_gain(ranking.figures)):
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             components.callout(gain, tone="good")
             st.button("See the ranking", on_click=state.put, args=("comparing", "ranking"))
@@ -277,10 +283,12 @@ def _offer_to_keep(view: View, ranking: Ranking) -> None:
 
 def _show_ranking_details(ranking: Ranking) -> None:
     figures = ranking.figures
-    shown = rank_summary.leading(figures["systems"])
-    components.heading("Best first", rank_summary.TERMS, rank_summary.confidence(figures))
+    shown = rank_summary.systems_to_show(figures["systems"])
+    components.heading(
+        "Best first", rank_summary.TERMS, rank_summary.describe_upper_bounds(figures)
+    )
     components.table(rank_summary.ranking_table(figures, shown))
-    components.quiet(rank_summary.others(figures, "the CSV"))
+    components.quiet(rank_summary.describe_hidden_systems(figures, "the CSV"))
     components.csv_download("ranking", ranking.systems)
     components.heading("Against the best", rank_summary.PAIRED)
     components.table(rank_summary.paired_table(figures, shown))

@@ -18,22 +18,24 @@ _GOLD_CHANGE_FIGURES = {
 def summarise_comparison(comparison: Json) -> Summary:
     """Build the summary of a comparison."""
     if only_gold_differs(comparison):
-        blocks = (gold_change(comparison), *comparison["notes"], change_table(comparison))
+        blocks = (describe_gold_change(comparison), *comparison["notes"], change_table(comparison))
         return Summary(headline(comparison), list(blocks))
     differences = comparison["differences"]
     overall = [row for row in differences if row["by"] == "overall"]
-    clear = [row for row in differences if row["by"] != "overall" and reading(row) in _MARKS]
+    clear = [
+        row for row in differences if row["by"] != "overall" and classify_difference(row) in _MARKS
+    ]
     lists = {"Newly leaking": "newly_leaking", "Fixed": "fixed"}
     lists |= {"Leaking more": "worse"} if comparison["saturated"] else {}
     return Summary(
         headline(comparison),
         [
-            gold_change(comparison),
-            answer(comparison),
-            redaction_step(comparison),
+            describe_gold_change(comparison),
+            describe_winner(comparison),
+            describe_redaction_loss(comparison),
             *comparison["notes"],
-            evidence(comparison),
-            fallen_types(comparison),
+            describe_significance(comparison),
+            describe_fallen_types(comparison),
             *(_list_ids(title, comparison[key]) for title, key in lists.items()),
             difference_table(comparison, overall, "Overall"),
             difference_table(comparison, clear, "Slices that clearly moved"),
@@ -42,12 +44,14 @@ def summarise_comparison(comparison: Json) -> Summary:
     )
 
 
-def answer(comparison: Json) -> str:
+def describe_winner(comparison: Json) -> str:
     """Say which run leaks less, if the difference is statistically significant."""
     old, new = (comparison[side]["name"] for side in _SIDES)
     overall = {row["metric"]: row for row in comparison["differences"] if row["by"] == "overall"}
     if comparison["saturated"]:
-        directions = {reading(overall[name]) for name in ("fully_masked_recall", "char_recall")}
+        directions = {
+            classify_difference(overall[name]) for name in ("fully_masked_recall", "char_recall")
+        }
     else:
         # The test is on groups if there are any, and groups can move opposite to documents.
         fewer = overall.get(GROUP_LEAKAGE, overall[LEAKAGE])["difference"] < 0
@@ -63,7 +67,7 @@ def answer(comparison: Json) -> str:
     return f"{new} does not clearly leak more or less than {old}."
 
 
-def redaction_step(comparison: Json) -> str:
+def describe_redaction_loss(comparison: Json) -> str:
     """Say what the redacted text reveals that the offsets mask. It is empty for other runs."""
     if (step := comparison.get("redaction_step")) is None:
         return ""
@@ -87,7 +91,7 @@ def only_gold_differs(comparison: Json) -> bool:
     return "gold_change" in comparison and not moved
 
 
-def gold_change(comparison: Json) -> str:
+def describe_gold_change(comparison: Json) -> str:
     """Say how another version of the gold changed the baseline's figures, if it did."""
     if (change := comparison.get("gold_change")) is None:
         return ""
@@ -120,7 +124,7 @@ def headline(comparison: Json) -> str:
     return f"Leaked spans {spans}, and leaked characters {chars}."
 
 
-def evidence(comparison: Json) -> str:
+def describe_significance(comparison: Json) -> str:
     """Say whether the change in leaking documents could be chance."""
     if comparison["saturated"]:
         return (
@@ -135,13 +139,13 @@ def evidence(comparison: Json) -> str:
     return f"The change in leakage {chance} (exact McNemar test{on}, p {figure})."
 
 
-def fallen_types(comparison: Json) -> str:
+def describe_fallen_types(comparison: Json) -> str:
     """Name the gold types whose fully masked recall fell."""
     clear: list[str] = []
     unclear: list[str] = []
     for row in comparison["types_that_fell"]:
         fall = f"{row['group']} from {percent(row['baseline'])} to {percent(row['candidate'])}"
-        (clear if reading(row) == WORSE else unclear).append(fall)
+        (clear if classify_difference(row) == WORSE else unclear).append(fall)
     leads = {"fell": clear, "fell, perhaps by chance,": unclear}
     sentences = (
         f"Fully masked recall {lead} for {', '.join(falls)}."
@@ -151,7 +155,7 @@ def fallen_types(comparison: Json) -> str:
     return " ".join(sentences)
 
 
-def reading(row: Json) -> str:
+def classify_difference(row: Json) -> str:
     """Classify a difference as better, worse, the same or possibly chance."""
     if not row["difference"]:
         return "" if row["difference"] is None else "same"
@@ -174,7 +178,7 @@ def difference_table(comparison: Json, rows: list[Json], title: str) -> Table:
                 NOT_APPLICABLE
                 if row["low"] is None
                 else f"{points(row['low'])} to {points(row['high'])}",
-                _MARKS.get(reading(row), reading(row)),
+                _MARKS.get(classify_difference(row), classify_difference(row)),
             )
             for row in rows
         ],

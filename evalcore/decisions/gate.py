@@ -234,7 +234,7 @@ def _as_in_production(evaluation: RunEvaluation) -> RunEvaluation:
         if tuned and group_by not in (None, tuned):
             raise InputError(
                 f"The contract was tuned on {quoted(tuned)} groups, and this is judged on "
-                f"{quoted(group_by)} groups. Judge on the first, or tune again."
+                f"{quoted(group_by)} groups. Use the same grouping, or tune again."
             )
         group_by = tuned or group_by
     evaluation.run.tables.units(group_by)  # This refuses a field that the run lacks.

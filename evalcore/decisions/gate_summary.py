@@ -22,7 +22,7 @@ def summarise_verdict(verdict: Json, *, with_policy: bool, with_caveats: bool = 
             rule_table(rules, verdict),
             *(doubts(rules) if with_caveats else ()),
             _unjudged_leakage(verdict),
-            *context(verdict, with_caveats=with_caveats),
+            *describe_context(verdict, with_caveats=with_caveats),
             describe_contract(verdict["contract"], with_policy=with_policy),
             describe_certificate(verdict["contract"], verdict["certificate"])
             if certificate
@@ -42,7 +42,7 @@ def _unjudged_leakage(verdict: Json) -> str:
     return f"No rule limits leakage: {_leaking(verdict['leakage'])}."
 
 
-def context(result: Json, *, with_caveats: bool = True) -> list[str]:
+def describe_context(result: Json, *, with_caveats: bool = True) -> list[str]:
     """Return the sentences that say what a verdict or a tuning is about."""
     run = result["run"]
     model = run["model_digest"] or NOT_RECORDED
@@ -104,8 +104,8 @@ def rule_cells(check: Json, units: str) -> tuple[str, ...]:
         if isinstance(value, int):
             return f"{value:,}"
         if is_share:
-            return beside(value, check["target"])
-        return beside(value / 100, check["target"] / 100).removesuffix("%")
+            return percent_against_limit(value, check["target"])
+        return percent_against_limit(value / 100, check["target"] / 100).removesuffix("%")
 
     name = check["measure"][0].upper() + check["measure"][1:]
     if check["slice"]:
@@ -139,7 +139,7 @@ def _result(check: Json, units: str) -> str:
     return f"{result}; no sample can prove this target" if check["support"] else result
 
 
-def beside(share: float, limit: float) -> str:
+def percent_against_limit(share: float, limit: float) -> str:
     """Format a share with enough digits to show which side of a limit it is on."""
     written, side = percent(share), (share > limit) - (share < limit)
     for digits in range(2, 13):

@@ -20,17 +20,17 @@ _MOST_COMBINATIONS, _MOST_TYPES = 10, 3
 
 def summarise_ranking(ranking: Json) -> Summary:
     """Build the summary of a ranking."""
-    shown = leading(ranking["systems"])
+    shown = systems_to_show(ranking["systems"])
     return Summary(
         headline(ranking),
         [
-            cost(ranking),
-            rivals(ranking),
+            describe_over_redaction(ranking),
+            describe_close_rivals(ranking),
             *ranking["notes"],
             ranking_table(ranking, shown),
-            others(ranking, "the JSON"),
+            describe_hidden_systems(ranking, "the JSON"),
             TERMS,
-            confidence(ranking),
+            describe_upper_bounds(ranking),
             paired_table(ranking, shown),
             PAIRED,
             catches_table(ranking),
@@ -38,15 +38,15 @@ def summarise_ranking(ranking: Json) -> Summary:
     )
 
 
-def leading(systems: list[Json]) -> list[Json]:
+def systems_to_show(systems: list[Json]) -> list[Json]:
     """Return every single detector and the best ensembles, in ranking order."""
     best = [system for system in systems if len(system["members"]) > 1][:_MOST_COMBINATIONS]
     return [system for system in systems if len(system["members"]) == 1 or system in best]
 
 
-def others(ranking: Json, where: str) -> str:
+def describe_hidden_systems(ranking: Json, where: str) -> str:
     """Say how many ensembles are not shown, and where to find them."""
-    hidden = len(ranking["systems"]) - len(leading(ranking["systems"]))
+    hidden = len(ranking["systems"]) - len(systems_to_show(ranking["systems"]))
     return f"Not shown: {counted(hidden, 'worse combination')}. See {where}." if hidden else ""
 
 
@@ -61,7 +61,7 @@ def headline(ranking: Json) -> str:
     return f"{best['name']} leaks least: {leaks}{among}."
 
 
-def gain(ranking: Json) -> str:
+def describe_ensemble_gain(ranking: Json) -> str:
     """Say so if an ensemble leaks in fewer documents than the best single detector."""
     best, single = ranking["systems"][0], _best_single(ranking)
     if best[_LEAKING] == single[_LEAKING]:
@@ -79,7 +79,7 @@ def _best_single(ranking: Json) -> Json:
     return next((entry for entry in systems if entry["members"] in detectors), systems[0])
 
 
-def cost(ranking: Json) -> str:
+def describe_over_redaction(ranking: Json) -> str:
     """Say how much the best system over-redacts, and how the best single detector compares."""
     best = ranking["systems"][0]
     sentences = [
@@ -100,7 +100,7 @@ def cost(ranking: Json) -> str:
     return " ".join(sentences)
 
 
-def rivals(ranking: Json) -> str:
+def describe_close_rivals(ranking: Json) -> str:
     """Name a system that clearly masks more spans, or the cheapest that may be just as good."""
     best, *rest = ranking["systems"]
     if masking_more := [
@@ -156,7 +156,7 @@ def paired_table(ranking: Json, systems: list[Json]) -> Table:
     )
 
 
-def confidence(ranking: Json) -> str:
+def describe_upper_bounds(ranking: Json) -> str:
     """Explain the column of upper bounds."""
     units = f"{ranking['group_by']} groups" if ranking["group_by"] else "documents"
     return (

@@ -47,9 +47,9 @@ class Target:
         """Return the one-sided upper bound on the leakage rate (Clopper and Pearson, 1934)."""
         return float(exact_upper(leaking, units, 1 - self.confidence))
 
-    def units_needed(self, floor: float) -> int | None:
-        """Estimate the sample size that would certify the target if the share `floor` leaks."""
-        return bisect_first(lambda units: self.bound(floor * units, units) <= self.max_leakage)
+    def units_needed(self, rate: float) -> int | None:
+        """Estimate the sample size that would certify the target if this share always leaks."""
+        return bisect_first(lambda units: self.bound(rate * units, units) <= self.max_leakage)
 
     def strata(self, evaluation: RunEvaluation, cover_scores: Floats) -> dict[str | None, Floats]:
         """Return the cover score of each document or group, in each stratum that must pass.

@@ -15,8 +15,8 @@ def summarise_tuning(tuning: Json, spelling: Spelling) -> Summary:
     units = f"{tuning['group_by']} groups" if tuning["group_by"] else "documents"
     if tuning["among"] == "identifiers":
         units += " with an identifier"
-    answer = _certified if tuning["status"] == "certified" else _not_certified
-    headline, blocks = answer(tuning, units)
+    describe = _certified if tuning["status"] == "certified" else _not_certified
+    headline, blocks = describe(tuning, units)
     if tuning["accept"] is not None:
         at = "" if tuning["contract"] else " at threshold 0"
         band = describe_review(tuning["review"])
@@ -25,20 +25,24 @@ def summarise_tuning(tuning: Json, spelling: Spelling) -> Summary:
         )
     return Summary(
         headline,
-        [*blocks, *_within_reach(tuning["reachable"], spelling), *gate_summary.context(tuning)],
+        [
+            *blocks,
+            *_within_reach(tuning["reachable"], spelling),
+            *gate_summary.describe_context(tuning),
+        ],
     )
 
 
 def _not_certified(tuning: Json, units: str) -> tuple[str, list[str | Table]]:
     """Return the headline and the details that explain why nothing was certified."""
-    floor, goal = tuning["floor"], tuning["max_leakage"] or 1
-    where = f" in {floor['language']}" if floor["language"] else ""
+    lowest, goal = tuning["floor"], tuning["max_leakage"] or 1
+    where = f" in {lowest['language']}" if lowest["language"] else ""
     at_zero = (
-        f"{floor['leaking']:,} of {floor['units']:,} {units}{where} leak at threshold 0 "
-        f"({gate_summary.beside(floor['leakage_rate'], goal)})"
+        f"{lowest['leaking']:,} of {lowest['units']:,} {units}{where} leak at threshold 0 "
+        f"({gate_summary.percent_against_limit(lowest['leakage_rate'], goal)})"
     )
-    if floor["leakage_rate"] > goal:
-        by_type = [(name, f"{count:,}") for name, count in floor["documents_by_type"].items()]
+    if lowest["leakage_rate"] > goal:
+        by_type = [(name, f"{count:,}") for name, count in lowest["documents_by_type"].items()]
         return f"Unreachable: no threshold meets the {target(goal)} target. {at_zero}.", [
             "Improve the model on these types, or mask a type that the policy preserves.",
             Table(("Leaking type", "Documents"), by_type),

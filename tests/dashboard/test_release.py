@@ -130,6 +130,12 @@ def test_new_leaks_need_a_baseline_and_both_runs_are_named(visit):
     assert "proves nothing" in tab.set("selectbox", "Run", "demo-v1").text
 
 
+def test_a_rules_file_can_tolerate_some_new_leaks(visit):
+    tab = give(visit("release"), b'baseline = "old"\nno_new_leaks = false\nmax_new_leaks = 100')
+    tab.set("selectbox", "No new leaks against", "demo-v1")
+    assert tab.finding.startswith("Pass: 1 of 1")
+
+
 def test_a_verdict_on_no_gold_carries_a_warning(visit):
     records = [{"document_id": str(n), "text": "x", "entities": []} for n in range(60)]
     tab = visit("release", evalcore.score(records, records), max_leakage="0.05")

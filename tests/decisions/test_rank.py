@@ -126,7 +126,7 @@ def test_other_gold_or_rules_are_refused_by_name(together):
     for other, difference in (
         (named_run([0.9, 0.9]), "1 documents against 2"),
         (named_run([0.9], ignore_words="titles"), "against the bundled titles"),
-        (named_run([0.9], unscored="unicode"), r"--unscored \(default against unicode\)"),
+        (named_run([0.9], unscored="unicode"), r"unscored= \(default against unicode\)"),
     ):
         with pytest.raises(evalcore.InputError, match=f"'a' and 'b' differ in .*{difference}"):
             together({"a": named_run([0.9]), "b": other})
