@@ -1,9 +1,12 @@
-"""The usual names of fields and columns. Of each tuple, the first that is not null counts."""
+"""List the names that tools commonly give to fields and columns.
+
+Where a record has several fields from one tuple, the first that is not null is read.
+"""
 
 import re
 from functools import lru_cache
 
-BARE = "(bare list)"  # the field given to a list of spans that stands alone
+BARE = "(bare list)"  # A list of spans without a record around it is put under this field.
 
 DOCUMENT_IDS = ("document_id", "meta.document_id", "data.document_id", "metadata.document_id")
 OTHER_IDS = ("doc_id", "id", "uid", "documentId", "docId", "docid", "note_id", "text_id",
@@ -31,11 +34,10 @@ SCORES = ("score", "confidence", "probability", "confidence_score", "confidenceS
           "prob", "conf")  # fmt: skip
 TAG_FIELDS = ("label", "tag", "entity", "labels")
 
-
 DELIVERED = ("redacted_text", "anonymized_text", "anonymised_text", "deidentified_text",
              "de_identified_text", "masked_text", "delivered_text", "scrubbed_text", "redactedText",
              "anonymizedText", "item.value")  # fmt: skip
-# Columns of a table with a token a row.
+# These are the columns of a table that has one token on each row.
 WORDS = ("token", "tokens", "word", "words", "form")
 WORD_TAGS = (*TAG_LISTS, "label", "tag", "ner_tag", "bio", "iob", "entity", "ne", "gold", "true",
              "gold_label", "true_label", "y_true", "pred", "prediction", "predicted", "pred_label",
@@ -48,9 +50,10 @@ KNOWN = frozenset((
     "pii_spans", "generated_text", "content",
 ))  # fmt: skip
 
-# Fields that are named like the type of a span, once `column_name` has spelt them.
+# This matches the result of `column_name` for a field that may hold a span's type.
 TYPE_FIELD = re.compile(r"(.*_)?(type|label|category|class|kind|tag)")
-# Words that name no one. They only settle doubts: a type need not be made of them.
+# These words are common in entity types and identify nobody. They only decide doubtful cases,
+# and a type need not be made of them.
 _TYPE_WORDS = frozenset("""
     account address age bank birth card city code company contact country credit date datum doctor
     e email entity event facility family fax fecha first full given gpe hospital id identifier ip
@@ -61,16 +64,18 @@ _TYPE_WORDS = frozenset("""
 
 
 def is_usual_type(name: str) -> bool:
+    """Return whether a name consists only of words that are common in entity types."""
     words = column_name(name).split("_")
     return all(word in _TYPE_WORDS or word.removesuffix("s") in _TYPE_WORDS for word in words)
 
 
 def is_type_like(name: str) -> bool:
+    """Return whether a name is a usual entity type, or is written like one, as NHC is."""
     return is_usual_type(name) or bool(re.fullmatch(r"[A-Z][A-Z_]*|[a-z][a-z_]*", name))
 
 
 def is_name_like(name: str) -> bool:
-    """Whether this could be a field's name, as against a cell, an address or a sentence."""
+    """Return whether a string could be a field's name, rather than a value or a sentence."""
     words = re.findall(r"[^\W_]+", name)
     is_short = len(name) <= 40 and 0 < len(words) <= 4 and len(name.split()) <= 3
     return is_short and not re.search(r"@|\d{3}|^\W*\d", name) and max(name) < "\u0e00"
@@ -78,6 +83,6 @@ def is_name_like(name: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def column_name(name: str) -> str:
-    """`Document ID`, `documentId` and `document_id` are one name."""
+    """Normalize a field's name, so that `Document ID` and `documentId` become `document_id`."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
     return "_".join(re.findall(r"[^\W_]+", spaced.lower()))

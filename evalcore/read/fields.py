@@ -1,4 +1,4 @@
-"""Find the fields of a record that hold its id, its text and its spans."""
+"""Find the fields with their spans, and list field names without leaking text."""
 
 import math
 import re
@@ -23,23 +23,31 @@ from evalcore.read.files.json_documents import Object
 from evalcore.read.options import ROLES, for_side
 from evalcore.read.values import BadValueError, parse_embedded, pick
 
-_DEEPEST = 4
-_ITEMS = 20  # of each list
+_MAX_DEPTH = 4
+_SAMPLED_ITEMS = 20  # This many items of each list are searched.
 _IDENTIFIER = re.compile(r"[a-z_][a-zA-Z0-9_]*")
 _TAG = re.compile(r"[BI]-.+|[A-Z_]+")
+_LIST_SUFFIX = r"(_(entities|ents|spans|annotations|labels|(ner_)?tags))?"
+_PREDICTED_NAME = re.compile(rf"(?i)((y|model|llm)_)?(preds?|predictions?|predicted){_LIST_SUFFIX}")
+_GOLD_NAME = re.compile(rf"(?i)(y_)?(gold|true|ground_truth){_LIST_SUFFIX}")
+USUAL_LISTS = ("entities", "spans", "ents", "annotations", "privacy_mask", "pii_spans", "label",
+               "results", *TAG_LISTS[:5])  # fmt: skip
+_ANNOTATION_LISTS = (*USUAL_LISTS, "Entities")
 
 
 class Field(NamedTuple):
+    """A field at any depth of a record, identified by its dotted path."""
+
     path: str
-    within: str | None  # the path of the list whose items have it
-    name: str  # the last step of the path
-    above: "Field | None"
+    within: str | None  # The path of the enclosing list, if the field belongs to its items.
+    name: str  # The last step of the path.
+    above: "Field | None"  # The parent field.
 
 
 def fields_of(
     value: Object, above: Field | None = None, *, is_item: bool = False, depth: int = 0
 ) -> Iterator[tuple[Field, Any, Object]]:
-    """Each field, however deep, with its value and the object that holds it."""
+    """Yield each field of a record at any depth, with its value and the object that contains it."""
     prefix = f"{above.path}." if above and not is_item else ""
     within = (above.path if is_item else above.within) if above else None
     for name, item in value.items():
@@ -48,16 +56,19 @@ def fields_of(
                 item = parse_embedded(item)
         field = Field(prefix + name, within, name, above)
         yield field, item, value
-        if isinstance(item, dict) and depth < _DEEPEST:
+        if isinstance(item, dict) and depth < _MAX_DEPTH:
             yield from fields_of(item, field, depth=depth + 1)
         elif isinstance(item, list) and within is None:
-            for inner in item[:_ITEMS]:
+            for inner in item[:_SAMPLED_ITEMS]:
                 if isinstance(inner, dict):
                     yield from fields_of(inner, field, is_item=True, depth=depth + 1)
 
 
 def shown_fields(sample: list[Object]) -> list[str]:
-    """Keys can be a document's words, so only those that look like part of a schema are shown."""
+    """Return the field paths that are safe to show in a message.
+
+    A key can be a word from a document, so only keys that look like part of a schema are listed.
+    """
     counts: Counter[Field] = Counter()
     needed: dict[Field, float] = {}
     objects = set()
@@ -65,7 +76,7 @@ def shown_fields(sample: list[Object]) -> list[str]:
         for field, item, owner in fields_of(value):
             counts[field] += 1
             if field not in needed:
-                needed[field] = _times_needed(
+                needed[field] = _occurrences_needed(
                     field, owner, isinstance(item, str) or len(sample) > 1
                 )
             if isinstance(item, dict):
@@ -78,25 +89,26 @@ def shown_fields(sample: list[Object]) -> list[str]:
     return list(dict.fromkeys(shown))
 
 
-def _times_needed(field: Field, owner: Object, may_be_word: bool) -> float:
-    """How often a key must occur to pass for a name."""
+def _occurrences_needed(field: Field, owner: Object, may_be_word: bool) -> float:
+    """Return how often a key must occur before it is trusted to be a field's name."""
     name = field.name
     if name == BARE or column_name(name) in KNOWN:
         return 1
     if not is_name_like(name) or " " in name or "." in name:
         return math.inf
-    is_alone = KNOWN.isdisjoint(map(column_name, owner))
-    if is_alone and all(_TAG.fullmatch(str(cell)) for cell in owner.values()):
-        return math.inf  # a word, with its tag
+    has_no_known_sibling = KNOWN.isdisjoint(map(column_name, owner))
+    if has_no_known_sibling and all(_TAG.fullmatch(str(cell)) for cell in owner.values()):
+        return math.inf  # The object maps a document's words to their tags.
     if _IDENTIFIER.fullmatch(name):
-        return 2 if field.above and may_be_word else 1  # it may map a word to its type or place
-    return math.inf if is_alone else 2
+        # A nested object may map a document's words to their types or offsets.
+        return 2 if field.above and may_be_word else 1
+    return math.inf if has_no_known_sibling else 2
 
 
 def with_fields(
     code: str, problem: str, sample: list[Object], role: str, is_gold: bool, **values: str
 ) -> Message:
-    """A refusal that goes on to list the fields, and the option that would read them."""
+    """Return an error message that goes on to list the fields and the option for naming one."""
     names = shown_fields(sample)
     fix = for_side(
         f" Its fields: {{names}}. Say which is which with {{field:{role}=NAME}}", is_gold
@@ -107,7 +119,7 @@ def with_fields(
 
 
 def resolved(named: Mapping[str, str], values: Iterable[Object]) -> dict[str, str]:
-    """Those of the names that occur, as the records spell them: a table's are in lower case."""
+    """Map each role to the field that the user named, spelled as in the records, if it occurs."""
     found: dict[str, str] = {}
     for value in values if named else ():
         paths = {field.path for field, _, _ in fields_of(value)}
@@ -119,15 +131,8 @@ def resolved(named: Mapping[str, str], values: Iterable[Object]) -> dict[str, st
     return found
 
 
-_OF = r"(_(entities|ents|spans|annotations|labels|(ner_)?tags))?"
-_PREDICTED = re.compile(rf"(?i)((y|model|llm)_)?(preds?|predictions?|predicted){_OF}")
-_GOLD = re.compile(rf"(?i)(y_)?(gold|true|ground_truth){_OF}")
-USUAL_LISTS = ("entities", "spans", "ents", "annotations", "privacy_mask", "pii_spans", "label",
-               "results", *TAG_LISTS[:5])  # fmt: skip
-_OTHER_LISTS = (*USUAL_LISTS, "Entities")
-
-
 def _holds_spans(value: Any) -> bool:
+    """Return whether a value is a list whose first item has offsets and a label."""
     first = value[0] if isinstance(value, list) and value else None
     if isinstance(first, dict):
         return pick(first, STARTS) is not None and pick(first, LABELS) is not None
@@ -135,6 +140,7 @@ def _holds_spans(value: Any) -> bool:
 
 
 def _holds_tags(value: Any) -> bool:
+    """Return whether a value is a list with a B- or I- tag."""
     return isinstance(value, list) and any(
         isinstance(tag, str) and tag.startswith(("B-", "I-")) for tag in value
     )
@@ -147,67 +153,84 @@ def _may_hold_spans(value: Any) -> bool:
 
 
 def own_field(sample: list[Object], is_gold: bool) -> tuple[str | None, bool]:
-    """The field whose name says that it holds this side, and whether the records hold both."""
-    names = dict.fromkeys(name for value in sample for name in value)
-    gold = (
-        name
-        for name in filter(_GOLD.fullmatch, names)
-        if any(_holds_spans(value.get(name)) or _holds_tags(value.get(name)) for value in sample)
-        or all(value.get(name) == [] for value in sample)
+    """Find the field whose name, such as `y_true` or `preds`, says that it holds this side.
+
+    Return that name or None, and whether the records hold both the gold and the predictions.
+    """
+    names = list(dict.fromkeys(name for record in sample for name in record))
+    gold = next((name for name in names if _is_gold_field(name, sample)), None)
+    predicted = next((name for name in names if _is_predicted_field(name, sample)), None)
+    has_usual_list = any(
+        not record.keys().isdisjoint(USUAL_LISTS) or _holds_spans(record.get("tokens"))
+        for record in sample
     )
-    predicted = (
-        name
-        for name in filter(_PREDICTED.fullmatch, names)
-        if any(name in value and _may_hold_spans(value[name]) for value in sample)
-    )
-    ours, theirs = next(gold, None), next(predicted, None)
-    has_usual = any(
-        not v.keys().isdisjoint(USUAL_LISTS) or _holds_spans(v.get("tokens")) for v in sample
-    )
-    holds_both = bool(ours) + bool(theirs) + has_usual > 1
+    holds_both = sum(map(bool, (gold, predicted, has_usual_list))) > 1
     if is_gold:
-        return ours, holds_both
-    return theirs if holds_both or theirs != "predictions" else None, holds_both
+        return gold, holds_both
+    if predicted == "predictions" and not holds_both:
+        return None, False  # Several formats have a field of this name, and read it themselves.
+    return predicted, holds_both
 
 
-def with_only(field: str, value: Object) -> Object:
-    """The record as if this field were its only list of spans or tags."""
-    found = pick(value, (field,))
+def _is_gold_field(name: str, sample: list[Object]) -> bool:
+    if not _GOLD_NAME.fullmatch(name):
+        return False
+    values = [record.get(name) for record in sample]
+    return any(_holds_spans(v) or _holds_tags(v) for v in values) or all(v == [] for v in values)
+
+
+def _is_predicted_field(name: str, sample: list[Object]) -> bool:
+    values = (record[name] for record in sample if name in record)
+    return bool(_PREDICTED_NAME.fullmatch(name)) and any(map(_may_hold_spans, values))
+
+
+def with_only(field: str, record: Object) -> Object:
+    """Return the record with `field` as its only list of spans or tags, under a standard name."""
+    content = pick(record, (field,))
     try:
-        found = parse_embedded(found)
+        content = parse_embedded(content)
     except BadValueError:
-        if not found.lstrip().startswith("["):  # a model's answer, with its prose
-            field, found = "", {"output": found}
-    is_flat = isinstance(found, list) and found and not isinstance(found[0], dict | list)
-    is_tags = is_flat and pick(value, (*TOKEN_LISTS, "offset_mapping"))
-    kept = {
+        if not content.lstrip().startswith("["):  # This is a model's answer, with its prose.
+            return _without_annotations(record) | {"output": content}
+    is_flat_list = isinstance(content, list) and content and not isinstance(content[0], dict | list)
+    if is_flat_list and pick(record, (*TOKEN_LISTS, "offset_mapping")):
+        return _without_annotations(record, keep="tokens") | {"ner_tags": content}
+    if field == "tokens" and _holds_spans(content):
+        name = "tokens"
+    else:
+        name = "entities" if isinstance(content, dict) else "spans"
+    return _without_annotations(record) | {name: content}
+
+
+def _without_annotations(record: Object, keep: str | None = None) -> Object:
+    """Return the record without any field that may hold spans or tags, other than `keep`."""
+    return {
         key: item
-        for key, item in value.items()
-        if not (key in _OTHER_LISTS or _GOLD.fullmatch(key) or _PREDICTED.fullmatch(key))
-        and (not _holds_spans(item) or (key == "tokens" and is_tags))
-    }
-    if not field:
-        return kept | dict(found)
-    if is_tags:
-        return kept | {"ner_tags": found}
-    is_tokens = field == "tokens" and _holds_spans(found)
-    return kept | {
-        "tokens" if is_tokens else "entities" if isinstance(found, dict) else "spans": found
+        for key, item in record.items()
+        if not (
+            key in _ANNOTATION_LISTS or _GOLD_NAME.fullmatch(key) or _PREDICTED_NAME.fullmatch(key)
+        )
+        and (key == keep or not _holds_spans(item))
     }
 
 
 def rival_notices(
     sample: list[Object], lists: tuple[str, ...], shown: str, is_gold: bool
 ) -> list[Message]:
-    """A sign that another field than the first of these `lists` should have been read."""
-    holds = _holds_tags if lists == TAG_LISTS else _holds_spans
+    """Return a warning if a record has annotations in another field than the one that is read.
+
+    The field that is read is the first of `lists` that is not null.
+    """
+    holds_annotations = _holds_tags if lists == TAG_LISTS else _holds_spans
     for value in sample:
         read = next((name for name in lists if value.get(name) is not None), lists[0])
         for name, item in value.items():
             inside = fields_of(item) if name in OUTPUTS and isinstance(item, dict) else ()
-            wraps_read = any(found is value.get(read, inside) for _, found, _ in inside)
-            is_rival = holds(item) or (name in OUTPUTS and item and not (is_gold or wraps_read))
-            is_other_side = (_PREDICTED if is_gold else _GOLD).fullmatch(name)
+            wraps_read = read in value and any(inner is value[read] for _, inner, _ in inside)
+            is_rival = holds_annotations(item) or (
+                name in OUTPUTS and item and not (is_gold or wraps_read)
+            )
+            is_other_side = (_PREDICTED_NAME if is_gold else _GOLD_NAME).fullmatch(name)
             if is_rival and not is_other_side and name not in (read, "chunk_tags"):
                 template = "{file} has both {read} and {rival}. The first was read: remove it if "
                 template += "it is not the gold." if is_gold else "it is a copy of the gold."
@@ -217,9 +240,9 @@ def rival_notices(
 
 
 def wrapped_field(sample: list[Object]) -> str | None:
-    """The one list of spans that lies deeper in the records, where none lies at the top."""
+    """Return the path of the only nested list of spans, if the records have none at the top."""
     if any(
-        not value.keys().isdisjoint((*_OTHER_LISTS, BARE, "predictions", "tokens"))
+        not value.keys().isdisjoint((*_ANNOTATION_LISTS, BARE, "predictions", "tokens"))
         and not isinstance(value.get("results"), dict)
         for value in sample
     ):
@@ -228,14 +251,15 @@ def wrapped_field(sample: list[Object]) -> str | None:
         field.path
         for value in sample
         for field, item, _ in fields_of(value)
-        if not field.within and isinstance(item, list) and _is_wrapped(field.path, item)
+        if not field.within and isinstance(item, list) and _is_nested_span_list(field.path, item)
     }
     return found.pop() if len(found) == 1 else None
 
 
-def _is_wrapped(path: str, items: list[Any]) -> bool:
+def _is_nested_span_list(path: str, items: list[Any]) -> bool:
     outer, *inner = path.split(".")
-    if outer in OUTPUTS:  # a model's answer quotes its spans, and its offsets are not to be trusted
+    # Where a model's answer quotes its spans, the quotes are read, as its offsets are unreliable.
+    if outer in OUTPUTS:
         return _holds_spans(items) and not any(key in items[0] for key in ("text", "value", "Text"))
     is_usual = inner and inner[-1].lower() in ("entities", "spans", "ents", "results")
     return bool(is_usual or (inner and _holds_spans(items)))

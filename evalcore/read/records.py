@@ -1,4 +1,4 @@
-"""The records that every format is read into, and the choice among annotators' versions."""
+"""Define the `Record` that every format is read into, and choose among annotators' versions."""
 
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping
@@ -16,25 +16,30 @@ BOM = "\ufeff"
 
 
 class Where(NamedTuple):
-    source: str  # a file's name, and with a number what is counted: "gold.jsonl, line"
+    """A location in an input, such as a line of a file, for use in error messages."""
+
+    source: str  # The file's name, followed by what `number` counts, as in "gold.jsonl, line".
     number: int = 0
 
     def describe(self, document_id: str | None = None) -> str:
+        """Return the location as text, with the document's id if one is given."""
         place = f"{self.source} {self.number}" if self.number else self.source
         return place if document_id is None else f"{place}, document {quoted(document_id)}"
 
     def error(self, problem: str | Message | BadValueError, name: str | None = None) -> InputError:
-        told = problem.args[0] if isinstance(problem, BadValueError) else problem
+        """Return an error that starts with this location. `name` is the document's id."""
+        cause = problem.args[0] if isinstance(problem, BadValueError) else problem
         place = self.describe(name)
-        if isinstance(told, Message):
+        if isinstance(cause, Message):
             return InputError(
-                Message(told.code, "{place}: " + told.template, place=place, **told.values)
+                Message(cause.code, "{place}: " + cause.template, place=place, **cause.values)
             )
-        return InputError(f"{place}: {told}")
+        return InputError(f"{place}: {cause}")
 
 
 @contextmanager
 def blaming(where: Where, document_id: str | None = None) -> Iterator[None]:
+    """Turn a `BadValueError` in the block into an `InputError` that names this location."""
     try:
         yield
     except BadValueError as problem:
@@ -43,36 +48,36 @@ def blaming(where: Where, document_id: str | None = None) -> Iterator[None]:
 
 @dataclass(repr=False)
 class WordList:
-    """Tagged words that have no offsets of their own."""
+    """Tokens and their tags, from a format that gives no character offsets."""
 
     tokens: list[str]
     tags: list[str]
     scheme: str
-    ranges: list[tuple[int, int]] = field(default_factory=list)  # in the gold's text
+    ranges: list[tuple[int, int]] = field(default_factory=list)  # Offsets into the gold's text.
 
 
 @dataclass(slots=True, repr=False)
 class Record:
-    """One document of either side."""
+    """One document of the gold or of the predictions, as its file gives it."""
 
     where: Where
     id: str | None = None
     text: str | None = None
     spans: list[RawSpan] = field(default_factory=list)
-    delivered: str | None = None  # the redacted text, in place of spans
+    delivered: str | None = None  # The redacted text, if the record has that in place of spans.
     language: str | None = None
     metadata: Mapping[str, str] | None = None
     processing_ms: float | None = None
     token_count: float | None = None
     words: WordList | None = None
-    reach: int | None = None  # where the last token ends
-    all_tokens: bool = False  # O tokens are listed too, so `reach` can show truncation
+    reach: int | None = None  # The offset at which the last token ends.
+    all_tokens: bool = False  # Tokens tagged O are listed too, so `reach` can reveal truncation.
     annotator: str | None = None
     curated: bool = False
-    findings: Counter[str] | None = None  # counts that hold only if this annotator is chosen
-    unlisted: bool = False  # it has no list of spans, not even an empty one
-    fault: InputError | None = None  # why it cannot be scored
-    skipped: bool = False  # keeps its place in the file, but was never annotated or processed
+    findings: Counter[str] | None = None  # These count only if this version is chosen.
+    unlisted: bool = False  # The record has no list of spans, not even an empty one.
+    fault: InputError | None = None  # The reason why the document cannot be scored.
+    skipped: bool = False  # It keeps its place in the file, but was never annotated or processed.
 
 
 def span_label(value: object, findings: Counter[str]) -> str:
@@ -92,54 +97,69 @@ def one_version_each(
     is_gold: bool,
     findings: Counter[str],
 ) -> Iterator[Record]:
-    """The named annotator's version of each document, else the curated one, else the only one."""
+    """Yield one version of each document: the named annotator's, the curated one or the only one.
+
+    `by_text` says that records without an id are versions of one document if their texts are equal.
+    """
     versions: dict[object, list[Record]] = {}
     for record in records:
-        # Without an id, only the text shows that two annotators saw one document.
         is_version = record.text is not None and (by_text or record.annotator or record.skipped)
         key = record.id or ((record.text,) if is_version else object())
         versions.setdefault(key, []).append(record)
-    names = {r.annotator for group in versions.values() for r in group if not r.skipped} - {None}
-    option = "gold_annotator" if is_gold and options.gold_annotator else "annotator"
-    wanted = [name for name in names_in(getattr(options, option), names) if name in names]
-    # One name for both sides need not be the predictions' too.
-    is_needed = is_gold or options.gold_annotator
-    if getattr(options, option) and names and not wanted and is_needed:
-        holder = "gold" if is_gold else "side of the predictions"
-        problem = f"The {holder} has no such {{{option}}}. It has {{names}}."
-        raise InputError(Message("unknown_annotator", problem, names=_listed(names)))
+    annotators = {r.annotator for group in versions.values() for r in group if not r.skipped}
+    wanted = _wanted_annotators(annotators - {None}, options, is_gold)
     for group in versions.values():
-        if faulty := [record for record in group if record.fault]:
-            yield faulty[0]
-            continue
-        done = [record for record in group if not record.skipped]
-        if wanted:
-            named = ([r for r in done if r.annotator == name] for name in wanted)
-            done = next(filter(None, named), [])
-        done = [record for record in done if record.curated] or done
-        if len(annotators := {record.annotator for record in done}) > 1:
-            problem = "it has several annotators, who are never pooled: {names}. "
-            problem += "Choose one with {annotator}."
-            notice = Message("several_annotators", problem, names=_listed(annotators))
-            raise done[0].where.error(notice, done[0].id)
-        if any((r.text, r.spans) != (done[0].text, done[0].spans) for r in done[1:]):
-            raise done[1].where.error(
-                "this document is repeated, and differs. Keep one.", done[0].id
-            )
-        if not done:
+        if faulty := next((record for record in group if record.fault), None):
+            yield faulty
+        elif chosen := _choose_version(group, wanted):
+            findings.update(chosen.findings or {})
+            yield chosen
+        else:
             findings["unannotated_documents"] += 1
             group[0].skipped, group[0].spans = True, []
-        else:
-            findings.update(done[0].findings or {})
-        yield (done or group)[0]
+            yield group[0]
+
+
+def _wanted_annotators(present: set[str | None], options: ReadOptions, is_gold: bool) -> list[str]:
+    """Return the annotators whom the user named and who are present, in order of preference."""
+    option = "gold_annotator" if is_gold and options.gold_annotator else "annotator"
+    requested = getattr(options, option)
+    wanted = [name for name in names_in(requested, present) if name in present]
+    # A name that is given once for both sides may be meant only for the gold.
+    is_required = is_gold or options.gold_annotator
+    if requested and present and not wanted and is_required:
+        side = "gold" if is_gold else "side of the predictions"
+        template = f"The {side} has no such {{{option}}}. It has {{names}}."
+        raise InputError(Message("unknown_annotator", template, names=_list_names(present)))
+    return wanted
+
+
+def _choose_version(versions: list[Record], wanted: list[str]) -> Record | None:
+    """Return the version of one document to score, or None if no wanted annotator has done it."""
+    candidates = [record for record in versions if not record.skipped]
+    if wanted:
+        by_preference = ([r for r in candidates if r.annotator == name] for name in wanted)
+        candidates = next(filter(None, by_preference), [])
+    if not candidates:
+        return None
+    chosen, *others = [record for record in candidates if record.curated] or candidates
+    if len(annotators := {record.annotator for record in (chosen, *others)}) > 1:
+        template = (
+            "it has several annotators, who are never pooled: {names}. Choose one with {annotator}."
+        )
+        message = Message("several_annotators", template, names=_list_names(annotators))
+        raise chosen.where.error(message, chosen.id)
+    if any((other.text, other.spans) != (chosen.text, chosen.spans) for other in others):
+        raise others[0].where.error("this document is repeated, and differs. Keep one.", chosen.id)
+    return chosen
 
 
 def names_in(given: str | None, known: Container[str | None] = ()) -> list[str]:
-    """Names are separated by commas, unless the whole is a name."""
+    """Split a comma-separated list of names, unless the whole string is one known name."""
     if given and given in known:
         return [given]
     return [name.strip() for name in (given or "").split(",") if name.strip()]
 
 
-def _listed(names: set[str | None]) -> str:
+def _list_names(names: set[str | None]) -> str:
     return ", ".join(sorted(map(quoted, names))[:20])

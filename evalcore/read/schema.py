@@ -1,4 +1,4 @@
-"""The columns of a span, declared once, and what the readers hand to the build step."""
+"""Define the columns of a span, and the data from which a run is built once reading is done."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -13,14 +13,17 @@ from evalcore.errors import InputError, Message
 from evalcore.read.options import SPAN_SCORES
 from evalcore.read.values import as_identifier, as_masked, as_name
 
-# Start and end of a predicted string that is not in the text: a false positive that masks nothing.
+# A predicted string that is not in the text gets this start and end. It is a false positive that
+# masks nothing.
 UNLOCATED = -1
 
 
 class SpanColumn(NamedTuple):
+    """The Arrow type of one column of a span table, and where its values come from and go."""
+
     type: pa.DataType
-    sides: tuple[str, ...] = ("gold", "predictions")  # the tables of a Batch that hold it
-    field: str | None = None  # both reader paths copy it from this field of a span, through `parse`
+    sides: tuple[str, ...] = ("gold", "predictions")  # The tables of a Batch that have it.
+    field: str | None = None  # If set, both reader paths fill the column with `parse(span[field])`.
     parse: Callable[[Any], Any] = as_name
 
 
@@ -29,7 +32,7 @@ SPAN_COLUMNS = {
     "start": SpanColumn(pa.int32()),
     "end": SpanColumn(pa.int32()),
     "label": SpanColumn(pa.string()),
-    # The parts of a discontinuous span.
+    # A discontinuous span lists its parts here.
     "fragments": SpanColumn(pa.list_(pa.struct([("start", pa.int32()), ("end", pa.int32())]))),
     "entity_id": SpanColumn(pa.string(), _GOLD, "entity_id"),
     "identifier": SpanColumn(pa.string(), _GOLD, "identifier_type", as_identifier),
@@ -43,20 +46,27 @@ SPAN_COLUMNS = {
 
 
 class RawSpan(NamedTuple):
-    """A row of SPAN_COLUMNS as its file gives it, before it is checked against the text."""
+    """A span as its file gives it, before it is checked against the text.
+
+    `kind` is None for a plain range of characters. Otherwise it says how to place the span:
+
+    - "string" has a quote but no offsets.
+    - "pair" is a string and its type, which may be in either order.
+    - "words" has offsets that count tokens.
+    - "tokens" was made from tagged tokens, so it may start with a space.
+    - "open" is like "tokens", but the tokens ended before a tag closed it.
+    - "tag" is one tagged token, which is yet to be joined with its neighbours.
+    - "marked" quotes the whole document, with its spans marked inline.
+    """
 
     start: int
     end: int
     label: str
     quote: str | None = None
     score: float | None = None
-    # "string": no offsets. "words": offsets count words. "tokens": may start with a space.
-    # "open": the same, and no tag closed it. "tag": one token, to be decoded against the text.
-    # "pair": a string and its type, perhaps the other way round.
-    # "marked": the quote is the whole document, with its spans marked inline.
     kind: Literal["string", "pair", "words", "tokens", "open", "tag", "marked"] | None = None
-    line: int | None = None  # where each span has a line of its own
-    rest: Mapping[str, Any] | None = None  # the columns that the readers only pass on
+    line: int | None = None  # Its line, in formats that have one span on each line.
+    rest: Mapping[str, Any] | None = None  # Other SPAN_COLUMNS, which are passed on unchanged.
     fragments: list[dict[str, int]] | None = None
 
 
@@ -72,15 +82,15 @@ class Batch:
     ids: pa.Array
     texts: pa.Array = field(repr=False)
     languages: pa.Array
-    metadata: Mapping[str, pa.Array] = field(repr=False)  # strings, null where absent
-    predicted: NDArray[np.bool_]  # whether the document has a prediction record
-    window_end: NDArray[np.int64]  # where the tokens of a truncated document stop, else -1
-    processing_ms: NDArray[np.float64]  # NaN where not recorded
-    token_count: NDArray[np.float64]  # likewise
+    metadata: Mapping[str, pa.Array] = field(repr=False)  # Strings, or null where absent.
+    predicted: NDArray[np.bool_]  # Whether the document has a prediction record.
+    window_end: NDArray[np.int64]  # Where a truncated document's tokens stop, or else -1.
+    processing_ms: NDArray[np.float64]  # This and the token count are NaN where not recorded.
+    token_count: NDArray[np.float64]
     gold: pa.Table
     predictions: pa.Table
-    delivered: pa.Array | None = field(default=None, repr=False)  # redacted texts, not yet spans
-    facts: Mapping[str, Any] = field(default_factory=dict)  # more columns for the documents table
+    delivered: pa.Array | None = field(default=None, repr=False)  # Redacted texts, if any.
+    facts: Mapping[str, Any] = field(default_factory=dict)  # Extra per-document columns.
 
 
 @dataclass(frozen=True)
@@ -88,13 +98,15 @@ class InputInfo:
     """One input, as the manifest records it."""
 
     name: str
-    path: str | None  # absolute; None for data that was only in memory
+    path: str | None  # An absolute path, or None for data in memory.
     digest: str  # "sha256:<hex>"
     format: str
     offset_unit: str | None
 
 
 class BadDocument(NamedTuple):
+    """A document that cannot be scored, with the error that explains why."""
+
     id: str
     language: str
     error: InputError
@@ -102,16 +114,16 @@ class BadDocument(NamedTuple):
 
 @dataclass
 class Reading:
-    """What the readers found besides the spans."""
+    """Everything that reading found besides the documents and their spans."""
 
     gold: InputInfo
     predictions: InputInfo
     texts: InputInfo | None
     pairing: str  # "id", "file name", "order", "position" or "same file"
     findings: Counter[str] = field(default_factory=Counter)
-    # Spans that were read but are in no batch, by reason.
+    # These count, by reason, the spans that were read but are in no batch.
     gold_set_aside: Counter[str] = field(default_factory=Counter)
     predictions_set_aside: Counter[str] = field(default_factory=Counter)
     warnings: list[Message] = field(default_factory=list)
-    bad_documents: list[BadDocument] = field(default_factory=list)  # left out, on request
+    bad_documents: list[BadDocument] = field(default_factory=list)  # Skipped at the user's request.
     token_accuracy: float | None = None

@@ -1,4 +1,4 @@
-"""The gold's texts, where they come from a second input or must be made from tokens."""
+"""Give gold records their texts, from a separate input or by joining their tokens."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -14,27 +14,28 @@ from evalcore.read.records import BOM, Record, Where, blaming
 from evalcore.read.values import BadValueError, as_text, pick
 
 
-def _misfit(template: str) -> BadValueError:
+def _texts_error(template: str) -> BadValueError:
     return BadValueError(Message("texts_misfit", template))
 
 
 def read_documents(source: InputFiles, findings: Counter[str]) -> dict[str, str]:
-    """`--texts`: a file for each document, or records with an id and a text."""
+    """Return the texts by document id, from one file per document or from records with a text."""
     texts: dict[str, str] = {}
-    plain = [file for file in source.files if file.suffix == ".txt"]
-    for file in plain or source.files:
-        for where, document_id, text in _texts_in(file, bool(plain), findings):
+    text_files = [file for file in source.files if file.suffix == ".txt"]
+    for file in text_files or source.files:
+        for where, document_id, text in _texts_in(file, bool(text_files), findings):
             document_id = document_id or f"line-{len(texts) + 1}"
             if document_id in texts:
-                raise where.error(_misfit("this id is used twice in {texts}."), document_id)
+                raise where.error(_texts_error("this id is used twice in {texts}."), document_id)
             texts[document_id] = text
     return texts
 
 
 def _texts_in(
-    file: File, is_plain: bool, findings: Counter[str]
+    file: File, is_text_file: bool, findings: Counter[str]
 ) -> Iterator[tuple[Where, str | None, str]]:
-    if is_plain or container_of(file) in ("text", "empty"):
+    """Yield the location, id and text of each document in one file."""
+    if is_text_file or container_of(file) in ("text", "empty"):
         text = file.text(keep_mark=True)
         findings["byte_order_marks"] += text.startswith(BOM)
         yield Where(file.shown), file.path.stem, text
@@ -42,14 +43,14 @@ def _texts_in(
     for where, value in read_objects(file):
         row = {column_name(key): cell for key, cell in value.items()}
         with blaming(where):
-            whole = as_text(pick(row, (*WHOLE_TEXTS, "text", "content")))
+            text = as_text(pick(row, (*WHOLE_TEXTS, "text", "content")))
             column = first_of(IDS, row)
-            if whole is not None:
-                yield where, row_id(column, row.get(column or "")), whole
+            if text is not None:
+                yield where, row_id(column, row.get(column or "")), text
             elif column is None and all(isinstance(cell, str) for cell in value.values()):
                 yield from ((where, key, cell) for key, cell in value.items())
             else:
-                raise _misfit("{texts} needs the fields document_id and text.")
+                raise _texts_error("{texts} needs the fields document_id and text.")
 
 
 def with_texts(
@@ -58,6 +59,11 @@ def with_texts(
     texts: dict[str, str] | None,
     findings: Counter[str],
 ) -> Iterator[Record]:
+    """Yield the gold records with their texts, which pair by id or, if there are no ids, by order.
+
+    A table of spans has no row for a document without spans, so in such formats each unused text is
+    added as a document without spans.
+    """
     unused = dict(texts or {})
     in_order = list(unused.values()) if gold.id_source == "order" else []
     count = 0
@@ -65,19 +71,19 @@ def with_texts(
         text = in_order[count - 1] if count <= len(in_order) else (texts or {}).get(record.id or "")
         try:
             if texts is not None and text is None and record.text is None and not record.skipped:
-                raise _misfit("{texts} has no document with this id.")
-            _settle_text(record, text, findings)
-        except BadValueError as misfit:
-            record.fault = record.fault or record.where.error(misfit, record.id)
+                raise _texts_error("{texts} has no document with this id.")
+            _set_text(record, text, findings)
+        except BadValueError as error:
+            record.fault = record.fault or record.where.error(error, record.id)
         unused.pop(record.id or "", None)
         yield record
     if in_order and count != len(in_order):
-        problem = (
+        template = (
             "{file} has {count} documents without ids, and {texts} has {given}. "
             "They pair by order, so the counts must be equal."
         )
-        raise InputError(gold.message("texts_misfit", problem, count=count, given=len(in_order)))
-    if in_order and not gold.first_records[0].words:  # words prove it by their alignment
+        raise InputError(gold.message("texts_misfit", template, count=count, given=len(in_order)))
+    if in_order and not gold.first_records[0].words:  # Aligning the tokens checks the order.
         findings["texts_by_order"] += count
     if gold.format.omits_empty:
         findings["documents_without_rows"] += len(unused)
@@ -86,25 +92,32 @@ def with_texts(
         )
 
 
-def _settle_text(record: Record, given: str | None, findings: Counter[str]) -> None:
+def _set_text(record: Record, supplied: str | None, findings: Counter[str]) -> None:
+    """Give a record its text, and align its tokens with that text if it has any."""
     if record.words is None:
-        if given is not None and record.text not in (None, given):
-            raise _misfit("the text differs from the one in {texts}. Leave that flag out.")
-        record.text = given if record.text is None else record.text
+        if supplied is not None and record.text not in (None, supplied):
+            raise _texts_error("the text differs from the one in {texts}. Leave that option out.")
+        record.text = supplied if record.text is None else record.text
         return
     tokens = record.words.tokens
-    text = record.text if given is None else given
-    try:
-        if text is not None:
-            ranges = offsets.align(tokens, text)
-            if text[ranges[-1][1] if ranges else 0 :].strip():
-                raise _misfit("the tokens stop before the text in {texts} does.")
-            record.text, record.words.ranges = text, ranges
+    if supplied is not None:
+        record.words.ranges, record.text = _align_whole_text(tokens, supplied), supplied
+        return
+    if record.text is not None:
+        try:
+            record.words.ranges = _align_whole_text(tokens, record.text)
             return
-    except BadValueError:
-        if given is not None:
-            raise
-        findings["unaligned_texts"] += 1
+        except BadValueError:
+            findings["unaligned_texts"] += 1
     record.text = " ".join(tokens)
     record.words.ranges = offsets.align(tokens, record.text)
     findings["joined_texts"] += 1
+
+
+def _align_whole_text(tokens: list[str], text: str) -> list[tuple[int, int]]:
+    """Return each token's start and end, and refuse tokens that stop before the text does."""
+    ranges = offsets.align(tokens, text)
+    end = ranges[-1][1] if ranges else 0
+    if text[end:].strip():
+        raise _texts_error("the tokens stop before the text in {texts} does.")
+    return ranges

@@ -164,7 +164,9 @@ def token_records(draw):
 def test_tokens_read_the_same_both_ways(read, records, scheme, stray_i):
     read = partial(read, scheme=scheme, stray_i=stray_i)
     fast = outcome(read, lines(records))
-    every = mock.patch.object(placing, "_needs_care", lambda chunk, *_: np.ones(len(chunk), bool))
+    every = mock.patch.object(
+        placing, "_find_irregular_documents", lambda chunk, *_: np.ones(len(chunk), bool)
+    )
     with mock.patch.object(columnar, "table_chunk", return_value=None), every:
         assert outcome(read, lines(records)) == fast
 

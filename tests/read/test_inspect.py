@@ -32,7 +32,7 @@ def test_gold_is_checked_against_its_text():
         {"NAME": 2},
         ["ward"],
     )
-    assert "line 3, document 'b': the span 4-99 lies outside" in repr(inspection)
+    assert "line 3, document 'b': the span 4-99 is outside" in repr(inspection)
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -49,7 +49,7 @@ IN_CELL = {"codepointRange": {"end": "2"}, "contentLocations": [{"recordLocation
         (GOLD, [record(7, span(score=1.5))], "between 0 and 1"),
         (GOLD, [record(7, span(score=float("nan")))], "between 0 and 1"),
         (GOLD, [record(7, span(4, 2))], "4-2 ends before it starts"),
-        (GOLD, [record(7, span(9, 14))], "9-14 lies outside"),
+        (GOLD, [record(7, span(9, 14))], "9-14 is outside"),
         (GOLD, [record(7, span(-1, 4))], "whole numbers"),
         (GOLD, [record(7, span(0.5, 4))], "whole numbers"),
         (GOLD, [record(7, span(True, 4))], "not a number"),

@@ -1,4 +1,4 @@
-"""Predictions that miss the gold by one constant offset: a fault of counting, not of the model."""
+"""Warn when most predictions miss the gold by the same offset, which suggests a counting error."""
 
 from collections import Counter
 
@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from evalcore.errors import Message
 
-_SAMPLE = 200  # gold spans of each batch
-_TOLD = (
+_SAMPLED_GOLD_SPANS = 200  # This many are compared in each batch.
+_WARNING = (
     "Most predictions miss a gold span by the same distance: {start:+} at the start and {end:+} "
     "at the end. They were scored as given. "
 )
@@ -18,27 +18,32 @@ _FIXES = {
     (0, 1): "If the gold's end is the last character, give {gold_offset_unit:inclusive-end}.",
 }
 
-# Pairs of spans by how far start and end differ. None counts the pairs that there could be.
+# A key is the difference in start and in end between a predicted span and a gold span.
+# The key None holds the number of spans that could have matched.
 Shifts = Counter[tuple[int, int] | None]
 
 
 def count_shifts(gold: pa.Table, predictions: pa.Table) -> Shifts:
-    def rows(table: pa.Table) -> NDArray[np.int64]:
-        return np.stack([table[name].to_numpy() for name in ("document", "start", "end")], axis=1)
+    """Count the exact matches and the commonest shifts in a sample of one batch's spans."""
+    gold_rows, predicted_rows = _as_rows(gold.slice(0, _SAMPLED_GOLD_SPANS)), _as_rows(predictions)
+    is_comparable = np.isin(predicted_rows[:, 0], gold_rows[:, 0]) & (predicted_rows[:, 1] >= 0)
+    predicted_rows = predicted_rows[is_comparable][: 4 * _SAMPLED_GOLD_SPANS]
+    gold_index, predicted_index = np.nonzero(gold_rows[:, None, 0] == predicted_rows[None, :, 0])
+    differences = (predicted_rows[predicted_index] - gold_rows[gold_index])[:, 1:]
+    has_similar_length = abs(differences[:, 0] - differences[:, 1]) <= 1
+    shifts = Shifts(map(tuple, differences[has_similar_length].tolist()))
+    possible = min(len(gold_rows), len(predicted_rows))
+    return Shifts({**dict(shifts.most_common(3)), (0, 0): shifts[0, 0], None: possible})
 
-    ours, theirs = rows(gold.slice(0, _SAMPLE)), rows(predictions)
-    theirs = theirs[np.isin(theirs[:, 0], ours[:, 0]) & (theirs[:, 1] >= 0)][: 4 * _SAMPLE]
-    at, other = np.nonzero(ours[:, None, 0] == theirs[None, :, 0])
-    apart = (theirs[other] - ours[at])[:, 1:]
-    found = Shifts(map(tuple, apart[abs(apart[:, 0] - apart[:, 1]) <= 1].tolist()))
-    return Shifts(
-        {**dict(found.most_common(3)), (0, 0): found[0, 0], None: min(len(ours), len(theirs))}
-    )
+
+def _as_rows(spans: pa.Table) -> NDArray[np.int64]:
+    return np.stack([spans[name].to_numpy() for name in ("document", "start", "end")], axis=1)
 
 
 def shift_notices(shifts: Shifts) -> list[Message]:
+    """Return a warning if one shift explains at least half of the spans and few match exactly."""
     shift, count = next(((s, n) for s, n in shifts.most_common() if s), ((0, 0), 0))
     if count < max(3, shifts[None] / 2) or 4 * shifts[0, 0] > count:
         return []
     fix = _FIXES.get(shift, "Check that both sides count from 0, in the same text.")
-    return [Message("constant_offset", _TOLD + fix, start=shift[0], end=shift[1])]
+    return [Message("constant_offset", _WARNING + fix, start=shift[0], end=shift[1])]

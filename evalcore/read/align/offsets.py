@@ -1,4 +1,4 @@
-"""Convert one document's spans, given as offsets or as quotes, to checked code points."""
+"""Convert one document's offsets from any unit to code points, and check them against its text."""
 
 import re
 import unicodedata
@@ -7,216 +7,69 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from evalcore.caching import cached
 from evalcore.characters import unscored_characters
-from evalcore.read.field_names import is_name_like, is_type_like, is_usual_type
+from evalcore.read.align.quotes import locate_inline_tags, locate_strings
 from evalcore.read.options import TOKEN_UNITS
 from evalcore.read.plan import ReadingPlan
-from evalcore.read.records import BOM, UNLABELED
-from evalcore.read.schema import UNLOCATED, RawSpan
+from evalcore.read.records import BOM
+from evalcore.read.schema import RawSpan
 from evalcore.read.spans.tags import decode_sparse
 from evalcore.read.values import BadValueError
 
-# Scripts that put no space between words, or between a word and its particle.
-_UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "HANGUL", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
+_KINDS_WITHOUT_OFFSETS = ("string", "pair")
+_SPACING = re.compile(r"[\s\ufeff\u200b]*")
 
 
-class Finder:
-    def __init__(self, text: str) -> None:
-        self._text = text
-
-    def find(self, string: str) -> list[tuple[int, int]]:
-        """Every occurrence between word boundaries: exact ones, or else equivalent ones."""
-        string = string.strip()
-        for search in (self._exact, self._equivalent) if string else ():
-            found: list[tuple[int, int]] = []
-            for start, end in search(string):
-                is_free = not found or found[-1][1] <= start
-                if is_free and self._is_boundary(start) and self._is_boundary(end):
-                    found.append((start, end))
-            if found:
-                return found
-        return []
-
-    def has(self, word: str) -> bool:
-        """Whether the text has this word, spelt just so."""
-        return any(all(map(self._is_boundary, edges)) for edges in self._exact(word))
-
-    def _exact(self, string: str) -> Iterator[tuple[int, int]]:
-        return _occurrences(string, self._text)
-
-    def _equivalent(self, string: str) -> Iterator[tuple[int, int]]:
-        folded, origins = self._folded
-        for start, end in _occurrences(_fold(string)[0], folded):
-            if origins[end] != origins[end - 1] and (
-                not start or origins[start - 1] != origins[start]
-            ):
-                yield origins[start], origins[end - 1] + 1
-
-    @cached
-    def _folded(self) -> tuple[str, list[int]]:
-        return _fold(self._text)
-
-    def _is_boundary(self, offset: int) -> bool:
-        if offset in (0, len(self._text)):
-            return True
-        before, after = self._text[offset - 1], self._text[offset]
-        if _is_mark(after):
-            return False
-        return not (_is_in_word(before) and _is_in_word(after))
-
-
-def _occurrences(string: str, text: str) -> Iterator[tuple[int, int]]:
-    start = text.find(string)
-    while start >= 0:
-        yield start, start + len(string)
-        start = text.find(string, start + 1)
-
-
-def _is_mark(character: str) -> bool:
-    return unicodedata.category(character).startswith("M")
-
-
-def _is_in_word(character: str) -> bool:
-    is_letter = character.isalnum() or _is_mark(character)
-    return is_letter and not unicodedata.name(character, "").startswith(_UNSPACED)
-
-
-def _fold(text: str) -> tuple[str, list[int]]:
-    """The text without its case, composition and spacing, and where each character came from."""
-    pieces: list[str] = []
-    origins: list[int] = []
-    for offset, character in enumerate(text):
-        piece = " " if character.isspace() else unicodedata.normalize("NFKD", character).casefold()
-        if piece != " " or pieces[-1:] != [" "]:
-            pieces.append(piece)
-            origins += [offset] * len(piece)
-    return "".join(pieces), [*origins, len(text)]
-
-
-_TYPE = re.compile(r"[A-Z][A-Z_ -]*|[a-z][a-z_]*")
-
-
-def locate(text: str, spans: list[RawSpan], is_gold: bool, findings: Counter[str]) -> list[RawSpan]:
-    """A span for each occurrence of each string."""
-    placed, finder = [], Finder(text)
-    pairs = (span for span in spans if span.kind == "pair")
-    lean = sum((s.label in text) - bool(finder.find(s.quote or "")) for s in pairs)
-    spans = [
-        span._replace(quote=span.label, label=span.quote or "")
-        if span.kind == "pair" and _is_swapped(span.quote or "", span.label, finder, lean)
-        else span
-        for span in spans
-    ]
-    # The copy with the highest score comes last, and stays.
-    ranked = sorted(spans, key=lambda span: 2 if span.score is None else span.score)
-    distinct = {(span.quote or "", span.label): span for span in ranked}
-    findings["repeated_strings"] += len(spans) - len(distinct)
-    strings = {string for string, _ in distinct}
-    for (string, label), span in distinct.items():
-        found = finder.find(string)
-        missing = "unlocated_gold_strings" if is_gold else "unlocated_strings"
-        findings["located_strings" if found else missing] += 1
-        if not is_gold:
-            is_doubtful = label in strings or _outdoes(string, label, bool(found))
-            label = safe_label(label, is_doubtful, finder, findings)
-            found = found or [(UNLOCATED, UNLOCATED)]
-        placed += [span._replace(start=start, end=end, label=label) for start, end in found]
-    return placed
-
-
-def safe_label(label: str, is_doubtful: bool, finder: Finder, findings: Counter[str]) -> str:
-    """Labels are stored and shown, so one that may be a piece of the document is withheld."""
-    if label == UNLABELED:
-        return label
-    words = re.findall(r"[^\W_]+", label)
-    if is_usual_type(label):  # City Hospital is made of such words too
-        is_text = is_doubtful and not _TYPE.fullmatch(label) and finder.has(label)
-    elif is_type_like(label):  # a text may well hold a word such as NHC
-        is_text = is_doubtful and bool(finder.find(label))
-    else:
-        names = (w for w in words if len(w) > 1 and not (w.islower() or is_usual_type(w)))
-        is_text = (
-            is_doubtful
-            or bool(re.search(r"@|\d{3}", label) or (len(words) > 1 and finder.find(label)))
-            or any(map(finder.has, names))
-        )
-    findings["texts_as_labels"] += is_text
-    return UNLABELED if is_text else label
-
-
-def _outdoes(string: str, label: str, is_found: bool) -> bool:
-    """Whether the string is more like a type than its label is, or is quoted in that."""
-    if is_found and not is_usual_type(string):
-        return len(string) > 3 and string in label
-    return _likeness(string) > _likeness(label)
-
-
-def _likeness(name: str) -> tuple[bool, bool, bool]:
-    """How much this looks like a type."""
-    is_shaped = bool(_TYPE.fullmatch(name))
-    return is_usual_type(name), is_shaped, is_shaped and name.isupper()
-
-
-def _is_swapped(string: str, label: str, finder: Finder, lean: int) -> bool:
-    """`lean` is how many more of the document's pairs have their second part in the text."""
-    has_string, has_label = bool(finder.find(string)), bool(finder.find(label))
-    if is_usual_type(string) != is_usual_type(label) and has_string == has_label:
-        return is_usual_type(string)
-    if not _TYPE.fullmatch(string):
-        # A label shaped like a type needs more than one pair against it.
-        return lean > bool(_TYPE.fullmatch(label)) and is_name_like(string)
-    if has_string != has_label:
-        return has_label
-    return not _TYPE.fullmatch(label) and lean >= 0 and (string.isupper() or not has_string)
-
-
-_STRINGS = ("string", "pair")
-
-
-class MisfitError(BadValueError):
-    """Offsets that do not fit the text, and might in another unit."""
+class OffsetError(BadValueError):
+    """Raised for offsets that do not fit the text, although they might in another unit."""
 
     def __init__(self, problem: str, line: int | None = None) -> None:
         super().__init__(problem)
         self.line = line
 
 
-class Ruler:
-    """Converts a text's offsets from one unit to code points."""
+class OffsetConverter:
+    """Converts offsets into one text from a unit, such as UTF-16, to code points.
+
+    `skip` is the number of characters at the start of the text that the offsets do not count.
+    """
 
     def __init__(self, text: str, unit: str | None, skip: int = 0) -> None:
         self._length = len(text)
-        self._end_shift = int(unit == "inclusive-end")
+        self._end_shift = 1 if unit == "inclusive-end" else 0
+        # These are the start and end, in the given unit, of each piece that it counts differently.
         self._starts: list[int] = []
         self._ends: list[int] = []
+        # An offset that comes after the first n of those pieces needs the shift at index n.
         self._shifts = [skip]
-        for start, end, width in _uneven_pieces(text[skip:], unit):
+        for start, end, width in _differently_counted(text[skip:], unit):
             self._starts.append(start + skip - self._shifts[-1])
             self._ends.append(self._starts[-1] + width)
             self._shifts.append(self._shifts[-1] + end - start - width)
 
     @property
-    def is_even(self) -> bool:
+    def counts_code_points(self) -> bool:
+        """Whether the unit counts each code point of this text once."""
         return not self._starts
 
     def convert(self, start: int, end: int) -> tuple[int, int]:
+        """Return a span's start and end in code points, or raise an `OffsetError`."""
         end += self._end_shift
         if end < start:
-            raise MisfitError("ends before it starts")
-        return self._point(start), self._point(end)
+            raise OffsetError("ends before it starts")
+        return self._to_code_point(start), self._to_code_point(end)
 
-    def _point(self, offset: int) -> int:
+    def _to_code_point(self, offset: int) -> int:
         passed = bisect_right(self._ends, offset)
         if passed < len(self._starts) and self._starts[passed] < offset:
-            raise MisfitError("cuts a character in two")
+            raise OffsetError("cuts a character in two")
         if offset + self._shifts[passed] > self._length:
-            raise MisfitError(f"lies outside the text, which has {self._length} characters")
+            raise OffsetError(f"is outside the text, which has {self._length} characters")
         return offset + self._shifts[passed]
 
 
-def _uneven_pieces(text: str, unit: str | None) -> Iterator[tuple[int, int, int]]:
-    """Start, end and width of each piece that the unit does not count one to a code point."""
+def _differently_counted(text: str, unit: str | None) -> Iterator[tuple[int, int, int]]:
+    """Yield the start, end and width in `unit` of each piece whose width is not its length."""
     if unit == "utf16":
         yield from ((*m.span(), 2) for m in re.finditer("[\U00010000-\U0010ffff]", text))
     elif unit == "utf8":
@@ -236,70 +89,102 @@ def place(
     findings: Counter[str],
     word_ranges: Sequence[tuple[int, int]] = (),
 ) -> list[RawSpan]:
-    """The spans in code points, each inside the text and equal to its quote."""
+    """Return a document's spans in code points, each inside the text and equal to its quote.
+
+    `word_ranges` gives the start and end of each token, for spans whose offsets count tokens.
+    """
     if spans and spans[0].kind == "marked":
-        return _marked(text, spans[0].quote or "", findings)
-    placed = locate(text, [span for span in spans if span.kind in _STRINGS], plan.is_gold, findings)
-    if plan.unit in TOKEN_UNITS:
-        last = int(plan.unit == "token-inclusive")
-        spans = [s if s.kind else s._replace(end=s.end + last, kind="words") for s in spans]
-    for span in spans:
-        if span.kind == "words":
-            if not span.start < span.end <= len(word_ranges):
-                raise BadValueError(
-                    f"the span that starts at token {span.start} is empty, or lies outside the "
-                    f"document's {len(word_ranges)} tokens."
-                )
-            start, end = word_ranges[span.start][0], word_ranges[span.end - 1][1]
-            placed.append(span._replace(start=start, end=end))
-    counted = [span for span in spans if span.kind not in (*_STRINGS, "words", "tag")]
-    if rows := [span for span in spans if span.kind == "tag"]:
-        counted += decode_sparse(
-            rows, partial(_between, text, Ruler(text, plan.unit)), plan.options, findings
-        )
-    if not counted:
-        return placed
-    has_quotes = any(span.quote for span in counted)
-    found: Counter[str] = Counter()
-    try:
-        placed += _convert(text, counted, Ruler(text, plan.unit), plan, found)
-    except MisfitError as misfit:
-        if not (has_quotes and text.startswith(BOM)):
-            raise
-        found = Counter(uncounted_byte_order_marks=1)
-        try:
-            placed += _convert(text, counted, Ruler(text, plan.unit, skip=1), plan, found)
-        except MisfitError:
-            raise misfit from None
-    if plan.format.unit_varies and plan.unit_is_assumed and not has_quotes:
-        before = text[: max(span.end for span in counted)]
-        found["unverified_offsets"] += not all(
-            Ruler(before, unit).is_even for unit in ("utf16", "grapheme")
-        )
-    findings.update(found)
+        return locate_inline_tags(text, spans[0].quote or "", findings)
+    strings, token_spans, tags, with_offsets = _group_by_kind(spans, plan.unit)
+    placed = locate_strings(text, strings, plan.is_gold, findings)
+    placed += [_place_token_span(span, word_ranges) for span in token_spans]
+    if tags:
+        text_between = partial(_text_between, text, OffsetConverter(text, plan.unit))
+        with_offsets += decode_sparse(tags, text_between, plan.options, findings)
+    if with_offsets:
+        placed += _place_offsets(text, with_offsets, plan, findings)
     return placed
 
 
-def _between(text: str, ruler: Ruler, end: int, start: int) -> str:
+def _group_by_kind(spans: list[RawSpan], unit: str | None) -> tuple[list[RawSpan], ...]:
+    """Divide spans into strings, spans of tokens, tagged tokens and spans of characters."""
+    strings, token_spans, tags, with_offsets = [], [], [], []
+    for span in spans:
+        if span.kind in _KINDS_WITHOUT_OFFSETS:
+            strings.append(span)
+        elif span.kind == "words":
+            token_spans.append(span)
+        elif span.kind == "tag":
+            tags.append(span)
+        elif span.kind is None and unit in TOKEN_UNITS:
+            end = span.end + 1 if unit == "token-inclusive" else span.end
+            token_spans.append(span._replace(end=end, kind="words"))
+        else:
+            with_offsets.append(span)
+    return strings, token_spans, tags, with_offsets
+
+
+def _place_token_span(span: RawSpan, word_ranges: Sequence[tuple[int, int]]) -> RawSpan:
+    if not span.start < span.end <= len(word_ranges):
+        raise BadValueError(
+            f"the span that starts at token {span.start} is empty, or is outside the "
+            f"document's {len(word_ranges)} tokens."
+        )
+    return span._replace(start=word_ranges[span.start][0], end=word_ranges[span.end - 1][1])
+
+
+def _text_between(text: str, converter: OffsetConverter, end: int, start: int) -> str:
+    """Return the text between the end of one token and the start of the next."""
     try:
-        return text[ruler.convert(0, end)[1] : ruler.convert(start, start)[0]]
-    except MisfitError:
-        return ""  # if it matters, the span's own offsets are refused
+        return text[converter.convert(0, end)[1] : converter.convert(start, start)[0]]
+    except OffsetError:
+        return ""  # If these offsets belong to a span, they are refused when it is placed.
 
 
-def _convert(
-    text: str, spans: list[RawSpan], ruler: Ruler, plan: ReadingPlan, findings: Counter[str]
+def _place_offsets(
+    text: str, spans: list[RawSpan], plan: ReadingPlan, findings: Counter[str]
+) -> list[RawSpan]:
+    """Convert spans of characters, whose quotes may show that a byte-order mark is not counted."""
+    has_quotes = any(span.quote for span in spans)
+    attempt: Counter[str] = Counter()  # Findings count only for the attempt that succeeds.
+    try:
+        placed = _convert_spans(text, spans, OffsetConverter(text, plan.unit), plan, attempt)
+    except OffsetError as error:
+        if not (has_quotes and text.startswith(BOM)):
+            raise
+        attempt = Counter(uncounted_byte_order_marks=1)
+        try:
+            converter = OffsetConverter(text, plan.unit, skip=1)
+            placed = _convert_spans(text, spans, converter, plan, attempt)
+        except OffsetError:
+            raise error from None
+    if plan.format.unit_varies and plan.unit_is_assumed and not has_quotes:
+        counted_text = text[: max(span.end for span in spans)]
+        attempt["unverified_offsets"] += not all(
+            OffsetConverter(counted_text, unit).counts_code_points for unit in ("utf16", "grapheme")
+        )
+    findings.update(attempt)
+    return placed
+
+
+def _convert_spans(
+    text: str,
+    spans: list[RawSpan],
+    converter: OffsetConverter,
+    plan: ReadingPlan,
+    findings: Counter[str],
 ) -> list[RawSpan]:
     placed = []
     for span in spans:
         try:
-            start, end = ruler.convert(span.start, span.end)
-            parts = [ruler.convert(part["start"], part["end"]) for part in span.fragments or ()]
+            start, end = converter.convert(span.start, span.end)
+            parts = [converter.convert(part["start"], part["end"]) for part in span.fragments or ()]
             if span.quote is not None:
-                piece = " ".join(text[a:b] for a, b in parts) if parts else text[start:end]
-                _check_quote(piece, span.quote, plan, findings)
-        except MisfitError as misfit:
-            raise MisfitError(f"the span {span.start}-{span.end} {misfit}.", span.line) from None
+                covered = " ".join(text[a:b] for a, b in parts) if parts else text[start:end]
+                _check_quote(covered, span.quote, plan, findings)
+        except OffsetError as error:
+            raise OffsetError(f"the span {span.start}-{span.end} {error}.", span.line) from None
+        # Some tokenizers include the space before a word in its token.
         if span.kind and text[start : min(end, start + 1)].isspace():
             start = end - len(text[start:end].lstrip())
             findings["trimmed_spaces"] += 1
@@ -308,61 +193,22 @@ def _convert(
     return placed
 
 
-def _check_quote(piece: str, quote: str, plan: ReadingPlan, findings: Counter[str]) -> None:
-    match = "any spacing" if plan.quote_is_guessed else plan.format.quotes
-    if piece == quote or (match == "any spacing" and _squeeze(piece) == _squeeze(quote)):
+def _check_quote(covered: str, quote: str, plan: ReadingPlan, findings: Counter[str]) -> None:
+    """Raise an `OffsetError` unless the quote matches the text as closely as its format needs."""
+    tolerance = "any spacing" if plan.quote_is_guessed else plan.format.quotes
+    if covered == quote or (tolerance == "any spacing" and _words(covered) == _words(quote)):
         return
-    if match != "any case" or piece.casefold() != quote.casefold():
-        raise MisfitError("does not hold the text that it quotes")
+    if tolerance != "any case" or covered.casefold() != quote.casefold():
+        raise OffsetError("does not hold the text that it quotes")
     findings["quotes_in_another_case"] += 1
 
 
-def _squeeze(text: str) -> list[str]:
+def _words(text: str) -> list[str]:
     return text.replace("\\n", "\n").replace(BOM, " ").split()
 
 
-def reach_in_code_points(text: str, reach: int, unit: str | None) -> int:
-    try:
-        return Ruler(text, unit).convert(0, reach)[1] if reach else 0
-    except MisfitError as misfit:
-        raise MisfitError(f"the token that ends at {reach} {misfit}.") from None
-
-
-def _marked(text: str, marked: str, findings: Counter[str]) -> list[RawSpan]:
-    # This import is slow, and only predictions that are marked inline need it.
-    from evalcore.read.redacted.inline import inline_spans
-
-    found, unplaced = inline_spans(text, marked)
-    findings["unlocated_strings"] += len(unplaced)
-    spans, finder = [], Finder(text)
-    for start, end, label in [*found, *((UNLOCATED, UNLOCATED, label) for label in unplaced)]:
-        label = safe_label(str(label), False, finder, findings)
-        spans.append(RawSpan(start, end, label))
-    return spans
-
-
-def window_end(
-    text: str, reach: int, spans: list[RawSpan], plan: ReadingPlan, findings: Counter[str]
-) -> int:
-    """Where the tokens stop, if that is before the last scored character; else -1."""
-    if is_filler(text[reach:], plan):
-        return -1
-    findings["truncated_documents"] += 1
-    findings["truncated_spans"] += sum(span.kind == "open" for span in spans)
-    return reach
-
-
-def is_filler(text: str, plan: ReadingPlan) -> bool:
-    skipped = unscored_characters(plan.options.unscored)
-    # Tokenizers drop spaces, and invisible and combining characters, wherever they are.
-    return all(c.isspace() or unicodedata.category(c) in ("Mn", "Cf") or c in skipped for c in text)
-
-
-_SPACING = re.compile(r"[\s\ufeff\u200b]*")
-
-
 def align(tokens: Sequence[str], text: str) -> list[tuple[int, int]]:
-    """Where each token lies in a text that holds the same tokens, with only spacing between."""
+    """Return each token's start and end in a text that has only spacing between the tokens."""
     ranges, cursor = [], 0
     for number, token in enumerate(tokens, 1):
         spacing = _SPACING.match(text, cursor)
@@ -375,3 +221,30 @@ def align(tokens: Sequence[str], text: str) -> list[tuple[int, int]]:
         cursor = start + len(token)
         ranges.append((start, cursor))
     return ranges
+
+
+def reach_in_code_points(text: str, reach: int, unit: str | None) -> int:
+    """Convert `reach`, the end of a document's last token, to code points."""
+    try:
+        return OffsetConverter(text, unit).convert(0, reach)[1] if reach else 0
+    except OffsetError as error:
+        raise OffsetError(f"the token that ends at {reach} {error}.") from None
+
+
+def window_end(
+    text: str, reach: int, spans: list[RawSpan], plan: ReadingPlan, findings: Counter[str]
+) -> int:
+    """Return where a truncated document's tokens stop, or -1 if they cover all scored text."""
+    if is_unscored(text[reach:], plan):
+        return -1
+    findings["truncated_documents"] += 1
+    findings["truncated_spans"] += sum(span.kind == "open" for span in spans)
+    return reach
+
+
+def is_unscored(text: str, plan: ReadingPlan) -> bool:
+    """Return whether a text has only characters that are not scored or that tokenizers drop."""
+    unscored = unscored_characters(plan.options.unscored)
+    return all(
+        c.isspace() or unicodedata.category(c) in ("Mn", "Cf") or c in unscored for c in text
+    )
