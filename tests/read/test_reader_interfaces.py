@@ -109,7 +109,7 @@ def test_each_face_words_the_remedy_its_own_way(read):
     with pytest.raises(InputError) as caught:
         read(corpus_of()[:1], Upload("{a}.json", json.dumps(corpus_of()).encode()))
     assert "{a}.json" in str(caught.value)
-    assert "out with ignore_unknown_documents=." in caught.value.worded(as_keyword)
+    assert "out with ignore_unknown_documents=True." in caught.value.worded(as_keyword)
 
 
 @pytest.mark.parametrize("in_place", [False, True])
