@@ -44,7 +44,7 @@ WORD_TAGS = (*TAG_LISTS, "label", "tag", "ner_tag", "bio", "iob", "entity", "ne"
              "predicted_label", "y_pred")  # fmt: skip
 SENTENCE_IDS = ("sentence_id", "sent_id", "sentence", "sentence_idx", "sentence_number", "sent")
 
-KNOWN = frozenset((
+KNOWN_NAMES = frozenset((
     *OTHER_IDS, *ROW_IDS, *WHOLE_TEXTS, *TEXTS, *LANGUAGES, *METADATA, *SPAN_LISTS, *OUTPUTS,
     *STARTS, *ENDS, *LABELS, *SCORES, *WORDS, *WORD_TAGS, *SENTENCE_IDS, *DELIVERED, "privacy_mask",
     "pii_spans", "generated_text", "content",

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from evalcore.errors import Message, listing, quoted
 from evalcore.read.field_names import (
     BARE,
-    KNOWN,
+    KNOWN_NAMES,
     LABELS,
     OUTPUTS,
     STARTS,
@@ -44,7 +44,7 @@ class Field(NamedTuple):
     above: "Field | None"  # The parent field.
 
 
-def fields_of(
+def walk_fields(
     value: Object, above: Field | None = None, *, is_item: bool = False, depth: int = 0
 ) -> Iterator[tuple[Field, Any, Object]]:
     """Yield each field of a record at any depth, with its value and the object that contains it."""
@@ -57,14 +57,14 @@ def fields_of(
         field = Field(prefix + name, within, name, above)
         yield field, item, value
         if isinstance(item, dict) and depth < _MAX_DEPTH:
-            yield from fields_of(item, field, depth=depth + 1)
+            yield from walk_fields(item, field, depth=depth + 1)
         elif isinstance(item, list) and within is None:
             for inner in item[:_SAMPLED_ITEMS]:
                 if isinstance(inner, dict):
-                    yield from fields_of(inner, field, is_item=True, depth=depth + 1)
+                    yield from walk_fields(inner, field, is_item=True, depth=depth + 1)
 
 
-def shown_fields(sample: list[Object]) -> list[str]:
+def safe_field_names(sample: list[Object]) -> list[str]:
     """Return the field paths that are safe to show in a message.
 
     A key can be a word from a document, so only keys that look like part of a schema are listed.
@@ -73,7 +73,7 @@ def shown_fields(sample: list[Object]) -> list[str]:
     needed: dict[Field, float] = {}
     objects = set()
     for value in sample:
-        for field, item, owner in fields_of(value):
+        for field, item, owner in walk_fields(value):
             counts[field] += 1
             if field not in needed:
                 needed[field] = _occurrences_needed(
@@ -92,11 +92,11 @@ def shown_fields(sample: list[Object]) -> list[str]:
 def _occurrences_needed(field: Field, owner: Object, may_be_word: bool) -> float:
     """Return how often a key must occur before it is trusted to be a field's name."""
     name = field.name
-    if name == BARE or column_name(name) in KNOWN:
+    if name == BARE or column_name(name) in KNOWN_NAMES:
         return 1
     if not is_name_like(name) or " " in name or "." in name:
         return math.inf
-    has_no_known_sibling = KNOWN.isdisjoint(map(column_name, owner))
+    has_no_known_sibling = KNOWN_NAMES.isdisjoint(map(column_name, owner))
     if has_no_known_sibling and all(_TAG.fullmatch(str(cell)) for cell in owner.values()):
         return math.inf  # The object maps a document's words to their tags.
     if _IDENTIFIER.fullmatch(name):
@@ -109,7 +109,7 @@ def with_fields(
     code: str, problem: str, sample: list[Object], role: str, is_gold: bool, **values: str
 ) -> Message:
     """Return an error message that goes on to list the fields and the option for naming one."""
-    names = shown_fields(sample)
+    names = safe_field_names(sample)
     fix = for_side(
         f" Its fields: {{names}}. Say which is which with {{field:{role}=NAME}}", is_gold
     )
@@ -122,7 +122,7 @@ def resolved(named: Mapping[str, str], values: Iterable[Object]) -> dict[str, st
     """Map each role to the field that the user named, spelled as in the records, if it occurs."""
     found: dict[str, str] = {}
     for value in values if named else ():
-        paths = {field.path for field, _, _ in fields_of(value)}
+        paths = {field.path for field, _, _ in walk_fields(value)}
         for role, name in named.items():
             if spelling := next((n for n in (name, column_name(name)) if n in paths), None):
                 found.setdefault(role, spelling)
@@ -152,7 +152,7 @@ def _may_hold_spans(value: Any) -> bool:
     return isinstance(value, list | dict | None)
 
 
-def own_field(sample: list[Object], is_gold: bool) -> tuple[str | None, bool]:
+def find_side_field(sample: list[Object], is_gold: bool) -> tuple[str | None, bool]:
     """Find the field whose name, such as `y_true` or `preds`, says that it holds this side.
 
     Return that name or None, and whether the records hold both the gold and the predictions.
@@ -184,7 +184,7 @@ def _is_predicted_field(name: str, sample: list[Object]) -> bool:
     return bool(_PREDICTED_NAME.fullmatch(name)) and any(map(_may_hold_spans, values))
 
 
-def with_only(field: str, record: Object) -> Object:
+def keep_only_field(field: str, record: Object) -> Object:
     """Return the record with `field` as its only list of spans or tags, under a standard name."""
     content = pick(record, (field,))
     try:
@@ -225,7 +225,7 @@ def rival_notices(
     for value in sample:
         read = next((name for name in lists if value.get(name) is not None), lists[0])
         for name, item in value.items():
-            inside = fields_of(item) if name in OUTPUTS and isinstance(item, dict) else ()
+            inside = walk_fields(item) if name in OUTPUTS and isinstance(item, dict) else ()
             wraps_read = read in value and any(inner is value[read] for _, inner, _ in inside)
             is_rival = holds_annotations(item) or (
                 name in OUTPUTS and item and not (is_gold or wraps_read)
@@ -239,7 +239,7 @@ def rival_notices(
     return []
 
 
-def wrapped_field(sample: list[Object]) -> str | None:
+def find_nested_span_field(sample: list[Object]) -> str | None:
     """Return the path of the only nested list of spans, if the records have none at the top."""
     if any(
         not value.keys().isdisjoint((*_ANNOTATION_LISTS, BARE, "predictions", "tokens"))
@@ -250,7 +250,7 @@ def wrapped_field(sample: list[Object]) -> str | None:
     found = {
         field.path
         for value in sample
-        for field, item, _ in fields_of(value)
+        for field, item, _ in walk_fields(value)
         if not field.within and isinstance(item, list) and _is_nested_span_list(field.path, item)
     }
     return found.pop() if len(found) == 1 else None

@@ -27,8 +27,8 @@ from evalcore.errors import (
 from evalcore.files import Json
 from evalcore.read.corpus import read_corpus
 from evalcore.read.detect.format_detection import choose_files, detect_plan
-from evalcore.read.field_names import KNOWN, MEASURES, METADATA, column_name, is_usual_type
-from evalcore.read.fields import fields_of, shown_fields
+from evalcore.read.field_names import KNOWN_NAMES, MEASURES, METADATA, column_name, is_usual_type
+from evalcore.read.fields import safe_field_names, walk_fields
 from evalcore.read.files.inputs import open_input
 from evalcore.read.findings import describe_finding, report_findings
 from evalcore.read.formats.redacted_text import INLINE, REDACTED
@@ -218,7 +218,7 @@ def field_names(source: Source, options: ReadOptions) -> list[str]:
     """Return the field names that a user can choose among, even if no format fits the input."""
     try:
         plan = choose_files(open_input(source, "input", options), options, is_gold=True)
-        return shown_fields(plan.sample) if plan.has_records else []
+        return safe_field_names(plan.sample) if plan.has_records else []
     except InputError:
         return []
 
@@ -304,8 +304,8 @@ def _describe_plan(plan: ReadingPlan) -> InputSummary:
         fields = _fields_in_use(layout, sample) | fields
     if plan.format.has_records:
         # A key of a record can be document text, so only names that are known to be safe are shown.
-        shown = shown_fields(plan.raw_sample)
-        safe = {*shown, *map(column_name, shown), *KNOWN}
+        shown = safe_field_names(plan.raw_sample)
+        safe = {*shown, *map(column_name, shown), *KNOWN_NAMES}
         fields = {role: name for role, name in fields.items() if name in safe}
         reads_only_named_fields = isinstance(plan.format, SpanList) or plan.format.omits_empty
         if isinstance(layout, SpanList) and reads_only_named_fields:
@@ -339,7 +339,7 @@ def _filled_paths(objects: list[Json]) -> set[str]:
     return {
         field.path
         for item in objects
-        for field, value, _ in fields_of(item)
+        for field, value, _ in walk_fields(item)
         if value is not None and not field.within
     }
 

@@ -18,7 +18,7 @@ from evalcore.caching import cached
 from evalcore.errors import InputError, Message, printable
 from evalcore.read.batches import Chunk
 from evalcore.read.field_names import DOCUMENT_IDS, OTHER_IDS, TEXTS
-from evalcore.read.fields import with_only
+from evalcore.read.fields import keep_only_field
 from evalcore.read.files.containers import container_of, read_objects
 from evalcore.read.files.inputs import File, InputFiles
 from evalcore.read.files.json_documents import Object, Objects
@@ -256,7 +256,7 @@ class ReadingPlan:
         """Return the records of one file or of all, with their spans moved to the usual field."""
         found = chain.from_iterable(map(read_objects, [file] if file else self.files))
         if name := self.spans_field:
-            return ((where, with_only(name, value)) for where, value in found)
+            return ((where, keep_only_field(name, value)) for where, value in found)
         return found
 
     @property
@@ -277,7 +277,7 @@ class ReadingPlan:
     def sample(self) -> list[Object]:
         """The first records, as `objects` gives them."""
         name = self.spans_field
-        return [with_only(name, value) if name else value for value in self.raw_sample]
+        return [keep_only_field(name, value) if name else value for value in self.raw_sample]
 
     @cached
     def first_records(self) -> list[Record]:

@@ -90,7 +90,7 @@ def span_label(value: object, findings: Counter[str]) -> str:
     return UNLABELED
 
 
-def one_version_each(
+def select_annotator_versions(
     records: Iterable[Record],
     by_text: bool,
     options: ReadOptions,

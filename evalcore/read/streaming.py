@@ -16,7 +16,7 @@ from evalcore.read.files import containers
 from evalcore.read.files.inputs import File
 from evalcore.read.files.json_documents import Objects
 from evalcore.read.plan import ReadingPlan
-from evalcore.read.records import Record, one_version_each
+from evalcore.read.records import Record, select_annotator_versions
 from evalcore.read.spans import columnar
 from evalcore.read.spans.span_lists import SpanList
 from evalcore.read.texts import with_texts
@@ -82,7 +82,7 @@ def _jobs(
         return
     records = _records_with_ids(plan, findings)
     if format.has_annotators:
-        records = one_version_each(
+        records = select_annotator_versions(
             records, format.repeats_texts, plan.options, plan.is_gold, findings
         )
     if plan.is_gold:

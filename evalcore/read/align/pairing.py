@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from evalcore.errors import InputError, Message, quoted
 from evalcore.read.batches import Chunk, chunk_of, joined
 from evalcore.read.field_names import DOCUMENT_IDS, OTHER_IDS, TEXTS
-from evalcore.read.fields import shown_fields
+from evalcore.read.fields import safe_field_names
 from evalcore.read.files.json_documents import Object
 from evalcore.read.plan import ReadingPlan
 from evalcore.read.records import Where
@@ -80,7 +80,7 @@ def _refuse_other_order(gold: ReadingPlan, predictions: ReadingPlan) -> None:
                 "{file} would pair with the gold by order, but {name} shows another order. If it "
                 "is the id, give {field:id=NAME} and {gold_field:id=NAME}. Else remove it."
             )
-            shown = quoted(name) if name in shown_fields(predictions.raw_sample) else "a field"
+            shown = quoted(name) if name in safe_field_names(predictions.raw_sample) else "a field"
             raise InputError(predictions.message("other_order", template, name=shown))
 
 

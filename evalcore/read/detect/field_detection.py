@@ -16,7 +16,13 @@ from typing import Any, NamedTuple
 from evalcore.errors import InputError, Message, listing, quoted
 from evalcore.read import field_names
 from evalcore.read.field_names import column_name
-from evalcore.read.fields import USUAL_LISTS, fields_of, own_field, shown_fields, wrapped_field
+from evalcore.read.fields import (
+    USUAL_LISTS,
+    find_nested_span_field,
+    find_side_field,
+    safe_field_names,
+    walk_fields,
+)
 from evalcore.read.files.json_documents import Object
 from evalcore.read.options import TOKEN_UNITS
 from evalcore.read.plan import ReadingPlan, SpanSample
@@ -85,14 +91,14 @@ def detect_record_fields(plan: ReadingPlan, warnings: list[Message]) -> ReadingP
     People often add their predictions to the gold's records, so one record may hold both sides.
     """
     sample = plan.raw_sample
-    side_field, has_both_sides = own_field(sample, plan.is_gold)
+    side_field, has_both_sides = find_side_field(sample, plan.is_gold)
     named_gold = (plan.options.gold_field or {}).get("spans")
     named_predictions = (plan.options.field or {}).get("spans")
     if plan.is_shared and named_predictions:
         has_both_sides = named_predictions != named_gold and bool(
             named_gold or named_predictions not in USUAL_LISTS
         )
-    nested_field = None if side_field or plan.spans_field else wrapped_field(sample)
+    nested_field = None if side_field or plan.spans_field else find_nested_span_field(sample)
     if nested_field:
         warnings.append(_guess_warning(plan, "spans", nested_field))
     guessed = {"spans": side_field or nested_field, "id": _guess_id_field(sample)}
@@ -128,7 +134,7 @@ def _with_guess(plan: ReadingPlan, role: str, name: str, warnings: list[Message]
 
 def _guess_warning(plan: ReadingPlan, role: str, name: str) -> Message:
     """Return the warning about a guessed field, without its name if that may be document text."""
-    safe_names = shown_fields(plan.raw_sample)
+    safe_names = safe_field_names(plan.raw_sample)
     is_safe = name in safe_names or name in map(column_name, safe_names)
     template = (
         f"In {{file}}, {{name}} was taken for the {role}. "
@@ -177,7 +183,7 @@ def _guess_text_field(layout: SpanList, spans: list[_SampledSpan]) -> str | None
     taken = (*layout.ids, *layout.lists, *layout.label, *field_names.OUTPUTS)
     paths = {
         field.path
-        for field, value, _ in fields_of(spans[0].record)
+        for field, value, _ in walk_fields(spans[0].record)
         if isinstance(value, str) and not field.within and field.path not in taken
     }
     # A field such as created_at is a timestamp, which can be long enough to pass for a text.
@@ -224,7 +230,7 @@ def _guess_type_field(layout: SpanList, spans: list[_SampledSpan], plan: Reading
     candidates = [
         (field.path, value)
         for span in spans[:20]
-        for field, value, _ in fields_of(span.item)
+        for field, value, _ in walk_fields(span.item)
         if not field.within and field.path not in taken and _is_named_like_type(field.name, value)
     ]
     with_usual_types = {path for path, value in candidates if field_names.is_usual_type(value)}
@@ -350,7 +356,7 @@ def _are_percentages(scores: list[float]) -> bool:
 def _possible_score_fields(layout: SpanList, sample: SpanSample) -> dict[str, list[float]]:
     """Return the values of each span field whose range is that of probabilities or percentages."""
     first_spans = (items[0] for _, items in sample if items)
-    fields = (field for item in first_spans for field, _, _ in fields_of(item))
+    fields = (field for item in first_spans for field, _, _ in walk_fields(item))
     paths = dict.fromkeys(field.path for field in fields if not field.within)
     taken = (*layout.start, *layout.end, *field_names.MEASURES)
     numeric = {path: _sampled_scores((path,), sample) for path in paths if path not in taken}
@@ -385,7 +391,7 @@ def _named_like_scores(paths: Iterable[str]) -> list[str]:
 
 def _warn_if_format_reads_no_scores(plan: ReadingPlan, warnings: list[Message]) -> None:
     """Warn if predictions have a field named like a score, but their format finds no scores."""
-    if plan.is_gold or not (named := _named_like_scores(shown_fields(plan.raw_sample))):
+    if plan.is_gold or not (named := _named_like_scores(safe_field_names(plan.raw_sample))):
         return
     scores = {span.score for record in plan.format.sample(plan, 200) for span in record.spans}
     if scores == {None}:
@@ -394,6 +400,6 @@ def _warn_if_format_reads_no_scores(plan: ReadingPlan, warnings: list[Message]) 
 
 def _unread_scores_warning(plan: ReadingPlan, paths: list[str]) -> Message:
     unread = set(map(column_name, paths))
-    safe_names = [path for path in shown_fields(plan.raw_sample) if column_name(path) in unread]
+    safe_names = [path for path in safe_field_names(plan.raw_sample) if column_name(path) in unread]
     names = listing(safe_names) if safe_names else "a field"
     return plan.message("unread_scores", _UNREAD_SCORES, names=names)

@@ -147,12 +147,12 @@ def _parse_json_values(text: str, file: File, line: int) -> Iterator[tuple[int, 
         except ValueError:
             raise file.line(line).error("this JSON holds a number that is too long.") from None
         brackets = text.count("[", start, end) + text.count("{", start, end)
-        if brackets > MAX_NESTING and is_deeper(value, MAX_NESTING):
+        if brackets > MAX_NESTING and is_nested_deeper(value, MAX_NESTING):
             raise file.line(line).error(_TOO_DEEP)
         yield line, value
 
 
-def is_deeper(value: Any, levels: int) -> bool:
+def is_nested_deeper(value: Any, levels: int) -> bool:
     """Return whether lists and objects are nested more than `levels` deep in a JSON value."""
     level = [value] if isinstance(value, dict | list) else []
     for _ in range(levels):

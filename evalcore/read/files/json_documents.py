@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
-from evalcore.read.field_names import BARE, KNOWN, ROW_IDS, STARTS, TEXTS, column_name
+from evalcore.read.field_names import BARE, KNOWN_NAMES, ROW_IDS, STARTS, TEXTS, column_name
 from evalcore.read.records import Where
 from evalcore.read.values import looks_like_text
 
@@ -165,17 +165,23 @@ def _rows_by_index(value: Object) -> dict[str, Object] | None:
     if not all(isinstance(member, dict) and member for member in members):
         return None
     index = list(members[0])
-    if len(members) > 1 and KNOWN.isdisjoint(index) and all(list(m) == index for m in members):
-        if not (KNOWN.intersection(map(column_name, value)) or all(map(str.isdecimal, index))):
+    if (
+        len(members) > 1
+        and KNOWN_NAMES.isdisjoint(index)
+        and all(list(m) == index for m in members)
+    ):
+        if not (
+            KNOWN_NAMES.intersection(map(column_name, value)) or all(map(str.isdecimal, index))
+        ):
             return None
         return {key: {name: value[name][key] for name in value} for key in index}
-    return value if KNOWN.isdisjoint(value) and all(map(_is_row, value, members)) else None
+    return value if KNOWN_NAMES.isdisjoint(value) and all(map(_is_row, value, members)) else None
 
 
 def _is_row(key: str, value: Object) -> bool:
     # A key with a digit is more likely a document's id than the name of a wrapper.
     looks_like_id = any(map(str.isdecimal, key))
-    return not value.keys().isdisjoint(KNOWN if looks_like_id else (*TEXTS, *ROW_IDS))
+    return not value.keys().isdisjoint(KNOWN_NAMES if looks_like_id else (*TEXTS, *ROW_IDS))
 
 
 def _is_grid(rows: Any) -> bool:

@@ -12,7 +12,7 @@ from typing import Any
 from evalcore.errors import Message, listing
 from evalcore.read.field_names import (
     ENDS,
-    KNOWN,
+    KNOWN_NAMES,
     ROW_IDS,
     STARTS,
     WHOLE_TEXTS,
@@ -45,7 +45,7 @@ def _header_confidence(cells: list[str], below: list[str]) -> int:
         return _CERTAIN
     if len(names) < 2 or not all(is_name_like(cell) for cell in cells if cell.strip()):
         return _NOT_A_HEADER
-    if len(names & KNOWN) > 1:
+    if len(names & KNOWN_NAMES) > 1:
         return _LIKELY
     # Unknown words can still be a header if numbers or lists appear below them.
     values = [cell for title, cell in zip(cells, below, strict=False) if title.strip()]

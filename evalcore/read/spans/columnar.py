@@ -24,7 +24,7 @@ from evalcore.arrays import owned_by_arrow
 from evalcore.read import batches
 from evalcore.read.batches import DOCUMENT_TYPES, Chunk, bounds_of, single
 from evalcore.read.field_names import MEASURES, METADATA, SCORES, TAG_FIELDS, column_name
-from evalcore.read.files.containers import column_tables, container_of, is_deeper
+from evalcore.read.files.containers import column_tables, container_of, is_nested_deeper
 from evalcore.read.files.inputs import File
 from evalcore.read.files.spreadsheets import find_header
 from evalcore.read.options import ReadOptions
@@ -105,7 +105,7 @@ class LineParser:
 
     def _learn(self, values: list[Any]) -> None:
         """Extend the schema with the fields and types of these records."""
-        _require(not is_deeper(values, _MAX_NESTING))
+        _require(not is_nested_deeper(values, _MAX_NESTING))
         seen = pa.schema(list(pa.infer_type(values)))
         self._schema = pa.unify_schemas([self._schema, seen], promote_options="permissive")
 
