@@ -1,40 +1,57 @@
-"""Every format, a file for each family. To add one, write its object and list it here."""
+"""This package has every input format, in one module for each family of formats.
 
-from evalcore.read.formats import annotation_tools as tools
+To add a format:
+
+1. Define it in the module of its family. If its records hold a list of spans, a `SpanList` with
+   the right field names is enough::
+
+       ACME = SpanList("acme", lists=("hits",), start=("from",), end=("to",), label=("kind",))
+
+   Otherwise, subclass `read.plan.Format`. Implement `detect`, and either `convert`, which turns
+   one JSON object or table row into `Record`s, or `read`, which does so for a whole file.
+   `annotation_tools.Prodigy` and `standoff.I2b2` are short examples of each.
+2. List it in `FORMATS`, before any more general format that would also accept its files. Its name
+   is then a valid `format=` in Python, on the command line and in the dashboard.
+3. If its files have a new suffix, give it `suffixes=`, so that they are found in a folder.
+4. Add a sample to tests/fixtures/format-samples with its expected spans in expected.json, and
+   describe the format in docs/input-formats.md.
+
+A format only reports what the file says. Later stages convert the offset units, check the quotes
+and pair the documents.
+"""
+
 from evalcore.read.formats import (
+    annotation_tools,
     conll,
     datasets,
-    huggingface,
-    inception,
+    detectors,
     model_answers,
+    nlp_libraries,
     redacted_text,
-    services,
-    spacy,
     span_tables,
     standoff,
 )
-from evalcore.read.formats import inception as cas
 from evalcore.read.plan import Format
 from evalcore.read.spans import span_lists
 
-# The first that fits is taken, so the particular come before the general.
+# Detection takes the first format that fits, so specific formats come before general ones.
 FORMATS: list[Format] = [
     standoff.BRAT,
-    inception.XMI,
-    inception.WEBANNO_TSV,
-    spacy.DOC_BIN,
+    standoff.CAS_XMI,
+    standoff.WEBANNO_TSV,
+    nlp_libraries.SPACY_DOC_BIN,
     redacted_text.REDACTED,
     redacted_text.INLINE,
     standoff.I2B2,
     conll.CONLL,
-    cas.CAS_JSON,
-    tools.LABEL_STUDIO,
-    tools.LABEL_STUDIO_MIN,
-    tools.PRODIGY,
+    standoff.CAS_JSON,
+    annotation_tools.LABEL_STUDIO,
+    annotation_tools.LABEL_STUDIO_MIN,
+    annotation_tools.PRODIGY,
     datasets.TAB,
-    spacy.DOCS,
-    huggingface.OFFSET_MAPPING,
-    huggingface.TAGGED_WORDS,
+    nlp_libraries.SPACY_DOCS,
+    nlp_libraries.OFFSET_MAPPING,
+    nlp_libraries.TAGGED_WORDS,
     model_answers.ANSWERS,
     span_tables.TABLE,
     conll.TOKEN_TABLE,
@@ -43,16 +60,17 @@ FORMATS: list[Format] = [
     datasets.NEMOTRON,
     datasets.GRETEL_FINANCE,
     datasets.PRESIDIO_RESEARCH,
-    *services.AWS,
-    services.AZURE,
-    *services.GOOGLE,
-    *tools.DOCCANO,
-    spacy.TRAINING_DATA,
+    detectors.AWS_COMPREHEND_MEDICAL,
+    detectors.AWS_COMPREHEND,
+    detectors.AZURE,
+    *detectors.GOOGLE_DLP,
+    *annotation_tools.DOCCANO,
+    nlp_libraries.SPACY_TRAINING_DATA,
     datasets.TAB_MASKS,
-    *huggingface.PIPELINES,
-    *services.PRESIDIO,
-    services.MEDCAT,
-    services.GLINER,
+    *nlp_libraries.TRANSFORMERS_PIPELINES,
+    *detectors.PRESIDIO,
+    detectors.MEDCAT,
+    detectors.GLINER,
     span_lists.SPANS,
     span_lists.TRIPLES,
     span_lists.TOKEN_RANGES,
@@ -61,7 +79,8 @@ FORMATS: list[Format] = [
     span_lists.TOKENS,
 ]
 
-# In a folder, the files of the first kind that is present are the data. Other formats' follow.
+# If a folder has several kinds of file, the first of these groups that is present holds the data.
+# The suffixes of formats that are not named here are tried afterwards.
 SUFFIXES = (
     standoff.BRAT.suffixes,
     (".json", ".jsonl", ".ndjson", ".out"),

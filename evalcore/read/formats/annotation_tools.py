@@ -1,4 +1,4 @@
-"""Exports of Label Studio, Prodigy and doccano."""
+"""Read the exports of Label Studio, Prodigy and doccano."""
 
 import re
 from collections import Counter
@@ -15,162 +15,199 @@ from evalcore.read.records import Record, Where, names_in
 from evalcore.read.spans.span_lists import USUAL, SpanList
 from evalcore.read.values import FAULTS, BadValueError, parse_embedded, pick, scalar_text
 
-_FOREIGN_LABELS = ("label", "entity_type", "type", "entity_group", "category", "tag")
-_IMPORTED = (
-    "{file} has spans that came with the tasks' data. They are no annotations, and were not read. "
-    "To read them, give {field:spans=NAME}."
+# Label Studio calls a span a region, and keeps its types under `labels`.
+_REGION = replace(USUAL, lists=("result",), label=("labels",))
+_OTHER_TOOLS_LABEL_FIELDS = ("label", "entity_type", "type", "entity_group", "category", "tag")
+_IMPORTED_SPANS = (
+    "{file} has spans that came with the tasks' data. They are not annotations, so they were not "
+    "read. To read them, give {field:spans=NAME}."
 )
-_POOLED = (
+_POOLED_FIELDS = (
     "{file} has regions in several fields, and all were read. If some came with the tasks' data, "
     "name the annotations with {field:spans=NAME}."
 )
-_REGION = replace(USUAL, lists=("result",), label=("labels",))
 
 
 @dataclass(frozen=True)
 class LabelStudio(Format):
-    versions: tuple[str, ...] = ("annotations", "completions")
+    """Label Studio's JSON export, in which a task has annotations and may have predictions.
+
+    `version_fields` are the fields of a task that list the versions which this side reads.
+    """
+
+    version_fields: tuple[str, ...] = ("annotations", "completions")
 
     def detect(self, example: Object, plan: ReadingPlan) -> bool:
-        has_versions = any(name in example for name in (*self.versions, "predictions"))
+        has_versions = any(name in example for name in (*self.version_fields, "predictions"))
         return isinstance(example.get("data"), dict) and has_versions
 
     def prepare(self, example: Object, plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
-        lists = (task.get("predictions") for _, task in plan.objects())
-        listed = (
-            item for v in lists if isinstance(v, list) for item in v if isinstance(item, dict)
-        )
-        models = {scalar_text(item.get("model_version")) for item in listed}
-        both, options = bool(models), plan.options
-        asked = names_in(options.annotator, models) if options.gold_annotator else []
-        is_model = both and not plan.is_gold and (not asked or models.intersection(asked))
-        format = replace(self, versions=("predictions",)) if is_model else self
-        return replace(plan, format=format, has_both_sides=plan.has_both_sides or both)
+        models = _model_versions(plan)
+        if not models:
+            return replace(plan, format=self)
+        # The user may score one annotator against another, instead of a model against the gold.
+        requested = names_in(plan.options.annotator, models) if plan.options.gold_annotator else []
+        reads_model = not plan.is_gold and (not requested or not models.isdisjoint(requested))
+        format = replace(self, version_fields=("predictions",)) if reads_model else self
+        return replace(plan, format=format, has_both_sides=True)
 
     def span_sample(self, plan: ReadingPlan) -> tuple[Format | None, SpanSample]:
-        found = []
+        sample = []
         for task in plan.sample:
             with suppress(*FAULTS):
-                results = [r for version in pick(task, self.versions) for r in version["result"]]
-                found.append(({"data": task["data"]}, _regions(results)))
-        return _REGION, found
+                versions = pick(task, self.version_fields)
+                results = [result for version in versions for result in version["result"]]
+                sample.append(({"data": task["data"]}, _regions_of_results(results)))
+        return _REGION, sample
 
     def convert(
         self, value: Object, where: Where, plan: ReadingPlan, findings: Counter[str]
     ) -> Iterable[Record]:
-        base = USUAL.record_without_spans({"id": value.get("id"), **value["data"]}, where)
-        base.id = scalar_text(value.get("document_id")) or base.id
-        if base.text is None:
-            base.text = _only_text(value["data"])
-        yield replace(base, skipped=True)  # stands for the task, should no version be left
-        for version in pick(value, self.versions) or ():
+        task = USUAL.record_without_spans({"id": value.get("id"), **value["data"]}, where)
+        task.id = scalar_text(value.get("document_id")) or task.id
+        if task.text is None:
+            task.text = _guess_text(value["data"])
+        yield replace(task, skipped=True)  # This remains if no version of the task is chosen.
+        for version in pick(value, self.version_fields) or ():
             if version.get("was_cancelled") or version.get("skipped"):
                 findings["rejected_annotations"] += 1
                 continue
-            spans = _regions(version["result"] or [])
+            regions = _regions_of_results(version["result"] or [])
             author = pick(version, ("completed_by.id", "completed_by", "model_version"))
             yield replace(
-                base,
-                spans=USUAL.spans(spans, plan, findings),
+                task,
+                spans=USUAL.spans(regions, plan, findings),
                 annotator=scalar_text(author),
                 curated=bool(version.get("ground_truth")),
             )
 
 
+def _model_versions(plan: ReadingPlan) -> set[str | None]:
+    """Return the `model_version` of every prediction in the export."""
+    return {
+        scalar_text(prediction.get("model_version"))
+        for _, task in plan.objects()
+        if isinstance(task.get("predictions"), list)
+        for prediction in task["predictions"]
+        if isinstance(prediction, dict)
+    }
+
+
 @dataclass(frozen=True)
 class LabelStudioMin(Format):
-    """Its rows mix what was annotated with the task's own data, which can hold spans too."""
+    """Label Studio's JSON-MIN and CSV exports, whose rows mix the annotations with the task's data.
 
-    imported: tuple[str, ...] = ()
+    `imported_fields` hold spans that came with the task's data, and are not read.
+    """
+
+    imported_fields: tuple[str, ...] = ()
 
     def detect(self, example: Object, plan: ReadingPlan) -> bool:
         return "annotation_id" in example and "annotator" in example and "start" not in example
 
     def prepare(self, example: Object, plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
-        early: set[str] = set()  # the export writes the data, then the id, then the controls
-        late: set[str] = set()
-        has_foreign = False
+        # The export writes the task's data first, then its id, and then the annotations.
+        before_id: set[str] = set()
+        after_id: set[str] = set()
+        has_other_spans = False
         for _, row in plan.objects():
             names = list(row)
-            for at, (name, regions) in enumerate(_region_lists(row).items()):
-                has_foreign |= not all(map(_is_region, regions))
-                if any(map(_is_region, regions)):
-                    (early if {"id", "annotator"} <= {*names[at:]} else late).add(name)
+            for index, (name, spans) in enumerate(_spans_by_field(row).items()):
+                has_other_spans |= not all(map(_is_region, spans))
+                if any(map(_is_region, spans)):
+                    is_before_id = {"id", "annotator"}.issubset(names[index:])
+                    (before_id if is_before_id else after_id).add(name)
         if plan.spans_field:
             return plan.with_format(self)
-        imported = early - late if late else set()
-        if imported or has_foreign:
-            warnings.append(plan.message("imported_spans", _IMPORTED))
-        if len(late or early) > 1:
-            warnings.append(plan.message("pooled_fields", _POOLED))
-        return plan.with_format(replace(self, imported=tuple(imported)))
+        imported_fields = before_id - after_id if after_id else set()
+        if imported_fields or has_other_spans:
+            warnings.append(plan.message("imported_spans", _IMPORTED_SPANS))
+        if len(after_id or before_id) > 1:
+            warnings.append(plan.message("pooled_fields", _POOLED_FIELDS))
+        return plan.with_format(replace(self, imported_fields=tuple(imported_fields)))
 
     def span_sample(self, plan: ReadingPlan) -> tuple[Format | None, SpanSample]:
-        return _REGION, [(row, self._regions(row)) for row in plan.sample]
-
-    def _regions(self, row: Object) -> list[Object]:
-        lists = _region_lists(row)
-        return [region for name in lists if name not in self.imported for region in lists[name]]
+        return _REGION, [(row, self._annotated_spans(row)) for row in plan.sample]
 
     def convert(
         self, value: Object, where: Where, plan: ReadingPlan, findings: Counter[str]
     ) -> Iterable[Record]:
         record = USUAL.record_without_spans(value, where)
-        record.text = _only_text(value) if record.text is None else record.text
+        if record.text is None:
+            record.text = _guess_text(value)
         record.annotator = scalar_text(pick(value, ("annotator.id", "annotator")))
         record.skipped = value.get("annotation_id") in (None, "")
-        for name, cell in value.items():
-            if isinstance(cell, str) and cell.startswith('[{"') and cell != record.text:
-                value = value | {name: parse_embedded(cell)}  # refuses a cell that is cut short
-        regions = self._regions(value)
-        record.spans = USUAL.spans(
-            regions if "spans" in plan.fields else _each_once(list(filter(_is_region, regions))),
-            plan,
-            findings,
-        )
+        # Parsing here refuses a cell that is cut short, which `_spans_by_field` would skip.
+        parsed_cells = {
+            name: parse_embedded(cell)
+            for name, cell in value.items()
+            if _is_json_list(cell) and cell != record.text
+        }
+        spans = self._annotated_spans(value | parsed_cells)
+        if "spans" not in plan.fields:
+            spans = _distinct_regions(list(filter(_is_region, spans)))
+        record.spans = USUAL.spans(spans, plan, findings)
         yield record
+
+    def _annotated_spans(self, row: Object) -> list[Object]:
+        fields = _spans_by_field(row)
+        return [span for name in fields if name not in self.imported_fields for span in fields[name]]
 
 
 def _is_region(span: Object) -> bool:
-    return "labels" in span or span.keys().isdisjoint(_FOREIGN_LABELS)
+    """Return whether a span could have been written by Label Studio."""
+    return "labels" in span or span.keys().isdisjoint(_OTHER_TOOLS_LABEL_FIELDS)
 
 
-def _region_lists(row: Object) -> dict[str, list[Object]]:
-    lists: dict[str, list[Object]] = {}
+def _is_json_list(cell: object) -> bool:
+    """Return whether a cell of the CSV export holds a list of objects."""
+    return isinstance(cell, str) and cell.startswith('[{"')
+
+
+def _spans_by_field(row: Object) -> dict[str, list[Object]]:
+    """Return the spans in each field of a row, with an empty list for any other field."""
+    spans: dict[str, list[Object]] = {}
     for name, cell in row.items():
-        if isinstance(cell, str) and cell.startswith('[{"'):  # the CSV export
+        if _is_json_list(cell):
             with suppress(BadValueError):
                 cell = parse_embedded(cell)
         items = cell if isinstance(cell, list) else ()
-        lists[name] = [item for item in items if isinstance(item, dict) and "start" in item]
-    return lists
+        spans[name] = [item for item in items if isinstance(item, dict) and "start" in item]
+    return spans
 
 
-def _regions(results: list[Object]) -> list[Object]:
+def _regions_of_results(results: list[Object]) -> list[Object]:
     if any(result.get("type") in ("hypertextlabels", "paragraphlabels") for result in results):
         raise BadValueError("its offsets index HTML or a dialogue. Annotate with the Text tag.")
-    return _each_once([{"score": r.get("score"), **r.get("value", {})} for r in results])
+    values = [{"score": result.get("score"), **result.get("value", {})} for result in results]
+    return _distinct_regions(values)
 
 
-def _each_once(values: list[Any]) -> list[Object]:
-    """A region is repeated for each control on it. One with no labels is still a span."""
-    regions = [v for v in values if isinstance(v, dict) and "start" in v]
+def _distinct_regions(values: list[Any]) -> list[Object]:
+    """Return the labelled regions, and one unlabelled span for each region that has no label.
+
+    Label Studio repeats a region for each control that applies to it, such as a comment box.
+    """
+    regions = [value for value in values if isinstance(value, dict) and "start" in value]
     labelled = [region for region in regions if "labels" in region]
-    places = dict.fromkeys((r["start"], r.get("end")) for r in regions)
-    taken = {(region["start"], region.get("end")) for region in labelled}
-    return labelled + [{"start": a, "end": b} for a, b in places if (a, b) not in taken]
+    all_ranges = dict.fromkeys((region["start"], region.get("end")) for region in regions)
+    labelled_ranges = {(region["start"], region.get("end")) for region in labelled}
+    unlabelled = [offsets for offsets in all_ranges if offsets not in labelled_ranges]
+    return labelled + [{"start": start, "end": end} for start, end in unlabelled]
 
 
-def _only_text(data: Object) -> str | None:
-    """The project names the text's field, so it can be told only by being the one string."""
-    others = (*USUAL.ids, "language", "lang", "annotator", "created_at", "updated_at")
-    strings = [v for key, v in data.items() if isinstance(v, str) and key not in others]
+def _guess_text(data: Object) -> str | None:
+    """Return a task's only string, unless it is a URL. Each project names this field itself."""
+    other_fields = (*USUAL.ids, "language", "lang", "annotator", "created_at", "updated_at")
+    strings = [v for key, v in data.items() if isinstance(v, str) and key not in other_fields]
     if len(strings) != 1 or re.fullmatch(r"(\w+://|/data/)\S+", strings[0]):
         return None
     return strings[0]
 
 
 class Prodigy(Format):
+    """The output of Prodigy's `db-out`. Only accepted examples are scored."""
+
     def detect(self, example: Object, plan: ReadingPlan) -> bool:
         return "_input_hash" in example or example.get("answer") in ("accept", "reject", "ignore")
 
@@ -181,7 +218,8 @@ class Prodigy(Format):
         record.annotator = scalar_text(pick(value, ("_annotator_id", "_session_id")))
         record.curated = value.get("_view_id") == "review"
         record.skipped = value.get("answer", "accept") != "accept"
-        findings["rejected_annotations"] += record.skipped
+        if record.skipped:
+            findings["rejected_annotations"] += 1
         spans = [] if record.skipped else value.get("spans") or []
         if plan.is_gold and (value.get("_view_id") == "ner" or any("answer" in s for s in spans)):
             raise BadValueError(
@@ -193,33 +231,46 @@ class Prodigy(Format):
 
 
 class Doccano(SpanList):
-    def read(self, file: File, plan: ReadingPlan, findings: Counter[str]) -> Iterable[Record]:
-        for record in super().read(file, plan, findings):
-            if not self.names_users:  # it exports a file for each member
-                record.annotator = record.id and file.path.stem
-            yield record
+    """doccano's JSONL export.
+
+    Current versions write a file for each annotator. Older ones write one list, in which each span
+    names its `user`.
+    """
 
     @property
-    def names_users(self) -> bool:
+    def spans_name_users(self) -> bool:
         return "user" in self.required_span_fields
+
+    def read(self, file: File, plan: ReadingPlan, findings: Counter[str]) -> Iterable[Record]:
+        for record in super().read(file, plan, findings):
+            if record.id and not self.spans_name_users:
+                record.annotator = file.path.stem
+            yield record
 
     def convert(
         self, value: Object, where: Where, plan: ReadingPlan, findings: Counter[str]
     ) -> Iterable[Record]:
-        """Older exports put every user's spans in one list."""
-        spans = pick(value, self.lists) if self.names_users else None
-        users = dict.fromkeys(scalar_text(span.get("user")) for span in spans or ())
-        if not users:
+        spans_by_user: dict[str | None, list[Object]] = {}
+        if self.spans_name_users:
+            for span in pick(value, self.lists) or ():
+                spans_by_user.setdefault(scalar_text(span.get("user")), []).append(span)
+        if not spans_by_user:
             yield from super().convert(value, where, plan, findings)
-        for user in users:
-            own = [span for span in spans or () if scalar_text(span.get("user")) == user]
-            for record in super().convert(value | {self.lists[0]: own}, where, plan, findings):
+        for user, spans in spans_by_user.items():
+            for record in super().convert(value | {self.lists[0]: spans}, where, plan, findings):
                 yield replace(record, annotator=user)
 
 
-_STUDIO: dict[str, Any] = {"unit_varies": True, "quotes": "any spacing", "has_annotators": True}
-LABEL_STUDIO = LabelStudio("label-studio", keeps_sides_apart=True, **_STUDIO)
-LABEL_STUDIO_MIN = LabelStudioMin("label-studio-min", **_STUDIO)
+LABEL_STUDIO = LabelStudio(
+    "label-studio",
+    unit_varies=True,
+    quotes="any spacing",
+    has_annotators=True,
+    keeps_sides_apart=True,
+)
+LABEL_STUDIO_MIN = LabelStudioMin(
+    "label-studio-min", unit_varies=True, quotes="any spacing", has_annotators=True
+)
 PRODIGY = Prodigy("prodigy", has_annotators=True, repeats_texts=True)
 _DOCCANO = Doccano("doccano", "utf16", unit_varies=True, has_annotators=True, lists=("entities",))
 DOCCANO = (

@@ -1,4 +1,4 @@
-"""Public data sets, as they are published."""
+"""Read public data sets in the form in which they are published."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -17,37 +17,50 @@ from evalcore.read.spans.span_lists import USUAL, SpanList
 
 
 class Tab(Format):
+    """The Text Anonymization Benchmark, in which each document may have several annotators."""
+
     def detect(self, example: Object, plan: ReadingPlan) -> bool:
-        found = example.get("annotations")
-        return isinstance(found, dict) and any(
-            isinstance(v, dict) and "entity_mentions" in v for v in found.values()
+        annotations = example.get("annotations")
+        return isinstance(annotations, dict) and any(
+            isinstance(item, dict) and "entity_mentions" in item for item in annotations.values()
         )
 
     def convert(
         self, value: Object, where: Where, plan: ReadingPlan, findings: Counter[str]
     ) -> Iterable[Record]:
         base = USUAL.record_without_spans(value, where)
-        yield replace(base, skipped=True)
+        yield replace(base, skipped=True)  # This remains if no annotator's version is chosen.
         for name, annotation in value["annotations"].items():
-            own: Counter[str] = Counter()  # only the chosen annotator's counts stay
-            spans = _MENTIONS.spans(annotation["entity_mentions"], plan, own)
-            yield replace(base, spans=spans, annotator=name, findings=own)
+            # These counts are reported only if this annotator is chosen.
+            annotator_findings: Counter[str] = Counter()
+            spans = _TAB_MENTIONS.spans(annotation["entity_mentions"], plan, annotator_findings)
+            yield replace(base, spans=spans, annotator=name, findings=annotator_findings)
 
 
 class Nemotron(SpanList):
+    """NVIDIA's Nemotron-PII, in which two documents with different locales may share a `uid`."""
+
     def prepare(self, example: Object, plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
-        prepared, seen = super().prepare(example, plan, warnings), set()
-        for count, uid in enumerate(chain.from_iterable(map(_uids, plan.files)), 1):
-            seen.add(str(uid))
-            if len(seen) < count:
-                format = replace(self.fit_to(example) or self, id_parts=("uid", "locale"))
-                told = "{file} repeats uids, so its ids are uid:locale."
-                warnings.append(plan.message("joined_ids", told))
-                return prepared.with_format(format)
-        return prepared
+        prepared = super().prepare(example, plan, warnings)
+        if not _has_repeated_uids(plan.files):
+            return prepared
+        template = "{file} repeats uids, so its ids are uid:locale."
+        warnings.append(plan.message("joined_ids", template))
+        format = replace(self.fit_to(example) or self, id_parts=("uid", "locale"))
+        return prepared.with_format(format)
+
+
+def _has_repeated_uids(files: list[File]) -> bool:
+    seen = set()
+    for uid in map(str, chain.from_iterable(map(_uids, files))):
+        if uid in seen:
+            return True
+        seen.add(uid)
+    return False
 
 
 def _uids(file: File) -> Iterator[object]:
+    """Yield the `uid` of each record, without converting the other columns of a Parquet file."""
     if container_of(file) != "columns":
         yield from (value.get("uid") for _, value in read_objects(file))
         return
@@ -55,7 +68,7 @@ def _uids(file: File) -> Iterator[object]:
         yield from table["uid"].to_pylist() if "uid" in table.column_names else ()
 
 
-_MENTIONS = replace(USUAL, quote=("span_text",))
+_TAB_MENTIONS = replace(USUAL, quote=("span_text",))
 TAB = Tab("tab", has_annotators=True)
 GLINER_TRAINING = SpanList(
     "gliner-training",

@@ -1,4 +1,4 @@
-"""What detectors return: AWS Comprehend, Azure, Google DLP, Presidio, MedCAT and GLiNER."""
+"""Read the output of AWS Comprehend, Azure, Google DLP, Presidio, MedCAT and GLiNER."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -16,25 +16,30 @@ from evalcore.read.values import BadValueError, pick
 
 
 class Comprehend(SpanList):
+    """AWS Comprehend, whose batch jobs identify a document by its `File` and perhaps its `Line`."""
+
     def record_without_spans(self, value: Object, where: Where) -> Record:
         record = super().record_without_spans(value, where)
         if record.id and record.id == value.get("File"):
+            # Documents that are lines of one file have no id, and are paired by their order.
             record.id = None if "Line" in value else PurePosixPath(record.id).stem
         return record
 
     def read(self, file: File, plan: ReadingPlan, findings: Counter[str]) -> Iterable[Record]:
         values = plan.objects(file)
-        if "Line" in next(plan.objects(file), (None, ()))[1]:  # a batch job's come in any order
-            values = iter(sorted(values, key=_line_order))
+        first = next(plan.objects(file), None)
+        if first and "Line" in first[1]:  # A batch job returns the lines in any order.
+            values = iter(sorted(values, key=_file_and_line))
         return self.records(values, plan, findings)
 
 
-def _line_order(item: tuple[Where, Object]) -> tuple[str, str]:
-    return str(item[1].get("File")), str(item[1].get("Line")).zfill(20)
+def _file_and_line(item: tuple[Where, Object]) -> tuple[str, str]:
+    _, value = item
+    return str(value.get("File")), str(value.get("Line")).zfill(20)
 
 
 class GoogleDlp(SpanList):
-    """Protocol buffers leave out an empty list, and a start of 0."""
+    """Google Cloud DLP, whose protocol buffers omit an empty list and a start of 0."""
 
     def has_list(self, value: Object) -> bool:
         if isinstance(result := value.get("result"), dict):
@@ -47,14 +52,14 @@ class GoogleDlp(SpanList):
         if pick(value, self.lists) is None and not has_failed(value):
             value = value | {"findings": []}
         (record,) = super().convert(value, where, plan, findings)
-        cut = ("findingsTruncated", "findings_truncated")
-        findings["incomplete_results"] += bool(pick(value.get("result") or value, cut))
+        if pick(value.get("result") or value, ("findingsTruncated", "findings_truncated")):
+            findings["incomplete_results"] += 1
         findings["ranks_not_scores"] += len(record.spans)
         yield record
 
     def position(self, item: Object) -> tuple[int, int, str | None, Any]:
-        places = pick(item, ("location.contentLocations", "location.content_locations")) or ()
-        if any(pick(place, ("recordLocation", "record_location")) for place in places):
+        locations = pick(item, ("location.contentLocations", "location.content_locations")) or ()
+        if any(pick(location, ("recordLocation", "record_location")) for location in locations):
             raise BadValueError(
                 "its offsets count within a table's cell. Inspect the text as a whole."
             )
@@ -62,30 +67,54 @@ class GoogleDlp(SpanList):
         return super().position(item if has_start else item | {self.start[0]: 0})
 
 
-def _google(*ranges: str, unit: str) -> GoogleDlp:
+def _google_dlp(*range_fields: str, unit: str) -> GoogleDlp:
     return GoogleDlp(
-        "google-dlp", unit, lists=("result.findings", "findings"),
-        start=tuple(f"location.{name}.start" for name in ranges),
-        end=tuple(f"location.{name}.end" for name in ranges),
-        label=("infoType.name", "info_type.name"), quote=("quote",), score=(),
-    )  # fmt: skip
+        "google-dlp",
+        unit=unit,
+        lists=("result.findings", "findings"),
+        start=tuple(f"location.{name}.start" for name in range_fields),
+        end=tuple(f"location.{name}.end" for name in range_fields),
+        label=("infoType.name", "info_type.name"),
+        quote=("quote",),
+        score=(),
+    )
 
 
-_AWS = Comprehend(
-    "aws-comprehend", lists=("Entities", BARE, "spans"), start=("BeginOffset",), end=("EndOffset",),
-    label=("Type",), quote=("Text",), score=("Score",), ids=(*DOCUMENT_IDS, "id", "File"),
-)  # fmt: skip
-AWS = replace(_AWS, name="aws-comprehend-medical", required_span_fields=("Category",)), _AWS
-AZURE = SpanList("azure", "grapheme", unit_varies=True, start=("offset",), end=(),
-                 length=("length",), label=("category", *LABELS))  # fmt: skip
-GOOGLE = (
-    _google("codepointRange", "codepoint_range", unit="codepoint"),
-    _google("byteRange", "byte_range", unit="utf8"),
+AWS_COMPREHEND = Comprehend(
+    "aws-comprehend",
+    lists=("Entities", BARE, "spans"),
+    start=("BeginOffset",),
+    end=("EndOffset",),
+    label=("Type",),
+    quote=("Text",),
+    score=("Score",),
+    ids=(*DOCUMENT_IDS, "id", "File"),
+)
+AWS_COMPREHEND_MEDICAL = replace(
+    AWS_COMPREHEND, name="aws-comprehend-medical", required_span_fields=("Category",)
+)
+AZURE = SpanList(
+    "azure",
+    unit="grapheme",
+    unit_varies=True,
+    start=("offset",),
+    end=(),
+    length=("length",),
+    label=("category", *LABELS),
+)
+GOOGLE_DLP = (
+    _google_dlp("codepointRange", "codepoint_range", unit="codepoint"),
+    _google_dlp("byteRange", "byte_range", unit="utf8"),
 )
 PRESIDIO = (
     SpanList("presidio", required_span_fields=("analysis_explanation",)),
     SpanList("presidio", lists=("results", BARE), required_span_fields=("entity_type", "score")),
 )
-MEDCAT = SpanList("medcat", label=("cui",), quote=("source_value",), score=("acc",),
-                  required_span_fields=("cui", "source_value"))  # fmt: skip
+MEDCAT = SpanList(
+    "medcat",
+    label=("cui",),
+    quote=("source_value",),
+    score=("acc",),
+    required_span_fields=("cui", "source_value"),
+)
 GLINER = SpanList("gliner", lists=(BARE,), required_span_fields=("label", "text", "score"))
