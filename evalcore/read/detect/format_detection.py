@@ -8,7 +8,7 @@ from evalcore.read.field_names import STARTS
 from evalcore.read.fields import resolved, with_fields
 from evalcore.read.files.inputs import File, InputFiles, is_companion
 from evalcore.read.files.json_documents import Object
-from evalcore.read.formats import FORMATS, SUFFIXES, inception
+from evalcore.read.formats import FORMATS, SUFFIXES, standoff
 from evalcore.read.options import ReadOptions
 from evalcore.read.plan import Format, ReadingPlan
 from evalcore.read.records import Where, blaming
@@ -77,7 +77,7 @@ def _candidate_files(source: InputFiles) -> list[File]:
                 f"{printable(source.name)}: it holds the splits {listing(sorted(splits))}. "
                 "Give the folder of one of them."
             )
-        in_project = [file for file in files if inception.IN_PROJECT.search(file.name)]
+        in_project = [file for file in files if standoff.IN_PROJECT.search(file.name)]
         readable = [file for file in in_project if file.suffix != ".ser"]
         files = readable or in_project or [file for file in files if not is_companion(file)]
     if not files:
@@ -105,7 +105,7 @@ def _reject_unsupported_file(file: File) -> None:
     """Raise an error that says how to convert a file whose format is known but not supported."""
     head = file.head()
     if file.suffix == ".ser":
-        raise file.error(f"is binary CAS, which is not read. {inception.EXPORT_JSON}")
+        raise file.error(f"is binary CAS, which is not read. {standoff.EXPORT_JSON}")
     if head.startswith(_OLD_OFFICE_SIGNATURE):
         raise file.error(
             "is an old or encrypted Office file. Save it as .xlsx, without a password."

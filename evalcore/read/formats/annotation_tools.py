@@ -151,7 +151,9 @@ class LabelStudioMin(Format):
 
     def _annotated_spans(self, row: Object) -> list[Object]:
         fields = _spans_by_field(row)
-        return [span for name in fields if name not in self.imported_fields for span in fields[name]]
+        return [
+            span for name in fields if name not in self.imported_fields for span in fields[name]
+        ]
 
 
 def _is_region(span: Object) -> bool:

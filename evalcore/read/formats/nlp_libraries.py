@@ -261,7 +261,9 @@ def _word_tags(value: Object, class_names: list[str] | None) -> list[str]:
 
 SPACY_DOCS = SpacyDocs("spacy")
 SPACY_DOC_BIN = SpacyDocBin("spacy-docbin", suffixes=(".spacy",), has_records=False)
-SPACY_TRAINING_DATA = SpanList("spacy", lists=("entities",), triples=True, required_fields=("text",))
+SPACY_TRAINING_DATA = SpanList(
+    "spacy", lists=("entities",), triples=True, required_fields=("text",)
+)
 OFFSET_MAPPING = OffsetMapping("transformers")
 TAGGED_WORDS = TaggedWords("hf-datasets", unit=None)
 # A pipeline returns spans if it has an aggregation strategy, and tagged tokens if it has none.

@@ -246,7 +246,9 @@ def _layout_finder(file: File, plan: ReadingPlan) -> Callable[[tuple[str, ...]],
             return _columns_for(fields, role, found or usual[:1])
 
         has_end = "end" in fields or first_of(ENDS, columns)
-        types = [name for name in columns if TYPE_FIELD.fullmatch(name) and name not in other_labels]
+        types = [
+            name for name in columns if TYPE_FIELD.fullmatch(name) and name not in other_labels
+        ]
         labels = present("type", *own_labels, *LABELS, "entity_label", "class", *types, "entity")
         return SpanList(
             "table",

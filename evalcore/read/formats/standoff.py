@@ -63,7 +63,9 @@ class Brat(Format):
         if plan.is_gold:
             annotated = {file.path.with_suffix("") for file in plan.files}
             unannotated = [
-                file for path, file in texts.items() if not (path in annotated or is_companion(file))
+                file
+                for path, file in texts.items()
+                if not (path in annotated or is_companion(file))
             ]
             plan = replace(plan, files=plan.files + unannotated)
         return plan.with_format(replace(self, texts=texts), id_source="file name")
