@@ -1,8 +1,11 @@
-"""The command line. Commands import the engine only when they run, so `--help` is instant."""
+"""The command line.
+
+Each command imports what it needs only when it runs, so that `--help` is instant.
+"""
 
 import click
 
-from evalcore.cli import auditing, deciding, ranking, scoring
+from evalcore.cli import auditing, deciding, scoring
 from evalcore.cli.console import Group
 
 
@@ -14,13 +17,14 @@ def main() -> None:
     """Find out what a de-identification or entity-extraction model leaks, and whether it can ship.
 
     \b
-    evalcore view                                  the dashboard, on a synthetic demo
-    evalcore score GOLD PREDICTIONS --out RUN      score your own files
-    evalcore gate RUN --max-leakage 0.05           pass, fail or insufficient evidence
+    evalcore view                                  Open the dashboard on a synthetic demo.
+    evalcore score GOLD PREDICTIONS --out RUN      Score your own files.
+    evalcore gate RUN --max-leakage 0.05           Decide whether a model can ship.
 
-    Exit status: 0 done or passed, 1 failed, 2 bad input, 3 insufficient evidence.
+    The exit status is 0 for success or a pass, 1 for a failure, 2 for bad input, and 3 for
+    insufficient evidence.
     """
 
 
-for _command in (*scoring.COMMANDS, *auditing.COMMANDS, *deciding.COMMANDS, *ranking.COMMANDS):
+for _command in (*scoring.COMMANDS, *auditing.COMMANDS, *deciding.COMMANDS):
     main.add_command(_command)

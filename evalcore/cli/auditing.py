@@ -13,10 +13,22 @@ from evalcore.cli.console import note, show
 @click.argument("gold", metavar="RUN | GOLD")
 @click.argument("predictions", required=False)
 @click.option(
-    "--other-gold", multiple=True, metavar="PATH", help="Another annotator's work. Repeatable."
+    "--other-gold",
+    multiple=True,
+    metavar="PATH",
+    help="Compare the gold with another annotator's. This flag can be repeated.",
 )
-@click.option("--out", metavar="FILE", help="Write suspects with their text: a sensitive new file.")
-@click.option("--limit", default=50, type=click.IntRange(1, 1000), help="For --out. Default: 50.")
+@click.option(
+    "--out",
+    metavar="FILE",
+    help="Write the suspected errors, with their text, to this new and sensitive file.",
+)
+@click.option(
+    "--limit",
+    default=50,
+    type=click.IntRange(1, 1000),
+    help="How many suspected errors to write. The default is 50.",
+)
 @flags.as_json
 @flags.source
 @flags.scoring
@@ -30,9 +42,10 @@ def audit(
     source: tuple[str, ...],
     **arguments: Any,
 ) -> None:
-    """List likely annotation faults, best first.
+    """List likely errors in the gold annotations.
 
-    It reads the text and prints none. Annotators of the same documents are compared.
+    The audit reads the text but prints none of it. If several people annotated the same documents,
+    it also measures their agreement.
     """
     scoring = flags.scoring.given(arguments)
     found = evalcore.audit(gold, predictions, other_gold=other_gold, source=source, **scoring)
@@ -40,25 +53,33 @@ def audit(
         from evalcore.report.samples import write_suspects
 
         written = write_suspects(found, out, limit)
-        note(f"Wrote {written:,} suspects to {out}. It is sensitive, and readable by you alone.")
+        note(f"Wrote {written:,} suspects to {out}. The file holds sensitive text.")
     show(found, as_json)
 
 
 @click.command()
 @click.argument("samples")
-@click.option("--corrections", required=True, metavar="FILE", help="Added to, or made if new.")
+@click.option(
+    "--corrections",
+    required=True,
+    metavar="FILE",
+    help="Append the corrections to this file, which is created if necessary.",
+)
 def adjudicate(samples: str, corrections: str) -> None:
-    """Turn the decisions filled into a samples file into corrections, without its text."""
+    """Turn reviewed samples into corrections.
+
+    SAMPLES is a file from `samples` or `audit --out` in which you have filled in decisions. The
+    corrections hold none of its text.
+    """
     from evalcore.report.samples import read_decisions
     from evalcore.run.corrections import Journal
 
     decided, undecided = read_decisions(samples)
     new = Journal(corrections).record(*decided)
+    next_step = f" Score again with --corrections {corrections}." if decided else ""
     note(
-        f"Decisions added to {corrections}: {new:,}. There already: {len(decided) - new:,}. "
-        f"Samples without one: {undecided:,}."
-        + f" Score again with --corrections {corrections}."
-        * bool(decided)
+        f"Decisions added to {corrections}: {new:,}. Already in that file: {len(decided) - new:,}. "
+        f"Samples without a decision: {undecided:,}.{next_step}"
     )
 
 

@@ -1,4 +1,4 @@
-"""Results to standard output; warnings and errors to standard error, never as a traceback."""
+"""Print results to standard output, and warnings and errors to standard error."""
 
 import io
 import json
@@ -26,19 +26,19 @@ _BAD_INPUT, _INTERNAL_ERROR, _INTERRUPTED = 2, 70, 130
 
 
 class Result(Protocol):
+    """An object whose `repr` is its summary, and which can also be printed as JSON."""
+
     def to_dict(self) -> dict[str, Any]: ...
 
 
 class Group(click.Group):
+    """The group of commands, which turns every exception into a message and an exit status."""
+
     def invoke(self, ctx: click.Context) -> Any:
-        for stream in (sys.stdout, sys.stderr):
-            if isinstance(stream, io.TextIOWrapper):
-                # Windows would otherwise write redirected output in the system's code page.
-                encoding = stream.encoding if stream.isatty() else "utf-8"
-                stream.reconfigure(encoding=encoding, errors="backslashreplace")
+        _configure_streams()
         with warnings.catch_warnings():
             warnings.simplefilter("always", EvalcoreWarning)
-            warnings.showwarning = lambda message, *_, **__: warn(_worded(message))
+            warnings.showwarning = _show_warning
             try:
                 return super().invoke(ctx)
             except InputError as error:
@@ -60,10 +60,20 @@ class Group(click.Group):
         return super().parse_args(ctx, args)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
+        """Return the commands in the order in which they were added, not alphabetically."""
         return list(self.commands)
 
 
+def _configure_streams() -> None:
+    """Write redirected output as UTF-8. Windows would otherwise use the system's code page."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
+
+
 def show(result: Result, as_json: bool) -> None:
+    """Print a result as JSON or as its summary."""
     if as_json:
         show_json(result.to_dict())
     else:
@@ -75,14 +85,17 @@ def show_json(value: dict[str, Any]) -> None:
 
 
 def write(text: str) -> None:
-    """The whole result, or an error. A reader that stops early changes no exit status."""
-    if not hasattr(sys.stdout, "buffer"):  # a notebook's, or a caller's own
+    """Write the whole text to standard output, or raise an error.
+
+    A closed pipe, as with `| head`, is not an error and leaves the exit status unchanged.
+    """
+    if not hasattr(sys.stdout, "buffer"):  # A notebook or a caller has replaced the stream.
         print(text)
         return
     content = memoryview((text + "\n").encode(sys.stdout.encoding or "utf-8", "backslashreplace"))
     try:
         sys.stdout.flush()
-        while content:  # an unbuffered stream may take only a part, and says nothing of it
+        while content:  # An unbuffered stream may write only a part without raising an error.
             content = content[sys.stdout.buffer.write(content) :]
         sys.stdout.buffer.flush()
     except OSError as error:
@@ -94,11 +107,12 @@ def write(text: str) -> None:
 
 
 def _silence(stream: TextIO) -> None:
-    """Python flushes again as it exits, and would turn that failure into another status."""
+    """Discard further output, so that Python's final flush cannot change the exit status."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def note(message: str) -> None:
+    """Print a message to standard error, with its control characters escaped."""
     try:
         click.echo("\n".join(map(printable, message.split("\n"))), err=True)
     except OSError:
@@ -106,7 +120,7 @@ def note(message: str) -> None:
 
 
 def warn(message: str) -> None:
-    """Each warning is given once in a command."""
+    """Print a warning, unless this command has already printed it."""
     context = click.get_current_context(silent=True)
     given = context.meta.setdefault("warnings", set()) if context else set()
     if message not in given:
@@ -114,8 +128,8 @@ def warn(message: str) -> None:
         note(f"Warning: {message}")
 
 
-def _worded(warning: Warning | str) -> str:
-    return warning.worded(as_flag) if isinstance(warning, EvalcoreWarning) else str(warning)
+def _show_warning(warning: Warning | str, *_: object, **__: object) -> None:
+    warn(warning.worded(as_flag) if isinstance(warning, EvalcoreWarning) else str(warning))
 
 
 def _stop(message: str, status: int) -> None:

@@ -1,23 +1,25 @@
-"""Commands that decide: their exit status is the answer."""
+"""The commands that tune, gate, compare, rank and combine runs."""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
 import evalcore
 from evalcore.cli import flags
-from evalcore.cli.console import EXIT_STATUS, note, show, write
+from evalcore.cli.console import EXIT_STATUS, note, show, warn, write
 from evalcore.errors import InputError
 from evalcore.files import write_own
 
 _as_markdown = click.option("--markdown", is_flag=True, help="Print Markdown, for a job summary.")
 
 
-def _show(
+def _show_decision(
     result: "evalcore.Verdict | evalcore.Tuning | evalcore.Comparison",
     as_json: bool,
     markdown: bool = False,
 ) -> None:
+    """Print a result as JSON, as Markdown or as plain text."""
     if as_json and markdown:
         raise InputError("--json and --markdown both print the result. Give one of them.")
     if as_json:
@@ -31,15 +33,31 @@ def _show(
 @click.command()
 @click.argument("run")
 @flags.targets
-@click.option("--confidence", default=0.95, metavar="C", help="Default: 0.95.")
-@click.option("--per-language", is_flag=True, help="The bound must hold in every language.")
-@click.option("--per-type", is_flag=True, help="Search by type on one half, certify on the other.")
-@click.option("--calibrator", type=click.Choice(["isotonic", "platt"]), help="Fit one first.")
 @click.option(
-    "--min-precision", type=float, metavar="P", help="Set accept to reach this precision."
+    "--confidence", default=0.95, metavar="C", help="The confidence level. The default is 0.95."
+)
+@click.option("--per-language", is_flag=True, help="Meet the target in every language.")
+@click.option(
+    "--per-type",
+    is_flag=True,
+    help="Tune a threshold for each type, and certify them on a holdout split.",
 )
 @click.option(
-    "--max-review-load", type=float, metavar="N", help="Set accept within N documents per thousand."
+    "--calibrator",
+    type=click.Choice(["isotonic", "platt"]),
+    help="Calibrate the scores with this method before tuning.",
+)
+@click.option(
+    "--min-precision",
+    type=float,
+    metavar="P",
+    help="Set the review threshold to reach this precision.",
+)
+@click.option(
+    "--max-review-load",
+    type=float,
+    metavar="N",
+    help="Set the review threshold so that at most N documents in 1,000 are reviewed.",
 )
 @click.option("--out", metavar="CONTRACT", help="Save the certified contract in this new file.")
 @flags.as_json
@@ -47,7 +65,11 @@ def _show(
 def tune(
     run: str, calibrator: str | None, out: str | None, as_json: bool, **arguments: Any
 ) -> None:
-    """Find the highest threshold that provably meets a target for leakage or recall."""
+    """Find the highest threshold that meets a target.
+
+    The target is for leakage or recall, and its confidence bound must meet it. The exit status is
+    0 if a threshold is certified, 1 if none can reach the target, and 3 for insufficient evidence.
+    """
     if arguments["threshold"]:
         raise InputError("tune finds the threshold itself. To try one, use evalcore report.")
     evaluation = flags.evaluate(run, arguments)
@@ -58,16 +80,16 @@ def tune(
         fitted = evalcore.calibrate(evaluation, calibrator).contract
         contract = adjusted(fitted, None, arguments["accept"], None)
         evaluation = Evaluation(unwrap(evaluation).under(contract))
-    goals = ("confidence", "per_language", "per_type", "min_precision", "max_review_load")
+    names = ("confidence", "per_language", "per_type", "min_precision", "max_review_load")
     tuning = evalcore.tune(
-        evaluation, **flags.targets.given(arguments), **{k: arguments[k] for k in goals}
+        evaluation, **flags.targets.given(arguments), **{name: arguments[name] for name in names}
     )
     if out and tuning.contract:
         tuning.contract.save(out)
         note(f"Saved contract {tuning.contract.id} in {out}.")
     elif out:
         note("No contract was saved, because none is certified.")
-    _show(tuning, as_json)
+    _show_decision(tuning, as_json)
     raise SystemExit(EXIT_STATUS[tuning.status])
 
 
@@ -85,7 +107,7 @@ def gate(run: str, as_json: bool, markdown: bool, junit: str | None, **arguments
     observed value misses it (1), and otherwise has insufficient evidence (3).
     """
     verdict = evalcore.gate(flags.evaluate(run, arguments), **flags.rules.given(arguments))
-    _show(verdict, as_json, markdown)
+    _show_decision(verdict, as_json, markdown)
     if junit:
         from evalcore.report.exports import SIGNATURE
 
@@ -96,7 +118,11 @@ def gate(run: str, as_json: bool, markdown: bool, junit: str | None, **arguments
 @click.command()
 @click.argument("baseline")
 @click.argument("candidate", required=False)
-@click.option("--baseline-contract", metavar="FILE", help="Default: the baseline's own.")
+@click.option(
+    "--baseline-contract",
+    metavar="FILE",
+    help="Evaluate the baseline under this contract instead of its own.",
+)
 @flags.as_json
 @_as_markdown
 @flags.evaluating
@@ -110,15 +136,118 @@ def compare(
 ) -> None:
     """List what newly leaks and what is fixed.
 
-    The contract flags apply to the candidate; mode and filters apply to both. Without CANDIDATE,
-    one run is compared under two contracts.
+    The contract flags apply to the candidate, and the mode and filters apply to both. Without
+    CANDIDATE, one run is compared under two contracts.
     """
     if not (candidate or baseline_contract or flags.contract.given(arguments)):
         raise InputError("Name a second run, or a second contract with --contract or --threshold.")
-    shared = flags.judging.given(arguments) | flags.filters.given(arguments)
+    shared = flags.mode_and_filters(arguments)
     before = flags.evaluate(baseline, shared | {"contract": baseline_contract})
     after = flags.evaluate(candidate or baseline, arguments)
-    _show(evalcore.compare(before, after), as_json, markdown)
+    _show_decision(evalcore.compare(before, after), as_json, markdown)
 
 
-COMMANDS = (tune, gate, compare)
+@click.command()
+@click.argument("runs", nargs=-1, required=True, metavar="RUN...")
+@click.option("--combinations", is_flag=True, help="Also rank ensembles of the runs.")
+@click.option("--out", metavar="RUN", help="Store the best system in this new folder.")
+@click.option(
+    "--pick", type=click.IntRange(1), metavar="N", help="Store the system ranked N instead."
+)
+@flags.as_json
+@flags.scoring_mode
+@flags.filters
+def rank(
+    runs: tuple[str, ...],
+    combinations: bool,
+    out: str | None,
+    pick: int | None,
+    as_json: bool,
+    **arguments: Any,
+) -> None:
+    """Rank detectors, and find the best ensemble.
+
+    Each RUN is evaluated under its own contract, and may be a folder of runs. Systems are ordered
+    by leaking documents, then by leaked spans, and then by over-redaction.
+    """
+    from evalcore.run.folder import check_writable
+
+    if out:
+        check_writable(out)
+    elif pick:
+        raise InputError("--pick says which system to store. Add --out and a new folder.")
+    ranking = evalcore.rank(*runs, combinations=combinations, **flags.mode_and_filters(arguments))
+    for message in ranking.figures["warnings"]:
+        warn(message)
+    if out:
+        place = pick or 1
+        ranking.run(place).save(out)
+        note(f"Stored {ranking.figures['systems'][place - 1]['name']} in {out}.")
+    show(ranking, as_json)
+
+
+@click.command()
+@click.argument("runs", nargs=-1, required=True, metavar="RUN RUN...")
+@click.option("--out", required=True, metavar="RUN", help="Store the result in this new folder.")
+@click.option(
+    "--votes", default=1, metavar="K", help="Mask what at least K runs mask. The default is 1."
+)
+@click.option(
+    "--picked-from",
+    default=1,
+    metavar="M",
+    help="How many systems were tried on these documents. The bounds correct for that.",
+)
+@flags.as_json
+def combine(runs: tuple[str, ...], out: str, votes: int, picked_from: int, as_json: bool) -> None:
+    """Store an ensemble of runs as one run.
+
+    Each RUN is evaluated under its own contract. To store the winner of a ranking, use rank --out,
+    which counts the systems that were tried.
+    """
+    run = evalcore.combine(*runs, votes=votes, picked_from=picked_from, out=out)
+    note(f"Stored the run in {out}. Browse it: evalcore view {out}")
+    show(run.evaluate(), as_json)
+
+
+@click.command()
+@click.argument("runs", nargs=-1, required=True, metavar="RUN...")
+@flags.as_json
+@flags.scoring_mode
+@flags.filters
+def history(runs: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
+    """List leakage and over-redaction over time.
+
+    Each RUN may be a folder of runs. All of them must have been scored on the same gold.
+    """
+    show(evalcore.history(*runs, **flags.mode_and_filters(arguments)), as_json)
+
+
+@click.command()
+@click.argument("gold", metavar="RUN | GOLD")
+@click.argument("predictions", required=False)
+@click.option("--out", metavar="FILE", help="Write the draft to this new file, for --label-map.")
+@flags.as_json
+@flags.scoring
+def labels(
+    gold: str, predictions: str | None, out: str | None, as_json: bool, **arguments: Any
+) -> None:
+    """Draft a label map from overlaps with the gold."""
+    from evalcore.run.folder import is_run
+
+    options = flags.scoring.given(arguments)
+    is_stored_run = is_run(Path(gold))
+    if is_stored_run and (predictions or options):
+        raise InputError(
+            "This run has already been scored. Give it alone, or give gold and predictions."
+        )
+    draft = evalcore.draft_label_map(
+        gold if is_stored_run else evalcore.score(gold, predictions, **options)
+    )
+    if out:
+        draft.save(out)
+        note(f"Wrote the draft to {out}. Check it, then score with --label-map {out}")
+    show(draft, as_json)
+
+
+COMMANDS = (tune, gate, compare, rank, combine, history, labels)

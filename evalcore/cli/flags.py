@@ -102,14 +102,16 @@ def _values_by_field(_context: click.Context, _flag: click.Parameter, pairs: lis
     return values or None
 
 
-def _once(_context: click.Context, _flag: click.Parameter, values: tuple[str, ...]) -> str | None:
+def _at_most_once(
+    _context: click.Context, _flag: click.Parameter, values: tuple[str, ...]
+) -> str | None:
     """Refuse a repeated flag, because click would silently keep only its last value."""
     if len(values) > 1:
-        raise click.BadParameter("give one file: the second would discard the first.")
+        raise click.BadParameter("Give only one file, because a second would replace the first.")
     return next(iter(values), None)
 
 
-_LEVELS: Arguments = {"multiple": True, "callback": _numbers_by_name(None)}
+_THRESHOLDS: Arguments = {"multiple": True, "callback": _numbers_by_name(None)}
 _LIMITS: Arguments = {"multiple": True, "callback": _numbers_by_name(EACH)}
 
 
@@ -145,8 +147,10 @@ source = click.option(
 )
 
 contract = Flags(
-    _flag("--threshold", "Keep predictions that score at least T.", "[TYPE=]T", **_LEVELS),
-    _flag("--accept", "Send kept predictions that score below T to review.", "[TYPE=]T", **_LEVELS),
+    _flag("--threshold", "Keep predictions that score at least T.", "[TYPE=]T", **_THRESHOLDS),
+    _flag(
+        "--accept", "Send kept predictions that score below T to review.", "[TYPE=]T", **_THRESHOLDS
+    ),
     _flag(
         "--preserve",
         "Leave this predicted type visible, or give none. The default is OTHER_DATE.",
@@ -155,7 +159,7 @@ contract = Flags(
     ),
     _flag("--contract", "Start from this saved contract. The three flags above change it.", "FILE"),
 )
-judging = Flags(
+scoring_mode = Flags(
     _flag(
         "--mode",
         "Score only the masked predictions (redaction, the default), or all that are kept.",
@@ -217,7 +221,7 @@ rules = Flags(
         "Read rules from this TOML file. The flags below add to them or override them.",
         "FILE",
         multiple=True,
-        callback=_once,
+        callback=_at_most_once,
     ),
     _flag("--baseline", "Count new leaks against this earlier run.", "RUN"),
     *map(_rule_flag, RULES.values()),
@@ -228,7 +232,12 @@ rules = Flags(
 
 def evaluating(command: Command) -> Command:
     """Add the flags that say how a run is evaluated: its contract, mode, groups and filters."""
-    return contract(judging(filters(command)))
+    return contract(scoring_mode(filters(command)))
+
+
+def mode_and_filters(arguments: Arguments) -> Arguments:
+    """Return the given flags that apply equally to every run when several are compared."""
+    return scoring_mode.given(arguments) | filters.given(arguments)
 
 
 def evaluate(run: str, arguments: Arguments) -> Evaluation:
@@ -238,5 +247,4 @@ def evaluate(run: str, arguments: Arguments) -> Evaluation:
     opened = open_run(run)
     for message in opened.manifest["warnings"]:
         warn(message)
-    given = contract.given(arguments) | judging.given(arguments) | filters.given(arguments)
-    return opened.evaluate(**given)
+    return opened.evaluate(**contract.given(arguments), **mode_and_filters(arguments))

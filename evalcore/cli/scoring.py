@@ -8,28 +8,32 @@ import click
 import evalcore
 from evalcore.cli import flags, process
 from evalcore.cli.console import note, show, show_json, warn, write
-from evalcore.cli.ranking import score_and_rank
 from evalcore.errors import InputError, as_flag, printable
 
-protocols = click.option(
+_protocols = click.option(
     "--protocol",
     "protocols",
     multiple=True,
     type=click.Choice(["i2b2", "meddocan", "semeval", "tab", "conll"], case_sensitive=False),
-    help="Add a published scorer's figures. Repeatable.",
+    help="Add a published scorer's figures. This flag can be repeated.",
 )
 
 
 @click.command()
 @click.argument("paths", nargs=-1, metavar="[RUN | FOLDER_OF_RUNS | GOLD PREDICTIONS...]")
-@click.option("--port", type=click.IntRange(1, 65535), metavar="N", help="Default: 8501 or next.")
+@click.option(
+    "--port",
+    type=click.IntRange(1, 65535),
+    metavar="N",
+    help="The port to listen on. The default is 8501, or the next free port.",
+)
 @click.option("--no-browser", is_flag=True, help="Print the URL without opening it.")
 @click.option(
-    "--show-text", is_flag=True, help="Show document text, to holders of the URL's token."
+    "--show-text", is_flag=True, help="Show document text to anyone who has the printed URL."
 )
 @flags.source
 @flags.contract
-@flags.judging
+@flags.scoring_mode
 @flags.scoring
 def view(
     paths: tuple[str, ...],
@@ -39,15 +43,16 @@ def view(
     source: tuple[str, ...],
     **arguments: Any,
 ) -> None:
-    """Open the dashboard. With no path, on the synthetic demo.
+    """Open the dashboard.
 
-    Several files of predictions are each scored, and it opens on their ranking.
+    Without a path, it shows a synthetic demo. With several files of predictions, it scores each
+    of them and opens on their ranking.
     """
     from evalcore.dashboard.launch import free_port, serve
     from evalcore.dashboard.library import library_for
 
     port = free_port(port)
-    evaluating = flags.contract.given(arguments) | flags.judging.given(arguments)
+    evaluating = flags.contract.given(arguments) | flags.scoring_mode.given(arguments)
     library = library_for(paths, flags.scoring.given(arguments), evaluating)
     serve(library, port, open_browser=not no_browser, show_text=show_text, source=source)
 
@@ -57,7 +62,7 @@ def view(
 @click.argument("predictions", nargs=-1)
 @click.option("--out", metavar="RUN", help="Store the run in this new folder.")
 @flags.as_json
-@protocols
+@_protocols
 @flags.evaluating
 @flags.scoring
 def score(
@@ -70,8 +75,9 @@ def score(
 ) -> None:
     """Score predictions against gold, leakage first.
 
-    Each is a file, folder, .zip or .gz; formats are recognised by their content. PREDICTIONS can
-    be left out where GOLD holds both. Several are ranked, and stored as runs inside --out.
+    Each input is a file, a folder, a .zip or a .gz, and its format is detected from its content.
+    Leave out PREDICTIONS if GOLD holds both sides. Several files of predictions are ranked, and
+    are stored as separate runs inside --out.
     """
     is_tuned = process.is_dedicated() and len(predictions) <= 1 and not protocols
     if is_tuned:
@@ -79,12 +85,12 @@ def score(
 
     from evalcore.run.folder import check_writable
 
-    stored = flags.contract.given(arguments) | flags.judging.given(arguments)
+    stored = flags.contract.given(arguments) | flags.scoring_mode.given(arguments)
     options = stored | flags.scoring.given(arguments)
     if len(predictions) > 1:
         if protocols:
             raise InputError("--protocol takes one run. Store these with --out, then use report.")
-        show(score_and_rank(gold, predictions, out, options, arguments), as_json)
+        show(_score_and_rank(gold, predictions, out, options, arguments), as_json)
         return
     if out:
         check_writable(out)
@@ -97,15 +103,46 @@ def score(
     if out:
         run.save(out)
         note(f"Stored the run in {out}. Browse it: evalcore view {out}")
-    show_with(evaluation, scores, as_json)
+    _show_evaluation(evaluation, scores, as_json)
+
+
+def _score_and_rank(
+    gold: str,
+    predictions: tuple[str, ...],
+    out: str | None,
+    options: flags.Arguments,
+    arguments: flags.Arguments,
+) -> "evalcore.Ranking":
+    """Score and rank several files of predictions. Nothing is stored unless all of them succeed."""
+    from evalcore.decisions.members import names_for, score_each
+    from evalcore.run.folder import check_writable, is_run
+
+    if out:
+        if is_run(Path(out)):
+            raise InputError(
+                "--out names a run. For several predictions, give a folder for their runs."
+            )
+        for name in names_for(predictions):
+            check_writable(Path(out, name))
+    runs = score_each(gold, predictions, **options)
+    ranking = evalcore.rank(runs, **flags.filters.given(arguments))
+    if out:
+        for name, run in runs.items():
+            run.save(Path(out, name))
+        note(f"Stored {len(runs)} runs in {out}. Try ensembles: evalcore rank {out} --combinations")
+    return ranking
 
 
 @click.command()
 @click.argument("run")
 @flags.as_json
-@click.option("--html", metavar="FILE", help="Write an offline report. Rules give it a verdict.")
+@click.option(
+    "--html",
+    metavar="FILE",
+    help="Write an offline HTML report. It has a verdict if you give rules.",
+)
 @click.option("--csv", metavar="FOLDER", help="Write the tables as CSV files.")
-@protocols
+@_protocols
 @flags.source
 @flags.evaluating
 @flags.rules
@@ -138,16 +175,33 @@ def report(
         write_tables(evaluation, csv, scores)
         note(f"Wrote the tables to {csv}.")
     if as_json or not (html or csv):
-        show_with(evaluation, scores, as_json)
+        _show_evaluation(evaluation, scores, as_json)
 
 
 @click.command()
 @click.argument("run")
-@click.option("--out", required=True, metavar="FILE", help="A new JSON Lines file.")
-@click.option("--limit", default=50, type=click.IntRange(1, 1000), help="Default: 50 failures.")
-@click.option("--context", default=80, type=click.IntRange(0, 500), help="Default: 80 characters.")
-@click.option("--cause", multiple=True, metavar="CAUSE", help='Such as "never detected".')
-@click.option("--false-alarms", is_flag=True, help="Also masks that touch no gold span.")
+@click.option(
+    "--out", required=True, metavar="FILE", help="Write the samples to this new JSON Lines file."
+)
+@click.option(
+    "--limit",
+    default=50,
+    type=click.IntRange(1, 1000),
+    help="How many failures to write. The default is 50.",
+)
+@click.option(
+    "--context",
+    default=80,
+    type=click.IntRange(0, 500),
+    help="How many characters to include on each side of a span. The default is 80.",
+)
+@click.option(
+    "--cause",
+    multiple=True,
+    metavar="CAUSE",
+    help='Write only the leaks with this cause, such as "never detected".',
+)
+@click.option("--false-alarms", is_flag=True, help="Also write masks that touch no gold span.")
 @flags.source
 @flags.evaluating
 def samples(
@@ -160,18 +214,21 @@ def samples(
     source: tuple[str, ...],
     **arguments: Any,
 ) -> None:
-    """Write failures with their text, for adjudication. The file is sensitive."""
+    """Write failures with their text, for review.
+
+    The file holds document text, so treat it as sensitive.
+    """
     from evalcore.report.samples import write_samples
 
     evaluation = flags.evaluate(run, arguments)
     written = write_samples(evaluation, out, limit, context, cause, source, false_alarms)
-    note(f"Wrote {written:,} samples to {out}. It is sensitive, and readable by you alone.")
+    note(f"Wrote {written:,} samples to {out}. The file holds sensitive text.")
 
 
 @click.command()
 @click.argument("run")
 def verify(run: str) -> None:
-    """Check that a stored run is whole."""
+    """Check that a stored run has not been changed or damaged."""
     from evalcore.analysis.provenance import describe_versions
 
     manifest = evalcore.open_run(run).manifest
@@ -184,14 +241,15 @@ def verify(run: str) -> None:
 @click.option(
     "--side",
     type=click.Choice(["gold", "predictions"]),
-    help="Default: gold if the file has texts and no scores.",
+    help="Which side the file is. By default it is gold if it has texts and no scores.",
 )
 @flags.as_json
 @flags.reading
 def inspect(file: str, side: str | None, as_json: bool, **arguments: Any) -> None:
-    """Say how a file is read, without its text.
+    """Describe how a file is read, without showing its text.
 
-    Its format, fields, offset unit, counts and labels, what is ignored, and its bad documents.
+    This prints its format, fields, offset unit, counts and labels, the fields that are ignored,
+    and any documents that cannot be read.
     """
     inspection = evalcore.inspect(file, side=side, **flags.reading.given(arguments))
     if as_json:
@@ -200,10 +258,10 @@ def inspect(file: str, side: str | None, as_json: bool, **arguments: Any) -> Non
         write(inspection.summary(as_flag).to_text())
 
 
-def show_with(
+def _show_evaluation(
     evaluation: "evalcore.Evaluation", scores: "evalcore.ProtocolScores | None", as_json: bool
 ) -> None:
-    """The published scorers' figures come after leakage."""
+    """Print an evaluation, followed by the figures of any published scorers."""
     if scores and as_json:
         show_json(evaluation.to_dict() | {"protocols": scores.to_dict()})
         return
@@ -214,11 +272,14 @@ def show_with(
 
 @click.command()
 @click.argument("runs", nargs=-1, required=True, metavar="RUN...")
-@click.option("--latex", is_flag=True, help="Print a LaTeX tabular, not Markdown.")
+@click.option("--latex", is_flag=True, help="Print a LaTeX table instead of Markdown.")
 @click.option(
-    "--level", type=click.Choice(["span", "token"]), default="span", help="Default: span."
+    "--level",
+    type=click.Choice(["span", "token"]),
+    default="span",
+    help="Count spans (the default) or tokens.",
 )
-@click.option("--combinations", is_flag=True, help="Rank unions and votes too.")
+@click.option("--combinations", is_flag=True, help="Also rank ensembles of the runs.")
 @flags.source
 @flags.evaluating
 def table(
@@ -231,7 +292,8 @@ def table(
 ) -> None:
     """Print precision, recall, F1 and F2 for a paper.
 
-    One run gets a row for each type. Several, or a folder of runs, are ranked and get a row each.
+    One run gets a row for each type. Several runs, or a folder of them, are ranked and get one row
+    each.
     """
     from evalcore.run.folder import is_run
 
@@ -241,12 +303,12 @@ def table(
     elif flags.contract.given(arguments):
         raise InputError("Ranked runs keep their own contracts. Give one run to change its own.")
     else:
-        settings = flags.judging.given(arguments) | flags.filters.given(arguments)
+        settings = flags.mode_and_filters(arguments)
         subject = evalcore.rank(*runs, combinations=combinations, **settings)
         for message in subject.figures["warnings"]:
             warn(message)
-    made = evalcore.paper_table(subject, level, source=source)
-    write((made.to_latex() if latex else made.to_markdown()).rstrip())
+    paper_table = evalcore.paper_table(subject, level, source=source)
+    write((paper_table.to_latex() if latex else paper_table.to_markdown()).rstrip())
 
 
 COMMANDS = (view, score, report, samples, verify, inspect, table)

@@ -92,7 +92,7 @@ def test_slips_of_the_hand_give_no_pass(tmp_path):
         evalcore.tune(run, 0.05, confidence=0.05)
     assert "For 1%" in doubt(evalcore.gate(run, max_over_redaction=1))
     rules = ("--rules", ROOT / "docs" / "examples" / "redaction.toml")
-    assert "give one file" in cli("gate", run.save(tmp_path / "run"), *rules, *rules).stderr
+    assert "Give only one file" in cli("gate", run.save(tmp_path / "run"), *rules, *rules).stderr
 
     grouped = evalcore.tune(run, 0.05, group_by="patient").contract
     assert "In all, 0 of 120 documents" in repr(

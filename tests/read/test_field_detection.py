@@ -104,7 +104,7 @@ def test_a_predicted_class_is_not_taken_for_the_spans(read):
         ),
         ({"id": 7, "labels": [], "phi": [span()]}, "both 'labels' and 'phi'"),
         (WORDS | {"tags": ["O"] * 3, "bert": ["B-X"] * 3}, "both 'tags' and 'bert'"),
-        (WORDS | {"entities": [span(2, 3)]}, "if they count tokens"),
+        (WORDS | {"entities": [span(2, 3)]}, "If they count tokens"),
         ({"id": 7, "entities": [span(entity_type="B-NAME")]}, "label is a tag"),
     ],
 )
