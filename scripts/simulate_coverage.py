@@ -77,9 +77,10 @@ def corpus_of(names: Ints, wrong: Ints) -> tuple[list[Json], list[Json]]:
     gold, found = [], []
     for number, (count, missed) in enumerate(zip(names.tolist(), wrong.tolist(), strict=True)):
         spans = [span(4 * at) for at in range(count)]
-        gold.append({"document_id": number, "text": "N w " * count, "entities": spans})
+        name = f"{number:07d}"
+        gold.append({"document_id": name, "text": "N w " * count, "entities": spans})
         alarms = [span(4 * at + 2, score=0.4) for at in range(missed)]
-        found.append({"document_id": number, "entities": alarms + spans[missed:]})
+        found.append({"document_id": name, "entities": alarms + spans[missed:]})
     return gold, found
 
 
