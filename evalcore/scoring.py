@@ -27,7 +27,7 @@ from evalcore.evaluation import Run, unwrap
 from evalcore.files import Json, PathLike, content_hash
 from evalcore.progress import Progress, progress_bar
 from evalcore.read.corpus import read_corpus
-from evalcore.read.detect.format_detection import FORMAT_NAMES
+from evalcore.read.detect.format_detection import format_names
 from evalcore.read.options import FieldNames, ReadOptions, Source
 from evalcore.read.schema import BadDocument, Batch, Reading
 from evalcore.run import findings
@@ -55,8 +55,8 @@ from evalcore.run.source import Moved, located, stored_ids
 from evalcore.run.tables import Tables
 
 _BAD_DOCUMENTS_LEFT_OUT = (
-    "Documents that cannot be read: {count:,} ({names}). {skip_bad_documents} left them out, so no "
-    "figure counts them. The manifest lists each of them under bad_documents."
+    "Documents that cannot be read: {count:,} ({names}). {skip_bad_documents:True} left them out, "
+    "so no figure counts them. The manifest lists each of them under bad_documents."
 )
 _OTHER_LABEL_MAP = (
     "The contract has a different label map from the run, so production would decide differently. "
@@ -220,7 +220,7 @@ def score(
     1.0
     """
     read_options = ReadOptions.from_arguments(locals())
-    read_options.validate(FORMAT_NAMES)
+    read_options.validate(format_names())
     validate_choice(mode, MODES, "mode")
     serving = adjusted(Contract() if contract is None else contract, threshold, accept, preserve)
     build_options = BuildOptions(

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from evalcore.arrays import Ints, Mask, column, encoded, owned_by_arrow, running_total
 from evalcore.caching import cached, field_values
-from evalcore.errors import InputError, listing, quoted
+from evalcore.errors import InputError, Message, listing, quoted
 
 # The documents table has up to two columns for a metadata field, with these prefixes. A slice
 # column holds the field's values. A group column holds only a number for each distinct value.
@@ -43,10 +43,8 @@ class CoreTables:
         if field == "language":
             return self.documents["language"]
         if field not in self.fields(SLICE):
-            raise InputError(
-                f"The values of the field {quoted(field)} were not kept. "
-                "Score again with that field as a slice."
-            )
+            template = "The field {name} was not kept. Score again with {slices} and that name."
+            raise InputError(Message("unknown_slice", template, name=quoted(field)))
         return self.documents[SLICE + field]
 
     @cached

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from evalcore.read.detect.format_detection import FORMAT_NAMES
+from evalcore.read.detect.format_detection import format_names
 from evalcore.read.options import READING_OPTIONS, Option
 
 
@@ -22,7 +22,7 @@ def _control_for(option: Option) -> Control:
     hint = option.placeholder or str(option.default)
     if option.kind == "text":
         return Control(option.label, str, hint)
-    choices = FORMAT_NAMES if option.kind == "format" else option.choices
+    choices = format_names() if option.kind == "format" else option.choices
     # An empty control already means "detect", so "auto" would be a second way to say that.
     return Control(option.label, [choice for choice in choices if choice != "auto"], hint)
 

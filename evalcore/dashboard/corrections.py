@@ -13,7 +13,7 @@ from evalcore.arrays import encoded
 from evalcore.dashboard import baselines, components, document_text, state
 from evalcore.dashboard.library import DEFAULT_STORE
 from evalcore.dashboard.view import View, choose_run
-from evalcore.errors import InputError, printable, quoted
+from evalcore.errors import InputError, Message, printable, quoted
 from evalcore.files import content_hash
 from evalcore.run.corrections import (
     Correction,
@@ -46,8 +46,12 @@ def journal_of(view: View) -> Journal:
         if journal.read(recorded["bytes"]).digest == recorded["digest"]:
             return journal
     raise InputError(
-        f"This run's corrections file, {printable(recorded['path'])}, is gone or its lines were "
-        "edited. Put the original back, or score again with --corrections."
+        Message(
+            "corrections_changed",
+            "This run's corrections file, {path}, is gone or its lines were edited. "
+            "Put the original back, or score again with {corrections}.",
+            path=printable(recorded["path"]),
+        )
     )
 
 

@@ -101,7 +101,9 @@ def _inspect(
 def _describe(inspection: Inspection) -> None:
     components.prose(inspection.headline())
     labels = ", ".join(" ".join(row) for row in inspection.labels(_MAX_LABELS_SHOWN).rows)
-    components.quiet(*inspection.facts(), f"Labels: {labels}." if labels else "")
+    components.quiet(
+        *inspection.facts(components.as_control), f"Labels: {labels}." if labels else ""
+    )
 
 
 def _field_pickers(keys: dict[str, str], names: list[str], inspection: Inspection | None) -> None:

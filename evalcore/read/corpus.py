@@ -103,7 +103,7 @@ def read_texts(
     return found
 
 
-def read_delivered(
+def read_redacted_texts(
     gold: Source,
     predictions: Source,
     options: ReadOptions,

@@ -36,7 +36,7 @@ _FINDINGS = {
         "They count as O, so a prediction there is a false positive.",
     ),
     "bad_documents": (
-        "Documents that cannot be read, and were left out by {skip_bad_documents}",
+        "Documents that cannot be read, and were left out by {skip_bad_documents:True}",
         "",
     ),
     "partly_read_outputs": (

@@ -88,7 +88,7 @@ def with_texts(
     if gold.format.omits_empty:
         findings["documents_without_rows"] += len(unused)
         yield from (
-            Record(Where("--texts"), name, text, unlisted=True) for name, text in unused.items()
+            Record(Where("the texts"), name, text, unlisted=True) for name, text in unused.items()
         )
 
 

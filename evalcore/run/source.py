@@ -37,7 +37,7 @@ def texts_of(manifest: Manifest, ids: Collection[str], moved: Moved = ()) -> dic
 
 def delivered_text(manifest: Manifest, document_id: str, moved: Moved = ()) -> str | None:
     """Return a document's redacted text, or None if the run was not scored on redacted text."""
-    from evalcore.read.corpus import read_delivered
+    from evalcore.read.corpus import read_redacted_texts
     from evalcore.read.formats.redacted_text import REDACTED
 
     if manifest["inputs"]["predictions"]["format"] != REDACTED.name:
@@ -48,7 +48,7 @@ def delivered_text(manifest: Manifest, document_id: str, moved: Moved = ()) -> s
         if side in ("gold", "predictions", "texts")
     }
     stored_id = stored_ids(manifest)
-    found = read_delivered(
+    found = read_redacted_texts(
         inputs["gold"],
         inputs["predictions"],
         read_options(manifest),

@@ -152,7 +152,7 @@ def test_filters_narrow_both_sides_or_are_refused():
     found = evalcore.protocol_scores(run.evaluate(gold_types="CITY"), "conll").to_dict()["conll"]
     assert counts(found["micro"]) == (0, 1, 1)
     assert found["signature"].endswith("only:gold type CITY")
-    with pytest.raises(evalcore.InputError, match="--identifier"):
+    with pytest.raises(evalcore.InputError, match="identifier="):
         evalcore.protocol_scores(run.evaluate(identifier="direct"), "conll")
 
 

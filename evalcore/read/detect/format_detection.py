@@ -15,10 +15,13 @@ from evalcore.read.records import Where, blaming
 from evalcore.read.spans.span_lists import SpanList
 from evalcore.read.values import pick
 
-FORMAT_NAMES = sorted({format.name for format in FORMATS})
-
 _OLD_OFFICE_SIGNATURE = b"\xd0\xcf\x11\xe0"
 _EMPTY_SPAN_LISTS: tuple[object, ...] = (None, [], "", "[]")
+
+
+def format_names() -> list[str]:
+    """Return the names that users can give as a format, in alphabetical order."""
+    return sorted({format.name for format in FORMATS})
 
 
 def detect_plan(
@@ -53,7 +56,7 @@ def choose_files(
     source: InputFiles, options: ReadOptions, *, is_gold: bool, is_shared: bool = False
 ) -> ReadingPlan:
     """Return a plan that says which files to read, but that has no format yet."""
-    options.validate(FORMAT_NAMES)
+    options.validate(format_names())
     stated = _stated_format(options, is_gold, is_shared)
     preferred = next((format.suffixes for format in FORMATS if format.name == stated), ())
     candidates = _candidate_files(source)
