@@ -213,7 +213,7 @@ def _json_values(answer: str, unread: list[object]) -> list[Any]:
     pieces = re.split(r"```\w*", answer.rpartition("</think>")[2])
     prose, fenced = pieces[::2], pieces[1::2]
     if any(map(_JSON_START.search, fenced)):
-        unread += filter(_JSON_START.search, prose)
+        unread += [piece for piece in prose if _JSON_START.search(piece)]
         pieces = fenced
     values = []
     for rest in pieces:
