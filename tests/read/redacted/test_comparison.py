@@ -1,3 +1,5 @@
+"""A redacted text is compared with its original to find the masks and the leaks."""
+
 import random
 import unicodedata
 

@@ -1,3 +1,5 @@
+"""Redacted texts are recognised, scored and reported like any other predictions."""
+
 import csv
 import json
 import re
