@@ -5,8 +5,8 @@ import pyarrow as pa
 import pytest
 from support import DATA, needs_data, read_jsonl, record, scored, span
 
-from evalcore.core.tables import Tables
 from evalcore.run.findings import silent_window
+from evalcore.run.tables import Tables
 
 
 def test_leaks_past_the_last_prediction_are_blamed_on_the_window():
