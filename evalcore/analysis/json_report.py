@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 from evalcore.analysis import reliability
 from evalcore.analysis.caveats import Figures, Severity, list_caveats
@@ -43,7 +44,15 @@ def report_of(evaluation: RunEvaluation) -> Json:
     return evaluation.memo.get("report", lambda: _build_report(evaluation))
 
 
+def _estimate_in_parallel(evaluation: RunEvaluation) -> None:
+    """Fill the evaluation's cache of estimates on two cores, as they take most of the time."""
+    evaluation.estimates()  # The other breakdowns share the outcomes that this one computes.
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(evaluation.estimates, ("language", None, "language"), (True, True, False)))
+
+
 def _build_report(evaluation: RunEvaluation) -> Json:
+    _estimate_in_parallel(evaluation)
     manifest, whole = evaluation.run.manifest, _by_field(evaluation, None)["all"]
     whole["leakage"] |= _rewritten(evaluation)
     notes = list_caveats(evaluation, Severity.NOTES, affecting=Figures.OBSERVED)

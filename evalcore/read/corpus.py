@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
@@ -210,9 +210,7 @@ class _CorpusReader:
         self._pool = pool
         self._progress = progress
         self._options = gold.options
-        # Keyed by identity, so that an input which holds both sides is hashed only once.
-        inputs = {id(source): source for source in (predicted.input, gold.input, texts) if source}
-        self._digests = {key: pool.submit(source.digest) for key, source in inputs.items()}
+        self._digests: dict[int, Future[str]] = {}
         # These hold what is counted only once, however many passes are made over the gold.
         self._gold_findings = Counter(ignored_files=gold.ignored_files)
         self._predicted_findings = Counter(ignored_files=predicted.ignored_files)
@@ -245,6 +243,10 @@ class _CorpusReader:
             self._progress("Reading predictions", share_read(self._predicted))
             yield chunk
         self._progress("Reading predictions", 1.0)
+        # The workers would otherwise be idle while this thread indexes the predictions.
+        for source in (self._gold.input, self._predicted.input, self._texts):
+            if source and id(source) not in self._digests:
+                self._digests[id(source)] = self._pool.submit(source.digest)
 
     def _pass_over_gold(
         self, work: _ChunkWork, stage: str = "Reading gold", *, is_trial: bool = False
