@@ -36,9 +36,9 @@ def _texts_in(
 ) -> Iterator[tuple[Where, str | None, str]]:
     """Yield the location, id and text of each document in one file."""
     if is_text_file or container_of(file) in ("text", "empty"):
-        text = file.text(keep_mark=True)
-        findings["byte_order_marks"] += text.startswith(BOM)
-        yield Where(file.shown), file.path.stem, text
+        content = file.text(keep_mark=True)
+        findings["byte_order_marks"] += content.startswith(BOM)
+        yield Where(file.shown), file.path.stem, content
         return
     for where, value in read_objects(file):
         row = {column_name(key): cell for key, cell in value.items()}
