@@ -1,7 +1,8 @@
-"""Measure evalcore on a seeded corpus, beside its baselines. Needs evalcore[benchmark], on Unix.
+"""Measure evalcore on a seeded corpus, beside its baselines.
 
-Every timed score is checked against answers that were worked out without evalcore. The corpus is
-kept between calls, and takes 2.6 GB for each million documents: delete its folder when done.
+It needs evalcore[benchmark] and Unix. Every timed score is checked against answers that were
+computed without evalcore. The corpus is kept between calls and takes 2.6 GB for each million
+documents, so delete its folder when you are done.
 """
 
 import argparse
@@ -11,14 +12,14 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from benchmarking import baseline, browser, delivered, protocols, sections, terminal
+from benchmarking import baseline, browser, redacted, sections, terminal
 from benchmarking.bench import Bench
 
 # Each section has a usual number of documents, which is 0 if it brings its own input.
 # The docstring of its function is printed as its heading.
 SECTIONS = {
     "scorers": (sections.scorers, 10_000),
-    "semeval": (protocols.semeval, 10_000),
+    "semeval": (sections.semeval, 10_000),
     "score": (sections.score, 100_000),
     "baseline": (baseline.baseline, 100_000),
     "store": (sections.store, 100_000),
@@ -26,7 +27,7 @@ SECTIONS = {
     "decisions": (sections.decisions, 100_000),
     "ranking": (sections.ranking, 100_000),
     "formats": (sections.formats, 100_000),
-    "delivered": (delivered.delivered, 10_000),
+    "redacted": (redacted.redacted, 10_000),
     "extremes": (sections.extremes, 0),
     "startup": (sections.startup, 0),
     "slider": (browser.slider, 100_000),
@@ -49,9 +50,9 @@ def main() -> None:
         parser.error(f"there is no section {min(unknown)}")
 
     bench = Bench(arguments.folder.resolve(), arguments.repeats, arguments.against)
-    for stale in bench.folder.glob("[0-9]*/runs"):  # another version may have scored them
+    for stale in bench.folder.glob("[0-9]*/runs"):  # Another version may have scored them.
         shutil.rmtree(stale)
-    bench.work("with_evalcore", *bench.inputs(100))  # fills the bytecode cache
+    bench.work("with_evalcore", *bench.inputs(100))  # This fills the bytecode cache.
     print(
         f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, "
         f"load {os.getloadavg()[0]:.1f}, Python {platform.python_version()}"

@@ -1,1 +1,1 @@
-"""The parts of scripts/benchmark.py."""
+"""This package holds the corpus and the sections of scripts/benchmark.py."""

@@ -1,4 +1,4 @@
-"""The least that Streamlit can do with a slider: the baseline for the dashboard."""
+"""Show only a slider and its value, as the baseline for the dashboard's response time."""
 
 import streamlit as st
 

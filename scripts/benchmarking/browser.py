@@ -1,4 +1,4 @@
-"""The dashboard in Chromium, beside a bare Streamlit page. Both listen on loopback only."""
+"""Time the dashboard in Chromium beside a bare Streamlit page. Both listen on loopback only."""
 
 import json
 import re
@@ -30,8 +30,8 @@ _OTHER_PAGES = (
     *("Compare", "Release", "Run", "Open"),
 )
 
-# Timed inside the page: from the release of the mouse to the frame that shows a new headline,
-# and to the frame in which the script has ended and nothing is stale.
+# This measures inside the page, from the release of the mouse to the frame that shows a
+# new headline, and to the frame in which the script has ended and nothing is stale.
 _WATCH = """() => {
     const has = selector => document.querySelector(selector) !== null;
     const headline = () => document.querySelector("h1.finding")?.textContent;
@@ -54,12 +54,16 @@ _WATCH = """() => {
 
 @dataclass(frozen=True)
 class Change:
+    """How long a page took to respond to one action, and how much the server sent."""
+
     headline: float  # milliseconds
     complete: float
     sent: int  # bytes
 
 
 class Tab:
+    """A browser tab that times the page's response to each action."""
+
     def __init__(self, browser: Browser, url: str) -> None:
         self.page = browser.new_page(viewport={"width": 1400, "height": 1100})
         self.page.set_default_timeout(120_000)
@@ -74,6 +78,7 @@ class Tab:
         return self.page.locator("h1.finding").inner_text()
 
     def slide(self, to: float) -> Change:
+        """Move the sidebar's slider to this fraction of its width."""
         slider = self.page.get_by_test_id("stSidebar").get_by_test_id("stSlider").first
         box, thumb = slider.bounding_box(), slider.get_by_role("slider").bounding_box()
         assert box and thumb
@@ -81,11 +86,12 @@ class Tab:
         return self._click()
 
     def go_to(self, title: str) -> Change:
+        """Open a page from the navigation."""
         self.page.get_by_test_id("stSidebarNav").get_by_role("link", name=title, exact=True).hover()
         return self._click()
 
     def _click(self) -> Change:
-        self.page.wait_for_timeout(700)  # lets the charts of the last change finish drawing
+        self.page.wait_for_timeout(700)  # This lets the previous charts finish drawing.
         self._frames.clear()
         self.page.evaluate(_WATCH)
         self.page.mouse.down()
@@ -99,12 +105,15 @@ class Tab:
 
 
 def slider(bench: Bench, size: int) -> None:
-    """From slider release in Chromium: to the new headline, to the complete page, and bytes sent"""
+    """Time the new headline and the complete page after a slider is released in Chromium."""
     with _chromium() as browser, _served(bench, _BARE) as (bare, _), _view(bench, size) as (url, _):
         addresses = {"bare": bare, "Leakage": url, "Thresholds": f"{url}thresholds"}
         tabs = [Tab(browser, address) for address in addresses.values()]
-        # In turns, so that all meet the same load, and apart, so that none finds another's result.
-        rounds = [[tab.slide(at + n / 100) for n, tab in enumerate(tabs)] for at in _THRESHOLDS]
+        # The tabs take turns to meet the same load, at different thresholds to share no result.
+        rounds = [
+            [tab.slide(threshold + number / 100) for number, tab in enumerate(tabs)]
+            for threshold in _THRESHOLDS
+        ]
         baseline = median(changes[0].headline for changes in rounds)
         for name, *changes in zip(addresses, *rounds, strict=True):
             headline = median(change.headline for change in changes)
@@ -115,7 +124,7 @@ def slider(bench: Bench, size: int) -> None:
 
 
 def pages(bench: Bench, size: int) -> None:
-    """The first visit to each page, and five tabs on one server"""
+    """Time the first visit to each page, and measure the memory of five tabs on one server."""
     bench.stored_run(size, "other-predictions")
     with _chromium() as browser, _view(bench, size) as (url, server):
         began = time.perf_counter()
@@ -140,7 +149,7 @@ def pages(bench: Bench, size: int) -> None:
 
 
 def errors(bench: Bench, size: int) -> None:
-    """The table of spans, and the Errors page with text on a new server"""
+    """Time the table of spans, and the Errors page with text on a new server."""
     rounds = [bench.work("spans", bench.stored_run(size)).output for _ in range(bench.repeats)]
     expected = json.loads(bench.file(size, "answers.json").read_bytes())
     require(rounds[0]["exact"] == 2 * expected["correct"], "exact matches are miscounted")
@@ -176,7 +185,7 @@ def _view(bench: Bench, size: int, *flags: str) -> Iterator[tuple[str, int]]:
 
 @contextmanager
 def _served(bench: Bench, module: list[str]) -> Iterator[tuple[str, int]]:
-    """The URL and process id of a server whose last argument is its port."""
+    """Start a server whose last argument is its port, and yield its URL and process id."""
     with socket.create_server((_HOST, 0)) as probe:
         port = probe.getsockname()[1]
     command = [sys.executable, "-m", *module, str(port)]
@@ -200,6 +209,7 @@ def _is_listening(port: int) -> bool:
 
 
 def _resident(process: int) -> str:
+    """Return a process's resident memory, formatted for printing."""
     status = Path(f"/proc/{process}/status")
     found = re.search(r"VmRSS:\s*(\d+)", status.read_text()) if status.exists() else None
     return f"{int(found[1]) * 1024 / 1e6:,.0f} MB" if found else "measured only on Linux"

@@ -1,4 +1,4 @@
-"""The benchmark's input files. Each is written on first use, and kept.
+"""Write the benchmark's input files.
 
 Beyond DISTINCT documents the texts and offsets repeat, under new ids and with new scores.
 """
@@ -24,7 +24,7 @@ _document = cache(make_document)
 
 
 def write(path: Path, size: int) -> None:
-    """The file's name says what it holds."""
+    """Write the file that the path's name identifies, with this many documents."""
     unfinished = path.with_suffix(".unfinished")
     if path.suffix == ".parquet":
         _write_parquet(unfinished, size, _PARQUET[path.stem])
@@ -49,8 +49,9 @@ def _entities(placed: Iterable[tuple[int, int, str]], **more: Any) -> list[dict[
 
 
 def _records(fields: Callable[[Document], dict[str, Any]], size: int) -> Iterator[str]:
-    rests = [_dumps(fields(document))[1:] for _, document in _documents(min(size, DISTINCT))]
-    return (f'{{"document_id": "{_id(n)}", {rests[n % DISTINCT]}' for n in range(size))
+    """Yield a line of JSON for each document, with its id and these fields."""
+    serialized = [_dumps(fields(document))[1:] for _, document in _documents(min(size, DISTINCT))]
+    return (f'{{"document_id": "{_id(n)}", {serialized[n % DISTINCT]}' for n in range(size))
 
 
 def _gold(document: Document) -> dict[str, Any]:
@@ -59,21 +60,22 @@ def _gold(document: Document) -> dict[str, Any]:
 
 
 def _predictions(seed: int, size: int) -> Iterator[str]:
-    """In random order. Right predictions tend to score higher than wrong ones."""
-    forms, exponents = [], []
+    """Yield the predictions in random order. Right ones tend to score higher than wrong ones."""
+    templates, exponents = [], []
     for _, document in _documents(min(size, DISTINCT)):
         spans = document.flat + document.nested
         record = {"document_id": "%s", "entities": _entities(document.placed(spans), score="%.8f")}
-        forms.append(_dumps(record).replace('"%.8f"', "%.8f"))
+        templates.append(_dumps(record).replace('"%.8f"', "%.8f"))
         exponents.append(np.array([1 / 10 if span in document.gold else 1 / 2 for span in spans]))
     random = np.random.default_rng(seed)
     for number in random.permutation(size).tolist():
         exponent = exponents[number % DISTINCT]
         scores = random.random(len(exponent)) ** exponent
-        yield forms[number % DISTINCT] % (_id(number), *scores.tolist())
+        yield templates[number % DISTINCT] % (_id(number), *scores.tolist())
 
 
 def _tokens(document: Document) -> dict[str, Any]:
+    """Return the predictions as tagged tokens."""
     rows, start = [], 0
     for word, tag in zip(document.words, document.tags(document.flat), strict=True):
         rows.append({"start": start, "end": start + len(word), "label": tag, "score": 0.9})
@@ -82,17 +84,21 @@ def _tokens(document: Document) -> dict[str, Any]:
 
 
 def _table(size: int) -> Iterator[str]:
+    """Yield the predictions as the lines of a CSV file."""
     yield "document_id,start,end,entity_type,score"
     for record in map(json.loads, _predictions(0, size)):
         for entity in record["entities"]:
             yield ",".join(map(str, (record["document_id"], *entity.values())))
 
 
-def _answers(size: int, of: Callable[[Document], Counter[str]] = Document.answers) -> Iterator[str]:
-    each = [of(document) for _, document in _documents(min(size, DISTINCT))]
+def _answers(
+    size: int, count: Callable[[Document], Counter[str]] = Document.answers
+) -> Iterator[str]:
+    """Yield one line with the expected counts for the whole corpus."""
+    each = [count(document) for _, document in _documents(min(size, DISTINCT))]
     rounds, rest = divmod(size, len(each))
     whole, part = sum(each, Counter[str]()), sum(each[:rest], Counter[str]())
-    yield _dumps({name: rounds * count + part[name] for name, count in whole.items()})
+    yield _dumps({name: rounds * total + part[name] for name, total in whole.items()})
 
 
 def _detected(detector: int, document: Document) -> dict[str, Any]:
@@ -100,18 +106,19 @@ def _detected(detector: int, document: Document) -> dict[str, Any]:
 
 
 def _union(document: Document) -> Counter[str]:
+    """Return the expected counts for the union of five detectors."""
     spans = [span for detector in range(5) for span in document.found_by(detector)]
     return replace(document, flat=spans, nested=[]).answers()
 
 
 def _tag_answers(size: int) -> Iterator[str]:
-    """How many of the spans that the tokens mark are right, and how many wrong."""
+    """Yield one line with the numbers of right and wrong spans that the tags mark."""
     right = [span in document.gold for _, document in _documents(size) for span in document.flat]
     yield _dumps([sum(right), len(right) - sum(right)])
 
 
 def _crowded(is_gold: bool, spans: int) -> Iterator[str]:
-    """One document in which every span overlaps every other."""
+    """Yield one document in which every span overlaps every other."""
     placed = [(at, spans + at + (at % 2) * is_gold, TYPES[at % 8]) for at in range(spans)]
     entities = _entities(placed) if is_gold else _entities(placed, score=0.9)
     text = {"text": "x" * (2 * spans + 1)} if is_gold else {}
@@ -119,7 +126,7 @@ def _crowded(is_gold: bool, spans: int) -> Iterator[str]:
 
 
 def _long(is_gold: bool, size: int) -> Iterator[str]:
-    """The documents end to end, as one."""
+    """Yield all the documents joined into one."""
     texts, placed, at = [], [], 0
     for _, document in _documents(size):
         spans = document.gold if is_gold else document.flat + document.nested
@@ -140,12 +147,13 @@ def _quoted(document: Document, quote: str) -> list[dict[str, Any]]:
 
 
 def _ai4privacy(document: Document) -> dict[str, Any]:
+    """Return a document in the layout of the ai4privacy data sets."""
     spans = _quoted(document, "value")
     return {"source_text": document.text, "language": document.language, "privacy_mask": spans}
 
 
 def _nemotron(document: Document) -> dict[str, Any]:
-    """Its spans are one string, a Python literal."""
+    """Return a document in Nemotron's layout, where the spans are a Python literal in a string."""
     return {"text": document.text, "locale": "us", "spans": repr(_quoted(document, "text"))}
 
 
@@ -165,7 +173,7 @@ _LINES: dict[str, Callable[[int], Iterator[str]]] = {
     "predictions.jsonl": partial(_predictions, 0),
     "other-predictions.jsonl": partial(_predictions, 1),
     **{f"detector-{n}.jsonl": partial(_records, partial(_detected, n)) for n in range(5)},
-    "union.json": partial(_answers, of=_union),
+    "union.json": partial(_answers, count=_union),
     "ai4privacy.jsonl": partial(_records, _ai4privacy),
     "table.csv": _table,
     "tokens.jsonl": partial(_records, _tokens),

@@ -1,4 +1,4 @@
-"""Seeded documents with a detector's mistakes, and their right answers by plain set arithmetic."""
+"""Generate documents with a detector's mistakes, and score them by plain set arithmetic."""
 
 import random
 from collections import Counter
@@ -31,6 +31,8 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class Document:
+    """A synthetic document whose spans count words."""
+
     language: str
     words: list[str]
     gold: list[Span]
@@ -42,27 +44,29 @@ class Document:
         return " ".join(self.words)
 
     def placed(self, spans: list[Span]) -> list[tuple[int, int, str]]:
+        """Return the start, end and type of each span, in characters."""
         starts = [0, *accumulate(len(word) + 1 for word in self.words)]
         return [(starts[first], starts[after] - 1, name) for first, after, name in spans]
 
     def tags(self, spans: list[Span]) -> list[str]:
+        """Return the BIO tag of each word."""
         tags = ["O"] * len(self.words)
         for first, after, name in spans:
             tags[first:after] = [f"B-{name}"] + [f"I-{name}"] * (after - first - 1)
         return tags
 
     def found_by(self, detector: int) -> list[Span]:
-        """One of several detectors, each with its own misses, boundaries and false alarms."""
-        draw = random.Random(f"{detector} {self.words[:3]}")
-        kept = [span for span in self.flat if draw.random() < 0.85]
-        alarm = draw.randrange(len(self.words))
+        """Return one detector's predictions, with its own misses, boundaries and false alarms."""
+        generator = random.Random(f"{detector} {self.words[:3]}")
+        kept = [span for span in self.flat if generator.random() < 0.85]
+        alarm = generator.randrange(len(self.words))
         return [
-            *(Span(first, after + (draw.random() < 0.2), name) for first, after, name in kept),
-            Span(alarm, alarm + 1, draw.choice(TYPES)),
+            *(Span(first, after + (generator.random() < 0.2), name) for first, after, name in kept),
+            Span(alarm, alarm + 1, generator.choice(TYPES)),
         ]
 
     def answers(self) -> Counter[str]:
-        """With every prediction kept."""
+        """Return the counts that evalcore must find when every prediction is kept."""
         text, predicted = self.text, self.flat + self.nested
         gold_chars, masked = (
             {at for start, end, _ in self.placed(spans) for at in range(start, end)}
@@ -79,37 +83,42 @@ class Document:
 
 
 def make_document(seed: int) -> Document:
-    draw = random.Random(seed)
-    language = draw.choices(list(_ALPHABETS), _LANGUAGE_WEIGHTS)[0]
-    words = draw.choices(_vocabulary(language), k=draw.randint(80, 226))
+    """Generate a document, which is always the same for the same seed."""
+    generator = random.Random(seed)
+    language = generator.choices(list(_ALPHABETS), _LANGUAGE_WEIGHTS)[0]
+    words = generator.choices(_vocabulary(language), k=generator.randint(80, 226))
     slots = list(range(0, len(words) - _SLOT + 1, _SLOT))
-    draw.shuffle(slots)
-    spans = round(len(words) / 15.3 * draw.uniform(0.5, 1.5))
+    generator.shuffle(slots)
+    spans = round(len(words) / 15.3 * generator.uniform(0.5, 1.5))
     gold, flat, nested = [], [], []
     for slot in slots[:spans]:
-        first, size = slot + draw.randint(1, 3), draw.randint(1, 3)
-        name = draw.choices(TYPES, _TYPE_WEIGHTS)[0]
-        other = draw.choice([candidate for candidate in TYPES if candidate != name])
+        first, size = slot + generator.randint(1, 3), generator.randint(1, 3)
+        name = generator.choices(TYPES, _TYPE_WEIGHTS)[0]
+        other = generator.choice([candidate for candidate in TYPES if candidate != name])
         right = Span(first, first + size, name)
         gold.append(right)
-        fates = {
+        outcomes = {
             "right": [right],
             "missed": [],
             "too short": [Span(first + (size > 1), first + size, name)],
             "too long": [Span(first - 1, first + size, name)],
             "wrong type": [Span(first, first + size, other)],
         }
-        fate = draw.choices(list(fates), (89, 1, 1, 5, 4))[0]
-        flat += fates[fate]
-        if fate == "right" and draw.random() < 0.03:
+        outcome = generator.choices(list(outcomes), (89, 1, 1, 5, 4))[0]
+        flat += outcomes[outcome]
+        if outcome == "right" and generator.random() < 0.03:
             nested.append(Span(first, first + size + 1, other))
-    false_alarms = [slot for slot in slots[spans:] if draw.random() < 0.03]
-    flat += [Span(slot + 2, slot + 3, draw.choice(TYPES)) for slot in false_alarms]
+    false_alarms = [slot for slot in slots[spans:] if generator.random() < 0.03]
+    flat += [Span(slot + 2, slot + 3, generator.choice(TYPES)) for slot in false_alarms]
     return Document(language, words, sorted(gold), sorted(flat), nested)
 
 
 @cache
 def _vocabulary(language: str) -> list[str]:
-    draw = random.Random(language)
-    endings = draw.choices(("", ",", "."), (90, 5, 5), k=20_000)
-    return ["".join(draw.choices(_ALPHABETS[language], k=draw.randint(2, 9))) + e for e in endings]
+    generator = random.Random(language)
+    endings = generator.choices(("", ",", "."), (90, 5, 5), k=20_000)
+    alphabet = _ALPHABETS[language]
+    return [
+        "".join(generator.choices(alphabet, k=generator.randint(2, 9))) + ending
+        for ending in endings
+    ]

@@ -1,4 +1,4 @@
-"""The measurements that need no browser. A docstring is its section's heading."""
+"""Measure everything that needs no browser. Each docstring is printed as its section's heading."""
 
 import json
 import math
@@ -12,7 +12,7 @@ _DOCUMENTS_IN_10_MB = 9_100
 
 
 def scorers(bench: Bench, size: int) -> None:
-    """Files to result beside other scorers, imports aside"""
+    """Time evalcore and two other scorers from files to result, without imports."""
     gold, predictions = bench.inputs(size)
     work = {
         "evalcore": (gold, predictions),
@@ -24,7 +24,7 @@ def scorers(bench: Bench, size: int) -> None:
         for _ in range(bench.repeats)
     ]
     bench.check(size, rounds[0]["evalcore"]["report"])
-    # Tags cannot overlap, so seqeval's answer is held against evalcore's on the same tags.
+    # Tags cannot overlap, so seqeval's answer is compared with evalcore's on the same tags.
     on_tags = bench.work("with_evalcore", gold, bench.file(size, "tokens.jsonl")).output
     seconds = {name: median(found[name]["seconds"] for found in rounds) for name in work}
     show("evalcore", f"{seconds['evalcore']:.2f} s")
@@ -35,8 +35,29 @@ def scorers(bench: Bench, size: int) -> None:
         show(name, f"{seconds[name]:.2f} s, {times:.1f} times as long; the same F1, {f1:.4f}")
 
 
+def semeval(bench: Bench, size: int) -> None:
+    """Compare the CPU time of the `semeval` protocol with nervaluate's, without imports."""
+    inputs = bench.inputs(size)
+    rounds = [
+        [bench.work(name, *inputs).output for name in ("with_semeval", "with_sorted_nervaluate")]
+        for _ in range(bench.repeats)
+    ]
+    require(rounds[0][0]["counts"] == rounds[0][1]["counts"], "nervaluate's counts differ")
+    for start in ("from spans", "from files"):
+        ours, theirs = (
+            median(result[start] for result in side) for side in zip(*rounds, strict=True)
+        )
+        show(start, f"{ours:.2f} s; nervaluate {theirs:.2f} s, {theirs / ours:.1f} times as long")
+    for spans in (5_000, 50_000):
+        crowded = bench.inputs(spans, "crowded-")
+        found = [bench.work("with_semeval", *crowded).output for _ in range(bench.repeats)]
+        require(found[0]["counts"]["strict"][0] == spans / 2, "half of the crowded spans are right")
+        seconds = median(result["from spans"] for result in found)
+        show(f"one document, {spans:,} overlapping spans a side", f"{seconds:.2f} s")
+
+
 def score(bench: Bench, size: int) -> None:
-    """The whole `score --json` process"""
+    """Time the whole `score --json` process."""
     inputs = bench.inputs(size)
     rounds = [
         (bench.work("json_pass", *inputs), bench.evalcore("score", *inputs))
@@ -50,7 +71,7 @@ def score(bench: Bench, size: int) -> None:
 
 
 def store(bench: Bench, size: int) -> None:
-    """Storing a run and opening it, as whole processes"""
+    """Time whole processes that store a run and open it."""
     path = bench.folder / str(size) / "stored"
     shutil.rmtree(path, ignore_errors=True)
     show("evalcore score --out", bench.evalcore("score", *bench.inputs(size), "--out", path))
@@ -64,7 +85,7 @@ def store(bench: Bench, size: int) -> None:
 
 
 def interaction(bench: Bench, size: int) -> None:
-    """A session with a stored run, imports aside"""
+    """Time each step of a session with a stored run, without imports."""
     rounds = [bench.work("interaction", bench.stored_run(size)) for _ in range(bench.repeats)]
     for step in rounds[0].output:
         show(step, f"{1000 * median(found.output[step] for found in rounds):,.0f} ms")
@@ -72,7 +93,7 @@ def interaction(bench: Bench, size: int) -> None:
 
 
 def decisions(bench: Bench, size: int) -> None:
-    """Deciding, as whole processes"""
+    """Time whole processes that tune, gate and compare."""
     run, other = bench.stored_run(size), bench.stored_run(size, "other-predictions")
     target = ("--max-leakage", 0.25)
     commands = {
@@ -86,7 +107,7 @@ def decisions(bench: Bench, size: int) -> None:
 
 
 def ranking(bench: Bench, size: int) -> None:
-    """Five detectors with all their unions and votes, as whole processes"""
+    """Time whole processes that rank and combine five detectors."""
     runs = [bench.stored_run(size, f"detector-{number}") for number in range(5)]
     rounds = [
         (bench.evalcore("report", runs[0]), bench.evalcore("rank", *runs, "--combinations"))
@@ -94,7 +115,7 @@ def ranking(bench: Bench, size: int) -> None:
     ]
     one, ranked = map(summarize, zip(*rounds, strict=True))
     systems = ranked.output["systems"]
-    union = next(of for of in systems if (len(of["members"]), of["votes"]) == (5, 1))
+    union = next(row for row in systems if (len(row["members"]), row["votes"]) == (5, 1))
     expected = json.loads(bench.file(size, "union.json").read_bytes())
     require(union["leaked_chars"] == expected["leaked_chars"], "the union's leak is miscounted")
     show("report --json on one of them", one)
@@ -110,7 +131,7 @@ def ranking(bench: Bench, size: int) -> None:
 
 
 def formats(bench: Bench, size: int) -> None:
-    """`score --json` on other formats, as whole processes"""
+    """Time the whole `score --json` process on other input formats."""
     for names in (
         ("ai4privacy.jsonl", "predictions.jsonl"),
         ("ai4privacy.parquet", "predictions.jsonl"),
@@ -140,7 +161,7 @@ def formats(bench: Bench, size: int) -> None:
 
 
 def extremes(bench: Bench, _: int) -> None:
-    """One extreme document, files to result, imports aside"""
+    """Time one extreme document from files to result, without imports."""
     crowded = bench.inputs(_CROWDED_SPANS, "crowded-")
     long = bench.inputs(_DOCUMENTS_IN_10_MB, "long-")
     reports = []
@@ -156,7 +177,7 @@ def extremes(bench: Bench, _: int) -> None:
 
 
 def startup(bench: Bench, _: int) -> None:
-    """`evalcore --help`"""
+    """Time `evalcore --help`."""
     helped = summarize(bench.work("help_imports") for _ in range(bench.repeats))
     show("the whole process", f"{helped.seconds:.2f} s")
     show("numerical or dashboard libraries imported", ", ".join(helped.output) or "none")

@@ -1,4 +1,4 @@
-"""A long `score` as a person at a terminal meets it."""
+"""Run a long `score` in a terminal, as a person would."""
 
 import os
 import pty
@@ -14,7 +14,7 @@ from benchmarking.bench import Bench, require, show
 
 
 def interrupt(bench: Bench, size: int) -> None:
-    """Progress on a terminal, and stopping halfway"""
+    """Check the progress bar on a terminal, and time stopping halfway."""
     inputs = bench.inputs(size)
     for name, number in (("Ctrl-C", signal.SIGINT), ("a kill", signal.SIGKILL)):
         screen, terminal = pty.openpty()
@@ -44,8 +44,9 @@ def interrupt(bench: Bench, size: int) -> None:
 
 
 def _read_until(screen: int, wanted: bytes) -> None:
+    """Read the terminal's output until these bytes appear, and fail if they never do."""
     seen = b""
-    with suppress(OSError):  # the other end has closed
+    with suppress(OSError):  # The other end has closed.
         while wanted not in seen and (more := os.read(screen, 4096)):
             seen += more
     require(wanted in seen, "no progress was shown; it needs a corpus that takes some seconds")

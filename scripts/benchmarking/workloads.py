@@ -1,4 +1,4 @@
-"""Work that is timed in a process of its own: python -m benchmarking.workloads NAME ARGUMENT...
+"""Run one timed function in its own process: python -m benchmarking.workloads NAME ARGUMENT...
 
 Each function imports what it needs before its clock starts, and its result is printed as JSON.
 """
@@ -21,6 +21,7 @@ _OUTCOMES = ("correct", "incorrect", "partial", "missed", "spurious")
 
 
 def write(path: str, size: str) -> None:
+    """Write one file of the corpus."""
     from benchmarking import corpus
 
     corpus.write(Path(path), int(size))
@@ -34,17 +35,18 @@ def package_path() -> str:
 
 
 def json_pass(*paths: str) -> None:
+    """Parse every line with `json.loads`, which is the least that a Python scorer must do."""
     for path in paths:
         for _ in _records(path):
             pass
 
 
 def with_evalcore(gold: str, predictions: str) -> dict[str, Any]:
+    """Time evalcore from files to the full report."""
     from evalcore import EvalcoreWarning, score
 
     warnings.simplefilter("ignore", EvalcoreWarning)
-    for imported_on_first_use in ("pandas", "scipy.special"):
-        import_module(imported_on_first_use)
+    _import_lazy_dependencies()
     began, cpu_before = time.perf_counter(), time.process_time()
     report = score(gold, predictions, progress=False).evaluate().to_dict()
     seconds = time.perf_counter() - began
@@ -53,6 +55,7 @@ def with_evalcore(gold: str, predictions: str) -> dict[str, Any]:
 
 
 def with_nervaluate(gold: str, predictions: str) -> dict[str, float]:
+    """Time nervaluate from files to its strict F1."""
     import_module("nervaluate")
     began = time.perf_counter()
     f1 = _nervaluate(gold, predictions, list).evaluate()["overall"]["strict"].f1
@@ -60,6 +63,7 @@ def with_nervaluate(gold: str, predictions: str) -> dict[str, float]:
 
 
 def with_sorted_nervaluate(gold: str, predictions: str) -> dict[str, Any]:
+    """Time nervaluate on sorted spans, and return its counts for each schema."""
     import_module("nervaluate")
     began = time.process_time()
     in_order = partial(sorted, key=itemgetter("start", "end", "entity_type"))
@@ -72,6 +76,7 @@ def with_sorted_nervaluate(gold: str, predictions: str) -> dict[str, Any]:
 
 
 def _nervaluate(gold: str, predictions: str, ordered: Callable[[Any], list[Any]]) -> Any:
+    """Read both files into a nervaluate evaluator, whose ends are inclusive."""
     from nervaluate import Evaluator
 
     def spans(path: str) -> dict[str, list[dict[str, Any]]]:
@@ -89,10 +94,10 @@ def _nervaluate(gold: str, predictions: str, ordered: Callable[[Any], list[Any]]
 
 
 def with_semeval(gold: str, predictions: str) -> dict[str, Any]:
+    """Time evalcore's `semeval` protocol, and return its counts for each schema."""
     from evalcore import protocol_scores, score
 
-    for imported_on_first_use in ("pandas", "scipy.special"):
-        import_module(imported_on_first_use)
+    _import_lazy_dependencies()
     began = time.process_time()
     run = score(gold, predictions, progress=False)
     read = time.process_time()
@@ -103,7 +108,7 @@ def with_semeval(gold: str, predictions: str) -> dict[str, Any]:
 
 
 def with_seqeval(tags: str) -> dict[str, float]:
-    """It is given ready tags, and so spared the way from offsets to tokens."""
+    """Time seqeval on ready-made tags, which spares it converting offsets to tokens."""
     from seqeval.metrics import classification_report
 
     began = time.perf_counter()
@@ -113,11 +118,10 @@ def with_seqeval(tags: str) -> dict[str, float]:
 
 
 def interaction(path: str) -> dict[str, float]:
-    """Seconds for each step of a session with a stored run, in this order."""
+    """Return the seconds that each step of a session with a stored run takes, in order."""
     from evalcore import open_run
 
-    for imported_on_first_use in ("pandas", "scipy.special"):
-        import_module(imported_on_first_use)
+    _import_lazy_dependencies()
     began = time.perf_counter()
     run = open_run(path)
     opening = time.perf_counter() - began
@@ -131,22 +135,23 @@ def interaction(path: str) -> dict[str, float]:
     return {
         "open_run": opening,
         "first headline": _timed(partial(headline, 0.0)),
-        "headline at a new threshold": _typical(headline),
-        "headline at new thresholds by type": _typical(lambda t: headline({"ID": t, "AGE": t / 2})),
+        "headline at a new threshold": _median_over_thresholds(headline),
+        "headline at new thresholds by type": _median_over_thresholds(
+            lambda t: headline({"ID": t, "AGE": t / 2})
+        ),
         "first leakage curve": _timed(curve),
-        "leakage curve at a new threshold": _typical(partial(curve, None)),
-        "one type's curve, worked out anew": _typical(partial(curve, "PERSON")),
+        "leakage curve at a new threshold": _median_over_thresholds(partial(curve, None)),
+        "one type's curve, worked out anew": _median_over_thresholds(partial(curve, "PERSON")),
         "full report with intervals": _timed(run.evaluate(threshold=0.5).to_dict),
         "table of all documents": _timed(run.evaluate(threshold=0.5).documents),
     }
 
 
 def spans(path: str) -> dict[str, float]:
-    """Seconds for the table of spans and for the full report, each on a run just opened."""
+    """Time the table of spans and the full report, each on a run that was just opened."""
     from evalcore import open_run
 
-    for imported_on_first_use in ("pandas", "scipy.special"):
-        import_module(imported_on_first_use)
+    _import_lazy_dependencies()
     report = _timed(open_run(path).evaluate().to_dict)
     evaluation = open_run(path).evaluate()
     seconds, table = _timed(evaluation.spans), evaluation.spans()
@@ -155,18 +160,26 @@ def spans(path: str) -> dict[str, float]:
 
 
 def first_headline(path: str) -> object:
+    """Open a run and return its headline figures."""
     from evalcore import open_run
 
     return open_run(path).evaluate().headline()
 
 
 def help_imports() -> list[str]:
+    """Return the heavy libraries that `evalcore --help` imports."""
     from click.testing import CliRunner
 
     from evalcore.cli import main
 
     CliRunner().invoke(main, ["--help"], catch_exceptions=False)
     return sorted({"numpy", "pandas", "pyarrow", "sklearn", "streamlit"} & sys.modules.keys())
+
+
+def _import_lazy_dependencies() -> None:
+    """Import what evalcore loads on first use, so that the import is not timed."""
+    for name in ("pandas", "pyarrow.parquet", "scipy.special"):
+        import_module(name)
 
 
 def _records(path: str) -> Iterator[Any]:
@@ -180,7 +193,7 @@ def _timed(work: Callable[[], object]) -> float:
     return time.perf_counter() - began
 
 
-def _typical(work: Callable[[float], object]) -> float:
+def _median_over_thresholds(work: Callable[[float], object]) -> float:
     return statistics.median(_timed(partial(work, threshold)) for threshold in _THRESHOLDS)
 
 

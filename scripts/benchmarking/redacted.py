@@ -1,6 +1,6 @@
-"""Delivered text, beside the offsets that it was made from.
+"""Time the scoring of redacted text beside that of the offsets it was made from.
 
-As a program, it writes the texts: python -m benchmarking.delivered GOLD PREDICTIONS STYLE OUT
+Run as a program, this writes the texts: python -m benchmarking.redacted GOLD PREDICTIONS STYLE OUT
 """
 
 import json
@@ -24,8 +24,8 @@ _STYLES: dict[str, Callable[[str, int], str]] = {
 }
 
 
-def delivered(bench: Bench, size: int) -> None:
-    """Delivered text, files to result, imports aside"""
+def redacted(bench: Bench, size: int) -> None:
+    """Time redacted text from files to result, without imports."""
     styles = [style for style in _STYLES if style != "unlike"]
     _measure(bench, "", bench.inputs(size), styles)
     for megabytes in (1, 4):
@@ -33,11 +33,12 @@ def delivered(bench: Bench, size: int) -> None:
         _measure(bench, f"one text of {megabytes} MB, ", inputs, ["tags", "surrogates", "unlike"])
 
 
-def _measure(bench: Bench, what: str, inputs: tuple[Path, Path], styles: list[str]) -> None:
+def _measure(bench: Bench, label: str, inputs: tuple[Path, Path], styles: list[str]) -> None:
+    """Time each style of redaction, and check that it leaks what its offsets leak."""
     gold, predictions = inputs
     offsets = bench.work("with_evalcore", gold, predictions).output
     expected = offsets["report"]["micro"]["fully_masked"]
-    show(f"{what}offsets", f"{offsets['seconds']:.2f} s ({offsets['cpu']:.2f} s of CPU)")
+    show(f"{label}offsets", f"{offsets['seconds']:.2f} s ({offsets['cpu']:.2f} s of CPU)")
     for style in styles:
         texts = predictions.with_name(f"{style}-{predictions.name}")
         if not texts.exists():
@@ -50,12 +51,13 @@ def _measure(bench: Bench, what: str, inputs: tuple[Path, Path], styles: list[st
             require(report["findings"]["rewritten_documents"], "another text passed as redacted")
         else:
             require(0 <= invented <= expected["gt_total"] / 200, f"{style} adds {invented} leaks")
-        seconds, cpu = (median(of.output[key] for of in rounds) for key in ("seconds", "cpu"))
+        seconds, cpu = (median(run.output[key] for run in rounds) for key in ("seconds", "cpu"))
         share = f"{cpu:.2f} s of CPU, {cpu / offsets['cpu']:.0f} times the offsets"
-        show(what + style, f"{seconds:.2f} s ({share}), {rounds[0].megabytes:,.0f} MB")
+        show(label + style, f"{seconds:.2f} s ({share}), {rounds[0].megabytes:,.0f} MB")
 
 
 def _write(gold: str, predictions: str, style: str, out: str) -> None:
+    """Write each gold text with its predicted spans replaced in the given style."""
     lines = Path(predictions).read_text(encoding="utf-8").splitlines()
     spans = {record["document_id"]: record["entities"] for record in map(json.loads, lines)}
     with Path(out).open("w", encoding="utf-8") as file:
@@ -65,12 +67,12 @@ def _write(gold: str, predictions: str, style: str, out: str) -> None:
                 if (start := max(span["start"], done)) < (end := span["end"]):
                     parts += [text[done:start], _STYLES[style](span["entity_type"], end - start)]
                     done = end
-            redacted = "".join(parts) + text[done:]
+            redacted_text = "".join(parts) + text[done:]
             if style == "chat":
-                redacted = f"Here is the text:\n```\n{redacted}\n```"
+                redacted_text = f"Here is the text:\n```\n{redacted_text}\n```"
             elif style == "unlike":
-                redacted = text[::-1]
-            file.write(json.dumps({"document_id": name, "redacted_text": redacted}) + "\n")
+                redacted_text = text[::-1]
+            file.write(json.dumps({"document_id": name, "redacted_text": redacted_text}) + "\n")
 
 
 if __name__ == "__main__":
