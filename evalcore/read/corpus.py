@@ -21,10 +21,10 @@ from evalcore.errors import InputError, Message
 from evalcore.progress import Progress
 from evalcore.read.align import constant_offset, pairing, placing
 from evalcore.read.align.constant_offset import Shifts
-from evalcore.read.align.placing import MOST_FAULTS, UnitError, refusal_of
+from evalcore.read.align.placing import MAX_BAD_DOCUMENTS, UnitError, bad_documents_error
 from evalcore.read.batches import Chunk
 from evalcore.read.detect.format_detection import detect_plan
-from evalcore.read.fields import with_fields
+from evalcore.read.fields import message_listing_fields
 from evalcore.read.files.inputs import InputFiles, open_input
 from evalcore.read.findings import report_findings
 from evalcore.read.options import CHARACTER_UNITS, ReadOptions, Source, for_side
@@ -270,14 +270,16 @@ class _CorpusReader:
             for part in in_order(self._pool, jobs()):
                 total.add(part)
                 self._progress(stage, share_read(self._gold))
-                if len(total.bad_documents) > MOST_FAULTS and not skips_bad:
+                if len(total.bad_documents) > MAX_BAD_DOCUMENTS and not skips_bad:
                     break
         finally:
             # A repeated id pairs spans with the wrong text, so it explains any other error.
             if seen:
                 pairing.refuse_repeats(pa.concat_tables(seen))
         if total.bad_documents and not is_trial and not (skips_bad and total.results):
-            raise refusal_of(total.bad_documents, {True: self._gold, False: self._predicted})
+            raise bad_documents_error(
+                total.bad_documents, {True: self._gold, False: self._predicted}
+            )
         if not total.results and not total.bad_documents:
             name = self._gold.display_name
             raise InputError(f"{name}: the gold is empty, because it has no annotated document.")
@@ -336,7 +338,9 @@ class _CorpusReader:
         starts_without_text = all(record.text is None for record in self._gold.first_records)
         if starts_without_text and len(missing) == len(gold):
             if self._gold.format.has_records:
-                message = with_fields("no_text", _NO_TEXT, self._gold.raw_sample, "text", True)
+                message = message_listing_fields(
+                    "no_text", _NO_TEXT, self._gold.raw_sample, "text", True
+                )
             raise gold.where(missing[0]).error(message, gold.id(missing[0]))
         return {row: gold.where(row).error(message, gold.id(row)) for row in missing}
 
@@ -349,8 +353,8 @@ class _CorpusReader:
         predicted = _place_spans(predictions, gold, texts, self._predicted)
         if expected.faults or predicted.faults:
             return predicted.faults | expected.faults
-        has_record = self._predictions.are_records(rows)
-        batch = placing.batch_of(gold, predictions, has_record, (expected, predicted))
+        has_record = self._predictions.has_prediction(rows)
+        batch = placing.build_batch(gold, predictions, has_record, (expected, predicted))
         if self._predicted.format.is_redacted:
             batch = replace(batch, delivered=predictions.column("delivered"))
         unlisted = gold.column("unlisted")
@@ -413,8 +417,8 @@ class _CorpusReader:
         reading.warnings = self._warnings + self._input_warnings(reading, gold_findings)
         for source in (gold.input, None if predicted.is_shared else predicted.input, texts):
             if source:
-                reading.warnings += source.encoding_notices()
-        reading.warnings += constant_offset.shift_notices(done.shifts)
+                reading.warnings += source.encoding_warnings()
+        reading.warnings += constant_offset.shift_warnings(done.shifts)
         report_findings(reading, gold_findings, gold)
         report_findings(reading, predicted_findings, predicted)
         return reading

@@ -11,7 +11,7 @@ from evalcore.read.align import offsets
 from evalcore.read.files.inputs import InputFiles, as_json
 from evalcore.read.options import ReadOptions
 from evalcore.read.plan import ReadingPlan
-from evalcore.read.records import Where, blaming
+from evalcore.read.records import Where, errors_at
 from evalcore.read.schema import RawSpan
 from evalcore.read.spans.span_lists import TOKENS
 
@@ -91,7 +91,7 @@ def decode_bio(
     (record,) = TOKENS.records(iter([(where, value)]), plan, findings)
     if record.fault:
         raise record.fault
-    with blaming(where):
+    with errors_at(where):
         reach = offsets.reach_in_code_points(text, record.reach or 0, plan.unit)
         spans = offsets.place(text, record.spans, plan, findings)
     if record.all_tokens:

@@ -6,7 +6,7 @@ Where a record has several fields from one tuple, the first that is not null is 
 import re
 from functools import lru_cache
 
-BARE = "(bare list)"  # A list of spans without a record around it is put under this field.
+BARE_LIST = "(bare list)"  # A list of spans without a record around it is put under this field.
 
 DOCUMENT_IDS = ("document_id", "meta.document_id", "data.document_id", "metadata.document_id")
 OTHER_IDS = ("doc_id", "id", "uid", "documentId", "docId", "docid", "note_id", "text_id",
@@ -20,7 +20,7 @@ METADATA = ("metadata", "meta")
 ANNOTATORS = ("annotator", "annotator_id", "annotator_name", "annotated_by", "rater", "coder")
 MEASURES = ("processing_ms", "token_count")
 
-SPAN_LISTS = ("entities", "spans", "results", "predictions", "annotations", "labels", BARE)
+SPAN_LISTS = ("entities", "spans", "results", "predictions", "annotations", "labels", BARE_LIST)
 TAG_LISTS = ("ner_tags", "tags", "labels", "ner", "bio_tags", "predictions", "predicted_tags")
 TOKEN_LISTS = ("tokens", "words", "tokenized_text")
 OUTPUTS = ("output", "response", "completion", "llm_output", "answer")

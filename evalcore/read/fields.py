@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from evalcore.errors import Message, listing, quoted
 from evalcore.read.field_names import (
-    BARE,
+    BARE_LIST,
     KNOWN_NAMES,
     LABELS,
     OUTPUTS,
@@ -85,14 +85,14 @@ def safe_field_names(sample: list[Object]) -> list[str]:
     def is_safe(field: Field | None) -> bool:
         return field is None or (counts[field] >= needed[field] and is_safe(field.above))
 
-    shown = (f.path for f in counts if f not in objects and f.path != BARE and is_safe(f))
+    shown = (f.path for f in counts if f not in objects and f.path != BARE_LIST and is_safe(f))
     return list(dict.fromkeys(shown))
 
 
 def _occurrences_needed(field: Field, owner: Object, may_be_word: bool) -> float:
     """Return how often a key must occur before it is trusted to be a field's name."""
     name = field.name
-    if name == BARE or column_name(name) in KNOWN_NAMES:
+    if name == BARE_LIST or column_name(name) in KNOWN_NAMES:
         return 1
     if not is_name_like(name) or " " in name or "." in name:
         return math.inf
@@ -105,7 +105,7 @@ def _occurrences_needed(field: Field, owner: Object, may_be_word: bool) -> float
     return math.inf if has_no_known_sibling else 2
 
 
-def with_fields(
+def message_listing_fields(
     code: str, problem: str, sample: list[Object], role: str, is_gold: bool, **values: str
 ) -> Message:
     """Return an error message that goes on to list the fields and the option for naming one."""
@@ -214,7 +214,7 @@ def _without_annotations(record: Object, keep: str | None = None) -> Object:
     }
 
 
-def rival_notices(
+def competing_field_warnings(
     sample: list[Object], lists: tuple[str, ...], shown: str, is_gold: bool
 ) -> list[Message]:
     """Return a warning if a record has annotations in another field than the one that is read.
@@ -242,7 +242,7 @@ def rival_notices(
 def find_nested_span_field(sample: list[Object]) -> str | None:
     """Return the path of the only nested list of spans, if the records have none at the top."""
     if any(
-        not value.keys().isdisjoint((*_ANNOTATION_LISTS, BARE, "predictions", "tokens"))
+        not value.keys().isdisjoint((*_ANNOTATION_LISTS, BARE_LIST, "predictions", "tokens"))
         and not isinstance(value.get("results"), dict)
         for value in sample
     ):

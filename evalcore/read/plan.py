@@ -24,7 +24,7 @@ from evalcore.read.files.inputs import File, InputFiles
 from evalcore.read.files.json_documents import Object, Objects
 from evalcore.read.options import ReadOptions, for_side
 from evalcore.read.records import Record, Where
-from evalcore.read.values import FAULTS, BadValueError, as_id, as_text, pick, scalar_text
+from evalcore.read.values import RECORD_ERRORS, BadValueError, as_id, as_text, pick, scalar_text
 
 Converter: TypeAlias = Callable[[Object, Where, "ReadingPlan", Counter[str]], Iterable[Record]]
 SpanSample: TypeAlias = list[tuple[Object, list[Object]]]  # records, each with some of its spans
@@ -122,9 +122,9 @@ class Format:
                     setattr(record, role, _RECORD_FIELD_PARSERS[role](pick(value, (name,))))
             except InputError:
                 raise
-            except FAULTS as error:
+            except RECORD_ERRORS as error:
                 document_id = None
-                with suppress(*FAULTS):
+                with suppress(*RECORD_ERRORS):
                     document_id = self.identify(value, where, plan)
                 fault = where.error(self.problem(error), document_id)
                 records = [Record(where, document_id, fault=fault)]

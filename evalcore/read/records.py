@@ -38,7 +38,7 @@ class Where(NamedTuple):
 
 
 @contextmanager
-def blaming(where: Where, document_id: str | None = None) -> Iterator[None]:
+def errors_at(where: Where, document_id: str | None = None) -> Iterator[None]:
     """Turn a `BadValueError` in the block into an `InputError` that names this location."""
     try:
         yield
@@ -124,7 +124,7 @@ def _wanted_annotators(present: set[str | None], options: ReadOptions, is_gold: 
     """Return the annotators whom the user named and who are present, in order of preference."""
     option = "gold_annotator" if is_gold and options.gold_annotator else "annotator"
     requested = getattr(options, option)
-    wanted = [name for name in names_in(requested, present) if name in present]
+    wanted = [name for name in split_names(requested, present) if name in present]
     # A name that is given once for both sides may be meant only for the gold.
     is_required = is_gold or options.gold_annotator
     if requested and present and not wanted and is_required:
@@ -154,7 +154,7 @@ def _choose_version(versions: list[Record], wanted: list[str]) -> Record | None:
     return chosen
 
 
-def names_in(given: str | None, known: Container[str | None] = ()) -> list[str]:
+def split_names(given: str | None, known: Container[str | None] = ()) -> list[str]:
     """Split a comma-separated list of names, unless the whole string is one known name."""
     if given and given in known:
         return [given]

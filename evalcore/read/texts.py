@@ -10,7 +10,7 @@ from evalcore.read.files.containers import container_of, read_objects
 from evalcore.read.files.inputs import File, InputFiles
 from evalcore.read.formats.span_tables import IDS, first_of, row_id
 from evalcore.read.plan import ReadingPlan
-from evalcore.read.records import BOM, Record, Where, blaming
+from evalcore.read.records import BOM, Record, Where, errors_at
 from evalcore.read.values import BadValueError, as_text, pick
 
 
@@ -42,7 +42,7 @@ def _texts_in(
         return
     for where, value in read_objects(file):
         row = {column_name(key): cell for key, cell in value.items()}
-        with blaming(where):
+        with errors_at(where):
             text = as_text(pick(row, (*WHOLE_TEXTS, "text", "content")))
             column = first_of(IDS, row)
             if text is not None:

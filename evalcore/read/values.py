@@ -31,7 +31,7 @@ class BadValueError(Exception):
 
 
 # Reading a record can raise any of these, because any field of a file can hold any type.
-FAULTS = (BadValueError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+RECORD_ERRORS = (BadValueError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
 def pick(value: Any, paths: tuple[str, ...]) -> Any:

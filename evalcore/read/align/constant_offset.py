@@ -40,7 +40,7 @@ def _as_rows(spans: pa.Table) -> NDArray[np.int64]:
     return np.stack([spans[name].to_numpy() for name in ("document", "start", "end")], axis=1)
 
 
-def shift_notices(shifts: Shifts) -> list[Message]:
+def shift_warnings(shifts: Shifts) -> list[Message]:
     """Return a warning if one shift explains at least half of the spans and few match exactly."""
     shift, count = next(((s, n) for s, n in shifts.most_common() if s), ((0, 0), 0))
     if count < max(3, shifts[None] / 2) or 4 * shifts[0, 0] > count:

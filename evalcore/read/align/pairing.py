@@ -156,7 +156,7 @@ class PredictionRecords:
         find = self._rows.get
         return np.array([find(name, -1) for name in gold.column("id").to_pylist()], np.int64)
 
-    def are_records(self, rows: NDArray[np.int64]) -> NDArray[np.bool_]:
+    def has_prediction(self, rows: NDArray[np.int64]) -> NDArray[np.bool_]:
         """Return whether each row counts as a prediction for its document, even an empty one."""
         if self._plan.format.omits_empty:
             return np.ones(len(rows), bool)

@@ -25,11 +25,13 @@ from evalcore.read.batches import Chunk, single, span_table, table_spans
 from evalcore.read.field_names import is_type_like
 from evalcore.read.options import TOKEN_UNITS
 from evalcore.read.plan import ReadingPlan
-from evalcore.read.records import UNLABELED, Where, WordList, blaming
+from evalcore.read.records import UNLABELED, Where, WordList, errors_at
 from evalcore.read.schema import SPAN_COLUMNS, BadDocument, Batch, RawSpan
 from evalcore.read.values import BadValueError, looks_like_text
 
-MOST_FAULTS = 1000  # Reading stops after this many bad documents, unless they are being skipped.
+MAX_BAD_DOCUMENTS = (
+    1000  # Reading stops after this many bad documents, unless they are being skipped.
+)
 _MAX_LISTED_DOCUMENTS = 50
 _TOKEN_TAG = re.compile(r"[BI]-.+|LABEL_\d+|O")
 # In UTF-8, every white-space character starts with one of these bytes.
@@ -139,7 +141,7 @@ def place_chunk(chunk: Chunk, gold: Chunk, texts: Texts, plan: ReadingPlan) -> P
     stored = [name for name, column in SPAN_COLUMNS.items() if side in column.sides]
     table = table.select([name for name in (*stored, "document") if name in table.column_names])
     table = table.combine_chunks()
-    with blaming(chunk.where(rows[0]) if len(rows) else Where("")):
+    with errors_at(chunk.where(rows[0]) if len(rows) else Where("")):
         refuse_quotes_as_labels(table, texts.array)
     if not plan.is_gold:
         table = _withhold_quoted_labels(table, texts, placed.findings)
@@ -302,7 +304,7 @@ def language_codes(gold: Chunk, findings: Counter[str]) -> pa.Array:
     return pa.array(codes, pa.string()).take(languages.indices)
 
 
-def batch_of(
+def build_batch(
     gold: Chunk, predictions: Chunk, predicted: NDArray[np.bool_], spans: tuple[Placed, Placed]
 ) -> Batch:
     """Combine paired chunks and their placed gold and predicted spans into a `Batch`."""
@@ -325,7 +327,7 @@ def batch_of(
     )
 
 
-def refusal_of(bad: list[BadDocument], plans: Mapping[bool, ReadingPlan]) -> InputError:
+def bad_documents_error(bad: list[BadDocument], plans: Mapping[bool, ReadingPlan]) -> InputError:
     """Return one error that explains the first bad document and lists the others, one to a line.
 
     `plans[True]` is the plan of the gold, and `plans[False]` is that of the predictions.
@@ -341,7 +343,9 @@ def refusal_of(bad: list[BadDocument], plans: Mapping[bool, ReadingPlan]) -> Inp
     if plans[True].options.skip_bad_documents:
         template += " No document is left to score."
     elif others:
-        count = f"More than {MOST_FAULTS:,}" if len(bad) > MOST_FAULTS else f"{len(bad):,}"
+        count = (
+            f"More than {MAX_BAD_DOCUMENTS:,}" if len(bad) > MAX_BAD_DOCUMENTS else f"{len(bad):,}"
+        )
         template += f"\n{count} documents are bad. Fix them, or leave them out with "
         template += "{skip_bad_documents:True}. The others:"
         template += "".join(f"\n{{{name}}}" for name in listed)

@@ -29,8 +29,8 @@ from evalcore.read.plan import ReadingPlan, SpanSample
 from evalcore.read.schema import SPAN_COLUMNS
 from evalcore.read.spans.span_lists import USUAL, SpanList
 from evalcore.read.values import (
-    FAULTS,
     HIGHEST_SCORE,
+    RECORD_ERRORS,
     BadValueError,
     as_number,
     as_score,
@@ -147,7 +147,9 @@ def _spans_with_offsets(layout: SpanList, sample: SpanSample) -> list[_SampledSp
     spans = []
     for record, items in sample:
         for item in items:
-            with suppress(*FAULTS):  # A bad span is reported later, when its document is read.
+            with suppress(
+                *RECORD_ERRORS
+            ):  # A bad span is reported later, when its document is read.
                 start, end, quote, kind = layout.position(item)
                 if kind != "string":
                     spans.append(_SampledSpan(record, item, start, end, quote))

@@ -5,13 +5,13 @@ from dataclasses import replace
 from evalcore.errors import InputError, Message, listing, printable, quoted
 from evalcore.read.detect.field_detection import detect_record_fields, detect_span_fields
 from evalcore.read.field_names import STARTS
-from evalcore.read.fields import resolved, with_fields
+from evalcore.read.fields import message_listing_fields, resolved
 from evalcore.read.files.inputs import File, InputFiles, is_companion
 from evalcore.read.files.json_documents import Object
 from evalcore.read.formats import FORMATS, SUFFIXES, standoff
 from evalcore.read.options import ReadOptions
 from evalcore.read.plan import Format, ReadingPlan
-from evalcore.read.records import Where, blaming
+from evalcore.read.records import Where, errors_at
 from evalcore.read.spans.span_lists import SpanList
 from evalcore.read.values import pick
 
@@ -129,7 +129,9 @@ def _with_named_fields(plan: ReadingPlan) -> ReadingPlan:
     if missing := [role for role in named if role not in found]:
         role, problem = missing[0], "no record has the field {name}."
         name = quoted(named[role])
-        message = with_fields("unknown_field", problem, plan.sample, role, plan.is_gold, name=name)
+        message = message_listing_fields(
+            "unknown_field", problem, plan.sample, role, plan.is_gold, name=name
+        )
         raise Where(plan.display_name).error(message)
     return replace(plan, fields=found)
 
@@ -152,7 +154,7 @@ def _format_keeps_sides_apart(plan: ReadingPlan) -> bool:
     if first is None:
         return False
     where, value = first
-    with blaming(where):
+    with errors_at(where):
         return any(format.keeps_sides_apart and format.detect(value, plan) for format in FORMATS)
 
 
@@ -169,7 +171,7 @@ def _detect_record_format(
     first_record = first_unrecognised = format_of_empty_list = None
     for where, value in plan.objects():
         first_record = first_record or where
-        with blaming(where):
+        with errors_at(where):
             for format in candidates:
                 # Without a span list among the candidates, the format was stated by the user.
                 if format.detect(value, plan) or not span_lists:
@@ -199,7 +201,7 @@ def _unknown_layout_message(plan: ReadingPlan, stated: str | None) -> Message:
         f"no record has a recognised span field{for_format}. "
         "A native record has document_id and entities, each with start, end and entity_type."
     )
-    return with_fields("unknown_layout", problem, plan.raw_sample, "ROLE", plan.is_gold)
+    return message_listing_fields("unknown_layout", problem, plan.raw_sample, "ROLE", plan.is_gold)
 
 
 def _record_format_candidates(

@@ -140,13 +140,13 @@ class File:
 
     def pieces(self, size: int) -> Iterator[bytes]:
         """Yield the bytes in pieces of about `size` that end at the end of a line."""
-        limit, bytes_read = most_unpacked(self.size), 0
+        limit, bytes_read = max_unpacked_bytes(self.size), 0
         with self.open() as stream:
             while piece := stream.read(size):
                 piece += stream.readline(min(MAX_PIECE_BYTES, limit))
                 bytes_read += len(piece)
                 if bytes_read > limit:
-                    raise unpacks_too_far(self.shown)
+                    raise unpack_limit_error(self.shown)
                 if len(piece) > MAX_PIECE_BYTES:
                     raise self.error("a line is above the limit of 1 GB. Write one record a line.")
                 self.share_read = min(bytes_read / max(self.size, 1), 1.0)
@@ -251,7 +251,7 @@ class InputFiles:
     # Files beside a single file that change how it is read. The digest covers them too.
     companions: list[File] = field(default_factory=list)
 
-    def encoding_notices(self) -> list[Message]:
+    def encoding_warnings(self) -> list[Message]:
         """Return warnings about files that may have been read in the wrong encoding."""
         codes = {file.encoding_warning for file in self.files + self.companions}
         return [
@@ -357,7 +357,7 @@ def _version(status: os.stat_result) -> tuple[int, ...]:
 
 def _open_single_file(file: File, path: Path | None = None) -> InputFiles:
     file.is_alone = True
-    files = members_of(file, path) if file.head().startswith(_ZIP_SIGNATURES) else [file]
+    files = archive_members(file, path) if file.head().startswith(_ZIP_SIGNATURES) else [file]
     companions = _find_companions(path, file) if path else []
     digest = partial(_digest_with_companions, file, companions)
     return InputFiles(file.name, path, files, digest, companions)
@@ -376,7 +376,7 @@ def _find_companions(path: Path, file: File) -> list[File]:
     return []
 
 
-def members_of(file: File, path: Path | None = None) -> list[File]:
+def archive_members(file: File, path: Path | None = None) -> list[File]:
     """Return the files in a zip archive. An Excel workbook is a zip too, but stays one file."""
     archive = checked_archive(file, path or file.opener())
     members = [member for member in archive.infolist() if not member.filename.endswith("/")]
@@ -403,17 +403,17 @@ def checked_archive(file: File, source: Path | IO[bytes]) -> zipfile.ZipFile:
     """Open a zip archive or workbook, and refuse one that would unpack beyond the limit."""
     with reading(file.shown):
         archive = zipfile.ZipFile(source)
-    if sum(member.file_size for member in archive.infolist()) > most_unpacked(file.size):
-        raise unpacks_too_far(file.shown)
+    if sum(member.file_size for member in archive.infolist()) > max_unpacked_bytes(file.size):
+        raise unpack_limit_error(file.shown)
     return archive
 
 
-def most_unpacked(packed_size: int) -> int:
+def max_unpacked_bytes(packed_size: int) -> int:
     """Return the number of bytes to which a file of this size may unpack."""
     return max(FREE_UNPACKED_BYTES, MAX_UNPACK_RATIO * packed_size)
 
 
-def unpacks_too_far(shown: str) -> InputError:
+def unpack_limit_error(shown: str) -> InputError:
     """Return the error for a file that may be a decompression bomb."""
     return InputError(
         f"{shown}: unpacks to more than the limit of {MAX_UNPACK_RATIO} times its size. "

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
-from evalcore.read.field_names import BARE, KNOWN_NAMES, ROW_IDS, STARTS, TEXTS, column_name
+from evalcore.read.field_names import BARE_LIST, KNOWN_NAMES, ROW_IDS, STARTS, TEXTS, column_name
 from evalcore.read.records import Where
 from evalcore.read.values import looks_like_text
 
@@ -37,7 +37,7 @@ def unpack(value: Any, where: Where, depth: int = 0) -> Objects:
     elif _is_annotated_text(value):
         yield where, {"text": value[0], **value[1]}
     elif not value or _is_span(value[0]):
-        yield where, {BARE: value}
+        yield where, {BARE_LIST: value}
     else:
         for number, item in enumerate(value, 1):
             inner = where if where.number else Where(f"{where.source}, record", number)
@@ -82,7 +82,7 @@ def _unwrap(value: Object, where: Where) -> list[Object]:
     if has_record_fields or any(key.lower() in _LIST_FIELDS for key in value):
         return [value]
     if all(isinstance(v, list) and (not v or _is_span(v[0])) for v in value.values()):
-        return [{"document_id": key, BARE: value[key]} for key in _as_ids(value, where)]
+        return [{"document_id": key, BARE_LIST: value[key]} for key in _as_ids(value, where)]
     return [value]
 
 

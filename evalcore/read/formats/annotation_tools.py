@@ -11,9 +11,9 @@ from evalcore.errors import Message
 from evalcore.read.files.inputs import File
 from evalcore.read.files.json_documents import Object
 from evalcore.read.plan import Format, ReadingPlan, SpanSample
-from evalcore.read.records import Record, Where, names_in
+from evalcore.read.records import Record, Where, split_names
 from evalcore.read.spans.span_lists import USUAL, SpanList
-from evalcore.read.values import FAULTS, BadValueError, parse_embedded, pick, scalar_text
+from evalcore.read.values import RECORD_ERRORS, BadValueError, parse_embedded, pick, scalar_text
 
 # Label Studio calls a span a region, and keeps its types under `labels`.
 _REGION = replace(USUAL, lists=("result",), label=("labels",))
@@ -46,7 +46,9 @@ class LabelStudio(Format):
         if not models:
             return replace(plan, format=self)
         # The user may score one annotator against another, instead of a model against the gold.
-        requested = names_in(plan.options.annotator, models) if plan.options.gold_annotator else []
+        requested = (
+            split_names(plan.options.annotator, models) if plan.options.gold_annotator else []
+        )
         reads_model = not plan.is_gold and (not requested or not models.isdisjoint(requested))
         format = replace(self, version_fields=("predictions",)) if reads_model else self
         return replace(plan, format=format, has_both_sides=True)
@@ -54,7 +56,7 @@ class LabelStudio(Format):
     def span_sample(self, plan: ReadingPlan) -> tuple[Format | None, SpanSample]:
         sample = []
         for task in plan.sample:
-            with suppress(*FAULTS):
+            with suppress(*RECORD_ERRORS):
                 versions = pick(task, self.version_fields)
                 results = [result for version in versions for result in version["result"]]
                 sample.append(({"data": task["data"]}, _regions_of_results(results)))

@@ -17,7 +17,7 @@ from evalcore.read.formats.token_columns import (
     parse_text,
 )
 from evalcore.read.plan import Format, ReadingPlan
-from evalcore.read.records import Record, WordList, blaming
+from evalcore.read.records import Record, WordList, errors_at
 from evalcore.read.spans.tags import decode_words, detect_scheme, scheme_notices
 from evalcore.read.values import pick
 
@@ -88,7 +88,7 @@ class Conll(Format):
             words = WordList([], [], scheme)
             record = Record(file.line(sentences[0].lines[0]), document_id, words=words)
             for sentence, tags in zip(sentences, all_tags[start:end], strict=True):
-                with blaming(file.line(sentence.lines[0]), document_id):
+                with errors_at(file.line(sentence.lines[0]), document_id):
                     record.spans += decode_words(
                         tags, scheme, plan.options, findings, len(words.tokens)
                     )

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import chain
 
 from evalcore.errors import Message
-from evalcore.read.field_names import BARE, DOCUMENT_IDS
+from evalcore.read.field_names import BARE_LIST, DOCUMENT_IDS
 from evalcore.read.files import containers
 from evalcore.read.files.containers import container_of, read_objects
 from evalcore.read.files.inputs import File
@@ -77,7 +77,7 @@ GLINER_TRAINING = SpanList(
     triples=True,
     required_fields=("tokenized_text",),
 )
-TAB_MASKS = SpanList("tab-masks", lists=(BARE,), triples=True)
+TAB_MASKS = SpanList("tab-masks", lists=(BARE_LIST,), triples=True)
 AI4PRIVACY = SpanList(
     "ai4privacy", lists=("privacy_mask",), quote=("value",), text=("source_text",)
 )

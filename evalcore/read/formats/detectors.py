@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any
 
-from evalcore.read.field_names import BARE, DOCUMENT_IDS, LABELS
+from evalcore.read.field_names import BARE_LIST, DOCUMENT_IDS, LABELS
 from evalcore.read.files.inputs import File
 from evalcore.read.files.json_documents import Object
 from evalcore.read.plan import ReadingPlan
@@ -82,7 +82,7 @@ def _google_dlp(*range_fields: str, unit: str) -> GoogleDlp:
 
 AWS_COMPREHEND = Comprehend(
     "aws-comprehend",
-    lists=("Entities", BARE, "spans"),
+    lists=("Entities", BARE_LIST, "spans"),
     start=("BeginOffset",),
     end=("EndOffset",),
     label=("Type",),
@@ -108,7 +108,9 @@ GOOGLE_DLP = (
 )
 PRESIDIO = (
     SpanList("presidio", required_span_fields=("analysis_explanation",)),
-    SpanList("presidio", lists=("results", BARE), required_span_fields=("entity_type", "score")),
+    SpanList(
+        "presidio", lists=("results", BARE_LIST), required_span_fields=("entity_type", "score")
+    ),
 )
 MEDCAT = SpanList(
     "medcat",
@@ -117,4 +119,4 @@ MEDCAT = SpanList(
     score=("acc",),
     required_span_fields=("cui", "source_value"),
 )
-GLINER = SpanList("gliner", lists=(BARE,), required_span_fields=("label", "text", "score"))
+GLINER = SpanList("gliner", lists=(BARE_LIST,), required_span_fields=("label", "text", "score"))

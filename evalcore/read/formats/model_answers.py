@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from evalcore.read.field_names import (
-    BARE,
+    BARE_LIST,
     DOCUMENT_IDS,
     LABELS,
     OUTPUTS,
@@ -266,7 +266,7 @@ ANSWERS = ModelAnswers("llm", unit=None)
 STRINGS = SpanList(
     "llm",
     unit=None,
-    lists=("entities", "spans", "extractions", "pii", BARE),
+    lists=("entities", "spans", "extractions", "pii", BARE_LIST),
     start=(),
     end=(),
     label=(*LABELS, "extraction_class"),

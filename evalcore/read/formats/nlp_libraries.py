@@ -13,21 +13,21 @@ from typing import Any
 
 from evalcore.errors import Message, listing
 from evalcore.read.field_names import TAG_FIELDS, TAG_LISTS, TOKEN_LISTS
-from evalcore.read.fields import rival_notices
+from evalcore.read.fields import competing_field_warnings
 from evalcore.read.files.containers import container_of, table_metadata
 from evalcore.read.files.inputs import (
     MAX_PIECE_BYTES,
     File,
-    most_unpacked,
+    max_unpacked_bytes,
     reading,
-    unpacks_too_far,
+    unpack_limit_error,
 )
 from evalcore.read.files.json_documents import Object, Objects
 from evalcore.read.plan import Format, ReadingPlan
 from evalcore.read.records import Record, Where, WordList
 from evalcore.read.spans import tags
 from evalcore.read.spans.span_lists import USUAL, SpanList, with_scheme
-from evalcore.read.values import FAULTS, BadValueError, parse_embedded, pick
+from evalcore.read.values import RECORD_ERRORS, BadValueError, parse_embedded, pick
 
 _ZLIB_HEADER = b"\x78\x9c"
 
@@ -94,10 +94,10 @@ class SpacyDocBin(SpacyDocs):
                 "json.dumps(doc.to_json()) on a line for each doc."
             ) from None
         # spaCy decompresses without a limit, so the size is checked first.
-        content, limit = file.content(), min(most_unpacked(file.size), MAX_PIECE_BYTES)
+        content, limit = file.content(), min(max_unpacked_bytes(file.size), MAX_PIECE_BYTES)
         with reading(file.shown):
             if len(zlib.decompressobj().decompress(content, limit + 1)) > limit:
-                raise unpacks_too_far(file.shown)
+                raise unpack_limit_error(file.shown)
         try:
             docs = spacy.tokens.DocBin().from_bytes(content).get_docs(spacy.vocab.Vocab())
             for number, doc in enumerate(docs, 1):
@@ -127,7 +127,7 @@ class OffsetMapping(Format):
 
     def prepare(self, example: Object, plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
         def tokens_if_valid(value: Object) -> list[Object]:
-            with suppress(*FAULTS):  # `convert` reports an invalid record later.
+            with suppress(*RECORD_ERRORS):  # `convert` reports an invalid record later.
                 return _tagged_tokens(value)
             return []
 
@@ -193,11 +193,13 @@ class TaggedWords(Format):
         if scheme == "auto":
             sentences = []
             for _, value in islice(plan.objects(), tags.SCHEME_SAMPLE):
-                with suppress(*FAULTS):  # `convert` reports an invalid record later.
+                with suppress(*RECORD_ERRORS):  # `convert` reports an invalid record later.
                     sentences.append(_word_tags(value, class_names))
             scheme = tags.detect_scheme(sentences)
             warnings += tags.scheme_notices(scheme, plan.display_name)
-        warnings += rival_notices(plan.sample, TAG_LISTS, plan.display_name, plan.is_gold)
+        warnings += competing_field_warnings(
+            plan.sample, TAG_LISTS, plan.display_name, plan.is_gold
+        )
         return plan.with_format(replace(self, class_names=class_names, scheme=scheme))
 
     def convert(

@@ -14,7 +14,7 @@ from evalcore.errors import Message
 from evalcore.read.batches import Chunk
 from evalcore.read.field_names import (
     ANNOTATORS,
-    BARE,
+    BARE_LIST,
     ENDS,
     LABELS,
     LANGUAGES,
@@ -29,7 +29,7 @@ from evalcore.read.files.containers import read_objects
 from evalcore.read.files.inputs import File
 from evalcore.read.files.json_documents import Object, Objects
 from evalcore.read.plan import Format, ReadingPlan, SpanSample
-from evalcore.read.records import Record, blaming
+from evalcore.read.records import Record, errors_at
 from evalcore.read.spans.columnar import DOUBTS, rows_chunk, whole_table
 from evalcore.read.spans.span_lists import SpanList, with_scheme
 from evalcore.read.spans.tags import SCHEME_SAMPLE, add_tokens, split_tag
@@ -112,7 +112,7 @@ class SpanTable(Format):
             record.id = document_id or None
             if self.tagged and not record.fault:
                 tokens, record.spans = _spans_as_tokens(record), []
-                with blaming(record.where, record.id):
+                with errors_at(record.where, record.id):
                     add_tokens(record, tokens, plan.options, findings)
                 record.all_tokens &= any(token["label"] == "O" for token in tokens)
             yield record
@@ -203,8 +203,8 @@ def _normalize_row(value: Object, fields: Mapping[str, str]) -> Object:
 
 def _rows(file: File, fields: Mapping[str, str]) -> Objects:
     for where, value in read_objects(file):
-        # A JSON array arrives under BARE if it is empty or if its rows have no `document_id`.
-        for row in value.get(BARE, (value,)):
+        # A JSON array arrives under BARE_LIST if it is empty or if its rows have no `document_id`.
+        for row in value.get(BARE_LIST, (value,)):
             if not isinstance(row, dict):
                 raise where.error("each row must be an object with document_id, start and end.")
             yield where, _normalize_row(row, fields)

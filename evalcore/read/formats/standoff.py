@@ -12,12 +12,12 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 from evalcore.errors import Message, listing
-from evalcore.read.files.inputs import File, in_memory, is_companion, members_of
+from evalcore.read.files.inputs import File, archive_members, in_memory, is_companion
 from evalcore.read.files.json_documents import Object, Objects
 from evalcore.read.plan import Format, ReadingPlan
-from evalcore.read.records import BOM, Record, Where, blaming, span_label
+from evalcore.read.records import BOM, Record, Where, errors_at, span_label
 from evalcore.read.schema import RawSpan
-from evalcore.read.values import FAULTS, BadValueError, as_offset, as_text, scalar_text
+from evalcore.read.values import RECORD_ERRORS, BadValueError, as_offset, as_text, scalar_text
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
@@ -177,7 +177,7 @@ class CasJson(Format):
 
     def prepare(self, example: Object, plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
         features_by_layer = self._all_layers(plan)
-        with blaming(Where(plan.display_name)):
+        with errors_at(Where(plan.display_name)):
             requested_layer, _, requested_feature = (plan.options.layer or "").partition(":")
             layer = _choose_layer(set(features_by_layer), requested_layer)
             features = features_by_layer.get(layer or "", set())
@@ -196,7 +196,7 @@ class CasJson(Format):
                 try:
                     for layer, features in _span_layers(cas):
                         features_by_layer.setdefault(layer, set()).update(features)
-                except FAULTS as error:
+                except RECORD_ERRORS as error:
                     raise where.error(self.problem(error)) from None
         return features_by_layer
 
@@ -331,7 +331,7 @@ def _zipped_xmi(file: File) -> File | None:
     """Return the XMI file inside a zip file, if there is exactly one."""
     if file.suffix != ".zip" or not file.head().startswith(b"PK"):
         return None
-    members = members_of(in_memory(file.name, file.shown, file.content()))
+    members = archive_members(in_memory(file.name, file.shown, file.content()))
     xmi_files = [member for member in members if member.suffix == ".xmi"]
     return xmi_files[0] if len(xmi_files) == 1 else None
 

@@ -16,7 +16,7 @@ from typing import Any, Self, cast
 
 from evalcore.errors import Message
 from evalcore.read import field_names, values
-from evalcore.read.fields import rival_notices
+from evalcore.read.fields import competing_field_warnings
 from evalcore.read.files.inputs import File
 from evalcore.read.files.json_documents import Object
 from evalcore.read.options import ROLES, TOKEN_UNITS
@@ -24,7 +24,14 @@ from evalcore.read.plan import Format, ReadingPlan, SpanSample
 from evalcore.read.records import Record, Where, WordList, span_label
 from evalcore.read.schema import SPAN_COLUMNS, RawSpan
 from evalcore.read.spans.tags import add_tokens, scheme_notices, scheme_of_tokens
-from evalcore.read.values import FAULTS, BadValueError, as_offset, parse_embedded, pick, scalar_text
+from evalcore.read.values import (
+    RECORD_ERRORS,
+    BadValueError,
+    as_offset,
+    parse_embedded,
+    pick,
+    scalar_text,
+)
 
 # Every other role has the same name as its attribute of SpanList.
 _ATTRIBUTE_OF_ROLE = {"id": "ids", "type": "label"}
@@ -155,7 +162,9 @@ class SpanList(Format):
 
     def prepare(self, example: Object, plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
         format = self.fit_to(example) or self
-        warnings += rival_notices(plan.sample, format.lists, plan.display_name, plan.is_gold)
+        warnings += competing_field_warnings(
+            plan.sample, format.lists, plan.display_name, plan.is_gold
+        )
         if self.tagged:
             lists = (pick(value, format.lists) for _, value in plan.objects())
             plan = with_scheme(plan, (_rename_token_fields(rows, plan) for rows in lists), warnings)
@@ -168,7 +177,7 @@ class SpanList(Format):
     def span_sample(self, plan: ReadingPlan) -> tuple[Format | None, SpanSample]:
         layout, sample = self.named(plan), []
         for value in plan.sample:
-            with suppress(*FAULTS):
+            with suppress(*RECORD_ERRORS):
                 spans = (self._as_list(pick(value, self.lists)) or [])[:_SAMPLE_SPANS_PER_RECORD]
                 objects = spans if self.tagged else map(layout.as_object, spans)
                 sample.append((value, [span for span in objects if isinstance(span, dict)]))

@@ -22,7 +22,7 @@ from evalcore.read.field_names import SCORES, TAG_FIELDS
 from evalcore.read.options import SPAN_SCORES, ReadOptions
 from evalcore.read.records import Record, span_label
 from evalcore.read.schema import RawSpan
-from evalcore.read.values import FAULTS, BadValueError, as_masked, as_offset, as_score, pick
+from evalcore.read.values import RECORD_ERRORS, BadValueError, as_masked, as_offset, as_score, pick
 
 _PREFIXES = {"B": "B", "I": "I", "M": "I", "E": "E", "L": "E", "S": "S", "U": "S"}
 _SCHEMES_WITHOUT_END = ("bio", "iob1", "io")  # These have no E- or S- tags.
@@ -188,7 +188,7 @@ def scheme_of_tokens(documents: Iterable[Any]) -> str | None:
     sentences: list[list[str]] = []
     min_spans = 2
     for rows in islice(documents, SCHEME_SAMPLE):
-        with suppress(*FAULTS):
+        with suppress(*RECORD_ERRORS):
             if isinstance(rows, list) and rows and "entity" in rows[0]:
                 min_spans = 1
             for tokens, _ in map(_whole_words, _heads(rows)):
