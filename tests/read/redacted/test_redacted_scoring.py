@@ -207,10 +207,10 @@ def test_without_types_typed_figures_are_null():
         assert "name no types" in rule["doubt"]
 
 
-def test_the_policy_cannot_unmask_a_delivered_text():
+def test_the_policy_cannot_unmask_a_redacted_text():
     texts = DELIVERED | {"b": "Call <OTHER_DATE> about the results."}
     assert leaks(evalcore.score(GOLD, records("redacted_text", texts))) == []
-    with pytest.raises(InputError, match="Leave out restrict_to_gold_types"):
+    with pytest.raises(InputError, match="Omit restrict_to_gold_types"):
         evalcore.score(GOLD, records("redacted_text", texts), restrict_to_gold_types=True)
 
 
