@@ -11,7 +11,7 @@ from typing import Any
 import evalcore
 
 DEMO = Path(evalcore.__file__).parent / "demo"
-RECORD_ERRORS = (
+FAULTS = (
     *("span left out", "wrong type", "ends inside a word", "ends in a space"),
     *("last word left out", "ordinary word marked"),
 )
@@ -29,7 +29,7 @@ def planted(seed: int, each: int) -> tuple[list[Record], list[Fault]]:
     spans = [(record, span) for record in gold for span in record["entities"]]
     types = sorted({span["entity_type"] for _, span in spans})
     faults: dict[str, Fault] = {}
-    for kind in RECORD_ERRORS:
+    for kind in FAULTS:
         wanted = len(faults) + each
         while len(faults) < wanted:
             record, span = draw.choice(spans)
@@ -95,7 +95,7 @@ def main() -> None:
         lists = [listed(*planted(seed, each), with_model) for seed in range(seeds)]
         found = Counter(kind for hits in lists for kind in hits)
         print("With the demo's detector" if with_model else "The gold alone")
-        for kind in RECORD_ERRORS:
+        for kind in FAULTS:
             print(f"  {kind:<32}{found[kind]} of {seeds * each}")
         best = [kind for hits in lists for kind in hits[:50]]
         print(f"  {'planted, of the first 50':<32}{sum(map(bool, best))} of {len(best)}")

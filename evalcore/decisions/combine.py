@@ -17,7 +17,7 @@ from evalcore.analysis.certificate import fitted_here, label_map_warning
 from evalcore.analysis.contracts import describe_contract
 from evalcore.arrays import Ints, Mask, column, distinct, recoded, running_total, starts_of_runs
 from evalcore.core.axis import BOUNDS, within
-from evalcore.decisions.members import Members, Subjects, archive_members, unfiltered, warnings_of
+from evalcore.decisions.members import Members, Subjects, members_of, unfiltered, warnings_of
 from evalcore.decisions.pairing import rows_in
 from evalcore.errors import InputError, Message, listing, warn
 from evalcore.evaluation import Run
@@ -145,7 +145,7 @@ def combine(
     """
     if out is not None:
         check_writable(out)
-    members = archive_members(runs)
+    members = members_of(runs)
     if len(members) < 2:
         raise InputError("A combination takes at least two runs. Name another.")
     if not (isinstance(votes, int) and 1 <= votes <= len(members)):

@@ -22,7 +22,7 @@ Subjects: TypeAlias = Subject | Iterable[Subject] | Mapping[str, Subject]
 Members: TypeAlias = dict[str, RunEvaluation]
 
 
-def archive_members(given: Sequence[Subjects], **settings: Any) -> Members:
+def members_of(given: Sequence[Subjects], **settings: Any) -> Members:
     """Open all the given runs, and return their evaluations by name."""
     return dict(each_member(given, **settings))
 

@@ -35,7 +35,7 @@ from evalcore.decisions.combine import choices, combined, picked, title_of
 from evalcore.decisions.members import (
     Members,
     Subjects,
-    archive_members,
+    members_of,
     notes_on_leakage,
     unfiltered,
     warnings_of,
@@ -377,4 +377,4 @@ def rank(
     ['v2', 'v1']
     """
     settings = given_arguments(locals(), besides=("runs", "combinations"))
-    return Ranking(archive_members(runs, **settings), combinations)
+    return Ranking(members_of(runs, **settings), combinations)
