@@ -128,8 +128,8 @@ def warn(message: str) -> None:
         note(f"Warning: {message}")
 
 
-def _show_warning(warning: Warning | str, *_: object, **__: object) -> None:
-    warn(warning.worded(as_flag) if isinstance(warning, EvalcoreWarning) else str(warning))
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    warn(message.worded(as_flag) if isinstance(message, EvalcoreWarning) else str(message))
 
 
 def _stop(message: str, status: int) -> None:

@@ -77,4 +77,4 @@ def test_offsets_that_cut_most_words_are_no_characters(refusal):
     ],
 )
 def test_scores_that_are_not_read_get_a_warning(read, record):
-    assert "no scores that were read" in read(GOLD, [{"id": 7} | record]).warnings
+    assert "No scores were read" in read(GOLD, [{"id": 7} | record]).warnings
