@@ -31,7 +31,7 @@ from evalcore.read.detect.format_detection import format_names
 from evalcore.read.options import FieldNames, ReadOptions, Source
 from evalcore.read.schema import BadDocument, Batch, Reading
 from evalcore.run import findings
-from evalcore.run.build import BuildOptions, Built, Part, part_of
+from evalcore.run.build import BuildOptions, Built, Part, build_part
 from evalcore.run.contract import Contract, load_label_map, needs_no_map
 from evalcore.run.corrected import Builder, as_child
 from evalcore.run.corrections import Corrections, load_corrections
@@ -51,7 +51,7 @@ from evalcore.run.manifest import (
     notices_of,
 )
 from evalcore.run.measure import measure
-from evalcore.run.source import Moved, located, stored_ids
+from evalcore.run.source import Moved, find_input, stored_ids
 from evalcore.run.tables import Tables
 
 _BAD_DOCUMENTS_LEFT_OUT = (
@@ -288,7 +288,7 @@ def _score_batch(
         from evalcore.read.redacted.masks import with_masks
 
         batch = with_masks(batch)
-    return part_of(measure(batch, unscored, ignored_words, options.label_map), options)
+    return build_part(measure(batch, unscored, ignored_words, options.label_map), options)
 
 
 def _optional_text(value: object) -> str | None:
@@ -404,7 +404,7 @@ def _recorded_arguments(run: RunData, moved: Moved) -> Json:
     if "members" in manifest:
         raise InputError("This run was made from other runs. Score those again, and combine them.")
     stored_ids(run.manifest)  # This raises an error if the ids were hashed with a different key.
-    inputs: Json = {side: located(info, moved) for side, info in run.manifest["inputs"].items()}
+    inputs: Json = {side: find_input(info, moved) for side, info in run.manifest["inputs"].items()}
     if manifest["pairing"] == "same file":
         inputs["predictions"] = inputs["gold"]
     rules, parameters = manifest["rules"], inspect.signature(score).parameters

@@ -15,7 +15,7 @@ from evalcore.files import Json
 from evalcore.read.corpus import annotators_of
 from evalcore.read.options import Source, Upload
 from evalcore.run.data import RunData, RunEvaluation
-from evalcore.run.source import Moved, located, read_options, texts_of
+from evalcore.run.source import Moved, find_input, read_options, texts_of
 from evalcore.scorers.matches import Span, by_document
 from evalcore.scoring import score
 
@@ -155,11 +155,11 @@ def read_annotators(
     """
     manifest = evaluation.run.manifest
     number_of = {name: number for number, name in enumerate(evaluation.index.ids.to_pylist())}
-    gold, reading = located(manifest["inputs"]["gold"], source), read_options(manifest)
+    gold, reading = find_input(manifest["inputs"]["gold"], source), read_options(manifest)
     shared: dict[str, Any] = {
         "label_map": manifest["rules"]["label_map"],
         "hash_ids": bool(manifest["rules"]["id_key"]),
-        "texts": located(manifest["inputs"]["texts"], source)
+        "texts": find_input(manifest["inputs"]["texts"], source)
         if "texts" in manifest["inputs"]
         else None,
     }

@@ -30,6 +30,8 @@ def tune_for_scoring(inputs: Iterable[str]) -> None:
     """Prepare to score these files. Call this before NumPy is imported."""
     # Nearly all that the imports create is kept, so looking for garbage often is wasted work.
     gc.set_threshold(100_000)
+    # A thread that returns from NumPy or Arrow waits this long for the interpreter's lock.
+    sys.setswitchinterval(0.0005)
     # The matrix products are small, and OpenBLAS's idle threads would spin on the readers' cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # After it has freed one large block, glibc reuses memory instead of mapping it for each batch.

@@ -18,7 +18,7 @@ from evalcore.dashboard import components, state, widgets
 from evalcore.dashboard.view import View
 from evalcore.errors import InputError
 from evalcore.run.data import RunEvaluation
-from evalcore.run.source import delivered_text, located, texts_of
+from evalcore.run.source import delivered_text, find_input, texts_of
 
 _MAX_CHARS_SHOWN_WHOLE = 100_000
 # This script scrolls the text to the leak in focus, and scrolls the page only if it must.
@@ -99,7 +99,7 @@ def all_texts(view: View) -> dict[int, str]:
     """Return every document's text by row. It is read once, but the source is always checked."""
     evaluation, sources = view.evaluation, state.library().sources_of(view.run)
     for side in view.run.manifest["inputs"].keys() - {"predictions"}:
-        located(view.run.manifest["inputs"][side], sources)
+        find_input(view.run.manifest["inputs"][side], sources)
     rows = np.arange(evaluation.index.size)
     with st.spinner("Reading the source file"):
         return view.cached_across_contracts(

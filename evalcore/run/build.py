@@ -409,6 +409,3 @@ def _slice_column(metadata: pa.Table, name: str) -> pa.Array:
             )
         )
     return coded
-
-
-part_of = build_part  # TRANSITIONAL

@@ -27,8 +27,10 @@ def texts_of(manifest: Manifest, ids: Collection[str], moved: Moved = ()) -> dic
     """Return the original texts of these documents, by their ids in the run."""
     from evalcore.read.corpus import read_texts
 
-    gold = located(manifest["inputs"]["gold"], moved)
-    texts = located(manifest["inputs"]["texts"], moved) if "texts" in manifest["inputs"] else None
+    gold = find_input(manifest["inputs"]["gold"], moved)
+    texts = (
+        find_input(manifest["inputs"]["texts"], moved) if "texts" in manifest["inputs"] else None
+    )
     stored_id, wanted = stored_ids(manifest), set(ids)
     options = read_options(manifest)
     found = read_texts(gold, options, lambda name: stored_id(name) in wanted, texts=texts)
@@ -43,7 +45,7 @@ def delivered_text(manifest: Manifest, document_id: str, moved: Moved = ()) -> s
     if manifest["inputs"]["predictions"]["format"] != REDACTED.name:
         return None
     inputs = {
-        side: located(recorded, moved)
+        side: find_input(recorded, moved)
         for side, recorded in manifest["inputs"].items()
         if side in ("gold", "predictions", "texts")
     }
@@ -76,7 +78,7 @@ def stored_ids(manifest: Manifest) -> Callable[[str], str]:
     return hasher
 
 
-def located(recorded: Input, moved: Moved = ()) -> Source:
+def find_input(recorded: Input, moved: Moved = ()) -> Source:
     """Return the input with the recorded digest, from among `moved` or at its recorded path."""
     name = printable(recorded["name"])
     candidates: Any = [moved] if isinstance(moved, str | os.PathLike) else moved

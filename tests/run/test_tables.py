@@ -1,6 +1,5 @@
 """A run's tables are built without text, and read into Arrow's own memory."""
 
-
 import pyarrow as pa
 import pyarrow.parquet as pq
 from support import (
@@ -9,7 +8,7 @@ from support import (
 
 import evalcore
 from evalcore.run import folder
-from evalcore.run.build import BuildOptions, build, part_of
+from evalcore.run.build import BuildOptions, build, build_part
 from evalcore.run.measure import Measured
 from evalcore.run.tables import Tables
 
@@ -21,7 +20,7 @@ def test_a_run_is_built_from_tables_without_text_and_keeps_a_new_column():
     hashes = pa.array([1], pa.uint64()).to_numpy()
     measured = Measured(Tables(documents, spans, spans), {}, hashes, hashes)
     options = BuildOptions(label_map={"per": "NAME"})
-    tables = build([part_of(measured, options)], options).tables
+    tables = build([build_part(measured, options)], options).tables
     for side in (tables.gold, tables.predictions):
         assert side.select(["type", "toy"]).to_pylist() == [{"type": "NAME", "toy": 7}]
 
