@@ -16,7 +16,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from evalcore.analysis import certificate, ensembles, gold_changes, worst_cases
+from evalcore.analysis import certificate, contracts, ensembles, gold_changes, worst_cases
 from evalcore.arrays import column
 from evalcore.core.tables import GROUP, UNANNOTATED
 from evalcore.errors import Message, Spelling, listing
@@ -346,7 +346,12 @@ _CHECKS = (
     _Check(gold_changes.corrections_note, Kind.CORRECTIONS, Severity.NOTE),
     _Check(certificate.fitted_here_note, Kind.CONTRACT, Severity.NOTE, Figures.OBSERVED),
     _Check(certificate.fitted_elsewhere_notes, Kind.CONTRACT, Severity.NOTE, Figures.VERDICT),
-    _Check(certificate.contract_warnings, Kind.CONTRACT, Severity.WARNING),
+    _Check(certificate.model_warning, Kind.CONTRACT, Severity.WARNING),
+    _Check(certificate.label_map_warning, Kind.CONTRACT, Severity.WARNING),
+    _Check(certificate.contradiction_warning, Kind.CONTRACT, Severity.WARNING),
+    _Check(contracts.unknown_types_warning, Kind.CONTRACT, Severity.WARNING),
+    _Check(contracts.overruled_label_warnings, Kind.CONTRACT, Severity.WARNING),
+    _Check(contracts.unused_threshold_warnings, Kind.CONTRACT, Severity.WARNING),
     _Check(
         _unannotated_documents,
         Kind.EVIDENCE,

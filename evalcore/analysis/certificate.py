@@ -1,8 +1,9 @@
-"""The holdout split, and whether a contract's certificate holds on a run."""
+"""The holdout split, and whether a contract's certificate holds on a run.
 
-from __future__ import annotations
+Anything that is fitted, such as a calibrator or per-type thresholds, is fitted on one half of the
+documents and judged on the other. The halves are fixed by the document ids.
+"""
 
-import dataclasses
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -10,51 +11,48 @@ import numpy as np
 
 from evalcore.arrays import Mask, splitmix64
 from evalcore.core.bounds import ALPHA, exact_lower, exact_upper
-from evalcore.core.contract import Certificate, Contract, Origin, named_level
+from evalcore.core.contract import named_level
 from evalcore.core.estimates import Estimate
 from evalcore.core.metrics import GROUP_LEAKAGE, LEAKAGE_AMONG
 from evalcore.core.tables import GROUP
 from evalcore.display import joined, target
-from evalcore.errors import InputError, Message, listing, quoted
+from evalcore.errors import InputError, Message, quoted
 from evalcore.files import Json
+from evalcore.run.contract import Certificate, Contract, Origin
 from evalcore.run.data import RunEvaluation
 from evalcore.run.manifest import Hashes, all_members, scoring_of, string_hashes
 
+SAME_DISTRIBUTION = "This assumes that future documents are drawn like these."
 
-def fitting_origins(evaluation: RunEvaluation) -> list[Origin]:
-    """Where the contract was fitted, and in a combination, where each member's was."""
-    members = all_members(evaluation.run.manifest)
-    of_members = [
-        Origin.from_dict(o) for member in members for o in member["contract"]["fitted_on"]
-    ]
-    return [*evaluation.contract.fitted_on, *of_members]
-
-
-def fitted_here(evaluation: RunEvaluation) -> Origin | None:
-    """The contract's record of having been fitted on half of these documents."""
-    documents = evaluation.run.manifest["documents_fingerprint"]
-    return next((o for o in fitting_origins(evaluation) if o.documents == documents), None)
+# These reasons complete "the certificate ...", for each warning of `_model_mismatch`.
+_MISMATCH_REASONS = {
+    "unknown_model": "may be for another model: one of the two runs has no model digest",
+    "other_model": "is for another model",
+    "other_rules": "is for other scoring rules",
+}
 
 
 def split_keys(evaluation: RunEvaluation) -> Hashes:
-    """A random number for each document, fixed by its id and shared by its group."""
+    """Return a random number for each document, which is fixed by its id and shared by its group."""
 
-    def drawn() -> Hashes:
-        whole = evaluation.run.tables
-        own = splitmix64(string_hashes(whole.documents["id"].combine_chunks()))
-        unit = whole.units(evaluation.group_by)
-        least = np.full(unit.max() + 1, own.max())
-        np.minimum.at(least, unit, own)
-        return splitmix64(least[unit])[evaluation.index.rows]
+    def compute() -> Hashes:
+        tables = evaluation.run.tables
+        by_document = splitmix64(string_hashes(tables.documents["id"].combine_chunks()))
+        unit = tables.units(evaluation.group_by)
+        smallest_in_unit = np.full(unit.max() + 1, by_document.max())
+        np.minimum.at(smallest_in_unit, unit, by_document)
+        return splitmix64(smallest_in_unit[unit])[evaluation.index.rows]
 
-    return evaluation.index.memo.get(("draws", evaluation.group_by), drawn)
+    return evaluation.index.memo.get(("split keys", evaluation.group_by), compute)
 
 
 def fitting_half(evaluation: RunEvaluation) -> RunEvaluation:
+    """Return the half of the documents on which a contract may be fitted."""
     return _half(evaluation, split_keys(evaluation) % 2 == 0)
 
 
 def judging_half(evaluation: RunEvaluation) -> RunEvaluation:
+    """Return the half of the documents that is held out from fitting."""
     return _half(evaluation, split_keys(evaluation) % 2 == 1)
 
 
@@ -67,112 +65,229 @@ def _half(evaluation: RunEvaluation, kept: Mask) -> RunEvaluation:
     return evaluation.only(kept)
 
 
-_MODEL_DOUBTS = {
-    "unknown_model": "may be for another model: one of the two runs has no model digest",
-    "other_model": "is for another model",
-    "other_rules": "is for other scoring rules",
-}
+def held_out(evaluation: RunEvaluation) -> RunEvaluation:
+    """Return the documents on which no part of the contract was fitted, which may be all."""
+    return judging_half(grouped_as_fitted(evaluation)) if fitted_here(evaluation) else evaluation
+
+
+def origin_of(evaluation: RunEvaluation) -> Origin:
+    """Return the record by which a contract remembers this run."""
+    manifest = evaluation.run.manifest
+    return Origin(
+        manifest["id"],
+        manifest["model_digest"],
+        scoring_of(manifest),
+        manifest["documents_fingerprint"],
+        manifest["rules"]["id_key"],
+        evaluation.group_by,
+    )
+
+
+def fitting_origins(evaluation: RunEvaluation) -> list[Origin]:
+    """Return the runs on which the contract, or that of any ensemble member, was fitted."""
+    origins = list(evaluation.contract.fitted_on)
+    for member in all_members(evaluation.run.manifest):
+        origins += map(Origin.from_dict, member["contract"]["fitted_on"])
+    return origins
+
+
+def fitted_here(evaluation: RunEvaluation) -> Origin | None:
+    """Return the contract's record of being fitted on half of these documents, if it has one."""
+    documents = evaluation.run.manifest["documents_fingerprint"]
+    origins = fitting_origins(evaluation)
+    return next((origin for origin in origins if origin.documents == documents), None)
+
+
+def marked_as_fitted(evaluation: RunEvaluation, contract: Contract, **how: str | None) -> Contract:
+    """Return the contract with a record that it was fitted on half of these documents.
+
+    `how` may give the `filters` of a calibrator, and what it took as `correct`.
+    """
+    origin = origin_of(evaluation)
+    elsewhere = [known for known in contract.fitted_on if known.documents != origin.documents]
+    earlier = next((known for known in contract.fitted_on if known not in elsewhere), origin)
+    filters, correct = how.get("filters", earlier.filters), how.get("correct", earlier.correct)
+    fitted = replace(origin, filters=filters, correct=correct)
+    return contract.replace(fitted_on=[*elsewhere, fitted], tuned_on=origin)
+
+
+def grouped_as_fitted(evaluation: RunEvaluation) -> RunEvaluation:
+    """Return the evaluation with the grouping that was used in fitting, so that the split is equal."""
+    earlier = fitted_here(evaluation)
+    if earlier is None:
+        return evaluation
+    if earlier.id_key != origin_of(evaluation).id_key:
+        template = (
+            "The contract was fitted on these documents under other ids ({hash_ids}), so the "
+            "held-out half cannot be found. Score with the same setting and key, or fit again."
+        )
+        raise InputError(Message("other_ids", template))
+    if evaluation.group_by not in (None, earlier.group_by):
+        template = (
+            "The contract was fitted without grouping by {name}, so a group could be in both "
+            "halves. Fit it again with that grouping."
+        )
+        raise InputError(Message("other_grouping", template, name=quoted(evaluation.group_by)))
+    return replace(evaluation, group_by=earlier.group_by)
+
+
+def at_confidence(evaluation: RunEvaluation, risk: float = ALPHA) -> RunEvaluation:
+    """Return the evaluation with bounds that are wrong with a probability of at most `risk`.
+
+    A run that was picked as the best of several gets the Bonferroni correction (Dunn, 1961).
+    """
+    return replace(evaluation, risk=risk / evaluation.run.manifest.get("picked_from", 1))
+
+
+def fitted_here_note(evaluation: RunEvaluation) -> Iterator[Message]:
+    """Say that figures on all documents are optimistic if the contract was fitted on half."""
+    if fitted_here(evaluation):
+        yield Message(
+            "fitted_here",
+            "The contract was fitted on half of these documents, so these figures may be "
+            "optimistic. The gate and the certificate use only the other half.",
+        )
+
+
+def fitted_elsewhere_notes(evaluation: RunEvaluation) -> Iterator[Message]:
+    """Name each other corpus that was used in fitting. A contract holds no ids to check overlap."""
+    for origin in fitting_origins(evaluation):
+        if origin.documents != evaluation.run.manifest["documents_fingerprint"]:
+            yield Message(
+                "fitted_elsewhere",
+                "The contract was fitted on another corpus (run {run}). If some of these documents "
+                "are from it, this result is optimistic.",
+                run=origin.run,
+            )
 
 
 def certificate_status(evaluation: RunEvaluation) -> Json:
-    """Whether the contract's certificate holds here; if so on which other run, and if not why."""
+    """Return whether the contract's certificate applies to this evaluation.
 
-    def worked_out() -> Json:
+    "reason" says why it does not, and "on_run" names the run that proved it, if that is another.
+    """
+
+    def compute() -> Json:
         certificate, origin = evaluation.contract.certificate, evaluation.contract.tuned_on
         if not (certificate and origin):
             return {"certified": False, "on_run": None, "reason": None}
-        reason = _objection(evaluation, certificate)
-        here = origin.run == evaluation.run.id or _is_proved_again(evaluation)
-        return {"certified": not reason, "on_run": None if here else origin.run, "reason": reason}
+        reason = _other_setting(evaluation, certificate) or _missed_target(evaluation, certificate)
+        proved_here = origin.run == evaluation.run.id or _is_proved_again(evaluation)
+        on_run = None if proved_here else origin.run
+        return {"certified": not reason, "on_run": on_run, "reason": reason}
 
-    return dict(evaluation.memo.get("standing", worked_out))
+    return dict(evaluation.memo.get("certificate status", compute))
 
 
-def _objection(evaluation: RunEvaluation, certificate: Certificate) -> str | None:
+def _other_setting(evaluation: RunEvaluation, certificate: Certificate) -> str | None:
+    """Say how this evaluation is set up differently from the certified one, if it is."""
     if certificate.mode != evaluation.mode:
         return f"the certificate is for {certificate.mode} mode"
     if certificate.scope != evaluation.index.scope.describe():
         return f"the certificate is for other filters ({certificate.scope or 'none'})"
-    if doubt := _model_doubt(evaluation):
-        return f"the certificate {_MODEL_DOUBTS[doubt.code]}"
+    if mismatch := _model_mismatch(evaluation):
+        return f"the certificate {_MISMATCH_REASONS[mismatch.code]}"
     if has_other_label_map(evaluation):
         return "the certificate is for another label map"
-    if not (grouped := _grouped_as_certified(evaluation, certificate)):
+    return None
+
+
+def _missed_target(evaluation: RunEvaluation, certificate: Certificate) -> str | None:
+    """Say which certified target these documents miss or cannot show, if any."""
+    grouped = _grouped_as_certified(evaluation, certificate)
+    if grouped is None:
         return f"this run has no {quoted(certificate.group_by)} groups to check the certificate on"
     if rewritten := int(evaluation.index.tables.rewritten.sum()):
         return f"what leaks cannot be seen in {rewritten:,} rewritten documents"
-    for name, rate in _leakage_as_certified(grouped, certificate).items():
+    for language, rate in _certified_leakage(grouped, certificate).items():
         if certificate.max_leakage and (rate.value or 0) > certificate.max_leakage:
             units = "groups" if certificate.group_by else "documents"
-            where = f" in {name}" if certificate.per_language else ""
+            where = f" in {language}" if certificate.per_language else ""
             return (
                 f"{rate.numerator:,} of {rate.denominator:,} {units}{where} leak, which is above "
                 "the certificate's target"
             )
-    for name, limit, recall in _recall_as_certified(evaluation, certificate):
-        if (recall.value or 0) < limit:
-            return f"the recall of {quoted(name)} is below the certificate's target"
+    for entity_type, min_recall, recall in _certified_recall(evaluation, certificate):
+        if (recall.value or 0) < min_recall:
+            return f"the recall of {quoted(entity_type)} is below the certificate's target"
     return None
 
 
 def _grouped_as_certified(
     evaluation: RunEvaluation, certificate: Certificate
 ) -> RunEvaluation | None:
-    """None if the run lacks the certificate's field."""
-    known = certificate.group_by in (None, "language", *evaluation.run.tables.fields(GROUP))
-    return replace(evaluation, group_by=certificate.group_by) if known else None
+    """Return the evaluation with the certificate's grouping, or None if the run lacks that field."""
+    if certificate.group_by not in (None, "language", *evaluation.run.tables.fields(GROUP)):
+        return None
+    return replace(evaluation, group_by=certificate.group_by)
 
 
-def _recall_as_certified(
-    evaluation: RunEvaluation, certificate: Certificate
-) -> Iterator[tuple[str, float, Estimate]]:
-    for of in evaluation.estimates(by_type=True) if certificate.min_recall else ():
-        if (limit := named_level(certificate.min_recall or {}, of.type)) is not None:
-            yield of.type, limit, of.estimates["fully_masked_recall"]
-
-
-def _leakage_as_certified(
-    evaluation: RunEvaluation, certificate: Certificate
-) -> dict[str, Estimate]:
+def _certified_leakage(evaluation: RunEvaluation, certificate: Certificate) -> dict[str, Estimate]:
+    """Return the leakage rate that the certificate limits, overall or for each language."""
     metric = LEAKAGE_AMONG if certificate.among else GROUP_LEAKAGE
     breakdown = evaluation.breakdown("language" if certificate.per_language else None)
-    return {of.group: of.estimates[metric] for of in breakdown.slices([metric], ())}
+    return {row.group: row.estimates[metric] for row in breakdown.slices([metric], ())}
+
+
+def _certified_recall(
+    evaluation: RunEvaluation, certificate: Certificate
+) -> Iterator[tuple[str, float, Estimate]]:
+    """Yield each gold type whose recall is certified, with its target and its recall here."""
+    if not certificate.min_recall:
+        return
+    for row in evaluation.estimates(by_type=True):
+        if (min_recall := named_level(certificate.min_recall, row.type)) is not None:
+            yield row.type, min_recall, row.estimates["fully_masked_recall"]
 
 
 def _is_proved_again(evaluation: RunEvaluation) -> bool:
-    """Whether the very documents of the certificate give its counts again, in another run."""
+    """Return whether this run has the certified documents, and proves the certificate on them."""
     certificate, origin = evaluation.contract.certificate, evaluation.contract.tuned_on
-    manifest = evaluation.run.manifest
-    if not (certificate and origin and origin.documents == manifest["documents_fingerprint"]):
+    documents = evaluation.run.manifest["documents_fingerprint"]
+    if not (certificate and origin and origin.documents == documents):
         return False
-    if not (grouped := _grouped_as_certified(evaluation, certificate)):
+    grouped = _grouped_as_certified(evaluation, certificate)
+    if grouped is None:
         return False
-    judged = replace(grouped, risk=(1 - certificate.confidence) / manifest.get("picked_from", 1))
-    judged = judging_half(judged) if fitted_here(judged) else judged
-    rates = _leakage_as_certified(judged, certificate).values()
+    judged = at_confidence(grouped, 1 - certificate.confidence)
+    if fitted_here(judged):
+        judged = judging_half(judged)
+    return _proves_leakage(judged, certificate) and _proves_recall(judged, certificate)
+
+
+def _proves_leakage(judged: RunEvaluation, certificate: Certificate) -> bool:
+    rates = _certified_leakage(judged, certificate).values()
     worst = max(rates, key=lambda rate: rate.upper_bound or 1)
-    unread = len(manifest.get("bad_documents", ()))  # cautiously, they leak
-    bound = exact_upper(worst.numerator + unread, worst.denominator + unread, judged.risk)
-    # The texts may be the same, and the gold on them too little to prove anything.
-    holding = judged.breakdown().unit_rate(judged.index.can_leak)[0].value or 0
-    recalls = [
-        (of.lower_bound or 0) >= least for _, least, of in _recall_as_certified(judged, certificate)
-    ]
-    return (
-        worst[:2] == (certificate.leaking, certificate.units)
-        and bool(bound <= (certificate.max_leakage or 1))
-        and not (unread and certificate.min_recall)
-        and bool(certificate.among or holding > (certificate.max_leakage or 0))
-        and sum(recalls) == len(certificate.min_recall or ())
+    if (worst.numerator, worst.denominator) != (certificate.leaking, certificate.units):
+        return False
+    # In the worst case, every unreadable document leaks.
+    unreadable = len(judged.run.manifest.get("bad_documents", ()))
+    bound = exact_upper(worst.numerator + unreadable, worst.denominator + unreadable, judged.risk)
+    # The same texts may have so little gold that a model that masks nothing would meet the target.
+    could_leak = judged.breakdown().unit_rate(judged.index.can_leak)[0].value or 0
+    needs_a_model = bool(certificate.among) or could_leak > (certificate.max_leakage or 0)
+    return bool(bound <= (certificate.max_leakage or 1)) and needs_a_model
+
+
+def _proves_recall(judged: RunEvaluation, certificate: Certificate) -> bool:
+    if not certificate.min_recall:
+        return True
+    if judged.run.manifest.get("bad_documents"):
+        return False
+    proved = sum(
+        (recall.lower_bound or 0) >= min_recall
+        for _, min_recall, recall in _certified_recall(judged, certificate)
     )
+    return proved == len(certificate.min_recall)
 
 
-def contract_warnings(evaluation: RunEvaluation) -> list[Message]:
-    doubt = _model_doubt(evaluation)
-    return [*([doubt] if doubt else []), *_misfits(evaluation), *_idle_settings(evaluation)]
+def has_other_label_map(evaluation: RunEvaluation) -> bool:
+    """Return whether the contract's label map differs from the one that the run was scored with."""
+    return evaluation.contract.label_map != evaluation.run.contract.label_map
 
 
 def label_map_warning(evaluation: RunEvaluation) -> Iterator[Message]:
+    """Warn if production would map labels differently from this run."""
     if has_other_label_map(evaluation):
         yield Message(
             "other_label_map",
@@ -181,95 +296,25 @@ def label_map_warning(evaluation: RunEvaluation) -> Iterator[Message]:
         )
 
 
-def _misfits(evaluation: RunEvaluation) -> Iterator[Message]:
-    yield from label_map_warning(evaluation)
-    if _contradicted(evaluation):
-        yield Message(
-            "certificate_contradicted",
-            "These documents leak clearly more than the contract's certificate allows, so they "
-            "are not like those that it was certified on. Tune again on documents like these.",
-        )
+def model_warning(evaluation: RunEvaluation) -> Iterator[Message]:
+    """Warn if the contract may have been tuned for another model or under other scoring rules."""
+    if mismatch := _model_mismatch(evaluation):
+        yield mismatch
 
 
-def _idle_settings(evaluation: RunEvaluation) -> Iterator[Message]:
-    contract, whole = evaluation.contract, evaluation.run.tables
-    known = {name.casefold() for name in whole.predicted_names}
-    named = {*contract.type_thresholds, *contract.type_accepts, *contract.preserve}
-    if unknown := sorted(n for n in named - {"OTHER_DATE"} if n.casefold() not in known):
-        yield Message(
-            "unknown_types",
-            "The contract names types that no prediction has, to no effect: {unknown}. "
-            "Predicted: {predicted}.",
-            unknown=listing(unknown),
-            predicted=listing(whole.predicted_names),
-        )
-    by_type = {"threshold": contract.type_thresholds, "accept level": contract.type_accepts}
-    for what, levels in by_type.items():
-        for name, label in evaluation.index.labels:
-            in_force = named_level(levels, name, label)
-            if (
-                named_level(levels, label) not in (None, in_force)
-                and label not in evaluation.index.types
-            ):
-                yield Message(
-                    "overruled_label",
-                    "The {what} of {label} has no effect: that label is mapped to {name}, which "
-                    "has its own. Set the {what} of {name} instead.",
-                    what=what,
-                    label=quoted(label),
-                    name=quoted(name),
-                )
-    only_own = contract.threshold and contract.type_thresholds and evaluation.index.labels
-    if only_own and not evaluation.policy.governed_by(None).any():
-        yield Message(
-            "idle_threshold",
-            "The default threshold has no effect here: every predicted type has its own. "
-            "Set those as TYPE=T.",
-        )
-    unscored = whole.predictions["score"].null_count
-    if unscored and (contract.threshold or any(contract.type_thresholds.values())):
-        yield Message(
-            "no_scores",
-            "{count:,} predictions have no score, and are kept at any threshold.",
-            count=unscored,
-        )
-
-
-def _contradicted(evaluation: RunEvaluation) -> bool:
-    certificate, origin = evaluation.contract.certificate, evaluation.contract.tuned_on
-    if not (certificate and certificate.max_leakage and origin and origin.run != evaluation.run.id):
-        return False
-    if (certificate.mode, certificate.scope) != (
-        evaluation.mode,
-        evaluation.index.scope.describe(),
-    ):
-        return False
-    grouped = _grouped_as_certified(evaluation, certificate)
-    rates = _leakage_as_certified(grouped, certificate).values() if grouped else ()
-    return any(
-        exact_lower(rate.numerator, rate.denominator) > certificate.max_leakage
-        for rate in rates
-        if rate.denominator
-    )
-
-
-def has_other_label_map(evaluation: RunEvaluation) -> bool:
-    return evaluation.contract.label_map != evaluation.run.contract.label_map
-
-
-def _model_doubt(evaluation: RunEvaluation) -> Message | None:
+def _model_mismatch(evaluation: RunEvaluation) -> Message | None:
     origin, manifest = evaluation.contract.tuned_on, evaluation.run.manifest
     if origin is None or origin.run == manifest["id"]:
         return None
-    digests = origin.model_digest, manifest["model_digest"]
-    if None in digests and not _is_proved_again(evaluation):
+    both_digests_known = None not in (origin.model_digest, manifest["model_digest"])
+    if not both_digests_known and not _is_proved_again(evaluation):
         return Message(
             "unknown_model",
             "The contract was tuned on another run ({run}), and without a model digest on both it "
             "may be for another model. Record one with {model_digest}.",
             run=origin.run,
         )
-    if None not in digests and digests[0] != digests[1]:
+    if both_digests_known and origin.model_digest != manifest["model_digest"]:
         return Message(
             "other_model",
             "The contract was tuned on another model (run {run}). Thresholds and certificates do "
@@ -287,109 +332,51 @@ def _model_doubt(evaluation: RunEvaluation) -> Message | None:
     return None
 
 
-def origin_of(evaluation: RunEvaluation) -> Origin:
-    manifest = evaluation.run.manifest
-    return Origin(
-        manifest["id"],
-        manifest["model_digest"],
-        scoring_of(manifest),
-        manifest["documents_fingerprint"],
-        manifest["rules"]["id_key"],
-        evaluation.group_by,
-    )
-
-
-def marked_as_fitted(evaluation: RunEvaluation, contract: Contract, **how: str | None) -> Contract:
-    """The contract, recording that these documents' fitting half has been used."""
-    origin = origin_of(evaluation)
-    others = [known for known in contract.fitted_on if known.documents != origin.documents]
-    here = next((known for known in contract.fitted_on if known not in others), origin)
-    how = {"filters": here.filters, "correct": here.correct} | how
-    fitted = dataclasses.replace(origin, filters=how["filters"], correct=how["correct"])
-    return contract.replace(fitted_on=[*others, fitted], tuned_on=origin)
-
-
-def grouped_as_fitted(evaluation: RunEvaluation) -> RunEvaluation:
-    """The halves depend on the ids and the grouping, so both must be as they were in fitting."""
-    earlier = fitted_here(evaluation)
-    if earlier is None:
-        return evaluation
-    if earlier.id_key != origin_of(evaluation).id_key:
-        said = (
-            "The contract was fitted on these documents under other ids ({hash_ids}), so the "
-            "held-out half cannot be found. Score with the same setting and key, or fit again."
-        )
-        raise InputError(Message("other_ids", said))
-    if evaluation.group_by not in (None, earlier.group_by):
-        said = (
-            "The contract was fitted without grouping by {name}, so groups would lie in both "
-            "halves. Fit it again with that grouping."
-        )
-        raise InputError(Message("other_grouping", said, name=quoted(evaluation.group_by)))
-    return dataclasses.replace(evaluation, group_by=earlier.group_by)
-
-
-def at_confidence(evaluation: RunEvaluation, risk: float = ALPHA) -> RunEvaluation:
-    """Picking the best of several systems on these documents has spent some of the confidence."""
-    return dataclasses.replace(
-        evaluation, risk=risk / evaluation.run.manifest.get("picked_from", 1)
-    )
-
-
-def held_out(evaluation: RunEvaluation) -> RunEvaluation:
-    """The documents on which no part of the contract was fitted."""
-    return judging_half(grouped_as_fitted(evaluation)) if fitted_here(evaluation) else evaluation
-
-
-def fitted_here_note(evaluation: RunEvaluation) -> Iterator[Message]:
-    """Say that figures on all documents are optimistic if the contract was fitted on half."""
-    if fitted_here(evaluation):
+def contradiction_warning(evaluation: RunEvaluation) -> Iterator[Message]:
+    """Warn if even the lower bound on this run's leakage is above the certified rate."""
+    certificate, origin = evaluation.contract.certificate, evaluation.contract.tuned_on
+    if not (certificate and certificate.max_leakage and origin) or origin.run == evaluation.run.id:
+        return
+    if certificate.mode != evaluation.mode or certificate.scope != evaluation.index.scope.describe():
+        return
+    grouped = _grouped_as_certified(evaluation, certificate)
+    if grouped and any(
+        exact_lower(rate.numerator, rate.denominator) > certificate.max_leakage
+        for rate in _certified_leakage(grouped, certificate).values()
+        if rate.denominator
+    ):
         yield Message(
-            "fitted_here",
-            "The contract was fitted on half of these documents, so these figures may be "
-            "optimistic. The gate and the certificate use only the other half.",
+            "certificate_contradicted",
+            "These documents leak clearly more than the contract's certificate allows, so they "
+            "are not like those that it was certified on. Tune again on documents like these.",
         )
 
 
-def fitted_elsewhere_notes(evaluation: RunEvaluation) -> list[Message]:
-    """A contract holds no ids, so documents shared with another corpus cannot be found."""
-    documents = origin_of(evaluation).documents
-    return [
-        Message(
-            "fitted_elsewhere",
-            "The contract was fitted on another corpus (run {run}). If some of these documents "
-            "are from it, this result is optimistic.",
-            run=origin.run,
-        )
-        for origin in fitting_origins(evaluation)
-        if origin.documents != documents
-    ]
-
-
-SAME_DISTRIBUTION = "This assumes that future documents are drawn like these."
-
-
-def describe_claim(terms: Json) -> str:
-    """What a certificate says."""
-    units = f"{terms['group_by']} groups" if terms["group_by"] else "documents"
-    units += " with an identifier" if terms.get("among") else ""
+def describe_claim(certificate: Json) -> str:
+    """Say what a certificate promises, as a clause without a full stop."""
     claims = []
-    if terms["max_leakage"]:
-        where = " in every language" if terms["per_language"] else ""
-        claims.append(f"at most {target(terms['max_leakage'])} of {units} leak{where}")
-    if recall := terms.get("min_recall"):
-        shares = joined([f"{target(least)} of {name}" for name, least in recall.items()])
+    if certificate["max_leakage"]:
+        units = f"{certificate['group_by']} groups" if certificate["group_by"] else "documents"
+        if certificate.get("among"):
+            units += " with an identifier"
+        where = " in every language" if certificate["per_language"] else ""
+        claims.append(f"at most {target(certificate['max_leakage'])} of {units} leak{where}")
+    if min_recall := certificate.get("min_recall"):
+        shares = joined([f"{target(share)} of {name}" for name, share in min_recall.items()])
         claims.append(f"at least {shares} spans are fully masked")
-    limits = [" in detection mode"] if terms["mode"] == "detection" else []
-    limits += [f" (counting only {terms['scope']})"] if terms.get("scope") else []
-    return f"{' and '.join(claims)}{''.join(limits)}, with {target(terms['confidence'])} confidence"
+    claim = " and ".join(claims)
+    if certificate["mode"] == "detection":
+        claim += " in detection mode"
+    if certificate.get("scope"):
+        claim += f" (counting only {certificate['scope']})"
+    return f"{claim}, with {target(certificate['confidence'])} confidence"
 
 
-def describe_certificate(contract: Json, standing: Json) -> str:
-    """`standing` is from `metrics.standing`."""
-    if standing["certified"]:
-        where = f" on run {standing['on_run']}" if standing["on_run"] else ""
+def describe_certificate(contract: Json, status: Json) -> str:
+    """Say whether the figures are certified or only observed, given `certificate_status`."""
+    if status["certified"]:
+        where = f" on run {status['on_run']}" if status["on_run"] else ""
         return f"Certified{where}: {describe_claim(contract['certificate'])}. {SAME_DISTRIBUTION}"
-    if standing["reason"]:
-        return f"Observed, not certified: {standing['reason']}."
+    if status["reason"]:
+        return f"Observed, not certified: {status['reason']}."
     return "Observed on these documents, not certified."

@@ -1,23 +1,155 @@
-"""What a contract does."""
+"""What a contract does to a run: its terms, the cost of preserved types, and the review load."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping
 
 from evalcore.arrays import Mask, distinct
 from evalcore.core.bounds import ratio
-from evalcore.core.contract import Calibrator
+from evalcore.core.contract import Calibrator, named_level
 from evalcore.core.outcomes import Outcomes
 from evalcore.display import Table, counted, level, percent
+from evalcore.errors import Message, listing, quoted
 from evalcore.files import Json
 from evalcore.run.data import RunEvaluation
 
-if TYPE_CHECKING:
-    pass
+
+def describe_contract(contract: Json, *, with_policy: bool = True) -> str:
+    """List a contract's thresholds, review thresholds, preserved types and calibrator."""
+    terms = [describe_thresholds(contract)]
+    if contract["accept"] is not None or contract["type_accepts"]:
+        terms.append(_describe_levels("accept", contract["accept"] or 0, contract["type_accepts"]))
+    if with_policy:
+        terms.append(f"preserves {', '.join(contract['preserve']) or 'nothing'}")
+    if contract["calibrator"]:
+        terms.append(f"{contract['calibrator']['method']} calibrator")
+    sentence = f"Contract {contract['id']}: {'; '.join(terms)}."
+    return f"{sentence} {describe_calibrator(contract)}".rstrip()
+
+
+def describe_thresholds(contract: Json) -> str:
+    """List a contract's thresholds, as in "threshold 0.5 (PERSON 0.3)"."""
+    return _describe_levels("threshold", contract["threshold"], contract["type_thresholds"])
+
+
+def _describe_levels(name: str, default: float, by_type: Mapping[str, float]) -> str:
+    exceptions = ", ".join(f"{entity_type} {level(value)}" for entity_type, value in by_type.items())
+    return f"{name} {level(default)}" + (f" ({exceptions})" if exceptions else "")
+
+
+def describe_calibrator(contract: Json) -> str:
+    """Say what the calibrator was fitted on, and give the thresholds in the model's own scores."""
+    if not contract["calibrator"]:
+        return ""
+    fit = {key: value for origin in contract["fitted_on"] for key, value in origin.items()}
+    event = "overlap gold" if fit.get("correct") == "overlap" else "match in type, start and end"
+    filters = f", fitted only on {fit['filters']}" if fit.get("filters") else ""
+    calibrator = Calibrator.from_dict(contract["calibrator"])
+    conversions = [describe_raw_threshold(calibrator, contract["threshold"])] + [
+        f"{entity_type} {describe_raw_threshold(calibrator, threshold)}"
+        for entity_type, threshold in contract["type_thresholds"].items()
+    ]
+    return (
+        f"Its levels are calibrated scores: the chance to {event}{filters}. "
+        f"Calibrated {'; '.join(conversions)}."
+    )
+
+
+def describe_raw_threshold(calibrator: Calibrator, threshold: float) -> str:
+    """Give the model's own score that corresponds to a calibrated threshold."""
+    raw_score = calibrator.raw_score(threshold)
+    if raw_score is None:
+        return f"{level(threshold)} is above every score"
+    return f"{level(threshold)} is raw score {raw_score:g}"
+
+
+def unknown_types_warning(evaluation: RunEvaluation) -> Iterator[Message]:
+    """Warn about types that the contract names and the model never predicts."""
+    contract, predicted = evaluation.contract, evaluation.run.tables.predicted_names
+    known = {name.casefold() for name in predicted}
+    # OTHER_DATE is preserved by default, so the user may never have named it.
+    named = {*contract.type_thresholds, *contract.type_accepts, *contract.preserve} - {"OTHER_DATE"}
+    if unknown := sorted(name for name in named if name.casefold() not in known):
+        yield Message(
+            "unknown_types",
+            "The contract names types that no prediction has, to no effect: {unknown}. "
+            "Predicted: {predicted}.",
+            unknown=listing(unknown),
+            predicted=listing(predicted),
+        )
+
+
+def overruled_label_warnings(evaluation: RunEvaluation) -> Iterator[Message]:
+    """Warn about a label's threshold that gives way to the threshold of its mapped type."""
+    contract, index = evaluation.contract, evaluation.index
+    settings = {"threshold": contract.type_thresholds, "review threshold": contract.type_accepts}
+    for setting, levels in settings.items():
+        for entity_type, label in index.labels:
+            in_force = named_level(levels, entity_type, label)
+            if named_level(levels, label) not in (None, in_force) and label not in index.types:
+                yield Message(
+                    "overruled_label",
+                    "The {what} of {label} has no effect: that label is mapped to {name}, which "
+                    "has its own. Set the {what} of {name} instead.",
+                    what=setting,
+                    label=quoted(label),
+                    name=quoted(entity_type),
+                )
+
+
+def unused_threshold_warnings(evaluation: RunEvaluation) -> Iterator[Message]:
+    """Warn if the default threshold governs no prediction, or if some predictions have no score."""
+    contract = evaluation.contract
+    has_both_kinds = contract.threshold and contract.type_thresholds
+    if has_both_kinds and evaluation.index.labels and not evaluation.policy.governed_by(None).any():
+        yield Message(
+            "idle_threshold",
+            "The default threshold has no effect here: every predicted type has its own. "
+            "Set the threshold of each type instead.",
+        )
+    without_score = evaluation.run.tables.predictions["score"].null_count
+    if without_score and (contract.threshold or any(contract.type_thresholds.values())):
+        yield Message(
+            "no_scores",
+            "{count:,} predictions have no score, and are kept at any threshold.",
+            count=without_score,
+        )
+
+
+def policy_cost(evaluation: RunEvaluation) -> Json:
+    """Count the documents and characters that leak only because some types are preserved."""
+    (overall,) = policy_cost_by(evaluation, None)
+    return overall | {"per_type": _policy_cost_by_type(evaluation)}
+
+
+def policy_cost_by(evaluation: RunEvaluation, field: str | None) -> list[Json]:
+    """Count, for each slice of a field, what leaks in redaction mode and not in detection mode."""
+    redaction, detection = evaluation.redaction, evaluation.detection
+    breakdown = evaluation.breakdown(field)
+    documents = breakdown.total(redaction.document_leaks & ~detection.document_leaks)
+    chars = breakdown.total(redaction.char_fn - detection.char_fn)
+    return [
+        {"documents": slice_documents, "chars": slice_chars}
+        for slice_documents, slice_chars in zip(documents, chars, strict=True)
+    ]
+
+
+def _policy_cost_by_type(evaluation: RunEvaluation) -> Json:
+    """Count, for each preserved type, what would stop leaking if that type alone were masked."""
+    index, redaction = evaluation.index, evaluation.redaction
+    preserved = evaluation.policy.kept & ~redaction.active
+    costs = {}
+    for code in distinct(index.predicted_type[preserved]):
+        has_type = preserved & (index.predicted_type == code)
+        if_masked = Outcomes(index, redaction.active | has_type)
+        costs[index.types[code]] = {
+            "predictions": int(Outcomes(index, has_type).counted.sum()),
+            "documents": int((redaction.document_leaks & ~if_masked.document_leaks).sum()),
+            "chars": int((redaction.char_fn - if_masked.char_fn).sum()),
+        }
+    return costs
 
 
 def describe_policy_cost(report: Json) -> str:
+    """Say how much more leaks because of the preserved types."""
     cost, modes = report["policy_cost"], report["modes"]
     if not cost["per_type"]:
         return "No kept prediction is preserved, so detection and redaction agree."
@@ -29,7 +161,50 @@ def describe_policy_cost(report: Json) -> str:
     )
 
 
+def policy_table(report: Json) -> Table:
+    """Tabulate the cost of each preserved type."""
+    rows = [
+        (name, f"{cost['predictions']:,}", f"{cost['documents']:,}", f"{cost['chars']:,}")
+        for name, cost in report["policy_cost"]["per_type"].items()
+    ]
+    return Table(("Preserved type", "Predictions", "Costs documents", "Costs characters"), rows)
+
+
+def accepted_band(evaluation: RunEvaluation) -> Outcomes:
+    """Return the outcomes of the predictions that skip review, as preserved ones always do."""
+    policy = evaluation.policy
+    return evaluation.outcomes_of(evaluation.outcomes.active & (policy.accepted | ~policy.maskable))
+
+
+def in_review(evaluation: RunEvaluation, accepted: Outcomes) -> Mask:
+    """Mark the documents that a reviewer must open, whatever filters are set on the gold."""
+    by_document = evaluation.index.predictions.by_document
+    return by_document.sum(evaluation.outcomes.distinct) > by_document.sum(accepted.distinct)
+
+
+def review_band(evaluation: RunEvaluation) -> Json:
+    """Count the dropped, reviewed and accepted spans, and what would leak if nobody reviewed."""
+    accepted, documents = accepted_band(evaluation), evaluation.index.size
+    kept_spans = int(evaluation.outcomes.distinct.sum())
+    accepted_spans = int(accepted.distinct.sum())
+    review_documents = int(in_review(evaluation, accepted).sum())
+    leaking_without_review = int(accepted.document_leaks.sum())
+    precision = ratio(accepted.typed_tp.sum(), accepted.counted.sum())
+    return {
+        "dropped_spans": int(evaluation.at_threshold_zero.distinct.sum()) - kept_spans,
+        "review_spans": kept_spans - accepted_spans,
+        "accepted_spans": accepted_spans,
+        "review_documents": review_documents,
+        "review_documents_per_thousand": 1000 * review_documents / documents,
+        "accepted_precision": precision if evaluation.index.has_types else None,
+        "accepted_coverage": ratio(accepted_spans, kept_spans),
+        "leaking_if_released": leaking_without_review,
+        "leakage_rate_if_released": leaking_without_review / documents,
+    }
+
+
 def describe_review(band: Json) -> str:
+    """Say how much goes to review, given the result of `review_band`."""
     return (
         f"{counted(band['review_spans'], 'span')} to review, in "
         f"{band['review_documents_per_thousand']:.4g} documents per thousand. The accepted band "
@@ -37,121 +212,3 @@ def describe_review(band: Json) -> str:
         f"{percent(band['accepted_precision'])} typed precision. Released unreviewed, "
         f"{counted(band['leaking_if_released'], 'document')} would leak."
     )
-
-
-def describe_thresholds(contract: Json) -> str:
-    return _levels("threshold", contract["threshold"], contract["type_thresholds"])
-
-
-def describe_contract(contract: Json, *, with_policy: bool = True) -> str:
-    terms = [describe_thresholds(contract)]
-    if contract["accept"] is not None or contract["type_accepts"]:
-        terms.append(_levels("accept", contract["accept"] or 0, contract["type_accepts"]))
-    if with_policy:
-        terms.append(f"preserves {', '.join(contract['preserve']) or 'nothing'}")
-    if contract["calibrator"]:
-        terms.append(f"{contract['calibrator']['method']} calibrator")
-    return (
-        f"Contract {contract['id']}: {'; '.join(terms)}. {describe_calibrator(contract)}".rstrip()
-    )
-
-
-def describe_calibrator(contract: Json) -> str:
-    """What the calibrator was fitted on, and what the thresholds are in the model's own scores."""
-    if not contract["calibrator"]:
-        return ""
-    fit = {key: value for origin in contract["fitted_on"] for key, value in origin.items()}
-    right = "overlap gold" if fit.get("correct") == "overlap" else "match in type, start and end"
-    only = f", fitted only on {fit['filters']}" if fit.get("filters") else ""
-    fitted = Calibrator.from_dict(contract["calibrator"])
-    raw = [describe_raw_threshold(fitted, contract["threshold"])] + [
-        f"{name} {describe_raw_threshold(fitted, own)}"
-        for name, own in contract["type_thresholds"].items()
-    ]
-    meaning = f"Its levels are calibrated scores: the chance to {right}{only}."
-    return f"{meaning} Calibrated {'; '.join(raw)}."
-
-
-def describe_raw_threshold(fitted: Calibrator, threshold: float) -> str:
-    raw = fitted.raw_score(threshold)
-    return f"{level(threshold)} is " + (
-        "above every score" if raw is None else f"raw score {raw:g}"
-    )
-
-
-def _levels(name: str, default: float, by_type: Mapping[str, float]) -> str:
-    own = ", ".join(f"{entity_type} {level(value)}" for entity_type, value in by_type.items())
-    return f"{name} {level(default)}" + (f" ({own})" if own else "")
-
-
-def policy_table(report: Json) -> Table:
-    rows = [
-        (name, f"{of['predictions']:,}", f"{of['documents']:,}", f"{of['chars']:,}")
-        for name, of in report["policy_cost"]["per_type"].items()
-    ]
-    return Table(("Preserved type", "Predictions", "Costs documents", "Costs characters"), rows)
-
-
-def policy_cost(evaluation: RunEvaluation) -> Json:
-    return policy_cost_by(evaluation, None)[0] | {"per_type": _policy_cost_by_type(evaluation)}
-
-
-def policy_cost_by(evaluation: RunEvaluation, field: str | None) -> list[Json]:
-    """What leaks in redaction mode and not in detection mode, in each slice."""
-    redaction, detection, breakdown = (
-        evaluation.redaction,
-        evaluation.detection,
-        evaluation.breakdown(field),
-    )
-    documents = breakdown.total(redaction.document_leaks & ~detection.document_leaks)
-    chars = breakdown.total(redaction.char_fn - detection.char_fn)
-    return [{"documents": d, "chars": c} for d, c in zip(documents, chars, strict=True)]
-
-
-def _policy_cost_by_type(evaluation: RunEvaluation) -> Json:
-    """For each type left visible: what would stop leaking if that type alone were masked."""
-    index, redaction = evaluation.index, evaluation.redaction
-    visible = evaluation.policy.kept & ~redaction.active
-    costs = {}
-    for code in distinct(index.predicted_type[visible]):
-        of_type = visible & (index.predicted_type == code)
-        masked = Outcomes(index, redaction.active | of_type)
-        costs[index.types[code]] = {
-            "predictions": int(Outcomes(index, of_type).counted.sum()),
-            "documents": int((redaction.document_leaks & ~masked.document_leaks).sum()),
-            "chars": int((redaction.char_fn - masked.char_fn).sum()),
-        }
-    return costs
-
-
-def accepted_band(evaluation: RunEvaluation) -> Outcomes:
-    """What counts without review. A preserved prediction is never reviewed, in either mode."""
-    policy = evaluation.policy
-    return evaluation.outcomes_of(evaluation.outcomes.active & (policy.accepted | ~policy.maskable))
-
-
-def in_review(evaluation: RunEvaluation, accepted: Outcomes) -> Mask:
-    """The documents that a reviewer must open. No filter on the gold spares them one."""
-    by_document = evaluation.index.predictions.by_document
-    return by_document.sum(evaluation.outcomes.distinct) > by_document.sum(accepted.distinct)
-
-
-def review_band(evaluation: RunEvaluation) -> Json:
-    """The three bands, the load on reviewers, and the leakage if nobody reviews."""
-    accepted = accepted_band(evaluation)
-    kept_spans, accepted_spans = (int(o.distinct.sum()) for o in (evaluation.outcomes, accepted))
-    documents = int(in_review(evaluation, accepted).sum())
-    released = int(accepted.document_leaks.sum())
-    return {
-        "dropped_spans": int(evaluation.floor.distinct.sum()) - kept_spans,
-        "review_spans": kept_spans - accepted_spans,
-        "accepted_spans": accepted_spans,
-        "review_documents": documents,
-        "review_documents_per_thousand": 1000 * documents / evaluation.index.size,
-        "accepted_precision": ratio(
-            accepted.typed_tp.sum(), accepted.has_types * accepted.counted.sum()
-        ),
-        "accepted_coverage": ratio(accepted_spans, kept_spans),
-        "leaking_if_released": released,
-        "leakage_rate_if_released": released / evaluation.index.size,
-    }

@@ -1,4 +1,4 @@
-"""Exact figures at every value of one threshold, with the rest of the contract held still."""
+"""Compute exact figures at every value of one threshold, with the rest of the contract fixed."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ if TYPE_CHECKING:
 
 
 class Steps:
-    """How many items, or how much weight, a threshold keeps: those with score >= threshold."""
+    """Items sorted by score, so that those on either side of any threshold can be counted.
+
+    With `weights`, each item counts for its weight.
+    """
 
     def __init__(self, scores: Floats, weights: Ints | None = None) -> None:
         if weights is None:
@@ -31,15 +34,20 @@ class Steps:
             self.scores, self._below = scores[order], running_total(weights[order])
 
     def lost(self, thresholds: Floats) -> Ints:
+        """Count the items whose score is below each threshold."""
         return self._below[np.searchsorted(self.scores, thresholds)]
 
     def kept(self, thresholds: Floats) -> Ints:
+        """Count the items whose score is at or above each threshold."""
         kept: Ints = self._below[-1] - self.lost(thresholds)
         return kept
 
 
 class Sweep:
-    """`scores` are +inf for a prediction that stays whatever the threshold, -inf for one out."""
+    """The figures of an evaluation as a function of one threshold.
+
+    `scores` is +inf for a prediction that every threshold keeps, and -inf for one that none does.
+    """
 
     def __init__(self, index: Index, scores: Floats) -> None:
         self._index = index
@@ -47,44 +55,52 @@ class Sweep:
 
     @cached
     def cover_scores(self) -> Floats:
-        """A document leaks exactly when the threshold is above its cover score."""
+        """Return the highest threshold at which each document does not leak."""
         return self._index.segments.cover_scores(self._scores)
 
     @cached
     def documents(self) -> Steps:
+        """Return the documents by cover score, so that those lost at a threshold are those that leak."""
         return Steps(self.cover_scores)
 
     @cached
     def over_redaction(self) -> Steps:
+        """Return the characters outside the gold, by the highest score that masks them."""
         return Steps(*self._index.segments.best_outside_gold(self._scores))
 
     @cached
     def spans(self) -> tuple[Steps, Steps, Steps]:
-        """Each distinct span once: all, the right ones, and those that match gold that counts."""
+        """Return the distinct predictions: all, the correct ones, and those that count for recall."""
         index = self._index
         best = np.where(index.judged, self._scores, -np.inf)
         rows = np.flatnonzero(~index.is_copy)
         if index.has_copies:
             best = np.maximum.reduceat(best, rows)
-        right = Steps(best[index.is_correct[rows]])
-        found = Steps(best[index.typed_match[rows] >= 0]) if index.scope.identifier else right
-        return Steps(best), right, found
+        correct = Steps(best[index.is_correct[rows]])
+        found = Steps(best[index.typed_match[rows] >= 0]) if index.scope.identifier else correct
+        return Steps(best), correct, found
 
     @cached
     def thresholds(self) -> Floats:
+        """Return every threshold at which a figure can change, together with 0 and 1."""
         return _with_ends(self._scores)
 
     def leakage_curve(self) -> pd.DataFrame:
+        """Tabulate leakage at every threshold where it changes."""
         thresholds = _with_ends(self.cover_scores)
         return frame({"threshold": thresholds} | self._leakage(thresholds))
 
     def curve(self, points: int | None = None) -> pd.DataFrame:
-        """A row holds from just above the threshold before it, up to its own."""
+        """Tabulate the figures at every threshold, or at about `points` of them.
+
+        A row holds from just above the previous row's threshold up to its own.
+        """
         return frame(self._figures(self.thresholds if points is None else self._thinned(points)))
 
     def at(self, threshold: float) -> Json:
-        """One row, in a time that hardly grows with the run. An undefined ratio is None."""
-        row = {name: of.item() for name, of in self._figures(np.array([threshold])).items()}
+        """Return one row of `curve` quickly enough for a slider, with None for an undefined ratio."""
+        figures = self._figures(np.array([threshold]))
+        row = {name: values.item() for name, values in figures.items()}
         return {name: None if np.isnan(value) else value for name, value in row.items()}
 
     def _figures(self, thresholds: Floats) -> dict[str, Ints | Floats]:
@@ -94,8 +110,8 @@ class Sweep:
             **self._leakage(thresholds),
             "over_redacted_chars": self.over_redaction.kept(thresholds),
             "predicted_spans": predicted,
-            "typed_precision": ratios(correct, self._index.has_types * predicted),
-            "typed_recall": ratios(found, self._index.has_types * len(self._index.gold)),
+            "typed_precision": _typed_ratios(self._index, correct, predicted),
+            "typed_recall": _typed_ratios(self._index, found, len(self._index.gold)),
         }
 
     def _leakage(self, thresholds: Floats) -> dict[str, Ints | Floats]:
@@ -103,61 +119,73 @@ class Sweep:
         return {"leaking_documents": leaking, "leakage_rate": leaking / len(self.cover_scores)}
 
     def _thinned(self, points: int) -> Floats:
-        """Exact points, spread along the axis and where leakage and precision move."""
+        """Choose thresholds that are spread evenly, and also where leakage and precision change."""
         every = self.thresholds
         if len(every) <= points:
             return every
         evenly = every[np.searchsorted(every, np.linspace(0, 1, points // 2))]
-        steps = _with_ends(self.cover_scores)
-        ranked = [of[np.linspace(0, len(of) - 1, points // 4).astype(int)] for of in (every, steps)]
-        return distinct(np.concatenate([evenly, *ranked]))
+        by_precision = _evenly_ranked(every, points // 4)
+        by_leakage = _evenly_ranked(_with_ends(self.cover_scores), points // 4)
+        return distinct(np.concatenate([evenly, by_precision, by_leakage]))
 
 
 def sweep(evaluation: RunEvaluation, entity_type: str | None = None) -> Sweep:
-    """Move one type's threshold, or with None the default one."""
+    """Return the sweep of one type's threshold, or of the default threshold if no type is given."""
     if entity_type is not None:
         validate_choice(entity_type, evaluation.index.predicted_types, "predicted type")
     contract = evaluation.contract
     if entity_type is None:
-        held_still = contract.replace(threshold=0.0)
+        other_settings = contract.replace(threshold=0.0)
     else:
-        held_still = contract.replace(type_thresholds={**contract.type_thresholds, entity_type: 0})
+        other_settings = contract.replace(type_thresholds={**contract.type_thresholds, entity_type: 0})
 
     def build() -> Sweep:
-        at_zero = evaluation.under(held_still)
+        at_zero = evaluation.under(other_settings)
         scores = np.where(at_zero.policy.governed_by(entity_type), evaluation.policy.scores, np.inf)
         scores[~at_zero.outcomes.active] = -np.inf
         return Sweep(evaluation.index, scores)
 
-    key = ("sweep", evaluation.mode, entity_type, settings_hash(held_still))
+    key = ("sweep", evaluation.mode, entity_type, settings_hash(other_settings))
     return evaluation.index.memo.get(key, build)
 
 
 def acceptance_curve(evaluation: RunEvaluation, points: int | None = None) -> pd.DataFrame:
-    """Among the kept predictions: precision, coverage and review load at each accept level."""
+    """Tabulate the precision, coverage and review load of each possible review threshold."""
     index, outcomes, policy = evaluation.index, evaluation.outcomes, evaluation.policy
-    # What is preserved is never reviewed.
+    # A preserved prediction is never reviewed, so it is accepted at every threshold.
     scores = np.where(outcomes.active & policy.maskable, policy.scores, np.inf)
-    if index.has_copies:  # a span is accepted as soon as one of its copies is
+    if index.has_copies:
+        # A span is accepted as soon as one of its copies is.
         first = np.flatnonzero(~index.is_copy)
         best = np.maximum.reduceat(np.where(outcomes.active, scores, -np.inf), first)
         scores = np.where(outcomes.distinct, best[np.cumsum(~index.is_copy) - 1], np.inf)
     spans = Steps(scores[outcomes.distinct])
     levels = _with_ends(spans.scores)
     if points is not None and len(levels) > points:
-        levels = levels[np.linspace(0, len(levels) - 1, points).astype(int)]
-    judged, right = (Steps(scores[outcomes.counted & of]) for of in (True, index.is_correct))
-    lowest = index.predictions.by_document.minimum(scores, empty=np.inf)
+        levels = _evenly_ranked(levels, points)
+    judged = Steps(scores[outcomes.counted])
+    correct = Steps(scores[outcomes.counted & index.is_correct])
+    lowest_by_document = index.predictions.by_document.minimum(scores, empty=np.inf)
     return frame(
         {
             "accept": levels,
             "coverage": ratios(spans.kept(levels), len(spans.scores)),
-            "precision": ratios(right.kept(levels), index.has_types * judged.kept(levels)),
+            "precision": _typed_ratios(index, correct.kept(levels), judged.kept(levels)),
             "review_spans": spans.lost(levels),
-            "review_documents_per_thousand": 1000 * Steps(lowest).lost(levels) / index.size,
+            "review_documents_per_thousand": 1000 * Steps(lowest_by_document).lost(levels) / index.size,
         }
     )
 
 
+def _typed_ratios(index: Index, numerator: Ints, denominator: Ints | int) -> Floats:
+    """Divide, or return NaN throughout if the predictions have no types."""
+    return ratios(numerator, denominator) if index.has_types else np.full(len(numerator), np.nan)
+
+
+def _evenly_ranked(values: Floats, count: int) -> Floats:
+    return values[np.linspace(0, len(values) - 1, count).astype(int)]
+
+
 def _with_ends(scores: Floats) -> Floats:
+    """Return the distinct finite scores in order, together with 0 and 1."""
     return distinct(np.concatenate([[0.0, 1.0], scores[np.isfinite(scores)]]))

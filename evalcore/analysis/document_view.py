@@ -1,247 +1,115 @@
-"""One document with its gold and predicted spans marked."""
+"""Show one document with its gold and predicted spans marked. The HTML is in document.html."""
 
 from __future__ import annotations
 
-import html
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalcore.analysis.frames import table
-from evalcore.analysis.leaks import CAUSES, span_causes
+from evalcore.analysis.leaks import CAUSE_MEANINGS, CAUSES, span_causes
 from evalcore.characters import unscored_characters
 from evalcore.core.contract import DECISIONS
-from evalcore.display import AMBER, GREY, SKY, Table, counted, decimal, escaped
+from evalcore.display import Table, counted, decimal, render_html
 from evalcore.errors import InputError, printable, quoted
 from evalcore.files import Json
 from evalcore.run.data import RunEvaluation
+from evalcore.run.source import Moved, delivered_text, texts_of
+from evalcore.run.tables import REWRITTEN
 
 if TYPE_CHECKING:
     import pandas as pd
 
+_TEMPLATE = "document.html"
+_EXCERPT_CHARS = 3000
+_MAX_WORD_CHARS = 40
+_MAX_SPANS_PER_SEGMENT = 8
+_MAX_TYPES_NAMED = 3
+_MAX_TABLE_ROWS = 50
+
 
 @dataclass(frozen=True)
 class Mark:
-    """A gold or predicted span, as a document's view draws it."""
+    """A gold or predicted span of one document, and what became of it."""
 
-    side: str  # "gold" or "predicted"
+    side: str  # This is "gold" or "predicted".
     type: str
     start: int
     end: int
-    parts: tuple[tuple[int, int], ...]  # its fragments; none for a string not found in the text
-    outcome: str  # gold: "masked" or a cause; predicted: the contract's decision
+    parts: tuple[tuple[int, int], ...]  # A predicted string that is not in the text has none.
+    outcome: str  # For gold this is "masked" or a cause, and otherwise the contract's decision.
     score: float | None = None
     leaked_chars: int = 0
-    masks: bool = False  # whether this prediction counts as a mask in this mode
-    hides: bool = False  # whether it really is one: detection mode also counts preserved spans
+    masks: bool = False  # This says whether the prediction counts as a mask in the current mode.
+    hides: bool = False  # This says whether production masks it, which a preserved type is not.
 
 
-def row_of(evaluation: RunEvaluation, document_id: object) -> int:
-    row = int(pc.index(evaluation.index.ids, pa.scalar(str(document_id))).as_py())
-    if row < 0:
-        filtered = " under these filters" if evaluation.index.scope.describe() else ""
-        raise InputError(f"This run has no document {quoted(document_id)}{filtered}.")
-    return row
+class _Segment(NamedTuple):
+    """The text between two span boundaries, and how the template draws it."""
 
-
-def spans_of(evaluation: RunEvaluation, document: int) -> list[Mark]:
-    index, policy, cause = evaluation.index, evaluation.policy, span_causes(evaluation)
-    spans = []
-    first, after = index.gold.by_document.offsets[document : document + 2]
-    for row, stored in enumerate(index.gold.table[first:after].to_pylist(), first):
-        outcome = CAUSES[cause[row]] if cause[row] >= 0 else "masked"
-        leaked = int(evaluation.outcomes.leaked_chars[row])
-        spans.append(Mark("gold", *_placed(stored), outcome, leaked_chars=leaked))
-    first, after = index.predictions.by_document.offsets[document : document + 2]
-    decisions = policy.decisions(slice(first, after))
-    for row, stored in enumerate(index.predictions.table[first:after].to_pylist(), first):
-        decision = DECISIONS[decisions[row - first]]
-        score = float(policy.scores[row]) if np.isfinite(policy.scores[row]) else None
-        masks, hides = (bool(of.active[row]) for of in (evaluation.outcomes, evaluation.redaction))
-        spans.append(Mark("predicted", *_placed(stored), decision, score, masks=masks, hides=hides))
-    return sorted(spans, key=lambda span: (span.start, span.side, -span.end))
-
-
-def _placed(stored: Json) -> tuple[str, int, int, tuple[tuple[int, int], ...]]:
-    parts = stored.get("fragments") or ([stored] if stored["start"] >= 0 else [])
-    bounds = tuple((part["start"], part["end"]) for part in parts)
-    return stored["type"], stored["start"], stored["end"], bounds
-
-
-def delivered_pieces(
-    original: str,
-    gold: list[Mark],
-    delivered: str,
-    start: int,
-    end: int,
-    ignored: Iterable[tuple[int, int]],
-) -> Iterator[tuple[str, str]]:
-    """What stands for `original[start:end]`. A piece is "masked", "leaked", "new" or ""."""
-    from evalcore.read.redacted.masks import Survival
-    from evalcore.read.redacted.words import BLANK
-
-    found = Survival(original, [(s.start, s.end, s.type) for s in gold], delivered)
-    aligned, delivered = found.aligned, found.delivered
-    a, b, twins = aligned.a, aligned.b, aligned.twins()
-    leaking = {i for span in gold if span.leaked_chars for i in a.words_in(span.start, span.end)}
-    leaking -= {i for word in ignored for i in a.words_in(*word)}
-    leaked_words = {a.keys[i] for i in leaking}
-    before = [b.ends[j] for j, i in twins.items() if a.ends[i] <= start]
-    after = [b.starts[j] for j, i in twins.items() if a.starts[i] >= end]
-    done, last = max(before, default=0), min(after, default=len(delivered))
-
-    def kind_of(j: int) -> str:
-        if j in twins:
-            return "leaked" if twins[j] in leaking else ""
-        if b.keys[j].startswith(BLANK):
-            return "masked"
-        return "leaked" if b.keys[j] in leaked_words else "new"
-
-    for kind, group in groupby(b.touching(done, last), kind_of):
-        tokens = list(group)
-        first, after_last = b.starts[tokens[0]], b.ends[tokens[-1]]
-        yield delivered[done:first], ""
-        yield delivered[first:after_last], kind
-        done = after_last
-    if done < last:
-        yield delivered[done:last], ""
-
-
-WINDOW = 3000
-
-_GOLD = "text-decoration:underline {} 2px;text-underline-offset:4px;"
-_PREDICTED = f"background:{SKY}{{}};"
-_UNUSED = f"outline:1px dashed {GREY};"
-_LEAKED = "background:#B84A00;color:#fff;font-weight:700;"
-_FOCUS = f"box-shadow:0 -3px 0 {AMBER},0 3px 0 {AMBER};"
-_LABEL = "font:600 0.62em sans-serif;margin:0 0.25em;user-select:none;opacity:0.8;"
-_CAUSE = (
-    "font:600 0.75em sans-serif;margin:0 0.3em;padding:0 0.35em;user-select:none;"
-    "white-space:nowrap;border:1px solid #D55E00;border-radius:4px;"
-)
-_TEXT = "white-space:pre-wrap;unicode-bidi:plaintext;overflow-wrap:anywhere;line-height:2;"
-_MOST_IN_TOOLTIP = 8
-_MOST_NAMED = 3
-_MOST_ROWS = 50
-_CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
-
-CAUSE_MEANINGS = dict(
-    zip(
-        CAUSES,
-        (
-            "it was found, but under a type that is left visible",
-            "it was found, but with too low a score",
-            "the model stopped reading before its end",
-            "predictions cover only part of it",
-            "no prediction touches it",
-            "it is masked here, but stands elsewhere in the delivered text",
-        ),
-        strict=True,
-    )
-)
-_STYLES = {
-    "leaked": _LEAKED,
-    "gold": _GOLD.format("solid"),
-    "nested gold": _GOLD.format("double"),
-    "masked": _PREDICTED.format("55"),
-}
-_DELIVERED = _STYLES | {"new": _UNUSED}
-_PANES = "display:grid;grid-template-columns:repeat(auto-fit,minmax(18rem,1fr));gap:1.5rem"
-
-
-def _legend(styles: dict[str, str]) -> str:
-    return " &nbsp; ".join(
-        f'<span style="{style}padding:1px 4px;white-space:nowrap">{name}</span>'
-        for name, style in styles.items()
-    )
-
-
-LEGEND = _legend(_STYLES | {"predicted, but dropped or preserved": _UNUSED})
-_DELIVERED_LEGEND = _legend(_STYLES | {"not in the original here": _UNUSED})
+    texts: list[tuple[str, bool]]  # Each piece of the text comes with whether it leaks.
+    styles: list[str]
+    tooltip: list[str]
+    ending_gold: list[Mark]  # The labels of these spans follow the text.
 
 
 @dataclass(frozen=True, repr=False)
 class Document:
-    """Made by `Evaluation.document`. `text` is None unless it was asked for."""
+    """One document's spans, as `Evaluation.document` returns them.
+
+    `text` is None unless it was asked for. `delivered` is the model's redacted text, if that was
+    scored and text was asked for, and `rewritten` says how it differs from a plain redaction.
+    `window_end` is the offset at which a model with a limited context stopped reading.
+    """
 
     id: str
     language: str
     length: int
     leaked_chars: int
-    window_end: int | None  # where a truncated model stopped reading
-    _unscored: str
+    window_end: int | None
+    _unscored: str  # This names the run's set of unscored characters.
     marks: list[Mark]
     text: str | None
-    _ignored: tuple[tuple[int, int], ...] = ()  # words that are unscored where they stand
-    _other_leaks: int = 0  # those that `only` left out
-    delivered: str | None = None  # the redacted text, where that was scored and text is asked for
-    rewritten: str | None = None  # how that is more than a redaction
+    _ignored_words: tuple[tuple[int, int], ...] = ()
+    _hidden_leaks: int = 0  # This counts the leaking spans that `only` left out.
+    delivered: str | None = None
+    rewritten: str | None = None
 
     def spans(self) -> pd.DataFrame:
-        """Gold and predicted spans in text order, with what became of each. Never any text."""
+        """Return the gold and predicted spans in text order, with their outcomes and no text."""
         columns = ("side", "type", "start", "end", "score", "outcome", "leaked_chars")
         return table([[getattr(span, name) for name in columns] for span in self.marks], columns)
 
-    def __repr__(self) -> str:
-        return f"{printable(self.headline())}\n\n{self._table().to_text()}"
-
-    def _repr_html_(self) -> str:
-        body = self._table().to_html()
-        if self.text is not None:
-            window = self.window_at(self._first_leak())
-            marked = self.marked(*window)
-            body = (
-                f"<p>{LEGEND}</p>{marked}"
-                if self.delivered is None
-                else self.beside(marked, *window)
-            )
-        headline = f"<p><strong>{escaped(self.headline())}</strong></p>"
-        return f'<div class="tex2jax_ignore mathjax_ignore">{headline}{body}</div>'
-
     def headline(self) -> str:
-        caveat = f" Its delivered text is {self.rewritten}, so more may leak than is seen."
-        return self._finding() + (caveat if self.rewritten else "")
-
-    def _finding(self) -> str:
-        leaks = self._leaks()
-        if self._other_leaks:
-            total = counted(len(leaks) + self._other_leaks, "leaking gold span")
-            return f"{self.id} has {total}. Shown: the {len(leaks):,} of this cause and type."
-        if not leaks:
-            gold = sum(span.side == "gold" for span in self.marks)
-            return f"{self.id} does not leak: {counted(gold, 'gold span')}, none left visible."
-        names = list(dict.fromkeys(span.type for span in leaks))
-        more = len(names) - _MOST_NAMED
-        types = ", ".join(names[:_MOST_NAMED]) + f" and {more} more" * (more > 0)
-        return (
-            f"{self.id} leaks {counted(self.leaked_chars, 'character')} in "
-            f"{counted(len(leaks), 'gold span')} ({types})."
-        )
+        """Say what leaks in this document."""
+        headline = self._describe_leaks()
+        if self.rewritten:
+            headline += f" Its redacted text is {self.rewritten}, so more may leak than is seen."
+        return headline
 
     def only(self, causes: Collection[str], types: Collection[str]) -> Document:
-        """The leaks of these causes and types, and the predictions on them. Empty means any."""
+        """Keep the leaks of these causes and types, and the predictions that overlap them.
+
+        An empty collection does not filter.
+        """
         if not (causes or types):
             return self
-        leaks = [
-            span
-            for span in self._leaks()
-            if (not causes or span.outcome in causes) and (not types or span.type in types)
-        ]
-        held = bytearray(self.length)
-        for span in leaks:
-            held[span.start : span.end] = b"\1" * (span.end - span.start)
-        touching = [s for s in self.marks if s.side != "gold" and any(held[s.start : s.end])]
-        marks = sorted(leaks + touching, key=lambda span: span.start)
-        return replace(self, marks=marks, _other_leaks=len(self._leaks()) - len(leaks))
+        leaks = self._leaks()
+        if causes:
+            leaks = [span for span in leaks if span.outcome in causes]
+        if types:
+            leaks = [span for span in leaks if span.type in types]
+        marks = sorted(leaks + self._predictions_on(leaks), key=lambda span: span.start)
+        return replace(self, marks=marks, _hidden_leaks=len(self._leaks()) - len(leaks))
 
     def explained(self, offset: int) -> list[str]:
-        """Why each gold span that starts here leaks."""
+        """Explain why each leaking gold span that starts at this offset leaks."""
         return [
             f"{span.type} at {span.start:,}-{span.end:,}, {span.outcome}: "
             f"{CAUSE_MEANINGS[span.outcome]}."
@@ -249,135 +117,247 @@ class Document:
             if span.start == offset
         ]
 
+    def window_at(self, offset: int) -> tuple[int, int]:
+        """Return the bounds of the excerpt to show. In a long text it starts before the offset."""
+        is_short = self.length <= _EXCERPT_CHARS // 2
+        start = 0 if is_short else max(0, offset - _EXCERPT_CHARS // 10)
+        if start and self.text:
+            earliest = max(0, start - _MAX_WORD_CHARS)
+            last_space = max(self.text.rfind(space, earliest, start) for space in " \n")
+            if last_space >= 0:
+                start = last_space + 1
+        return start, min(self.length, start + _EXCERPT_CHARS)
+
+    def marked(self, start: int, end: int, focus: int | None = None) -> str:
+        """Return an excerpt as HTML with every span marked, highlighting a leak at `focus`."""
+        segments = self._segments(start, end, focus)
+        return render_html(_TEMPLATE, "marked", segments, focus, start, self.length - end)
+
+    def as_received(self, start: int, end: int) -> str:
+        """Return an excerpt as HTML after masking, with each mask as its type in brackets."""
+        if self.delivered is not None:
+            pieces = self._redacted_pieces(start, end)
+            return render_html(_TEMPLATE, "redacted", pieces, start, self.length - end)
+        return render_html(
+            _TEMPLATE, "masked", self._masked_pieces(start, end), start, self.length - end
+        )
+
+    def beside(self, marked: str, start: int, end: int) -> str:
+        """Add a legend to the HTML from `marked`, and any redacted text of that excerpt beside it."""
+        if self.delivered is None:
+            return render_html(_TEMPLATE, "with_legend", marked)
+        return render_html(_TEMPLATE, "side_by_side", marked, self.as_received(start, end))
+
+    def __repr__(self) -> str:
+        return f"{printable(self.headline())}\n\n{self._table().to_text()}"
+
+    def _repr_html_(self) -> str:
+        if self.text is None:
+            body = self._table().to_html()
+        else:
+            first_leak = next((span.start for span in self._leaks()), 0)
+            start, end = self.window_at(first_leak)
+            body = self.beside(self.marked(start, end), start, end)
+        return render_html(_TEMPLATE, "notebook_cell", self.headline(), body)
+
     def _leaks(self) -> list[Mark]:
         return [span for span in self.marks if span.leaked_chars]
 
-    def _first_leak(self) -> int:
-        return next((span.start for span in self._leaks()), 0)
+    def _predictions_on(self, gold: list[Mark]) -> list[Mark]:
+        covered = np.zeros(self.length, dtype=bool)
+        for span in gold:
+            covered[span.start : span.end] = True
+        predictions = [span for span in self.marks if span.side != "gold"]
+        return [span for span in predictions if covered[span.start : span.end].any()]
 
-    def window_at(self, offset: int) -> tuple[int, int]:
-        """All of a short document; of a long one, a stretch that opens just before the offset."""
-        start = 0 if self.length <= WINDOW // 2 else max(0, offset - WINDOW // 10)
-        if start and self.text:
-            start = (
-                max(self.text.rfind(space, max(0, start - 40), start) for space in " \n") + 1
-                or start
-            )
-        return start, min(self.length, start + WINDOW)
+    def _describe_leaks(self) -> str:
+        leaks = self._leaks()
+        if self._hidden_leaks:
+            total = counted(len(leaks) + self._hidden_leaks, "leaking gold span")
+            return f"{self.id} has {total}. Shown: the {len(leaks):,} of this cause and type."
+        if not leaks:
+            gold = sum(span.side == "gold" for span in self.marks)
+            return f"{self.id} does not leak: {counted(gold, 'gold span')}, none left visible."
+        types = list(dict.fromkeys(span.type for span in leaks))
+        named = ", ".join(types[:_MAX_TYPES_NAMED])
+        if len(types) > _MAX_TYPES_NAMED:
+            named += f" and {len(types) - _MAX_TYPES_NAMED} more"
+        return (
+            f"{self.id} leaks {counted(self.leaked_chars, 'character')} in "
+            f"{counted(len(leaks), 'gold span')} ({named})."
+        )
 
     def _table(self) -> Table:
-        spans = sorted(self.marks, key=lambda span: not span.leaked_chars)[:_MOST_ROWS]
+        """Return the spans as a table, with the leaking ones first."""
+        shown = sorted(self.marks, key=lambda span: not span.leaked_chars)[:_MAX_TABLE_ROWS]
         rows = [
-            (s.side, s.type, str(s.start), str(s.end), decimal(s.score), s.outcome) for s in spans
+            (span.side, span.type, str(span.start), str(span.end), decimal(span.score), span.outcome)
+            for span in shown
         ]
-        if more := len(self.marks) - len(spans):
+        if more := len(self.marks) - len(shown):
             rows.append((f"({more:,} more)", "", "", "", "", ""))
         return Table(("Side", "Type", "Start", "End", "Score", "Outcome"), rows)
 
-    def marked(self, start: int, end: int, focus: int | None = None) -> str:
-        """Flat spans, cut at every boundary, so that nesting and crossing need no special case."""
-        unscored = re.compile(f"([{re.escape(unscored_characters(self._unscored))}]+)")
-        ignored = {at for low, high in self._ignored for at in range(low + 1, high + 1)}
-        parts = []
-        for piece, piece_end, spans in self._pieces(start, end):
-            gold = [span for span in spans if span.side == "gold"]
-            masks = sum(span.masks for span in spans)
-            style = _GOLD.format("double" if len(gold) > 1 else "solid") if gold else ""
-            if masks:
-                style += _PREDICTED.format("55" if masks == 1 else "80")
-            elif len(spans) > len(gold):
-                style += _UNUSED
-            if any(span.start == focus and span.leaked_chars for span in gold):
-                style += _FOCUS
-            title = "&#10;".join(escaped(_described(s)) for s in spans[:_MOST_IN_TOOLTIP])
-            exposed = bool(gold) and not masks and piece_end not in ignored
-            stretches = unscored.split(piece) if exposed else [piece]
-            for at, stretch in enumerate(stretches):
-                leaked = exposed and at % 2 == 0
-                marks = f' style="{style}{_LEAKED * leaked}" title="{title}"' if spans else ""
-                name = ' class="leaked"' if leaked else ""
-                parts.append(f"<span{name}{marks}>{_as_text(stretch)}</span>" if stretch else "")
-            for span in [span for span in gold if span.end == piece_end][:_MOST_IN_TOOLTIP]:
-                parts.append(_label(span, span.start == focus))
-        return self._framed(parts, start, end)
+    def _cut_at_boundaries(self, start: int, end: int) -> Iterator[tuple[str, int, list[Mark]]]:
+        """Yield the text between each two boundaries, its end, and the spans that cover it.
 
-    def as_received(self, start: int, end: int) -> str:
-        """What is left after masking. Each masked stretch becomes its type in brackets."""
-        if self.delivered is not None:
-            return self._as_delivered(start, end)
-        parts, was_masked = [], False
-        for piece, _, spans in self._pieces(start, end):
-            mask = next((span for span in spans if span.hides), None)
-            if not mask:
-                parts.append(_as_text(piece))
-            elif not was_masked:
-                parts.append(
-                    f'<span style="{_PREDICTED.format("55")}">[{escaped(mask.type)}]</span>'
-                )
-            was_masked = mask is not None
-        return self._framed(parts, start, end)
-
-    def beside(self, marked: str, start: int, end: int) -> str:
-        """The marked original, and the same stretch of the delivered text."""
-        panes = {"Original": marked, "Delivered": self._as_delivered(start, end)}
-        shown = "".join(
-            f"<div><strong>{title}</strong>{pane}</div>" for title, pane in panes.items()
-        )
-        legend = f'<p style="font-size:0.85rem">{_DELIVERED_LEGEND}</p>'
-        return f'{legend}<div class="panes" style="{_PANES}">{shown}</div>'
-
-    def _as_delivered(self, start: int, end: int) -> str:
-        # the aligner loads slowly
-
-        gold = [span for span in self.marks if span.side == "gold"]
-        parts = [
-            f'<span class="{kind}" style="{_DELIVERED[kind]}">{_as_text(text)}</span>'
-            if kind
-            else _as_text(text)
-            for text, kind in delivered_pieces(
-                self.text or "", gold, self.delivered or "", start, end, self._ignored
-            )
-        ]
-        return self._framed(parts or ["<em>(empty)</em>"], start, end)
-
-    def _pieces(self, start: int, end: int) -> Iterator[tuple[str, int, list[Mark]]]:
-        """Each stretch between two boundaries, its end, and the spans that hold it."""
-        events: dict[int, list[tuple[int, bool]]] = {start: [], end: []}
-        events |= {at: [] for word in self._ignored for at in word if start < at < end}
+        Cutting at every boundary means that nested and crossing spans need no special case.
+        """
+        opening: dict[int, list[int]] = {}
+        closing: dict[int, list[int]] = {}
         for number, span in enumerate(self.marks):
             for low, high in span.parts:
-                if low < end and high > start:
-                    events.setdefault(max(low, start), []).append((number, True))
-                    events.setdefault(min(high, end), []).append((number, False))
-        open_spans: dict[int, Mark] = {}
-        for low, high in pairwise(sorted(events)):
-            for number, opens in events[low]:
-                if opens:
-                    open_spans[number] = self.marks[number]
-                else:
-                    del open_spans[number]
-            yield (self.text or "")[low:high], high, list(open_spans.values())
+                if max(low, start) < min(high, end):
+                    opening.setdefault(max(low, start), []).append(number)
+                    closing.setdefault(min(high, end), []).append(number)
+        word_edges = [edge for word in self._ignored_words for edge in word if start < edge < end]
+        covering: dict[int, Mark] = {}
+        for low, high in pairwise(sorted({start, end, *opening, *closing, *word_edges})):
+            for number in closing.get(low, ()):
+                covering.pop(number, None)
+            covering |= {number: self.marks[number] for number in opening.get(low, ())}
+            yield (self.text or "")[low:high], high, list(covering.values())
 
-    def _framed(self, parts: list[str], start: int, end: int) -> str:
-        def elided(characters: int, side: str) -> str:
-            note = f"[{counted(characters, 'character')} {side}]"
-            return f'<div style="opacity:0.75">{note}</div>' if characters else ""
+    def _segments(self, start: int, end: int, focus: int | None) -> Iterator[_Segment]:
+        unscored = re.compile(f"([{re.escape(unscored_characters(self._unscored))}]+)")
+        ignored_ends = {at for low, high in self._ignored_words for at in range(low + 1, high + 1)}
+        for text, text_end, spans in self._cut_at_boundaries(start, end):
+            gold = [span for span in spans if span.side == "gold"]
+            texts = [(text, False)]
+            if gold and not any(span.masks for span in spans) and text_end not in ignored_ends:
+                # Splitting on a group gives scored and unscored pieces in turn.
+                pieces = enumerate(unscored.split(text))
+                texts = [(piece, position % 2 == 0) for position, piece in pieces if piece]
+            yield _Segment(
+                texts,
+                _styles_of(spans, focus),
+                [_tooltip_line(span) for span in spans[:_MAX_SPANS_PER_SEGMENT]],
+                [span for span in gold if span.end == text_end][:_MAX_SPANS_PER_SEGMENT],
+            )
 
-        text = f'<div class="evalcore-text" style="{_TEXT}">{"".join(parts)}</div>'
-        return elided(start, "before") + text + elided(self.length - end, "after")
+    def _masked_pieces(self, start: int, end: int) -> Iterator[tuple[str, bool]]:
+        """Yield visible text with False, and the type of each run of masks with True."""
+        follows_a_mask = False
+        for text, _, spans in self._cut_at_boundaries(start, end):
+            mask = next((span for span in spans if span.hides), None)
+            if mask is None:
+                yield text, False
+            elif not follows_a_mask:
+                yield mask.type, True
+            follows_a_mask = mask is not None
+
+    def _redacted_pieces(self, start: int, end: int) -> Iterator[tuple[str, str]]:
+        """Yield the redacted text of an excerpt, in pieces of kind "masked", "leaked", "new" or ""."""
+        # The aligner is imported here because it loads slowly, and few commands need it.
+        from evalcore.read.redacted.comparison import TextComparison
+        from evalcore.read.redacted.words import BLANK
+
+        gold = [(span.start, span.end, span.type) for span in self.marks if span.side == "gold"]
+        comparison = TextComparison(self.text or "", gold, self.delivered or "")
+        text, alignment = comparison.redacted, comparison.alignment
+        original, redacted = alignment.original_words, alignment.redacted_words
+        # This maps each redacted word that was copied to its position among the original words.
+        copied_from = alignment.matched_tokens()
+        leaking = {word for span in self._leaks() for word in original.words_in(span.start, span.end)}
+        leaking -= {word for bounds in self._ignored_words for word in original.words_in(*bounds)}
+        leaking_spellings = {original.keys[word] for word in leaking}
+
+        def kind_of(word: int) -> str:
+            if word in copied_from:
+                return "leaked" if copied_from[word] in leaking else ""
+            if redacted.keys[word].startswith(BLANK):
+                return "masked"
+            return "leaked" if redacted.keys[word] in leaking_spellings else "new"
+
+        copies = copied_from.items()
+        before = [redacted.ends[copy] for copy, word in copies if original.ends[word] <= start]
+        after = [redacted.starts[copy] for copy, word in copies if original.starts[word] >= end]
+        position, stop = max(before, default=0), min(after, default=len(text))
+        for kind, group in groupby(redacted.touching(position, stop), kind_of):
+            words = list(group)
+            low, high = redacted.starts[words[0]], redacted.ends[words[-1]]
+            yield text[position:low], ""
+            yield text[low:high], kind
+            position = high
+        if position < stop:
+            yield text[position:stop], ""
 
 
-def _label(gold: Mark, focused: bool) -> str:
-    if not gold.leaked_chars:
-        return f'<sub style="{_LABEL}">{escaped(gold.type)}</sub>'
-    name = "cause focus" if focused else "cause"
-    return f'<span class="{name}" style="{_CAUSE}">{escaped(gold.type)}: {gold.outcome}</span>'
+def document_of(
+    evaluation: RunEvaluation, document_id: str | int, show_text: bool = False, source: Moved = ()
+) -> Document:
+    """Return the view of one document. Its text is read only if `show_text` is true."""
+    row, name, manifest = row_of(evaluation, document_id), str(document_id), evaluation.run.manifest
+    (stored,) = evaluation.index.tables.documents.slice(row, 1).to_pylist()
+    marks = [*_gold_marks(evaluation, row), *_predicted_marks(evaluation, row)]
+    return Document(
+        id=name,
+        language=stored["language"],
+        length=stored["length"],
+        leaked_chars=int(evaluation.outcomes.char_fn[row]),
+        window_end=stored["window_end"],
+        _unscored=manifest["rules"]["unscored"],
+        marks=sorted(marks, key=lambda span: (span.start, span.side, -span.end)),
+        text=texts_of(manifest, [name], source)[name] if show_text else None,
+        _ignored_words=tuple((word["start"], word["end"]) for word in stored.get("ignored", ())),
+        delivered=delivered_text(manifest, name, source) if show_text else None,
+        rewritten=stored.get(REWRITTEN),
+    )
 
 
-def _described(span: Mark) -> str:
+def row_of(evaluation: RunEvaluation, document_id: object) -> int:
+    """Return the row of the document with this id, or raise `InputError` if there is none."""
+    row = int(pc.index(evaluation.index.ids, pa.scalar(str(document_id))).as_py())
+    if row < 0:
+        filtered = " under these filters" if evaluation.index.scope.describe() else ""
+        raise InputError(f"This run has no document {quoted(document_id)}{filtered}.")
+    return row
+
+
+def _gold_marks(evaluation: RunEvaluation, document: int) -> Iterator[Mark]:
+    gold, causes = evaluation.index.gold, span_causes(evaluation)
+    first, stop = gold.by_document.offsets[document : document + 2]
+    for row, stored in enumerate(gold.table[first:stop].to_pylist(), first):
+        outcome = CAUSES[causes[row]] if causes[row] >= 0 else "masked"
+        leaked_chars = int(evaluation.outcomes.leaked_chars[row])
+        yield replace(_mark("gold", stored, outcome), leaked_chars=leaked_chars)
+
+
+def _predicted_marks(evaluation: RunEvaluation, document: int) -> Iterator[Mark]:
+    predictions, policy = evaluation.index.predictions, evaluation.policy
+    first, stop = predictions.by_document.offsets[document : document + 2]
+    decisions = policy.decisions(slice(first, stop))
+    for row, stored in enumerate(predictions.table[first:stop].to_pylist(), first):
+        yield replace(
+            _mark("predicted", stored, DECISIONS[decisions[row - first]]),
+            score=float(policy.scores[row]) if np.isfinite(policy.scores[row]) else None,
+            masks=bool(evaluation.outcomes.active[row]),
+            hides=bool(evaluation.redaction.active[row]),
+        )
+
+
+def _mark(side: str, stored: Json, outcome: str) -> Mark:
+    fragments = stored.get("fragments") or ([stored] if stored["start"] >= 0 else [])
+    parts = tuple((fragment["start"], fragment["end"]) for fragment in fragments)
+    return Mark(side, stored["type"], stored["start"], stored["end"], parts, outcome)
+
+
+def _styles_of(spans: list[Mark], focus: int | None) -> list[str]:
+    """Return the names of the template's styles for text that these spans cover."""
+    gold = [span for span in spans if span.side == "gold"]
+    masks = sum(span.masks for span in spans)
+    styles = []
+    if gold:
+        styles.append("gold" if len(gold) == 1 else "nested gold")
+    if masks:
+        styles.append("masked" if masks == 1 else "masked twice")
+    elif len(spans) > len(gold):
+        styles.append("unused")
+    if any(span.start == focus and span.leaked_chars for span in gold):
+        styles.append("focus")
+    return styles
+
+
+def _tooltip_line(span: Mark) -> str:
     score = "" if span.score is None else f", score {decimal(span.score)}"
     return f"{span.side} {span.type} {span.start}-{span.end}{score}: {span.outcome}"
-
-
-def _as_text(text: str) -> str:
-    return html.escape(_CONTROLS.sub("\ufffd", text))

@@ -1,8 +1,7 @@
-"""Group similar errors, and list those on which a reader can decide."""
+"""Group similar errors, and list the spans of a document on which a user can decide."""
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -14,17 +13,11 @@ import pyarrow.compute as pc
 from evalcore.analysis.document_view import Mark
 from evalcore.analysis.frames import frame, named
 from evalcore.analysis.leaks import CAUSES, span_causes
-from evalcore.analysis.recall import binned
-from evalcore.analysis.spans import (
-    MATCHES,
-    SIDES,
-    leaked,
-    over_masked,
-    predicted_matches,
-    quoted_in_context,
-)
-from evalcore.arrays import column, starts_of_runs
-from evalcore.display import NOT_APPLICABLE, Table, counted, percent
+from evalcore.analysis.recall import length_bins
+from evalcore.analysis.span_difference import SIDES, leaked, over_masked
+from evalcore.analysis.spans import MATCHES, predicted_matches, quoted_in_context
+from evalcore.arrays import Ints, column, starts_of_runs
+from evalcore.display import counted
 from evalcore.run.corrections import Correction, Corrections, Place
 from evalcore.run.data import RunEvaluation
 from evalcore.run.ignored_words import is_word, words_in
@@ -32,125 +25,10 @@ from evalcore.run.ignored_words import is_word, words_in
 if TYPE_CHECKING:
     import pandas as pd
 
-
-class ErrorGroups:
-    """The leaks, or the needless masks, in groups. With `texts`, by document row, it holds text.
-
-    `table` has a row for each group. `cleans` counts the documents that have no other such error.
-    """
-
-    def __init__(
-        self, evaluation: RunEvaluation, leaks: bool, texts: Mapping[int, str] | None = None
-    ) -> None:
-        index, outcomes = evaluation.index, evaluation.outcomes
-        self._ids, self._texts = index.ids, texts
-        self._left = left = leaked(evaluation) if leaks else over_masked(evaluation)
-        of_type = (index.gold_type if leaks else index.predicted_type)[left.rows]
-        shown: dict[str, pa.Array] = {"type": named(of_type, index.types)}
-        if texts is None:
-            why = (span_causes(evaluation) if leaks else predicted_matches(evaluation))[left.rows]
-            side, (size, sizes) = left.sides(), binned(left.chars[left.rows])
-            shown["cause" if leaks else "match"] = named(why, CAUSES if leaks else MATCHES)
-            shown |= {"side": named(side, SIDES), "size": named(size, sizes)}
-            alike = (why.astype(np.int64) * len(SIDES) + side) * len(sizes) + size
-        else:
-            strings = pa.array(left.strings(texts), pa.large_string())
-            shown = {"string": strings} | shown
-            alike = pc.utf8_lower(strings).dictionary_encode().indices.to_numpy().astype(np.int64)
-        _, first, group = np.unique(
-            alike * len(index.types) + of_type, return_index=True, return_inverse=True
-        )
-        document = left.spans.document[left.rows]
-        pairs, pair = np.unique(group * index.size + document, return_inverse=True)
-        pair_group, pair_document = np.divmod(pairs, max(index.size, 1))
-        chars = np.bincount(pair, left.chars_once(group), len(pairs))
-        alone = chars == (outcomes.char_fn if leaks else outcomes.char_fp)[pair_document]
-        counts: dict[str, Any] = {
-            "spans": np.bincount(group),
-            "chars": np.bincount(pair_group, chars).astype(np.int64),
-            "documents": np.bincount(pair_group),
-            "cleans": np.bincount(pair_group, alone).astype(np.int64),
-        }
-        order = np.lexsort([-counts["chars"], -counts["spans"]])
-        self._group = np.argsort(order)[group]
-        self.table = frame(
-            {name: values.take(first[order]) for name, values in shown.items()}
-            | {name: values[order] for name, values in counts.items()}
-        )
-
-    def stray_words(self, most: int) -> list[tuple[str, int]]:
-        """Single words that are all that is left of a longer span, with the number of spans."""
-        partial = self._group[self._left.sides() > 0]
-        spans = np.bincount(partial, minlength=len(self.table))
-        groups = np.argsort(-spans, kind="stable")[: min(np.count_nonzero(spans), 50 * most)]
-        counts: Counter[str] = Counter()
-        spelling: dict[str, str] = {}
-        for string, count in zip(self.table["string"].iloc[groups], spans[groups], strict=True):
-            if is_word(string):
-                counts[spelling.setdefault(words_in(string)[0], string)] += int(count)
-        return counts.most_common(most)
-
-    def examples(self, group: int, most: int) -> pd.DataFrame:
-        """The first errors of this row of `table`, from as many documents as there are."""
-        left = self._left
-        rows = left.rows[self._group == group]
-        rows = rows[np.argsort(~starts_of_runs(left.spans.document[rows]), kind="stable")[:most]]
-        document = left.spans.document[rows]
-        start, end = (column(left.spans.table, name)[rows] for name in ("start", "end"))
-        columns = {"document_id": self._ids.take(document)}
-        columns |= {"start": start, "end": end}
-        if self._texts is not None:
-            columns |= quoted_in_context(self._texts, document, start, end)
-        return frame(columns)
-
-
-def error_groups_of(
-    evaluation: RunEvaluation, leaks: bool, texts: Mapping[int, str] | None
-) -> ErrorGroups:
-    key = ("patterns", leaks, texts is None)
-    return evaluation.memo.get(key, lambda: ErrorGroups(evaluation, leaks, texts))
-
-
-_MOST_MARKS = 400
-
-
-class Case(NamedTuple):
-    side: str  # "gold" or "prediction"
-    span: Place
-    is_error: bool
-    outcome: str
-    suggested: tuple[int, int]  # the bounds, were the model right
-
-
-def cases_in(marks: Sequence[Mark], offset: int) -> list[Case]:
-    """The gold spans, and the masks that touch none. In a crowded document, those nearest."""
-    marks = [mark for mark in marks if mark.side == "gold" or (mark.masks and mark.parts)]
-    start, end = np.array([(m.start, m.end) for m in marks], dtype=np.int64).reshape(-1, 2).T
-    is_gold = np.array([mark.side == "gold" for mark in marks], dtype=bool)
-    cases = set()
-    for row in np.argsort(np.abs(start - offset), kind="stable")[:_MOST_MARKS]:
-        mark, place = marks[row], _place(marks[row])
-        near = np.flatnonzero((start < mark.end) & (end > mark.start) & (is_gold != is_gold[row]))
-        others = [marks[at] for at in near if _overlap(mark, marks[at])]
-        if is_gold[row]:
-            bounds = min(m.start for m in others or [mark]), max(m.end for m in others or [mark])
-            outcome = f"leaks, {mark.outcome}" if mark.leaked_chars else "masked"
-            cases.add(Case("gold", place, place not in map(_place, others), outcome, bounds))
-        elif not others:
-            cases.add(Case("prediction", place, True, "false alarm", place[:2]))
-    return sorted(cases, key=lambda case: case.span)
-
-
-def _place(mark: Mark) -> Place:
-    return Place(mark.start, mark.end, mark.type)
-
-
-def _overlap(one: Mark, other: Mark) -> bool:
-    return any(a < d and c < b for a, b in one.parts for c, d in other.parts)
-
-
-_LONGEST_QUOTE = 60
-_PARTS = {
+_MAX_CASES = 400
+_MAX_QUOTE_CHARS = 60
+_GROUPS_SEARCHED_PER_WORD = 50
+_SIDE_PHRASES = {
     "whole": "in full",
     "start": "at the start",
     "end": "at the end",
@@ -159,70 +37,197 @@ _PARTS = {
 }
 
 
+class ErrorGroups:
+    """Similar leaks in groups, or similar over-redactions if `leaks` is false.
+
+    Given `texts` by document row, errors are grouped by type and string, and the object holds
+    document text. Otherwise they are grouped by type, cause or match, side and size.
+
+    `table` has a row for each group, largest first. Its column "cleans" counts the documents that
+    have no error outside the group.
+    """
+
+    def __init__(
+        self, evaluation: RunEvaluation, leaks: bool, texts: Mapping[int, str] | None = None
+    ) -> None:
+        index = evaluation.index
+        self._ids, self._texts = index.ids, texts
+        self._errors = leaked(evaluation) if leaks else over_masked(evaluation)
+        entity_type = (index.gold_type if leaks else index.predicted_type)[self._errors.rows]
+        types = {"type": named(entity_type, index.types)}
+        if texts is None:
+            key, shape = self._shapes(evaluation, leaks)
+            labels = types | shape
+        else:
+            strings = pa.array(self._errors.strings(texts), pa.large_string())
+            key = pc.utf8_lower(strings).dictionary_encode().indices.to_numpy().astype(np.int64)
+            labels = {"string": strings} | types
+        _, first_error, group = np.unique(
+            key * len(index.types) + entity_type, return_index=True, return_inverse=True
+        )
+        outcomes = evaluation.outcomes
+        counts = self._counts(group, outcomes.char_fn if leaks else outcomes.char_fp)
+        order = np.lexsort([-counts["chars"], -counts["spans"]])
+        self._group = np.argsort(order)[group]
+        self.table = frame(
+            {name: values.take(first_error[order]) for name, values in labels.items()}
+            | {name: values[order] for name, values in counts.items()}
+        )
+
+    def _shapes(self, evaluation: RunEvaluation, leaks: bool) -> tuple[Ints, dict[str, pa.Array]]:
+        """Return a key for each error's cause or match, side and size, and those as columns."""
+        errors = self._errors
+        reason = (span_causes(evaluation) if leaks else predicted_matches(evaluation))[errors.rows]
+        side = errors.sides()
+        size, sizes = length_bins(errors.chars[errors.rows])
+        columns = {"cause": named(reason, CAUSES)} if leaks else {"match": named(reason, MATCHES)}
+        columns |= {"side": named(side, SIDES), "size": named(size, sizes)}
+        return (reason.astype(np.int64) * len(SIDES) + side) * len(sizes) + size, columns
+
+    def _counts(self, group: Ints, wrong_chars_by_document: Ints) -> dict[str, Ints]:
+        """Count each group's spans, characters and documents, and the documents it would clean."""
+        errors, documents = self._errors, len(wrong_chars_by_document)
+        document = errors.spans.document[errors.rows]
+        pairs, pair = np.unique(group * documents + document, return_inverse=True)
+        pair_group, pair_document = np.divmod(pairs, max(documents, 1))
+        chars = np.bincount(pair, errors.chars_once(group), len(pairs))
+        is_only_error = chars == wrong_chars_by_document[pair_document]
+        return {
+            "spans": np.bincount(group),
+            "chars": np.bincount(pair_group, chars).astype(np.int64),
+            "documents": np.bincount(pair_group),
+            "cleans": np.bincount(pair_group, is_only_error).astype(np.int64),
+        }
+
+    def stray_words(self, limit: int) -> list[tuple[str, int]]:
+        """Return the commonest single words that remain of a longer span, with their span counts."""
+        is_partial = self._errors.sides() != SIDES.index("whole")
+        spans = np.bincount(self._group[is_partial], minlength=len(self.table))
+        searched = min(np.count_nonzero(spans), _GROUPS_SEARCHED_PER_WORD * limit)
+        groups = np.argsort(-spans, kind="stable")[:searched]
+        counts: Counter[str] = Counter()
+        first_spelling: dict[str, str] = {}
+        for string, count in zip(self.table["string"].iloc[groups], spans[groups], strict=True):
+            if is_word(string):
+                counts[first_spelling.setdefault(words_in(string)[0], string)] += int(count)
+        return counts.most_common(limit)
+
+    def examples(self, group: int, limit: int) -> pd.DataFrame:
+        """Return errors from one row of `table`, taken from as many documents as possible."""
+        spans, rows = self._errors.spans, self._errors.rows[self._group == group]
+        repeats_a_document = ~starts_of_runs(spans.document[rows])
+        rows = rows[np.argsort(repeats_a_document, kind="stable")[:limit]]
+        document = spans.document[rows]
+        start, end = column(spans.table, "start")[rows], column(spans.table, "end")[rows]
+        columns = {"document_id": self._ids.take(document), "start": start, "end": end}
+        if self._texts is not None:
+            columns |= quoted_in_context(self._texts, document, start, end)
+        return frame(columns)
+
+
+def error_groups_of(
+    evaluation: RunEvaluation, leaks: bool, texts: Mapping[int, str] | None
+) -> ErrorGroups:
+    """Return an evaluation's `ErrorGroups`, which are computed only once."""
+    key = ("patterns", leaks, texts is None)
+    return evaluation.memo.get(key, lambda: ErrorGroups(evaluation, leaks, texts))
+
+
 def describe_commonest(table: pd.DataFrame, leaks: bool) -> tuple[str, str]:
-    """The finding for a table of `Patterns`, and what mending it would do."""
+    """Return a sentence on the largest error group, and one on what fixing it would do."""
     if table.empty:
-        return "Nothing leaks." if leaks else "Nothing is masked needlessly.", ""
+        return ("Nothing leaks." if leaks else "Nothing is masked needlessly."), ""
     top = table.iloc[0]
     spans = counted(top["spans"], f"{top['type']} span")
     documents = counted(top["documents"], "document")
     if "string" in table:
         what = "leaks most" if leaks else "is the commonest needless mask"
-        finding = f"{_quote(top['string'])} {what}: {spans} in {documents}."
+        headline = f"{_quote(top['string'])} {what}: {spans} in {documents}."
     else:
         what = "leak" if leaks else "needless mask"
-        finding = f"The commonest {what}: {spans} in {documents}, {_shape(top)}."
-    if not leaks:
-        return finding, ""
-    return finding, f"Masking just these would clean {counted(top['cleans'], 'document')}."
+        headline = f"The commonest {what}: {spans} in {documents}, {_describe_shape(top)}."
+    effect = f"Masking just these would clean {counted(top['cleans'], 'document')}."
+    return headline, effect if leaks else ""
 
 
 def group_label(row: Any) -> str:
-    """Of a row of `Patterns.table`."""
-    return f"{row['type']}: {_quote(row['string']) if 'string' in row else _shape(row)}"
+    """Return a short name for a row of `ErrorGroups.table`."""
+    return f"{row['type']}: {_quote(row['string']) if 'string' in row else _describe_shape(row)}"
 
 
-def precision_table(table: pd.DataFrame) -> Table:
-    def rate(row: Any, kind: str) -> str:
-        if math.isnan(row[f"{kind}_precision"]):
-            return NOT_APPLICABLE
-        value, low, high = (percent(row[f"{kind}_{end}"]) for end in ("precision", "low", "high"))
-        return f"{value} ({low} to {high})"
-
-    headings = ("Predicted type", "Predictions", "On no gold", "Over-redacted characters")
-    return Table(
-        (*headings, "Overlap precision", "Typed precision"),
-        [
-            (
-                row["type"],
-                *(f"{row[count]:,}" for count in ("predictions", "spurious", "over_masked_chars")),
-                *(rate(row, kind) for kind in ("overlap", "typed")),
-            )
-            for row in table.to_dict("records")
-        ],
-    )
-
-
-def case_label(of: Case, text: str) -> str:
-    start, end, entity_type = of.span
-    return f"{_quote(text[start:end])} · {entity_type} {start}-{end} · {of.outcome}"
-
-
-def describe_decision(of: Correction) -> str:
-    spans = (f"{span.entity_type} {span.start}-{span.end}" for span in (of.span, of.to) if span)
-    reason = f" ({of.reason})" if of.reason else ""
-    return f"Line {of.line}, {of.document_id}: {of.action} {' → '.join(spans)}{reason}"
-
-
-def describe_pending(file: Corrections, pending: int) -> str:
-    left = f"{counted(pending, 'change')} to the gold not yet" if pending else "Every change is"
-    return f"{left} in this run. {counted(len(file.standing), 'decision')} in {file.path}."
-
-
-def _shape(row: Any) -> str:
-    why = row["cause"] if "cause" in row else row["match"]
-    return f"{row['size']} characters {_PARTS[row['side']]} ({why})"
+def _describe_shape(row: Any) -> str:
+    reason = row["cause"] if "cause" in row else row["match"]
+    return f"{row['size']} characters {_SIDE_PHRASES[row['side']]} ({reason})"
 
 
 def _quote(text: str) -> str:
-    return f"“{' '.join(text[:_LONGEST_QUOTE].split())}{'…' * (len(text) > _LONGEST_QUOTE)}”"
+    ellipsis = "…" if len(text) > _MAX_QUOTE_CHARS else ""
+    return f"“{' '.join(text[:_MAX_QUOTE_CHARS].split())}{ellipsis}”"
+
+
+class Case(NamedTuple):
+    """A span on which a user can decide whether the model or the gold is right."""
+
+    side: str  # This is "gold" or "prediction".
+    span: Place
+    is_error: bool
+    outcome: str
+    suggested: tuple[int, int]  # These are the bounds that the gold would have if the model is right.
+
+
+def cases_in(marks: Sequence[Mark], offset: int) -> list[Case]:
+    """Return a document's gold spans and false alarms. Of very many, those nearest `offset`."""
+    marks = [mark for mark in marks if mark.side == "gold" or (mark.masks and mark.parts)]
+    start = np.array([mark.start for mark in marks], dtype=np.int64)
+    end = np.array([mark.end for mark in marks], dtype=np.int64)
+    is_gold = np.array([mark.side == "gold" for mark in marks], dtype=bool)
+    cases = set()
+    for row in np.argsort(np.abs(start - offset), kind="stable")[:_MAX_CASES]:
+        mark = marks[row]
+        nearby = np.flatnonzero((start < mark.end) & (end > mark.start) & (is_gold != is_gold[row]))
+        opposite = [marks[other] for other in nearby if _overlap(mark, marks[other])]
+        if is_gold[row]:
+            cases.add(_gold_case(mark, opposite))
+        elif not opposite:
+            cases.add(Case("prediction", _place(mark), True, "false alarm", (mark.start, mark.end)))
+    return sorted(cases, key=lambda case: case.span)
+
+
+def _gold_case(gold: Mark, predictions: list[Mark]) -> Case:
+    covering = predictions or [gold]
+    suggested = min(span.start for span in covering), max(span.end for span in covering)
+    is_error = _place(gold) not in map(_place, predictions)
+    outcome = f"leaks, {gold.outcome}" if gold.leaked_chars else "masked"
+    return Case("gold", _place(gold), is_error, outcome, suggested)
+
+
+def _place(mark: Mark) -> Place:
+    return Place(mark.start, mark.end, mark.type)
+
+
+def _overlap(one: Mark, other: Mark) -> bool:
+    return any(
+        start < other_end and other_start < end
+        for start, end in one.parts
+        for other_start, other_end in other.parts
+    )
+
+
+def case_label(case: Case, text: str) -> str:
+    """Return one line that quotes a case from the document's text and gives its outcome."""
+    start, end, entity_type = case.span
+    return f"{_quote(text[start:end])} · {entity_type} {start}-{end} · {case.outcome}"
+
+
+def describe_decision(correction: Correction) -> str:
+    """Describe one line of a corrections file."""
+    places = [place for place in (correction.span, correction.to) if place]
+    spans = " → ".join(f"{place.entity_type} {place.start}-{place.end}" for place in places)
+    reason = f" ({correction.reason})" if correction.reason else ""
+    return f"Line {correction.line}, {correction.document_id}: {correction.action} {spans}{reason}"
+
+
+def describe_pending(file: Corrections, pending: int) -> str:
+    """Say how many of a file's changes to the gold this run does not yet include."""
+    status = f"{counted(pending, 'change')} to the gold not yet" if pending else "Every change is"
+    return f"{status} in this run. {counted(len(file.standing), 'decision')} in {file.path}."

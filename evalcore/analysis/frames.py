@@ -1,4 +1,4 @@
-"""The table of estimates as DataFrames, and how any table becomes one."""
+"""Build DataFrames. pandas is imported only when one is asked for, because it loads slowly."""
 
 from __future__ import annotations
 
@@ -14,22 +14,27 @@ from evalcore.core.metrics import LEAKAGE, METRICS
 if TYPE_CHECKING:
     import pandas as pd
 
+# This maps each kind of recall, as tables name it, to its metric.
 RECALLS = {
     "overlap": "span_overlap_recall",
     "fully masked": "fully_masked_recall",
     "exact": "span_exact_recall",
     "typed": "span_typed_recall",
 }
+# A typed metric has this estimate when the predictions have no types.
+UNDEFINED = Estimate(0, 0, None, None, None, None, None, 0)
 _RECALL_COLUMNS = ("gold_spans", "found", "recall", "low", "high")
 
 
 def frame(columns: dict[str, Any]) -> pd.DataFrame:
-    # An Arrow thread that frees NumPy's memory while Python exits aborts the process.
+    """Return a DataFrame of these NumPy or Arrow columns."""
+    # Threads are off, because one that frees NumPy's memory while Python exits aborts the process.
     converted: pd.DataFrame = pa.table(columns).to_pandas(use_threads=False)
     return converted
 
 
 def table(rows: Sequence[Sequence[Any]], columns: Sequence[str]) -> pd.DataFrame:
+    """Return a DataFrame of these rows, with NaN in place of None."""
     import pandas as pd
 
     cells = [[float("nan") if cell is None else cell for cell in row] for row in rows]
@@ -37,46 +42,59 @@ def table(rows: Sequence[Sequence[Any]], columns: Sequence[str]) -> pd.DataFrame
 
 
 def named(codes: Ints, names: Sequence[str]) -> pa.Array:
+    """Return a column that holds the name of each code."""
     return pa.array(names, pa.string()).take(codes)
 
 
-def micro_and_macro(whole: Slice) -> pd.DataFrame:
+def micro_and_macro(overall: Slice) -> pd.DataFrame:
+    """Tabulate each metric's micro average with its interval, its macro average, and the gap."""
     rows = []
     for name in METRICS:
-        of = whole.estimates[name]
-        gap = None if of.value is None or of.macro is None else of.value - of.macro
-        rows.append((name, of.value, of.low, of.high, of.macro, of.macro_documents, gap))
+        estimate = overall.estimates[name]
+        micro, macro = estimate.value, estimate.macro
+        gap = None if micro is None or macro is None else micro - macro
+        rows.append((name, micro, estimate.low, estimate.high, macro, estimate.macro_documents, gap))
     return table(rows, ["metric", "micro", "low", "high", "macro", "macro_documents", "gap"])
 
 
 def recall(slices: list[Slice]) -> pd.DataFrame:
+    """Tabulate recall, with a row for each slice and kind of recall."""
     rows = [
-        (of.type or of.group, kind, *_cells(of.estimates[metric]))
-        for of in slices
+        (row.type or row.group, kind, *_counts_and_interval(row.estimates[metric]))
+        for row in slices
         for kind, metric in RECALLS.items()
     ]
     return table(rows, ["group", "kind", *_RECALL_COLUMNS])
 
 
-def recall_side_by_side(long: pd.DataFrame) -> pd.DataFrame:
-    """`recall` with a column for each kind that is defined, weakest first."""
-    wide = long.dropna().pivot_table("recall", ["group", "gold_spans"], "kind").reset_index()
+def recall_side_by_side(recalls: pd.DataFrame) -> pd.DataFrame:
+    """Pivot the result of `recall` to a column for each defined kind, weakest slice first."""
+    wide = recalls.dropna().pivot_table("recall", ["group", "gold_spans"], "kind").reset_index()
     return wide.sort_values("fully masked", kind="stable")
 
 
 def type_by_language(slices: list[Slice]) -> pd.DataFrame:
-    rows = [(of.type, of.group, *_cells(of.estimates["fully_masked_recall"])) for of in slices]
+    """Tabulate the fully masked recall of each type in each language."""
+    rows = [
+        (row.type, row.group, *_counts_and_interval(row.estimates["fully_masked_recall"]))
+        for row in slices
+    ]
     return table(rows, ["type", "language", *_RECALL_COLUMNS])
 
 
 def leakage_and_micro(slices: list[Slice]) -> pd.DataFrame:
+    """Tabulate the leakage and every micro average of each slice."""
     rows = [
-        (of.group, *_cells(of.estimates[LEAKAGE]), *(of.estimates[name].value for name in METRICS))
-        for of in slices
+        (
+            row.group,
+            *_counts_and_interval(row.estimates[LEAKAGE]),
+            *(row.estimates[name].value for name in METRICS),
+        )
+        for row in slices
     ]
     leakage = ["documents", "leaking_documents", "leakage_rate", "low", "high"]
     return table(rows, ["group", *leakage, *METRICS])
 
 
-def _cells(of: Estimate) -> tuple[float | None, ...]:
-    return of.denominator, of.numerator, of.value, of.low, of.high
+def _counts_and_interval(estimate: Estimate) -> tuple[float | None, ...]:
+    return estimate.denominator, estimate.numerator, estimate.value, estimate.low, estimate.high

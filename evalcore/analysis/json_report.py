@@ -1,4 +1,4 @@
-"""The figures of an evaluation as the JSON that `evalcore score --json` prints."""
+"""Build the JSON report that `evalcore score --json` prints, and its flat form for MLflow."""
 
 from __future__ import annotations
 
@@ -22,21 +22,27 @@ from evalcore.files import Json, content_hash
 from evalcore.run.data import RunEvaluation
 from evalcore.run.manifest import provenance
 
-# A metric that is in neither table stands under its own name.
-_IN_MICRO = {
+# These tables map released JSON keys to metrics. Any other metric appears under its own name.
+_MICRO_KEYS = {
     "chars": {key: f"char_{key}" for key in ("precision", "recall", "f1")},
     "spans_overlap": {key: f"span_overlap_{key}" for key in ("precision", "recall")},
     "spans_exact": {key: f"span_exact_{key}" for key in ("precision", "recall")},
     "spans_typed": {key: f"span_typed_{key}" for key in ("precision", "recall", "f1")},
     "fully_masked": {"recall": "fully_masked_recall"},
 }
-_IN_PER_TYPE = {
+_PER_TYPE_KEYS = {
     "span_recall_overlap": "span_overlap_recall",
     "span_recall_fully_masked": "fully_masked_recall",
     "span_recall_exact": "span_exact_recall",
     "typed_recall": "span_typed_recall",
 }
 _LEAKAGE_COUNTS = ("holds_gold", "char_fn", "gold_spans", "gold_overlapped", "gold_partly_leaked")
+_FLAT_TYPE_KEYS = {
+    "gold_spans": "entities",
+    "fully_masked_recall": "span_recall_fully_masked",
+    **{f"span_typed_{name}": f"typed_{name}" for name in ("precision", "recall", "f1")},
+}
+_MAX_KEY_CHARS = 50  # MLflow allows 250 characters in a key, and stores it as a file name.
 
 
 def report_of(evaluation: RunEvaluation) -> Json:
@@ -53,14 +59,14 @@ def _estimate_in_parallel(evaluation: RunEvaluation) -> None:
 
 def _build_report(evaluation: RunEvaluation) -> Json:
     _estimate_in_parallel(evaluation)
-    manifest, whole = evaluation.run.manifest, _by_field(evaluation, None)["all"]
-    whole["leakage"] |= _rewritten(evaluation)
+    manifest, overall = evaluation.run.manifest, _by_field(evaluation, None)["all"]
+    overall["leakage"] |= _rewritten(evaluation)
     notes = list_caveats(evaluation, Severity.NOTES, affecting=Figures.OBSERVED)
     return {
-        "documents": whole["documents"],
+        "documents": overall["documents"],
         "mode": evaluation.mode,
         "contract": evaluation.contract.to_dict(),
-        **{key: whole[key] for key in ("leakage", "over_redaction", "micro", "macro", "per_type")},
+        **{key: overall[key] for key in ("leakage", "over_redaction", "micro", "macro", "per_type")},
         "per_language": _by_field(evaluation, "language"),
         "policy_cost": policy_cost(evaluation),
         "calibration": evaluation.index.memo.get(
@@ -88,26 +94,32 @@ def _build_report(evaluation: RunEvaluation) -> Json:
 
 
 def headline(evaluation: RunEvaluation) -> Json:
-    """The few figures that follow a slider, without the intervals of the full report."""
+    """Return the main figures without bootstrap intervals, quickly enough for a slider."""
     outcomes, index = evaluation.outcomes, evaluation.index
-    masked_gold, needless = int(outcomes.judged.char_tp.sum()), int(outcomes.judged.char_fp.sum())
-    right, predicted = int((outcomes.counted & index.is_correct).sum()), int(outcomes.counted.sum())
-    found = int(outcomes.matched_typed.sum()) if index.scope.identifier else right
+    masked_gold, masked_other = int(outcomes.judged.char_tp.sum()), int(outcomes.judged.char_fp.sum())
+    correct, predicted = int((outcomes.counted & index.is_correct).sum()), int(outcomes.counted.sum())
+    found = int(outcomes.matched_typed.sum()) if index.scope.identifier else correct
     return {
         "documents": index.size,
         "leakage": leakage(evaluation, outcomes),
         "over_redacted_chars": int(outcomes.char_fp.sum()),
-        "char_precision": ratio(masked_gold, masked_gold + needless),
-        "typed_precision": ratio(right, index.has_types * predicted),
-        "typed_recall": ratio(found, index.has_types * len(index.gold)),
-        "typed_f1": ratio(2 * right, index.has_types * (len(index.for_precision.gold) + predicted)),
+        "char_precision": ratio(masked_gold, masked_gold + masked_other),
+        "typed_precision": _typed_ratio(index.has_types, correct, predicted),
+        "typed_recall": _typed_ratio(index.has_types, found, len(index.gold)),
+        "typed_f1": _typed_ratio(index.has_types, 2 * correct, len(index.for_precision.gold) + predicted),
     }
 
 
+def _typed_ratio(has_types: bool, numerator: int, denominator: int) -> float | None:
+    """Divide, or return None if the predictions have no types."""
+    return ratio(numerator, denominator) if has_types else None
+
+
 def leakage(evaluation: RunEvaluation, outcomes: Outcomes) -> Json:
+    """Return the "leakage" part of the report for other outcomes on the same documents."""
     rates = [LEAKAGE, GROUP_LEAKAGE] if evaluation.group_by else [LEAKAGE]
-    (whole,) = Breakdown(outcomes, evaluation.units).slices(rates, _LEAKAGE_COUNTS)
-    return _leakage(whole, evaluation.group_by) | _rewritten(evaluation)
+    (overall,) = Breakdown(outcomes, evaluation.units).slices(rates, _LEAKAGE_COUNTS)
+    return _leakage(overall, evaluation.group_by) | _rewritten(evaluation)
 
 
 def _rewritten(evaluation: RunEvaluation) -> Json:
@@ -116,7 +128,7 @@ def _rewritten(evaluation: RunEvaluation) -> Json:
 
 
 def modes(evaluation: RunEvaluation) -> Json:
-    """Detection beside redaction."""
+    """Return the leakage in detection mode and in redaction mode."""
 
     def leaked(outcomes: Outcomes) -> Json:
         leaking = int(outcomes.document_leaks.sum())
@@ -130,35 +142,36 @@ def modes(evaluation: RunEvaluation) -> Json:
 
 
 def slicings(report: Json) -> Json:
-    """The cells of each field that the report is broken down by, language first."""
+    """Return the figures by value for the language and for each slice field."""
     return {"language": report["per_language"], **report["per_slice"]}
 
 
 def _by_field(evaluation: RunEvaluation, field: str | None) -> Json:
+    """Return the figures for each value of a field, or under "all" if there is no field."""
     has_types = evaluation.index.has_types
     cells: Json = {
-        of.group: {
-            "documents": of.counts["documents"],
-            "leakage": _leakage(of, evaluation.group_by),
-            "over_redaction": over_redaction(of.estimates[OVER_REDACTION]),
-            "micro": _micro(of, has_types),
-            "macro": {name: of.estimates[name].macro for name in METRICS}
-            | {"documents": {name: of.estimates[name].macro_documents for name in METRICS}},
+        row.group: {
+            "documents": row.counts["documents"],
+            "leakage": _leakage(row, evaluation.group_by),
+            "over_redaction": over_redaction(row.estimates[OVER_REDACTION]),
+            "micro": _micro(row, has_types),
+            "macro": {name: row.estimates[name].macro for name in METRICS}
+            | {"documents": {name: row.estimates[name].macro_documents for name in METRICS}},
             "per_type": {},
             "policy_cost": cost,
         }
-        for of, cost in zip(
+        for row, cost in zip(
             evaluation.estimates(field), policy_cost_by(evaluation, field), strict=True
         )
     }
-    for of in evaluation.estimates(field, by_type=True):
-        cells[of.group]["per_type"][of.type] = _per_type(of, has_types)
+    for row in evaluation.estimates(field, by_type=True):
+        cells[row.group]["per_type"][row.type] = _per_type(row, has_types)
     return cells
 
 
-def _leakage(of: Slice, group_by: str | None) -> Json:
-    rate, counts = of.estimates[LEAKAGE], of.counts
-    groups = of.estimates[GROUP_LEAKAGE] if group_by else None
+def _leakage(row: Slice, group_by: str | None) -> Json:
+    rate, counts = row.estimates[LEAKAGE], row.counts
+    groups = row.estimates[GROUP_LEAKAGE] if group_by else None
     return {
         "documents_with_leaked_chars": rate.numerator,
         "documents_clean": rate.denominator - rate.numerator,
@@ -182,45 +195,48 @@ def _leakage(of: Slice, group_by: str | None) -> Json:
     }
 
 
-def _micro(of: Slice, has_types: bool) -> Json:
-    counts, estimates = of.counts, of.estimates
-    placed = {group: _figures(of, keys) for group, keys in _IN_MICRO.items()}
+def _micro(row: Slice, has_types: bool) -> Json:
+    """Return the micro averages. Counts named "judged" ignore any filter on identifier type."""
+    counts, estimates = row.counts, row.estimates
+    figures_by_group = {group: _figures(row, keys) for group, keys in _MICRO_KEYS.items()}
 
     def many_to_many(group: str, judged_hits: int) -> Json:
-        precision, recall = (estimates[name] for name in _IN_MICRO[group].values())
-        # The harmonic mean of precision and recall. With no match it is 0, as 2tp/(2tp+fp+fn) is.
-        gold, (right, predicted) = counts["judged.gold_spans"], precision[:2]
-        cross = judged_hits * predicted + right * gold
+        """Return the figures for a kind of match in which one span may match several."""
+        precision, recall = (estimates[name] for name in _MICRO_KEYS[group].values())
+        gold = counts["judged.gold_spans"]
+        correct, predicted = precision.numerator, precision.denominator
+        # F1 is the harmonic mean of precision and recall, in whole numbers. With no match it is 0.
+        denominator = judged_hits * predicted + correct * gold
         return {
             "gt_total": recall.denominator,
             "gt_matched": recall.numerator,
             "pred_total": predicted,
-            "pred_matched": right,
-            **placed[group],
-            "f1": ratio(2 * judged_hits * right, cross or gold + predicted),
+            "pred_matched": correct,
+            **figures_by_group[group],
+            "f1": ratio(2 * judged_hits * correct, denominator or gold + predicted),
         }
 
     tp, fp, fn = (counts[f"judged.char_{name}"] for name in ("tp", "fp", "fn"))
     found, gold = estimates["span_typed_recall"].numerator, counts["gold_spans"]
-    right, predicted = estimates["span_typed_precision"][:2]
-    typed = {"tp": found, "fp": predicted - right, "fn": gold - found}
-    others = METRICS.keys() - {name for keys in _IN_MICRO.values() for name in keys.values()}
+    correct, predicted = estimates["span_typed_precision"][:2]
+    typed = {"tp": found, "fp": predicted - correct, "fn": gold - found}
+    others = METRICS.keys() - {name for keys in _MICRO_KEYS.values() for name in keys.values()}
     return {
         "chars": {name: counts[f"char_{name}"] for name in ("tp", "fp", "fn", "tn")}
-        | placed["chars"]
+        | figures_by_group["chars"]
         | {"f2": ratio(5 * tp, 5 * tp + 4 * fn + fp)},
         "spans_overlap": many_to_many("spans_overlap", counts["judged.gold_overlapped"]),
         "spans_exact": many_to_many("spans_exact", counts["judged.gold_exact"]),
-        "spans_typed": (typed if has_types else dict.fromkeys(typed)) | placed["spans_typed"],
+        "spans_typed": (typed if has_types else dict.fromkeys(typed)) | figures_by_group["spans_typed"],
         "fully_masked": {"gt_total": gold, "gt_matched": estimates["fully_masked_recall"].numerator}
-        | placed["fully_masked"],
-        **{name: _figures(of, {"rate": name}) for name in sorted(others)},
+        | figures_by_group["fully_masked"],
+        **{name: _figures(row, {"rate": name}) for name in sorted(others)},
     }
 
 
-def _per_type(of: Slice, has_types: bool) -> Json:
-    estimates, right, predicted = of.estimates, of.counts["typed_tp"], of.counts["predicted_spans"]
-    keys = _IN_PER_TYPE | {name: name for name in estimates if name not in _IN_PER_TYPE.values()}
+def _per_type(row: Slice, has_types: bool) -> Json:
+    estimates, correct, predicted = row.estimates, row.counts["typed_tp"], row.counts["predicted_spans"]
+    keys = _PER_TYPE_KEYS | {name: name for name in estimates if name not in _PER_TYPE_KEYS.values()}
     return {
         "entities": estimates["fully_masked_recall"].denominator,
         "detected_overlap": estimates["span_overlap_recall"].numerator,
@@ -228,43 +244,38 @@ def _per_type(of: Slice, has_types: bool) -> Json:
         "detected_exact": estimates["span_exact_recall"].numerator,
         "typed_tp": estimates["span_typed_recall"].numerator if has_types else None,
         "predicted": predicted,
-        "leaked_chars": of.counts["leaked_chars"],
+        "leaked_chars": row.counts["leaked_chars"],
         **{key: estimates[name].value for key, name in keys.items()},
-        "typed_precision": ratio(right, has_types * predicted),
-        "typed_f1": ratio(2 * right, has_types * (of.counts["judged.gold_spans"] + predicted)),
+        "typed_precision": _typed_ratio(has_types, correct, predicted),
+        "typed_f1": _typed_ratio(has_types, 2 * correct, row.counts["judged.gold_spans"] + predicted),
         **{f"{key}_interval": estimates[name].interval for key, name in keys.items()},
     }
 
 
-def over_redaction(of: Estimate) -> Json:
+def over_redaction(estimate: Estimate) -> Json:
+    """Return the "over_redaction" part of the report."""
     return {
-        "chars": of.numerator,
-        "outside_gold": of.denominator,
-        "rate": of.value,
-        "interval": of.interval,
+        "chars": estimate.numerator,
+        "outside_gold": estimate.denominator,
+        "rate": estimate.value,
+        "interval": estimate.interval,
     }
 
 
-def _figures(of: Slice, metrics: dict[str, str]) -> Json:
-    values: Json = {key: of.estimates[name].value for key, name in metrics.items()}
+def _figures(row: Slice, metrics: dict[str, str]) -> Json:
+    """Return the value and the interval of each metric, under its key."""
+    values: Json = {key: row.estimates[name].value for key, name in metrics.items()}
     return values | {
-        f"{key}_interval": of.estimates[name].interval for key, name in metrics.items()
+        f"{key}_interval": row.estimates[name].interval for key, name in metrics.items()
     }
-
-
-_BY_TYPE = {
-    "gold_spans": "entities",
-    "fully_masked_recall": "span_recall_fully_masked",
-    **{f"span_typed_{name}": f"typed_{name}" for name in ("precision", "recall", "f1")},
-}
-_LONGEST_NAME = 50  # MLflow allows 250 characters, and a file name 255 bytes
 
 
 def flat(evaluation: RunEvaluation) -> dict[str, float]:
-    (whole,) = evaluation.estimates()
-    leakage, counts, tables = whole.estimates[LEAKAGE], whole.counts, evaluation.index.tables
+    """Return the main figures as floats under keys that MLflow accepts, without undefined ones."""
+    (overall,) = evaluation.estimates()
+    leakage, counts, tables = overall.estimates[LEAKAGE], overall.counts, evaluation.index.tables
     rates = [LEAKAGE, *([GROUP_LEAKAGE] if evaluation.group_by else []), *METRICS]
-    figures: dict[str, float | None] = {name: whole.estimates[name].value for name in rates}
+    figures: dict[str, float | None] = {name: overall.estimates[name].value for name in rates}
     figures |= {
         "leakage_upper_bound": leakage.upper_bound,
         "documents": leakage.denominator,
@@ -275,14 +286,14 @@ def flat(evaluation: RunEvaluation) -> dict[str, float]:
         "rewritten_documents": tables.rewritten.sum() if tables.is_delivered else None,
     }
     per_type = report_of(evaluation)["per_type"]
-    for name, of in zip(_keys(list(per_type)), per_type.values(), strict=True):
-        figures |= {f"type/{name}/{metric}": of[key] for metric, key in _BY_TYPE.items()}
+    for name, type_figures in zip(_flat_keys(list(per_type)), per_type.values(), strict=True):
+        figures |= {f"type/{name}/{metric}": type_figures[key] for metric, key in _FLAT_TYPE_KEYS.items()}
     return {key: float(value) for key, value in figures.items() if value is not None}
 
 
-def _keys(types: list[str]) -> list[str]:
-    """Letters, digits, `_` and `-`. Types that would then share a key each get a hash."""
-    plain = [re.sub(r"[^\w-]", "_", name)[:_LONGEST_NAME] for name in types]
+def _flat_keys(types: list[str]) -> list[str]:
+    """Return a safe key for each type. Types that would share a key each get a hash."""
+    plain = [re.sub(r"[^\w-]", "_", name)[:_MAX_KEY_CHARS] for name in types]
     uses = Counter(map(str.casefold, plain))
     return [
         key if uses[key.casefold()] == 1 else f"{key}_{content_hash(name)[:6]}"

@@ -1,4 +1,4 @@
-"""Why each gold span leaks, which types to fix first, and what review would catch."""
+"""How much leaks, why each gold span leaks, and which types to fix first."""
 
 from __future__ import annotations
 
@@ -12,26 +12,26 @@ from evalcore.analysis.frames import frame, named
 from evalcore.arrays import Ints, Mask, column, distinct, positions, starts_of_runs
 from evalcore.core.axis import within
 from evalcore.core.outcomes import Outcomes
-from evalcore.core.tables import MOVED
-from evalcore.display import Table, counted, interval, percent, shortened
+from evalcore.display import Table, counted, interval, percent
 from evalcore.errors import validate_choice
 from evalcore.files import Json
 from evalcore.run.data import RunEvaluation
+from evalcore.run.tables import MOVED
 
 if TYPE_CHECKING:
     import pandas as pd
 
-
-CAUSES = (
-    "preserved by policy",
-    "below the threshold",
-    "past the model's window",
-    "partly covered",
-    "never detected",
-    "moved",
-)
+CAUSE_MEANINGS = {
+    "preserved by policy": "it was found, but under a type that is left visible",
+    "below the threshold": "it was found, but with too low a score",
+    "past the model's window": "the model stopped reading before its end",
+    "partly covered": "predictions cover only part of it",
+    "never detected": "no prediction touches it",
+    "moved": "it is masked here, but appears elsewhere in the redacted text",
+}
+CAUSES = tuple(CAUSE_MEANINGS)
 _POLICY, _THRESHOLD, _WINDOW, _PARTLY, _NEVER, _MOVED = range(len(CAUSES))
-_MOST_FIXES = 10
+_MAX_FIXES = 10
 
 
 def span_causes(evaluation: RunEvaluation) -> Ints:
@@ -40,67 +40,69 @@ def span_causes(evaluation: RunEvaluation) -> Ints:
 
 
 def _find_causes(evaluation: RunEvaluation) -> Ints:
-    """A position in CAUSES, or -1 for a span that does not leak.
+    """Give each leaking span the first cause that applies.
 
     The policy and the threshold are blamed only where changing them would mask the whole span.
     """
-    index = evaluation.index
-    everything = evaluation.index.memo.get(
+    index, leaking = evaluation.index, evaluation.outcomes.leaking
+    with_all_predictions = index.memo.get(
         "everything", lambda: evaluation.outcomes_of(np.ones(len(index.predictions), dtype=bool))
     )
-    rows = evaluation.outcomes.leaking
-    window_end = column(index.tables.documents, "window_end")[index.gold.document[rows]]
+    window_end = column(index.tables.documents, "window_end")[index.gold.document[leaking]]
     tests = [
-        (~evaluation.detection.leaks[rows], _POLICY),
-        (~evaluation.floor.leaks[rows], _THRESHOLD),
-        (~everything.leaks[rows], _POLICY),
-        (column(index.gold.table, "end")[rows] > window_end, _WINDOW),
-        (everything.overlapped[rows], _PARTLY),
+        (_POLICY, ~evaluation.detection.leaks[leaking]),
+        (_THRESHOLD, ~evaluation.at_threshold_zero.leaks[leaking]),
+        (_POLICY, ~with_all_predictions.leaks[leaking]),
+        (_WINDOW, column(index.gold.table, "end")[leaking] > window_end),
+        (_PARTLY, with_all_predictions.overlapped[leaking]),
     ]
     if MOVED in index.gold.table.column_names:
-        tests.insert(0, (np.asarray(index.gold.table[MOVED].fill_null(False))[rows], _MOVED))
+        tests.insert(0, (_MOVED, np.asarray(index.gold.table[MOVED].fill_null(False))[leaking]))
     causes = np.full(len(index.gold), -1, dtype=np.int8)
-    causes[rows] = np.select([test for test, _ in tests], [cause for _, cause in tests], _NEVER)
+    causes[leaking] = np.select([test for _, test in tests], [cause for cause, _ in tests], _NEVER)
     return causes
 
 
 def cause_counts(evaluation: RunEvaluation) -> dict[str, int]:
-    counts = np.bincount(
-        span_causes(evaluation)[span_causes(evaluation) >= 0], minlength=len(CAUSES)
-    )
-    possible = CAUSES if evaluation.index.tables.is_delivered else CAUSES[:_MOVED]
+    """Count the leaking spans of each cause. Only redacted text can have the cause "moved"."""
+    causes = span_causes(evaluation)
+    counts = np.bincount(causes[causes >= 0], minlength=len(CAUSES))
+    possible = CAUSES if evaluation.index.tables.is_redacted_text else CAUSES[:_MOVED]
     return dict(zip(possible, counts.tolist(), strict=False))
 
 
 def leaking_spans(
     evaluation: RunEvaluation, causes: Collection[str] = (), types: Collection[str] = ()
 ) -> Mask:
-    """The gold spans that leak, with these causes and types. An empty list filters nothing."""
-    index, spans = evaluation.index, span_causes(evaluation) >= 0
+    """Mark the leaking gold spans of these causes and types. An empty list does not filter."""
+    index, selected = evaluation.index, span_causes(evaluation) >= 0
     if causes:
         wanted = [validate_choice(cause, CAUSES, "cause") for cause in causes]
-        spans &= np.isin(span_causes(evaluation), positions(wanted, CAUSES))
+        selected &= np.isin(span_causes(evaluation), positions(wanted, CAUSES))
     if types:
-        spans &= np.isin(index.gold_type, positions(list(types), index.types))
-    return spans
+        selected &= np.isin(index.gold_type, positions(list(types), index.types))
+    return selected
 
 
 def causes_by_type(evaluation: RunEvaluation) -> pd.DataFrame:
-    cause, leaking = span_causes(evaluation), evaluation.outcomes.leaking
-    counts = np.bincount(evaluation.index.gold_type[leaking] * len(CAUSES) + cause[leaking])
+    """Count the leaking gold spans of each type and cause."""
+    index, leaking = evaluation.index, evaluation.outcomes.leaking
+    counts = np.bincount(index.gold_type[leaking] * len(CAUSES) + span_causes(evaluation)[leaking])
     cells = np.flatnonzero(counts)
     return frame(
         {
-            "type": named(cells // len(CAUSES), evaluation.index.types),
+            "type": named(cells // len(CAUSES), index.types),
             "cause": named(cells % len(CAUSES), CAUSES),
             "spans": counts[cells],
         }
     )
 
 
-def failures(evaluation: RunEvaluation, rows: Ints) -> pd.DataFrame:
-    """These gold spans, with what leaks of each and why."""
+def failures(evaluation: RunEvaluation, rows: Ints | None = None) -> pd.DataFrame:
+    """Tabulate how much of each gold span in `rows` leaks and why. The default is every leak."""
     gold = evaluation.index.gold
+    if rows is None:
+        rows = evaluation.outcomes.leaking
     return frame(
         identified(evaluation, gold.document[rows])
         | {
@@ -115,63 +117,54 @@ def failures(evaluation: RunEvaluation, rows: Ints) -> pd.DataFrame:
 
 
 def failing_documents(evaluation: RunEvaluation, spans: Mask) -> Ints:
-    """The documents that hold these gold spans, worst first."""
+    """Return the rows of the documents that hold these gold spans, worst first."""
     return worst_first(evaluation, distinct(evaluation.index.gold.document[spans]))
 
 
 def leaks_by_type(evaluation: RunEvaluation, outcomes: Outcomes) -> pd.DataFrame:
-    """For each gold type that leaks: in how many documents, and how many spans. Worst first."""
-    index, leaking = evaluation.index, outcomes.leaking
-    types = max(len(index.types), 1)
-    pairs = distinct(
-        index.gold.document[leaking].astype(np.int64) * types + index.gold_type[leaking]
-    )
-    documents = np.bincount(pairs % types, minlength=types)
+    """Count the documents and spans in which each gold type leaks, worst first."""
+    index, type_count = evaluation.index, max(len(evaluation.index.types), 1)
+    document = index.gold.document[outcomes.leaking].astype(np.int64)
+    gold_type = index.gold_type[outcomes.leaking]
+    pairs = distinct(document * type_count + gold_type)
+    documents = np.bincount(pairs % type_count, minlength=type_count)
+    spans = np.bincount(gold_type, minlength=type_count)
     order = np.argsort(-documents, kind="stable")[: np.count_nonzero(documents)]
-    spans = np.bincount(index.gold_type[leaking], minlength=types)
     return frame(
         {"type": named(order, index.types), "documents": documents[order], "spans": spans[order]}
     )
 
 
 def fix_first(evaluation: RunEvaluation) -> pd.DataFrame:
-    """Greedily, the type whose full masking cleans the most documents, then the next.
+    """Choose greedily the gold types whose full masking would stop the most documents leaking.
 
-    It works on leaked segments, so masking an address also fixes the postcode inside it.
-    Where no type cleans a document alone, the one that leaks in most documents goes first.
+    It works on segments of leaked text, so masking an address also fixes the postcode inside it.
+    Where no type cleans a document alone, the one that leaks in the most documents goes first.
     """
-    index, pieces = evaluation.index, evaluation.index.gold.pieces
-    rows, start, end = evaluation.outcomes.visible_pieces()
-    cuts = distinct(np.concatenate([start, end]))
-    first, last = np.searchsorted(cuts, start), np.searchsorted(cuts, end)
-    document = np.zeros(len(cuts), dtype=np.intp)
-    document[first] = pieces.document[rows]
-    np.maximum.accumulate(document, out=document)
-    piece_type = pieces.from_spans(index.gold_type)[rows]
-    held_by = {}
-    for code in distinct(piece_type).tolist():
-        of_type = np.flatnonzero(piece_type == code)
-        held_by[code] = np.flatnonzero(within(first[of_type], last[of_type], len(cuts)))
-
-    still_leaks = within(first, last, len(cuts))
-    left = np.bincount(document[still_leaks], minlength=index.size)
+    index = evaluation.index
+    document, still_leaks, segments_by_type = _leaked_segments(evaluation)
+    segments_left = np.bincount(document[still_leaks], minlength=index.size)
 
     def gain(code: int) -> tuple[int, int]:
-        """How many documents the type cleans, and in how many it leaks."""
-        documents = document[held_by[code]]
+        """Return how many documents fixing this type would clean, and in how many it leaks."""
+        documents = document[segments_by_type[code]]
         starts = np.flatnonzero(starts_of_runs(documents))
-        fixed = np.diff(starts, append=len(documents))
-        return int(np.count_nonzero(fixed == left[documents[starts]])), len(starts)
+        fixed_segments = np.diff(starts, append=len(documents))
+        cleaned = np.count_nonzero(fixed_segments == segments_left[documents[starts]])
+        return int(cleaned), len(starts)
 
     steps: list[tuple[int, int, int]] = []
-    while left.any() and len(steps) < _MOST_FIXES:
-        code, before = max(held_by, key=gain), int(np.count_nonzero(left))
-        fixed = held_by.pop(code)
+    while segments_left.any() and len(steps) < _MAX_FIXES:
+        leaking_before = int(np.count_nonzero(segments_left))
+        best = max(segments_by_type, key=gain)
+        fixed = segments_by_type.pop(best)
         still_leaks[fixed] = False
-        left -= np.bincount(document[fixed], minlength=index.size)
-        held_by = {other: held[still_leaks[held]] for other, held in held_by.items()}
-        after = int(np.count_nonzero(left))
-        steps.append((code, before - after, after))
+        segments_left -= np.bincount(document[fixed], minlength=index.size)
+        segments_by_type = {
+            code: segments[still_leaks[segments]] for code, segments in segments_by_type.items()
+        }
+        leaking_after = int(np.count_nonzero(segments_left))
+        steps.append((best, leaking_before - leaking_after, leaking_after))
     codes, cleaned, remaining = np.array(steps, dtype=np.int64).reshape(-1, 3).T
     return frame(
         {
@@ -182,97 +175,133 @@ def fix_first(evaluation: RunEvaluation) -> pd.DataFrame:
     )
 
 
-def describe_leakage(figures: Json) -> str:
-    leaking = figures["documents_with_leaked_chars"]
-    total = leaking + figures["documents_clean"]
-    documents = counted(total, "document")
-    rewritten = figures.get("rewritten_documents")
-    but = f", but {rewritten:,} {'is' if rewritten == 1 else 'are'} rewritten" if rewritten else ""
+def _leaked_segments(evaluation: RunEvaluation) -> tuple[Ints, Mask, dict[int, Ints]]:
+    """Cut the text at both ends of every leak.
+
+    Return each segment's document, whether it leaks, and the leaking segments of each gold type.
+    """
+    index, pieces = evaluation.index, evaluation.index.gold.pieces
+    rows, start, end = evaluation.outcomes.visible_pieces()
+    cuts = distinct(np.concatenate([start, end]))
+    first, stop = np.searchsorted(cuts, start), np.searchsorted(cuts, end)
+    document = np.zeros(len(cuts), dtype=np.intp)
+    document[first] = pieces.document[rows]
+    np.maximum.accumulate(document, out=document)
+    piece_type = pieces.from_spans(index.gold_type)[rows]
+    segments_by_type = {}
+    for code in distinct(piece_type).tolist():
+        has_type = np.flatnonzero(piece_type == code)
+        segments_by_type[code] = np.flatnonzero(within(first[has_type], stop[has_type], len(cuts)))
+    return document, within(first, stop, len(cuts)), segments_by_type
+
+
+def describe_leakage(leakage: Json) -> str:
+    """Say how many documents leak, without a full stop. `leakage` is from the JSON report."""
+    leaking = leakage["documents_with_leaked_chars"]
+    total = leaking + leakage["documents_clean"]
+    sentence = (
+        f"{leaking:,} of {counted(total, 'document')} {'leaks' if 1 in (leaking, total) else 'leak'} "
+        f"({percent(leakage['leakage_rate'])}, 95% interval {interval(leakage['interval'])})"
+    )
+    if rewritten := leakage.get("rewritten_documents"):
+        sentence += f", but {rewritten:,} {'is' if rewritten == 1 else 'are'} rewritten"
+    return sentence
+
+
+def describe_leak_extent(leakage: Json, *, picked: bool = False) -> str:
+    """Say how many characters and entities leak, followed by `describe_leak_context`."""
+    context = describe_leak_context(leakage, picked=picked)
+    if not leakage["documents_with_leaked_chars"]:
+        return context
     return (
-        f"{leaking:,} of {documents} {'leaks' if 1 in (leaking, total) else 'leak'} "
-        f"({percent(figures['leakage_rate'])}, 95% interval {interval(figures['interval'])}){but}"
+        f"{counted(leakage['total_leaked_chars'], 'character')} left visible: "
+        f"{counted(leakage['total_missed_entities'], 'entity', 'entities')} missed and "
+        f"{leakage['partly_leaked_entities']:,} partly leaked. {context}"
     )
 
 
-def describe_leak_extent(figures: Json, *, picked: bool = False) -> str:
-    amounts = (
-        f"{counted(figures['total_leaked_chars'], 'character')} left visible: "
-        f"{counted(figures['total_missed_entities'], 'entity', 'entities')} missed and "
-        f"{figures['partly_leaked_entities']:,} partly leaked. "
-    )
-    context = describe_leak_context(figures, picked=picked)
-    return amounts * bool(figures["documents_with_leaked_chars"]) + context
+def describe_leak_context(leakage: Json, *, picked: bool = False) -> str:
+    """Give the rate among documents with an identifier, or how high an unseen rate could be.
 
-
-def describe_leak_context(figures: Json, *, picked: bool = False) -> str:
-    """The usual bound is too low for a run that was `picked` as the best of many."""
-    if not figures["documents_with_identifiers"]:
+    No bound is given for a run that was `picked` as the best of many, because it would be too low.
+    """
+    if not leakage["documents_with_identifiers"]:
         return "No document here holds an identifier, so nothing could leak."
-    if not figures["documents_with_leaked_chars"] and picked:
-        return "No leak was seen. Only a verdict's bound says how high the true rate could be."
-    if not figures["documents_with_leaked_chars"]:
+    if not leakage["documents_with_leaked_chars"]:
+        if picked:
+            return "No leak was seen. Only a verdict's bound says how high the true rate could be."
         return (
             f"No leak was seen, yet with this many documents the true rate could be as high as "
-            f"{percent(figures['upper_bound'])} (one-sided 95% bound)."
+            f"{percent(leakage['upper_bound'])} (one-sided 95% bound)."
         )
-    if figures["leakage_rate_with_identifiers"] == figures["leakage_rate"]:
+    if leakage["leakage_rate_with_identifiers"] == leakage["leakage_rate"]:
         return "Every document holds an identifier."
     return (
-        f"Of the {counted(figures['documents_with_identifiers'], 'document')} with an identifier, "
-        f"{percent(figures['leakage_rate_with_identifiers'])} leak."
+        f"Of the {counted(leakage['documents_with_identifiers'], 'document')} with an identifier, "
+        f"{percent(leakage['leakage_rate_with_identifiers'])} leak."
     )
 
 
-def describe_group_leakage(figures: Json) -> str:
-    if not (grouped := figures["groups"]):
+def describe_group_leakage(leakage: Json) -> str:
+    """Say how many groups leak, or nothing if the documents are not grouped."""
+    groups = leakage["groups"]
+    if not groups:
         return ""
     return (
-        f"By {grouped['field']}, {grouped['leaking']:,} of {counted(grouped['groups'], 'group')} "
-        f"leak ({percent(grouped['leakage_rate'])}, 95% interval {interval(grouped['interval'])})."
+        f"By {groups['field']}, {groups['leaking']:,} of {counted(groups['groups'], 'group')} "
+        f"leak ({percent(groups['leakage_rate'])}, 95% interval {interval(groups['interval'])})."
+    )
+
+
+def advice_if_most_leak(leakage: Json) -> str:
+    """Say where to look next in the dashboard if the rate is too high to be informative."""
+    if leakage["leakage_rate"] <= 0.5:
+        return ""
+    return (
+        f"{'Most documents leak' if leakage['documents_clean'] else 'Every document leaks'}: "
+        "the Errors page shows what repeats, and the sidebar can filter to the types that the "
+        "model is meant to find."
     )
 
 
 def describe_causes(counts: Mapping[str, int]) -> str:
-    ranked = sorted(counts.items(), key=lambda item: -item[1])
-    found = ", ".join(f"{spans:,} {cause}" for cause, spans in ranked if spans)
-    return f"Why spans leak: {found}." if found else ""
+    """List the causes from `cause_counts`, commonest first."""
+    ranked = sorted(counts, key=lambda cause: -counts[cause])
+    listed = ", ".join(f"{counts[cause]:,} {cause}" for cause in ranked if counts[cause])
+    return f"Why spans leak: {listed}." if listed else ""
 
 
 def describe_over_redaction(figures: Json) -> str:
+    """Say how much text outside the gold is masked."""
     return (
         f"Over-redaction: {figures['chars']:,} of {counted(figures['outside_gold'], 'character')} "
         f"outside the gold are masked ({percent(figures['rate'])})."
     )
 
 
-def slice_table(field: str, cells: Json, most: int | None = None) -> Table:
-    ranked = sorted(cells.items(), key=lambda of: -of[1]["leakage"]["leakage_rate"])
+def slice_table(field: str, slices: Json, max_rows: int | None = None) -> Table:
+    """Tabulate the leakage and recall of each value of a field, with the highest leakage first."""
+    ranked = sorted(slices.items(), key=lambda item: -item[1]["leakage"]["leakage_rate"])
     rows = [
         (
             name,
-            f"{cell['documents']:,}",
-            f"{cell['leakage']['documents_with_leaked_chars']:,}",
-            percent(cell["leakage"]["leakage_rate"]),
-            interval(cell["leakage"]["interval"]),
-            percent(cell["micro"]["fully_masked"]["recall"]),
-            percent(cell["micro"]["spans_typed"]["f1"]),
+            f"{figures['documents']:,}",
+            f"{figures['leakage']['documents_with_leaked_chars']:,}",
+            percent(figures["leakage"]["leakage_rate"]),
+            interval(figures["leakage"]["interval"]),
+            percent(figures["micro"]["fully_masked"]["recall"]),
+            percent(figures["micro"]["spans_typed"]["f1"]),
         )
-        for name, cell in ranked
+        for name, figures in ranked
     ]
     header = ("Documents", "Leaking", "Leakage", "95% interval", "Fully masked", "Typed F1")
-    return shortened(Table((field.capitalize(), *header), rows), most)
+    return Table((field.capitalize(), *header), rows).shortened(max_rows)
 
 
 def fix_first_table(fixes: pd.DataFrame) -> Table:
-    rows = [(name, f"{a:,}", f"{b:,}") for name, a, b in fixes.itertuples(index=False)]
+    """Format the result of `fix_first`."""
+    rows = [
+        (entity_type, f"{cleaned:,}", f"{remaining:,}")
+        for entity_type, cleaned, remaining in fixes.itertuples(index=False)
+    ]
     return Table(("Type to fix", "Documents cleaned", "Still leaking"), rows)
-
-
-def advice_if_most_leak(leakage: Json) -> str:
-    """Where the rate is too high to tell anything apart."""
-    if leakage["leakage_rate"] <= 0.5:
-        return ""
-    return (
-        f"{'Most documents leak' if leakage['documents_clean'] else 'Every document leaks'}: "
-        "Errors shows what repeats, and the sidebar can count only what the model is meant to find."
-    )

@@ -1,10 +1,14 @@
-"""Which kinds of document make a metric's micro and macro values differ."""
+"""Explain the gap between a metric's micro average and its macro average over documents.
+
+The gap is a sum with one term for each document: (weight - mean weight) * (score - mean score).
+A document's weight is its share of the metric's denominator, which is here called its size.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -22,122 +26,162 @@ from evalcore.run.data import RunEvaluation
 if TYPE_CHECKING:
     import pandas as pd
 
-
 LENGTH = "length"
-_ALWAYS_SMALL, _NEVER_SMALL = 0.001, 0.05
-_COLUMNS = ("by", "group", "documents", "mean_size", "mean_score", "share_of_gap", "as_a_whole")
+_ALWAYS_SMALL_GAP = 0.001
+_NEVER_SMALL_GAP = 0.05
 
 
-def is_small(of: Estimate) -> bool:
-    """Under a tenth of a point, or under five points and within micro's own 95% interval.
+class _GapTerms(NamedTuple):
+    """The documents on which a metric is defined, and each one's term of the gap."""
 
-    Near 100% a few tenths can double the misses, so it must also be under half of those.
-    """
-    if of.value is None or of.macro is None or of.low is None or of.high is None:
-        return True
-    gap = abs(of.value - of.macro)
-    limit = min(_NEVER_SMALL, (1 - of.value) / 2)
-    return gap < _ALWAYS_SMALL or (gap < limit and of.low <= of.macro <= of.high)
+    rows: Ints
+    size: Ints
+    score: Floats
+    term: Floats
 
 
-def shares(evaluation: RunEvaluation, metric: str) -> pd.DataFrame:
-    """The documents' shares of the gap, summed by language, by each slice and by length.
+class _GroupShare(NamedTuple):
+    """One row of `shares`."""
 
-    `as_a_whole` is the part of a share that comes from the group's mean size and score. The rest
-    comes from differences within it. The group that most exceeds its share of documents is first.
-    """
-    if is_small(evaluation.estimates()[0].estimates[metric]):
-        return table([], _COLUMNS)  # shares of next to nothing are noise
-    rows, size, score, term = gap_terms(evaluation, metric)
-    found: list[tuple[Any, ...]] = []
-    for by, group, names in _groupings(evaluation, rows, size):
-        count = np.bincount(group)
-        sizes, scores, terms = (np.bincount(group, of) for of in (size, score, term))
-        for code in np.flatnonzero((count > 0) & (count < len(rows))).tolist():
-            means = sizes[code] / count[code], scores[code] / count[code]
-            whole = count[code] / len(rows) * (means[0] / size.mean() - 1)
-            parts = np.array([terms[code], whole * (means[1] - score.mean())]) / term.sum()
-            found.append((by, names[code], count[code], *means, *parts))
-    return table(sorted(found, key=lambda row: row[2] / len(rows) - row[5]), _COLUMNS)
+    by: str
+    group: str
+    documents: int
+    mean_size: float
+    mean_score: float
+    share_of_gap: float
+    as_a_whole: float
 
 
-def _groupings(
-    evaluation: RunEvaluation, rows: Ints, size: Ints
-) -> Iterator[tuple[str, Ints, Sequence[str]]]:
-    tables = evaluation.index.tables
-    for field in ("language", *tables.fields(SLICE)):
-        group, names = encoded(tables.slice_column(field))
-        yield (field if field == "language" else SLICE + field), group[rows], names
-    quartiles = np.unique(np.quantile(size, [0.25, 0.5, 0.75, 1], method="lower"))
-    if len(quartiles) == 1:  # most documents are of the largest size
-        quartiles = np.r_[quartiles - 1, quartiles]
-    ends = pairwise([int(size.min()) - 1, *quartiles.tolist()])
-    names = [f"{high:,}" if low + 1 == high else f"{low + 1:,} to {high:,}" for low, high in ends]
-    yield LENGTH, np.searchsorted(quartiles, size), names
-
-
-def gap_headline(metric: str, of: Estimate, shares: pd.DataFrame) -> list[str]:
-    """The answer, then the reason and what the terms mean."""
-    title, weight = METRICS[metric].title, METRICS[metric].weight
-    if of.value is None or of.macro is None:
-        return [f"{title} is undefined here: there are no {weight}."]
-    figures = (
-        f"{title} is {percent(of.value)} micro and {percent(of.macro)} macro: a gap of "
-        f"{points(of.value - of.macro)} points. Micro pools all {weight}, so long documents count "
-        f"for more. Macro averages the {counted(of.macro_documents, 'document')} that have any."
-    )
-    if shares.empty:
-        scale = f"Micro's own 95% interval is {interval([of.low or 0, of.high or 0])}."
-        return ["The gap between micro and macro is too small to explain.", f"{figures} {scale}"]
-    top = shares.to_dict("records")[0]
-    who, share = _documents(top["by"], top["group"], weight), f"{top['share_of_gap']:.0%}"
-    if top["as_a_whole"] < top["share_of_gap"] / 2:
-        low, high = ("short", "long") if of.value > of.macro else ("long", "short")
-        reason = f"Among them, the {low} ones score lower than the {high} ones."
-    else:
-        mean_size = of.denominator / of.macro_documents
-        length = "short" if top["mean_size"] < mean_size else "long"
-        who = f"{length} {who}"
-        reason = (
-            f"They average {top['mean_size']:,.1f} {weight}, against {mean_size:,.1f} overall, and "
-            f"score {percent(top['mean_score'])}, against {percent(of.macro)}."
-        )
-    if top["share_of_gap"] > 1.005:
-        share, reason = "all", f"{reason} The other documents pull the opposite way."
-    answer = f"{who[0].upper()}{who[1:]} make {share} of the gap between micro and macro."
-    return [answer, reason, figures]
-
-
-def _documents(by: str, group: str, weight: str) -> str:
-    if by == LENGTH:
-        return f"documents ({group} {weight})"
-    if by == "language" and not language_name(group).startswith("language "):
-        return f"{language_name(group)} documents"
-    return f"documents with {by.removeprefix(SLICE)} {group}"
-
-
-def gap_terms(evaluation: RunEvaluation, metric: str) -> tuple[Ints, Ints, Floats, Floats]:
-    """The rows where the metric is defined, their sizes and scores, and their terms of the gap."""
-    above, below = METRICS[validate_choice(metric, METRICS, "metric")].terms(evaluation.outcomes)
-    rows = np.flatnonzero(below)
-    score = above[rows] / below[rows]
-    weight = below[rows] / max(below.sum(), 1)
-    count = max(len(rows), 1)
-    return rows, below[rows], score, (weight - 1 / count) * (score - score.sum() / count)
+def _gap_terms(evaluation: RunEvaluation, metric: str) -> _GapTerms:
+    definition = METRICS[validate_choice(metric, METRICS, "metric")]
+    numerator, denominator = definition.terms(evaluation.outcomes)
+    rows = np.flatnonzero(denominator)
+    size, count = denominator[rows], max(len(rows), 1)
+    score = numerator[rows] / size
+    weight = size / max(size.sum(), 1)
+    return _GapTerms(rows, size, score, (weight - 1 / count) * (score - score.sum() / count))
 
 
 def divergence(evaluation: RunEvaluation, metric: str) -> pd.DataFrame:
-    """Each document's term of micro minus macro, largest first. The terms add up to the gap."""
-    rows, size, score, term = gap_terms(evaluation, metric)
+    """Tabulate each document's term of the gap, largest first. The terms add up to the gap."""
+    rows, size, score, term = _gap_terms(evaluation, metric)
     gap = term.sum()
-    # With no gap, rounding noise would otherwise be shown as enormous shares.
-    share = term / gap if abs(gap) > 1e-12 else np.full(len(rows), np.nan)
-    order = np.argsort(-np.abs(term), kind="stable")
     columns = {
         "score": score,
         "size": size,
         "weight": size / max(size.sum(), 1),
         "contribution": term,
-        "share_of_gap": share,
+        # With no gap, rounding noise would otherwise be shown as enormous shares.
+        "share_of_gap": term / gap if abs(gap) > 1e-12 else np.full(len(rows), np.nan),
     }
-    return frame(identified(evaluation, rows[order]) | {k: of[order] for k, of in columns.items()})
+    order = np.argsort(-np.abs(term), kind="stable")
+    ordered = {name: values[order] for name, values in columns.items()}
+    return frame(identified(evaluation, rows[order]) | ordered)
+
+
+def is_small(estimate: Estimate) -> bool:
+    """Return whether the gap is too small to explain.
+
+    That is so under a tenth of a point, or under five points and within micro's own 95% interval.
+    Near 100% a few tenths of a point can double the misses, so it must also be under half of those.
+    """
+    micro, macro, low, high = estimate.value, estimate.macro, estimate.low, estimate.high
+    if micro is None or macro is None or low is None or high is None:
+        return True
+    gap = abs(micro - macro)
+    limit = min(_NEVER_SMALL_GAP, (1 - micro) / 2)
+    return gap < _ALWAYS_SMALL_GAP or (gap < limit and low <= macro <= high)
+
+
+def shares(evaluation: RunEvaluation, metric: str) -> pd.DataFrame:
+    """Sum the documents' shares of the gap by language, by each slice field and by length.
+
+    `as_a_whole` is the part of a share that comes from the group's mean size and score. The rest
+    comes from differences within it. The group that most exceeds its share of documents is first.
+    The table is empty if the gap is small, because the shares are then noise.
+    """
+    if is_small(evaluation.estimates()[0].estimates[metric]):
+        return table([], _GroupShare._fields)
+    terms = _gap_terms(evaluation, metric)
+    groups = [
+        share
+        for grouping in _groupings(evaluation, terms)
+        for share in _group_shares(terms, *grouping)
+    ]
+    groups.sort(key=lambda group: group.documents / len(terms.rows) - group.share_of_gap)
+    return table(groups, _GroupShare._fields)
+
+
+def _groupings(
+    evaluation: RunEvaluation, terms: _GapTerms
+) -> Iterator[tuple[str, Ints, Sequence[str]]]:
+    """Yield each way to group the documents: its name, each one's group, and the groups' names."""
+    tables = evaluation.index.tables
+    for field in ("language", *tables.fields(SLICE)):
+        group, names = encoded(tables.slice_column(field))
+        yield (field if field == "language" else SLICE + field), group[terms.rows], names
+    quartiles = np.unique(np.quantile(terms.size, [0.25, 0.5, 0.75, 1], method="lower"))
+    if len(quartiles) == 1:
+        # Most documents have the largest size, so they are set against all the shorter ones.
+        quartiles = np.concatenate([quartiles - 1, quartiles])
+    edges = pairwise([int(terms.size.min()) - 1, *quartiles.tolist()])
+    names = [f"{high:,}" if low + 1 == high else f"{low + 1:,} to {high:,}" for low, high in edges]
+    yield LENGTH, np.searchsorted(quartiles, terms.size), names
+
+
+def _group_shares(
+    terms: _GapTerms, by: str, group: Ints, names: Sequence[str]
+) -> Iterator[_GroupShare]:
+    """Yield the share of each group that holds some, but not all, of the documents."""
+    counts, documents, gap = np.bincount(group), len(terms.rows), terms.term.sum()
+    sizes, scores = np.bincount(group, terms.size), np.bincount(group, terms.score)
+    share_of_gap = np.bincount(group, terms.term) / gap
+    overall_size, overall_score = terms.size.mean(), terms.score.mean()
+    for code in np.flatnonzero((counts > 0) & (counts < documents)).tolist():
+        count = counts[code]
+        size, score = sizes[code] / count, scores[code] / count
+        as_a_whole = count / documents * (size / overall_size - 1) * (score - overall_score) / gap
+        yield _GroupShare(by, names[code], count, size, score, share_of_gap[code], as_a_whole)
+
+
+def gap_headline(metric: str, estimate: Estimate, group_shares: pd.DataFrame) -> list[str]:
+    """Return the headline of the page on averages, followed by the sentences that support it."""
+    title, unit = METRICS[metric].title, METRICS[metric].weight
+    micro, macro = estimate.value, estimate.macro
+    if micro is None or macro is None:
+        return [f"{title} is undefined here: there are no {unit}."]
+    figures = (
+        f"{title} is {percent(micro)} micro and {percent(macro)} macro: a gap of "
+        f"{points(micro - macro)} points. Micro pools all {unit}, so long documents count "
+        f"for more. Macro averages the {counted(estimate.macro_documents, 'document')} that have any."
+    )
+    if group_shares.empty:
+        scale = f"Micro's own 95% interval is {interval([estimate.low or 0, estimate.high or 0])}."
+        return ["The gap between micro and macro is too small to explain.", f"{figures} {scale}"]
+
+    top = _GroupShare(*group_shares.iloc[0])
+    documents = _describe_group(top, unit)
+    if top.as_a_whole < top.share_of_gap / 2:
+        worse, better = ("short", "long") if micro > macro else ("long", "short")
+        reason = f"Among them, the {worse} ones score lower than the {better} ones."
+    else:
+        is_short = top.mean_size < estimate.denominator / estimate.macro_documents
+        length, weight = ("short", "less") if is_short else ("long", "more")
+        reason = (
+            f"These {counted(top.documents, 'document')} average {percent(top.mean_score)}. "
+            f"They are {length}, so they count for {weight} in micro than in macro."
+        )
+        documents = f"{length} {documents}"
+    share = f"{top.share_of_gap:.0%}"
+    if top.share_of_gap > 1.005:
+        share, reason = "all", f"{reason} The other documents pull the opposite way."
+    headline = f"{documents} make {share} of the gap between micro and macro."
+    return [headline[0].upper() + headline[1:], reason, figures]
+
+
+def _describe_group(share: _GroupShare, unit: str) -> str:
+    if share.by == LENGTH:
+        return f"documents ({share.group} {unit})"
+    if share.by == "language" and not language_name(share.group).startswith("language "):
+        return f"{language_name(share.group)} documents"
+    return f"documents with {share.by.removeprefix(SLICE)} {share.group}"

@@ -1,60 +1,93 @@
-"""Near misses: the wrong type, and the wrong boundary."""
+"""Where predictions disagree with the gold: false alarms, wrong types and wrong boundaries."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import math
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from evalcore.analysis.frames import frame, named
-from evalcore.arrays import Ints, running_maximum
+from evalcore.analysis.frames import UNDEFINED, frame, named, table
+from evalcore.analysis.span_difference import over_masked
+from evalcore.arrays import Ints, compacted, running_maximum
 from evalcore.core.axis import Pieces, within
+from evalcore.core.bounds import Tally
+from evalcore.core.estimates import rows_of
+from evalcore.display import NOT_APPLICABLE, Table, percent
 from evalcore.run.data import RunEvaluation
 
 if TYPE_CHECKING:
     import pandas as pd
 
-
 MISSED, SPURIOUS = "(missed)", "(spurious)"
+_PRECISION_COLUMNS = (
+    *("type", "predictions", "spurious", "over_masked_chars"),
+    *("typed_precision", "typed_low", "typed_high"),
+    *("overlap_precision", "overlap_low", "overlap_high"),
+)
+
+
+def precision_by_type(evaluation: RunEvaluation) -> pd.DataFrame:
+    """Tabulate the precision of each predicted type, with the most over-redaction first.
+
+    A character that two types mask counts under both.
+    """
+    index, rows = evaluation.index, np.flatnonzero(evaluation.outcomes.counted)
+    if not len(rows):
+        return table([], _PRECISION_COLUMNS)
+    used_types, cell = compacted(index.predicted_type[rows], len(index.types))
+    tally = Tally(evaluation.units, index.predictions.document[rows], cell, len(used_types))
+    typed_rates = rows_of(tally.rate(index.is_correct[rows]))
+    overlap_rates = rows_of(tally.rate(index.for_precision.gold.touches_prediction[rows]))
+    if not index.has_types:
+        typed_rates = [UNDEFINED] * len(used_types)
+    spurious_rows = rows[~index.annotated.touches_prediction[rows]]
+    spurious = np.bincount(index.predicted_type[spurious_rows], minlength=len(index.types))
+    excess = over_masked(evaluation)
+    excess_type = index.predicted_type[excess.rows]
+    chars = np.bincount(excess_type, excess.chars_once(excess_type), len(index.types))
+    result = [
+        (
+            *(index.types[code], overlap.denominator, spurious[code], int(chars[code])),
+            *(typed.value, typed.low, typed.high),
+            *(overlap.value, overlap.low, overlap.high),
+        )
+        for code, typed, overlap in zip(used_types, typed_rates, overlap_rates, strict=True)
+    ]
+    chars_column = _PRECISION_COLUMNS.index("over_masked_chars")
+    return table(sorted(result, key=lambda row: -row[chars_column]), _PRECISION_COLUMNS)
+
+
+def precision_table(precisions: pd.DataFrame) -> Table:
+    """Format the result of `precision_by_type`."""
+
+    def with_interval(row: Any, kind: str) -> str:
+        value, low, high = row[f"{kind}_precision"], row[f"{kind}_low"], row[f"{kind}_high"]
+        if math.isnan(value):
+            return NOT_APPLICABLE
+        return f"{percent(value)} ({percent(low)} to {percent(high)})"
+
+    rows = [
+        (
+            row["type"],
+            *(f"{row[count]:,}" for count in ("predictions", "spurious", "over_masked_chars")),
+            with_interval(row, "overlap"),
+            with_interval(row, "typed"),
+        )
+        for row in precisions.to_dict("records")
+    ]
+    counts = ("Predictions", "On no gold", "Over-redacted characters")
+    return Table(("Predicted type", *counts, "Overlap precision", "Typed precision"), rows)
 
 
 def confusion(evaluation: RunEvaluation) -> pd.DataFrame:
-    """Each gold span once, and each prediction that overlaps no gold once, as spurious.
-
-    A gold span counts under its own type if a prediction of that type overlaps it, else under
-    the type of the first prediction that does, else as missed.
-    """
-    index, outcomes = evaluation.index, evaluation.outcomes
-    none = len(index.types)
-    # A typed match settles most spans, but equal bounds do not prove that fragments overlap.
-    contiguous = index.gold.pieces.span is None and index.predictions.pieces.span is None
-    settled = outcomes.matched_typed & contiguous
-    found_as = np.where(settled, index.gold_type, none)
-    gold = index.gold.pieces
-    gold = gold.take(np.flatnonzero(gold.from_spans(outcomes.overlapped & ~settled)))
-    owner = gold.span
-    assert owner is not None
-    predicted, predicted_type = _active_near(evaluation, gold.start, gold.end)
-    first, overlapped = _first_overlapping(predicted.start, predicted.end, gold.start, gold.end)
-    found_as[owner[overlapped]] = predicted_type[first[overlapped]]
-
-    # Each type gets its own stretch of the axis, where only that type can overlap.
-    stretch = np.int64(max(gold.end.max(initial=0), predicted.end.max(initial=0))) + 1
-    order = np.argsort(predicted_type, kind="stable")
-    lane, gold_lane = predicted_type[order] * stretch, gold.from_spans(index.gold_type) * stretch
-    _, by_own_type = _first_overlapping(
-        predicted.start[order] + lane,
-        predicted.end[order] + lane,
-        gold.start + gold_lane,
-        gold.end + gold_lane,
-    )
-    found_as[owner[by_own_type]] = index.gold_type[owner[by_own_type]]
-
-    spurious = index.predicted_type[outcomes.counted & ~index.annotated.touches_prediction]
-    width = none + 1
-    counts = np.bincount(
-        np.concatenate([index.gold_type * width + found_as, none * width + spurious])
-    )
+    """Count each gold span by its gold and predicted type, and each spurious prediction by its own."""
+    index, no_type = evaluation.index, len(evaluation.index.types)
+    is_spurious = evaluation.outcomes.counted & ~index.annotated.touches_prediction
+    width = no_type + 1
+    gold_cells = index.gold_type * width + _predicted_type_of_gold(evaluation)
+    spurious_cells = no_type * width + index.predicted_type[is_spurious]
+    counts = np.bincount(np.concatenate([gold_cells, spurious_cells]))
     cells = np.flatnonzero(counts)
     return frame(
         {
@@ -65,29 +98,64 @@ def confusion(evaluation: RunEvaluation) -> pd.DataFrame:
     )
 
 
-def boundary_errors(evaluation: RunEvaluation) -> pd.DataFrame:
-    """Gold spans that were overlapped but not matched exactly, by side and size, commonest first.
+def _predicted_type_of_gold(evaluation: RunEvaluation) -> Ints:
+    """Return the type that each gold span was found as, or the number of types if it was missed.
 
-    The predictions on a span are taken together. A span wrong at both sides counts at each, and
-    one that is right at both but predicted in several parts has the side "inside".
+    That is its own type if a prediction of that type overlaps it, and otherwise the type of the
+    first prediction that does.
+    """
+    index, outcomes = evaluation.index, evaluation.outcomes
+    # A typed match settles most spans, but equal bounds do not prove that fragments overlap.
+    no_fragments = index.gold.pieces.span is None and index.predictions.pieces.span is None
+    settled = outcomes.matched_typed & no_fragments
+    found_as = np.where(settled, index.gold_type, len(index.types))
+    gold = index.gold.pieces
+    gold = gold.take(np.flatnonzero(gold.from_spans(outcomes.overlapped & ~settled)))
+    assert gold.span is not None
+    predicted, predicted_type = _active_near(evaluation, gold.start, gold.end)
+    first, overlapped = _first_overlapping(predicted.start, predicted.end, gold.start, gold.end)
+    found_as[gold.span[overlapped]] = predicted_type[first[overlapped]]
+
+    # Each type is shifted to its own part of the axis, where only that type can overlap it.
+    axis_length = np.int64(max(gold.end.max(initial=0), predicted.end.max(initial=0))) + 1
+    order = np.argsort(predicted_type, kind="stable")
+    predicted_shift = predicted_type[order] * axis_length
+    gold_shift = gold.from_spans(index.gold_type) * axis_length
+    _, overlapped_by_own_type = _first_overlapping(
+        predicted.start[order] + predicted_shift,
+        predicted.end[order] + predicted_shift,
+        gold.start + gold_shift,
+        gold.end + gold_shift,
+    )
+    spans = gold.span[overlapped_by_own_type]
+    found_as[spans] = index.gold_type[spans]
+    return found_as
+
+
+def boundary_errors(evaluation: RunEvaluation) -> pd.DataFrame:
+    """Count the gold spans that were overlapped but not matched exactly, by type, side and size.
+
+    The predictions on a span are taken together. A span that is wrong at both sides counts at each,
+    and one that is right at both but predicted in several parts has the side "inside".
     """
     index, outcomes = evaluation.index, evaluation.outcomes
     rows = np.flatnonzero(outcomes.overlapped & ~outcomes.matched_exactly)
     start, end = index.gold.spans.start[rows], index.gold.spans.end[rows]
     predicted, _ = _active_near(evaluation, start, end)
     first, _ = _first_overlapping(predicted.start, predicted.end, start, end)
-    reach = running_maximum(predicted.end)[np.searchsorted(predicted.start, end)]
-    too_short = np.concatenate([predicted.start[first] - start, end - reach, np.zeros_like(end)])
-    wrong = (too_short != 0).reshape(3, -1)
-    wrong[2] = ~wrong.any(axis=0)
-    at = np.flatnonzero(wrong)
-    span, excess = np.tile(rows, 3)[at], too_short[at]
+    furthest_end = running_maximum(predicted.end)[np.searchsorted(predicted.start, end)]
+    # This has a row for each side, and is negative where the prediction is too long.
+    shortfall = np.stack([predicted.start[first] - start, end - furthest_end, np.zeros_like(end)])
+    is_wrong = shortfall != 0
+    is_wrong[2] = ~is_wrong.any(axis=0)
+    side, position = np.nonzero(is_wrong)
+    span, chars = rows[position], shortfall[side, position]
     errors = frame(
         {
             "type": named(index.gold_type[span], index.types),
-            "side": named(np.repeat([0, 1, 2], len(rows))[at], ["start", "end", "inside"]),
-            "prediction": named(np.sign(excess) + 1, ["too long", "split", "too short"]),
-            "chars": np.abs(excess),
+            "side": named(side, ["start", "end", "inside"]),
+            "prediction": named(np.sign(chars) + 1, ["too long", "split", "too short"]),
+            "chars": np.abs(chars),
             "leaking": outcomes.leaks[span],
         }
     )
@@ -97,17 +165,19 @@ def boundary_errors(evaluation: RunEvaluation) -> pd.DataFrame:
     return counts.sort_values("spans", ascending=False, kind="stable", ignore_index=True)
 
 
-def _active_near(evaluation: RunEvaluation, low: Ints, high: Ints) -> tuple[Pieces, Ints]:
-    """The active predictions that may overlap any [low, high), and their types."""
+def _active_near(evaluation: RunEvaluation, start: Ints, end: Ints) -> tuple[Pieces, Ints]:
+    """Return the active predictions that may overlap any of these ranges, and their types."""
     pieces = evaluation.index.predictions.pieces
-    first = np.searchsorted(running_maximum(pieces.end)[1:], low, side="right")
-    after = np.maximum(first, np.searchsorted(pieces.start, high))
-    near = within(first, after, len(pieces.start))
-    active = pieces.take(np.flatnonzero(near & pieces.from_spans(evaluation.outcomes.active)))
+    first = np.searchsorted(running_maximum(pieces.end)[1:], start, side="right")
+    stop = np.maximum(first, np.searchsorted(pieces.start, end))
+    is_near = within(first, stop, len(pieces.start))
+    active = pieces.take(np.flatnonzero(is_near & pieces.from_spans(evaluation.outcomes.active)))
     return active, active.from_spans(evaluation.index.predicted_type)
 
 
-def _first_overlapping(start: Ints, end: Ints, low: Ints, high: Ints) -> tuple[Ints, Ints]:
-    """For each [low, high), the first sorted range to end after low; and where that overlaps."""
-    first = np.searchsorted(running_maximum(end)[1:], low, side="right")
-    return first, np.flatnonzero(first < np.searchsorted(start, high))
+def _first_overlapping(
+    start: Ints, end: Ints, query_start: Ints, query_end: Ints
+) -> tuple[Ints, Ints]:
+    """Return the first sorted range that ends after each query starts, and the queries it overlaps."""
+    first = np.searchsorted(running_maximum(end)[1:], query_start, side="right")
+    return first, np.flatnonzero(first < np.searchsorted(start, query_end))

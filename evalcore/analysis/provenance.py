@@ -1,4 +1,4 @@
-"""A run's manifest and findings as tables."""
+"""Describe where a run came from: its inputs, its manifest, and what was found while reading."""
 
 from evalcore.display import NOT_RECORDED, Table, counted
 from evalcore.files import Json
@@ -6,16 +6,49 @@ from evalcore.run.findings import FINDINGS
 from evalcore.run.manifest import Account, Input, Manifest
 
 
+def run_headline(manifest: Manifest) -> str:
+    """Say how many of the spans that were read are scored."""
+    read = sum(side["read"] for side in manifest["spans"].values())
+    scored = sum(side["scored"] for side in manifest["spans"].values())
+    findings = sum(count > 0 for count in manifest["findings"].values())
+    return (
+        f"{scored:,} of {counted(read, 'span')} read were scored, in "
+        f"{counted(manifest['documents'], 'document')}, with {counted(findings, 'finding')}."
+    )
+
+
+def describe_inputs(run: Json) -> str:
+    """Name the gold and the predictions, and say how their documents were paired."""
+    # Data that came from memory is already named after its side.
+    gold = describe_input(run["inputs"]["gold"]).removeprefix("gold ")
+    predictions = describe_input(run["inputs"]["predictions"]).removeprefix("predictions ")
+    return f"Gold {gold} and predictions {predictions}, paired by {run['pairing']}."
+
+
+def describe_input(source: Input) -> str:
+    """Give an input's name, format and offset unit. Its path is left out for privacy."""
+    unit = f", {source['offset_unit']} offsets" if source["offset_unit"] else ""
+    return f"{source['name']} ({source['format']}{unit})"
+
+
+def describe_versions(run: Json) -> str:
+    """List the annotation version, tokenizer version and model digest of a run."""
+    names = ("annotation_version", "tokenizer_version", "model_digest")
+    listed = ", ".join(f"{name.replace('_', ' ')} {run[name] or NOT_RECORDED}" for name in names)
+    return f"Run {run['id']}: {listed}."
+
+
+def describe_span_counts(side: str, account: Account) -> str:
+    """Show that the spans read on one side are the sum of those scored and those set aside."""
+    terms = [f"{account['scored']:,} scored"]
+    for reason, spans in account["set_aside"].items():
+        terms.append(f"{spans:,} {reason.replace('_', ' ')}")
+    return f"{side.capitalize()}: {counted(account['read'], 'span')} read = {' + '.join(terms)}."
+
+
 def manifest_table(manifest: Manifest) -> Table:
-    """Inputs go by name: their paths say more about a machine than about the run."""
-    rules = manifest["rules"]
-    mapped = [f"{label} → {to or '(dropped)'}" for label, to in rules["label_map"].items()]
-    settings = [
-        name if value is True else f"{name} {value}"
-        for name, value in rules.items()
-        if value and name not in ("label_map", "ignore_words")
-    ]
-    rows = {
+    """Tabulate everything that is needed to repeat a run."""
+    entries = {
         "Run": manifest["id"],
         "Created": f"{manifest['created']}, by evalcore {manifest['evalcore_version']}",
         "Run format": manifest["format_version"],
@@ -25,61 +58,42 @@ def manifest_table(manifest: Manifest) -> Table:
         "Model digest": manifest["model_digest"],
         "Gold fingerprint": manifest["gold_fingerprint"],
     }
-    for side, info in manifest["inputs"].items():
-        rows[side.capitalize()] = describe_input(info)
-        rows[f"{side.capitalize()} digest"] = info["digest"]
-    rows["Scoring rules"] = ", ".join(settings)
-    rows["Label map"] = ", ".join(mapped) or "none"
+    for side, source in manifest["inputs"].items():
+        entries[side.capitalize()] = describe_input(source)
+        entries[f"{side.capitalize()} digest"] = source["digest"]
+    entries["Scoring rules"] = _describe_rules(manifest)
+    entries["Label map"] = _describe_label_map(manifest)
     if "parent" in manifest:
-        rows["Parent run"] = manifest["parent"]
+        entries["Parent run"] = manifest["parent"]
     if corrections := manifest.get("corrections"):
-        rows |= {"Corrections": corrections["name"], "Corrections digest": corrections["digest"]}
-    if "ignore_words" in rules:
-        rows["Ignored words"] = ", ".join(rules["ignore_words"])
+        entries["Corrections"] = corrections["name"]
+        entries["Corrections digest"] = corrections["digest"]
+    if "ignore_words" in manifest["rules"]:
+        entries["Ignored words"] = ", ".join(manifest["rules"]["ignore_words"])
     for name, stored in manifest.get("tables", {}).items():
-        rows[f"{name}.parquet"] = stored["digest"]
-    return Table(("Entry", "Value"), [(k, str(v or NOT_RECORDED)) for k, v in rows.items()])
+        entries[f"{name}.parquet"] = stored["digest"]
+    rows = [(name, str(value or NOT_RECORDED)) for name, value in entries.items()]
+    return Table(("Entry", "Value"), rows)
+
+
+def _describe_rules(manifest: Manifest) -> str:
+    """List the scoring rules that are set, except those that have a row of their own."""
+    return ", ".join(
+        name if value is True else f"{name} {value}"
+        for name, value in manifest["rules"].items()
+        if value and name not in ("label_map", "ignore_words")
+    )
+
+
+def _describe_label_map(manifest: Manifest) -> str:
+    pairs = manifest["rules"]["label_map"].items()
+    return ", ".join(f"{label} → {mapped or '(dropped)'}" for label, mapped in pairs) or "none"
 
 
 def findings_table(manifest: Manifest) -> Table:
+    """Tabulate what was noticed while reading the inputs, with the meaning of each count."""
     rows = [
         (name.replace("_", " ").capitalize(), f"{count:,}", FINDINGS.get(name, ""))
         for name, count in manifest["findings"].items()
     ]
     return Table(("Finding", "Count", "Meaning"), rows)
-
-
-def describe_inputs(run: Json) -> str:
-    # Data from memory is named after its side already.
-    gold, predictions = (
-        describe_input(run["inputs"][side]).removeprefix(f"{side} ")
-        for side in ("gold", "predictions")
-    )
-    return f"Gold {gold} and predictions {predictions}, paired by {run['pairing']}."
-
-
-def describe_input(info: Input) -> str:
-    unit = f", {info['offset_unit']} offsets" if info["offset_unit"] else ""
-    return f"{info['name']} ({info['format']}{unit})"
-
-
-def describe_versions(run: Json) -> str:
-    names = ("annotation_version", "tokenizer_version", "model_digest")
-    listed = ", ".join(f"{name.replace('_', ' ')} {run[name] or NOT_RECORDED}" for name in names)
-    return f"Run {run['id']}: {listed}."
-
-
-def describe_span_counts(side: str, account: Account) -> str:
-    terms = [f"{account['scored']:,} scored"]
-    terms += [f"{spans:,} {why.replace('_', ' ')}" for why, spans in account["set_aside"].items()]
-    return f"{side.capitalize()}: {counted(account['read'], 'span')} read = {' + '.join(terms)}."
-
-
-def run_headline(manifest: Manifest) -> str:
-    sides = manifest["spans"].values()
-    read, scored = sum(of["read"] for of in sides), sum(of["scored"] for of in sides)
-    findings = sum(map(bool, manifest["findings"].values()))
-    return (
-        f"{scored:,} of {counted(read, 'span')} read were scored, in "
-        f"{counted(manifest['documents'], 'document')}, with {counted(findings, 'finding')}."
-    )

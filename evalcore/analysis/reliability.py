@@ -1,4 +1,8 @@
-"""Whether a span's score is the probability that the span is right."""
+"""Measure calibration: whether a span's score is the probability that the span is correct.
+
+The measures are the Brier score (Brier, 1950) and the expected calibration error, or ECE
+(Naeini, Cooper and Hauskrecht, 2015).
+"""
 
 from __future__ import annotations
 
@@ -26,13 +30,15 @@ CORRECT = ("typed", "overlap")
 BREAKDOWNS = ("type", "language", "length", "span_score")
 FEWEST_SPANS = 100
 
-_CLOSE, _FAR = 0.05, 0.1  # in ECE
-_LENGTHS = {"1-3": 3, "4-7": 7, "8-15": 15, "16-31": 31, "32+": np.inf}
+_GOOD_ECE = 0.05
+_POOR_ECE = 0.1
+_ANSWERS = {"yes": "Yes", "roughly": "Only roughly", "no": "No", "unknown": "Too few to tell"}
+_MAX_LENGTH_BY_BIN = {"1-3": 3, "4-7": 7, "8-15": 15, "16-31": 31, "32+": np.inf}
 
 
 @dataclass(frozen=True)
 class Sample:
-    """The predictions that have a score, whatever the thresholds."""
+    """The predictions that have a score, whatever the thresholds, and whether each is correct."""
 
     rows: Ints
     document: Ints
@@ -40,13 +46,16 @@ class Sample:
     correct: Mask
 
     def take(self, kept: Mask) -> Sample:
+        """Return the marked predictions."""
         return Sample(self.rows[kept], self.document[kept], self.score[kept], self.correct[kept])
 
     def rescored(self, score: Floats) -> Sample:
+        """Return the sample with other scores, without the predictions whose new score is NaN."""
         return Sample(self.rows, self.document, score, self.correct).take(~np.isnan(score))
 
 
 def sample_of(evaluation: RunEvaluation, correct: str = "typed") -> Sample:
+    """Return the scored predictions. `correct` is "typed" for an exact span and type, or "overlap"."""
     index = evaluation.index
     typed = validate_choice(correct, CORRECT, "meaning of correct") == "typed"
     is_correct = index.is_correct if typed else index.for_precision.gold.touches_prediction
@@ -55,12 +64,13 @@ def sample_of(evaluation: RunEvaluation, correct: str = "typed") -> Sample:
 
 
 def without_score(evaluation: RunEvaluation) -> int:
+    """Count the distinct predictions that have no score."""
     index = evaluation.index
     return int(np.count_nonzero(np.isnan(index.score) & ~index.is_copy & index.judged))
 
 
 def meanings(evaluation: RunEvaluation) -> tuple[str, ...]:
-    """Those of CORRECT that apply: where no label is a gold type, none can be right by type."""
+    """Return the values of `correct` that apply. "typed" needs a predicted type that is in the gold."""
     index = evaluation.index
     return CORRECT if set(index.predicted_types) & set(index.gold_types) else CORRECT[1:]
 
@@ -68,30 +78,35 @@ def meanings(evaluation: RunEvaluation) -> tuple[str, ...]:
 def matchable(
     evaluation: RunEvaluation, groups: pd.DataFrame, by: str | None, correct: str
 ) -> pd.DataFrame:
-    """Without the curves of labels that the gold never uses, which are never right by type."""
+    """Drop the curves of types that the gold never uses, if those cannot be correct."""
     if (by, correct) != ("type", "typed"):
         return groups
     return groups[groups["group"].isin(evaluation.index.gold_types)]
 
 
 def verdict(bins: pd.DataFrame) -> tuple[str, Json]:
-    """Whether scores are probabilities (yes, roughly, no or unknown), and the bin that shows it.
+    """Judge whether scores are probabilities, and return the bin that shows it best.
 
-    An ECE within the bins' own 95% intervals could be chance, so it is never a "no".
+    The answer is "yes", "roughly", "no" or "unknown". An ECE within the bins' own 95% intervals
+    could be chance, so it never gives "no".
     """
     weight = bins["spans"] / bins["spans"].sum()
-    off = (bins["mean_score"] - bins["accuracy"]).abs()
-    ece, chance = (weight * off).sum(), (weight * (bins["high"] - bins["low"]) / 2).sum()
-    if ece <= _CLOSE:
-        found = "yes" if bins["spans"].sum() >= FEWEST_SPANS else "unknown"
+    error = (bins["mean_score"] - bins["accuracy"]).abs()
+    ece = (weight * error).sum()
+    ece_by_chance = (weight * (bins["high"] - bins["low"]) / 2).sum()
+    if ece <= _GOOD_ECE:
+        answer = "yes" if bins["spans"].sum() >= FEWEST_SPANS else "unknown"
+    elif ece <= ece_by_chance:
+        answer = "unknown"
     else:
-        found = "unknown" if ece <= chance else "roughly" if ece <= _FAR else "no"
-    telling = (weight if found in ("yes", "unknown") else weight * off**2).idxmax()
-    return found, {name: bins[name][telling] for name in bins.columns}
+        answer = "roughly" if ece <= _POOR_ECE else "no"
+    # The example is the fullest bin, or for poor calibration the one that adds most error.
+    example = (weight if answer in ("yes", "unknown") else weight * error**2).idxmax()
+    return answer, {name: bins[name][example] for name in bins.columns}
 
 
 def summary(sample: Sample, binning: str = "width") -> Json | None:
-    """Brier score, and ECE: the gap between score and accuracy in each bin, weighted by count."""
+    """Return the Brier score, ECE, mean score and accuracy, or None for an empty sample."""
     if not len(sample.rows):
         return None
     error = sample.score - sample.correct
@@ -106,11 +121,12 @@ def summary(sample: Sample, binning: str = "width") -> Json | None:
 
 
 def score_warning_of(evaluation: RunEvaluation) -> str | None:
+    """Return the cached `score_warning` for all scored predictions of an evaluation."""
     return evaluation.index.memo.get("caveat", lambda: score_warning(sample_of(evaluation)))
 
 
 def score_warning(sample: Sample) -> str | None:
-    """Why these scores say little, if they do."""
+    """Say why these scores are of little use for thresholds or calibration, if they are."""
     spans = len(sample.rows)
     if not spans:
         return "No prediction has a score, so thresholds and calibration have nothing to work on."
@@ -131,7 +147,7 @@ def score_warning(sample: Sample) -> str | None:
 
 
 def breakdowns(evaluation: RunEvaluation, sample: Sample) -> list[str]:
-    """Those of BREAKDOWNS that give more than one curve."""
+    """Return those of BREAKDOWNS that give more than one curve."""
     return evaluation.index.memo.get(
         "breakdowns",
         lambda: [by for by in BREAKDOWNS if len(breakdown(evaluation, sample, by)) > 1],
@@ -139,6 +155,7 @@ def breakdowns(evaluation: RunEvaluation, sample: Sample) -> list[str]:
 
 
 def breakdown(evaluation: RunEvaluation, sample: Sample, by: str | None) -> dict[str, Sample]:
+    """Split a sample by one of BREAKDOWNS, into a named sample for each curve."""
     if by is None:
         return {"all spans": sample}
     index, table = evaluation.index, evaluation.index.predictions.table
@@ -154,13 +171,13 @@ def breakdown(evaluation: RunEvaluation, sample: Sample, by: str | None) -> dict
         group, names = index.languages[0][sample.document], index.languages[1]
     else:
         length = (column(table, "end") - column(table, "start"))[sample.rows]
-        group = np.searchsorted(list(_LENGTHS.values()), length)
-        names = [f"{name} characters" for name in _LENGTHS]
+        group = np.searchsorted(list(_MAX_LENGTH_BY_BIN.values()), length)
+        names = [f"{name} characters" for name in _MAX_LENGTH_BY_BIN]
     return {names[code]: sample.take(group == code) for code in distinct(group)}
 
 
 def reliability(samples: dict[str, Sample], units: Units, binning: str) -> pd.DataFrame:
-    """One row for each bin that holds a span, in each named sample."""
+    """Tabulate the reliability curve of each named sample, with a row for each bin that is used."""
     names = ("bin_low", "bin_high", "spans", "mean_score", "accuracy", "low", "high")
     groups: list[str] = []
     blocks = [np.empty((len(names), 0))]
@@ -168,11 +185,11 @@ def reliability(samples: dict[str, Sample], units: Units, binning: str) -> pd.Da
         if len(sample.rows):
             cell, edges = _bins(sample.score, binning)
             tally = Tally(units, sample.document, cell, BINS)
-            right = tally.rate(sample.correct)
-            spans = right.denominator
+            correct = tally.rate(sample.correct)
+            spans = correct.denominator
             mean = ratios(tally.total(sample.score), spans)
             block = np.array(
-                [edges[:-1], edges[1:], spans, mean, right.value, right.low, right.high]
+                [edges[:-1], edges[1:], spans, mean, correct.value, correct.low, correct.high]
             )
             blocks.append(block[:, spans > 0])
             groups += [group] * blocks[-1].shape[1]
@@ -181,23 +198,27 @@ def reliability(samples: dict[str, Sample], units: Units, binning: str) -> pd.Da
 
 
 def summaries(samples: dict[str, Sample], binning: str) -> pd.DataFrame:
-    found = {group: of for group, sample in samples.items() if (of := summary(sample, binning))}
+    """Tabulate the `summary` of each named sample that is not empty."""
+    found = {group: row for group, sample in samples.items() if (row := summary(sample, binning))}
     names = ("spans", "brier", "ece", "mean_score", "accuracy")
-    return frame({"group": list(found)} | {n: [of[n] for of in found.values()] for n in names})
+    columns = {name: [row[name] for row in found.values()] for name in names}
+    return frame({"group": list(found)} | columns)
 
 
 def _bins(scores: Floats, binning: str) -> tuple[Ints, Floats]:
-    """Each score's bin, and the edges. Bins are closed on the right, so ties share one."""
+    """Return each score's bin, and the edges. Bins are closed on the right, so ties share one."""
     edges = np.arange(BINS + 1) / BINS
     if validate_choice(binning, BINNINGS, "binning") == "count":
         edges = np.quantile(scores, edges)
     bins = np.zeros(len(scores), dtype=np.int8)
-    for edge in edges[1:-1]:  # several times quicker than a search
+    # With so few bins, counting the edges below each score is several times faster than a search.
+    for edge in edges[1:-1]:
         bins += scores > edge
     return bins, edges
 
 
 def describe_calibration(figures: Json | None) -> str:
+    """Compare the mean score with the accuracy, given the result of `summary`."""
     if not figures:
         return "No prediction has a score, so there is no reliability curve."
     return (
@@ -208,6 +229,7 @@ def describe_calibration(figures: Json | None) -> str:
 
 
 def bin_table(bins: pd.DataFrame) -> Table:
+    """Format the result of `reliability`."""
     rows = [
         (
             f"{row['bin_low']:.4g} to {row['bin_high']:.4g}",
@@ -222,6 +244,7 @@ def bin_table(bins: pd.DataFrame) -> Table:
 
 
 def calibration_table(errors: pd.DataFrame) -> Table:
+    """Format the result of `summaries`."""
     rows = [
         (row["group"], f"{row['spans']:,}", decimal(row["ece"]), decimal(row["brier"]))
         for row in errors.to_dict("records")
@@ -229,12 +252,11 @@ def calibration_table(errors: pd.DataFrame) -> Table:
     return Table(("Curve", "Spans", "ECE", "Brier"), rows)
 
 
-_TRUSTED = {"yes": "Yes", "roughly": "Only roughly", "no": "No", "unknown": "Too few to tell"}
 
 
-def calibration_headline(verdict: str, telling: Json) -> str:
-    """From `calibration.verdict`."""
-    low, high = telling["bin_low"], telling["bin_high"]
+def calibration_headline(verdict: str, example_bin: Json) -> str:
+    """Say whether the scores can be trusted, given the result of `verdict`."""
+    low, high = example_bin["bin_low"], example_bin["bin_high"]
     scores = f"above {low:g}" if high == 1 else f"from {low:g} to {high:g}"
-    right = percent(telling["accuracy"], digits=0)
-    return f"{_TRUSTED[verdict]}: scores {scores} are right {right} of the time."
+    right = percent(example_bin["accuracy"], digits=0)
+    return f"{_ANSWERS[verdict]}: scores {scores} are right {right} of the time."

@@ -68,7 +68,9 @@ def _languages_of_unreadable(evaluation: RunEvaluation) -> list[str]:
 
 
 def _one_span_of_each_type(index: Index) -> pa.Table:
+    """Return the first span of each gold type, by document id so that row order does not matter."""
     scored = np.flatnonzero(index.gold.chars > 0)
+    scored = scored[np.argsort(index.tables.id_rank[index.gold.document[scored]], kind="stable")]
     first_of_type = np.unique(index.gold_type[scored], return_index=True)[1]
     spans = index.gold.table.take(scored[first_of_type])
     return spans.sort_by([("start", "ascending"), ("end", "ascending")])
@@ -83,7 +85,8 @@ def _placeholder_documents(tables: Tables, languages: list[str]) -> pa.Table:
         "scored_chars": [column(tables.documents, "scored_chars").max()] * count,
         **{GROUP + field: [None] * count for field in tables.fields(GROUP)},
     }
-    documents = tables.documents.take(np.zeros(count, int))
+    # They copy the largest id, so that they are numbered last whatever the order of the rows.
+    documents = tables.documents.take(np.full(count, tables.id_rank.argmax()))
     for name, values in columns.items():
         documents = with_column(documents, name, pa.array(values, documents[name].type))
     return documents

@@ -1,37 +1,53 @@
-"""Export tables as CSV, and a verdict as JUnit XML."""
+"""Export an evaluation's tables as CSV, and a verdict as JUnit XML."""
+
+from __future__ import annotations
 
 import csv
 import re
 from collections import Counter
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-import pandas as pd
-
-from evalcore.decisions.gate import Verdict
 from evalcore.display import Table
 from evalcore.errors import printable
-from evalcore.evaluation import Evaluation
 from evalcore.files import PathLike, already_exists, write_new
-from evalcore.scorers.published import ProtocolScores
 
-# A formula can also start after a semicolon, where a spreadsheet takes that as the separator.
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from evalcore.decisions.gate import Verdict
+    from evalcore.evaluation import Evaluation
+    from evalcore.scorers.published import ProtocolScores
+
+_XML_DECLARATION = '<?xml version="1.0" encoding="utf-8"?>\n'
+# Every JUnit file starts with this text, which is how an earlier one is recognised.
+SIGNATURE = _XML_DECLARATION + '<testsuites name="evalcore gate"'
+
+# A formula can also start after a semicolon, because some spreadsheets take that as the separator.
 _FORMULA_START = re.compile(r"(^|;)(?=[\s\"]*[=+\-@＝＋－＠])")
 
 
 def to_csv(table: pd.DataFrame) -> str:
-    """Strings that a spreadsheet would compute get an apostrophe. Numbers stay numbers."""
-    safe = table.rename(columns=_inert)
+    """Return a table as CSV in which no heading or cell can run as a spreadsheet formula."""
+    from pandas.api.types import is_numeric_dtype
+
+    safe = table.rename(columns=_escape_formula)
     for name in safe.columns:
-        if not pd.api.types.is_numeric_dtype(safe[name]):
-            safe[name] = safe[name].map(_inert, na_action="ignore")
+        if not is_numeric_dtype(safe[name]):
+            safe[name] = safe[name].map(_escape_formula, na_action="ignore")
     return safe.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+
+
+def _escape_formula(cell: object) -> str:
+    return _FORMULA_START.sub(r"\1'", printable(cell))
 
 
 def write_tables(
     evaluation: Evaluation, folder: PathLike, protocols: ProtocolScores | None = None
 ) -> None:
-    tables = {
+    """Write each table to a CSV file in the folder, and what they are about to about.txt."""
+    builders = {
         "documents": evaluation.documents,
         "failures": evaluation.failures,
         "metrics": evaluation.metrics,
@@ -44,52 +60,83 @@ def write_tables(
         "boundary-errors": evaluation.boundary_errors,
         "reliability": evaluation.reliability,
     }
-    tables |= {"protocols": protocols.to_dataframe} if protocols else {}
-    paths = {name: Path(folder) / f"{name}.csv" for name in tables}
-    for path in filter(Path.exists, paths.values()):
-        raise already_exists(path)
-    for name, table in tables.items():
-        write_new(paths[name], to_csv(table()))
+    if protocols:
+        builders["protocols"] = protocols.to_dataframe
+    paths = {name: Path(folder) / f"{name}.csv" for name in builders}
+    # This is checked first, so that a refusal does not leave old and new tables mixed.
+    if existing := [path for path in paths.values() if path.exists()]:
+        raise already_exists(existing[0])
+    for name, build in builders.items():
+        write_new(paths[name], to_csv(build()))
+
     report = evaluation.to_dict()
-    about = [
+    lines = [
         f"Run {report['run']['id']}, contract {evaluation.contract.id}, {evaluation.mode} mode."
     ]
-    about += [of["signature"] for of in protocols.to_dict().values()] if protocols else []
-    write_new(Path(folder) / "about.txt", "\n".join(map(printable, about + report["notes"])) + "\n")
+    if protocols:
+        lines += [scores["signature"] for scores in protocols.to_dict().values()]
+    lines += report["notes"]
+    write_new(Path(folder) / "about.txt", "".join(f"{printable(line)}\n" for line in lines))
 
 
-def _inert(cell: object) -> str:
-    return _FORMULA_START.sub(r"\1'", printable(cell))
-
-
-SIGNATURE = '<?xml version="1.0" encoding="utf-8"?>\n<testsuites name="evalcore gate"'
+class _TestCase(NamedTuple):
+    name: str
+    status: str
+    message: str
+    details: str
 
 
 def junit_xml(verdict: Verdict) -> str:
-    """The verdict, whole, and then each rule, as JUnit test cases. Only a pass passes."""
-    summary = verdict.summary()
-    rules = next(block for block in summary.blocks if isinstance(block, Table))
-    cases: list[tuple[str, ...]] = [
-        ("Verdict", verdict.verdict, summary.headline, summary.to_text())
-    ]
-    for (name, *cells), status in zip(rules.rows, rules.tones, strict=True):
-        told = [
-            f"{title}: {cell}" for title, cell in zip(rules.header[1:], cells, strict=True) if cell
-        ]
-        cases.append((name, status, "; ".join(told), printable("; ".join(told))))
-    failures = sum(status != "pass" for _, status, *_ in cases)
+    """Return a verdict as JUnit XML, which most CI systems can display.
+
+    The first test case is the whole verdict, and each rule follows as a case of its own.
+    Insufficient evidence is a failure, because CI systems show a skipped test as green.
+
+    Parameters
+    ----------
+    verdict : Verdict
+        The result of `gate`.
+
+    Returns
+    -------
+    str
+        The XML document.
+
+    Examples
+    --------
+    >>> verdict = evalcore.gate(evalcore.demo_run(), max_leakage=0.001)
+    >>> print(evalcore.junit_xml(verdict).splitlines()[1])
+    <testsuites name="evalcore gate" tests="2" failures="2" errors="0">
+    """
+    cases = _test_cases(verdict)
+    failures = sum(case.status != "pass" for case in cases)
     counts = {"tests": str(len(cases)), "failures": str(failures), "errors": "0"}
+    run_name = printable(verdict.to_dict()["run"]["name"])
     root = Element("testsuites", {"name": "evalcore gate", **counts})
-    run = printable(verdict.to_dict()["run"]["name"])
-    suite = SubElement(root, "testsuite", {"name": run, **counts})
-    seen = Counter[str]()
-    for name, status, message, details in cases:
-        seen[name] += 1  # CI systems keep one case of each name
-        distinct = printable(name if seen[name] == 1 else f"{name} ({seen[name]})")
-        case = SubElement(suite, "testcase", classname=f"evalcore.{run}", name=distinct)
-        if status == "pass":
-            SubElement(case, "system-out").text = details
-        else:  # as "skipped", insufficient evidence would show green
-            SubElement(case, "failure", type=status, message=printable(message)).text = details
+    suite = SubElement(root, "testsuite", {"name": run_name, **counts})
+    uses = Counter[str]()
+    for case in cases:
+        # CI systems keep only one case of each name, so a repeated name gets a number.
+        uses[case.name] += 1
+        name = case.name if uses[case.name] == 1 else f"{case.name} ({uses[case.name]})"
+        element = SubElement(
+            suite, "testcase", classname=f"evalcore.{run_name}", name=printable(name)
+        )
+        if case.status == "pass":
+            result = SubElement(element, "system-out")
+        else:
+            result = SubElement(element, "failure", type=case.status, message=case.message)
+        result.text = case.details
     indent(root)
-    return SIGNATURE.partition("\n")[0] + "\n" + tostring(root, "unicode") + "\n"
+    return _XML_DECLARATION + tostring(root, "unicode") + "\n"
+
+
+def _test_cases(verdict: Verdict) -> list[_TestCase]:
+    summary = verdict.summary()
+    cases = [_TestCase("Verdict", verdict.verdict, printable(summary.headline), summary.to_text())]
+    rules = next(block for block in summary.blocks if isinstance(block, Table))
+    for (name, *cells), status in zip(rules.rows, rules.tones, strict=True):
+        columns = zip(rules.header[1:], cells, strict=True)
+        message = printable("; ".join(f"{heading}: {cell}" for heading, cell in columns if cell))
+        cases.append(_TestCase(name, status, message, message))
+    return cases

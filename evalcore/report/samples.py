@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from evalcore.analysis.caveats import Kind, Severity, list_caveats
+from evalcore.analysis.document_view import document_of
 from evalcore.analysis.leaks import failures, leaking_spans
+from evalcore.analysis.spans import span_table
 from evalcore.auditing.audit import Audit, in_context
 from evalcore.errors import InputError, printable
 from evalcore.evaluation import Evaluation, unwrap
@@ -25,7 +27,7 @@ from evalcore.run.source import texts_of
 
 NOTICE = "SENSITIVE: holds personal data from the documents. Do not share; delete after use."
 FALSE_ALARM = "false alarm"
-_LONGEST_SPAN = 500
+_MAX_SPAN_CHARS = 500
 
 
 def write_samples(
@@ -37,66 +39,135 @@ def write_samples(
     source: Collection[PathLike],
     false_alarms: bool = False,
 ) -> int:
-    """Write JSON Lines that only the owner can read, and return the number of samples."""
+    """Write up to `limit` errors with `context` characters on each side, and return their number."""
     evaluation = unwrap(public)
-    rows = np.flatnonzero(leaking_spans(evaluation, causes))
-    table = failures(evaluation, np.random.default_rng(0).permutation(rows)).assign(side="gold")
-    if false_alarms:
-        # Side by side, so that a small limit still gets some of each.
-        both = pd.concat([table, _false_alarms(evaluation).reset_index(drop=True)])
-        table = both.sort_index(kind="stable").reset_index(drop=True)
-    # One of each type and cause in turn, so that the commonest failure cannot crowd out the rest.
-    turn = table.groupby(["type", "cause"]).cumcount()
-    picked = table.loc[turn.sort_values(kind="stable").index[:limit]].to_dict("records")
-    texts = texts_of(evaluation.run.manifest, {row["document_id"] for row in picked}, source)
+    errors = _sample_errors(evaluation, causes, false_alarms).head(limit).to_dict("records")
+    texts = texts_of(evaluation.run.manifest, {error["document_id"] for error in errors}, source)
     notes = [str(note) for note in list_caveats(evaluation, Severity.NOTES, kind=~Kind.CONTRACT)]
-    lines = []
-    for row in picked:
-        text, start, end = texts[row["document_id"]], row["start"], row["end"]
-        nearby = [
+    samples = []
+    for error in errors:
+        document_id, start, end = error["document_id"], error["start"], error["end"]
+        text = texts[document_id]
+        samples.append(
             {
-                "type": s.type,
-                "start": s.start,
-                "end": s.end,
-                "score": s.score,
-                "decision": s.outcome,
+                "sensitive": NOTICE,
+                "decision": None,
+                **error,
+                "before": text[max(0, start - context) : start],
+                "text": text[start : min(end, start + _MAX_SPAN_CHARS)],
+                "after": text[end : end + context],
+                "predictions": _predictions_between(evaluation, document_id, start, end),
+                "choices": list(DECISIONS[error["side"]]),
+                "notes": notes,
             }
-            for s in Evaluation(evaluation).document(row["document_id"]).marks
-            if s.side == "predicted" and s.start < end and s.end > start
-        ]
-        sample = {
-            "sensitive": NOTICE,
-            "decision": None,
-            **row,
-            "before": text[max(0, start - context) : start],
-            "text": text[start : min(end, start + _LONGEST_SPAN)],
-            "after": text[end : end + context],
-            "predictions": nearby,
-            "choices": list(DECISIONS[row["side"]]),
-            "notes": notes,
+        )
+    _write_private_lines(path, samples)
+    return len(samples)
+
+
+def _sample_errors(
+    evaluation: RunEvaluation, causes: Collection[str], false_alarms: bool
+) -> pd.DataFrame:
+    """Return the errors in a fixed random order in which each type and cause takes its turn.
+
+    Taking turns keeps the commonest error from crowding the others out of a small sample.
+    """
+    leaks = failures(evaluation, np.flatnonzero(leaking_spans(evaluation, causes)))
+    errors = _shuffled(leaks.assign(side="gold"))
+    if false_alarms:
+        # Both tables are numbered from 0, so sorting by that number interleaves them.
+        both = pd.concat([errors, _shuffled(_false_alarms(evaluation))])
+        errors = both.sort_index(kind="stable").reset_index(drop=True)
+    turn = errors.groupby(["type", "cause"]).cumcount()
+    return errors.loc[turn.sort_values(kind="stable").index]
+
+
+def _shuffled(spans: pd.DataFrame) -> pd.DataFrame:
+    """Shuffle spans into an order that does not depend on the order of the input files."""
+    by_id = spans.sort_values("document_id", kind="stable")
+    return by_id.iloc[np.random.default_rng(0).permutation(len(spans))].reset_index(drop=True)
+
+
+def _false_alarms(evaluation: RunEvaluation) -> pd.DataFrame:
+    """Return the predictions that mask text and overlap no gold, with the columns of `failures`."""
+    spans = span_table(evaluation, text=False, source=())
+    alarms = spans[(spans["match"] == "spurious") & (spans["over_masked_chars"] > 0)]
+    alarms = alarms.assign(chars=alarms["over_masked_chars"], cause=FALSE_ALARM)
+    columns = ["document_id", "language", "type", "start", "end", "chars", "leaked_chars"]
+    return alarms[[*columns, "cause", "side"]]
+
+
+def _predictions_between(
+    evaluation: RunEvaluation, document_id: str, start: int, end: int
+) -> list[Json]:
+    return [
+        {
+            "type": span.type,
+            "start": span.start,
+            "end": span.end,
+            "score": span.score,
+            "decision": span.outcome,
         }
-        lines.append(json.dumps(sample, ensure_ascii=False) + "\n")
+        for span in document_of(evaluation, document_id).marks
+        if span.side == "predicted" and span.start < end and span.end > start
+    ]
+
+
+def write_suspects(audit: Audit, path: PathLike, limit: int) -> int:
+    """Write up to `limit` suspected faults in the gold, and return their number."""
+    suspects = [(suspect, audit.correction(suspect)) for suspect in audit.found[:limit]]
+    document_ids = {correction.document_id for _, correction in suspects}
+    texts = texts_of(audit.evaluation.run.manifest, document_ids, audit.source)
+    samples = []
+    for suspect, correction in suspects:
+        start, end, entity_type = suspect.span
+        before, quote, after = in_context(texts[correction.document_id], start, end)
+        samples.append(
+            {
+                "sensitive": NOTICE,
+                "decision": None,
+                "choices": [correction.reason, audit.dismissal(suspect).reason],
+                "kind": suspect.kind,
+                "evidence": suspect.evidence,
+                "before": before,
+                "text": quote,
+                "after": after,
+                "document_id": correction.document_id,
+                "type": entity_type,
+                "start": start,
+                "end": end,
+                "to": correction.to_dict().get("to"),
+                "side": "prediction" if suspect.action == "add" else "gold",
+            }
+        )
+    _write_private_lines(path, samples)
+    return len(samples)
+
+
+def _write_private_lines(path: PathLike, samples: Collection[object]) -> None:
+    """Write JSON Lines that only the owner can read, because they hold document text."""
+    lines = (json.dumps(sample, ensure_ascii=False) + "\n" for sample in samples)
     write_new(path, "".join(lines), private=True)
-    return len(lines)
 
 
 def read_decisions(path: PathLike) -> tuple[list[Correction], int]:
-    """The corrections that the filled-in samples call for, and how many are still undecided."""
+    """Return the corrections that filled-in samples call for, and how many are still undecided."""
     corrections, undecided = [], 0
     for number, line in enumerate(decode_lines(read_bytes(path, "samples"), path), 1):
         try:
             sample = json_object(line) if line.strip() else None
             if sample and sample.get("decision"):
-                corrections.append(_decided(sample))
+                corrections.append(_correction_of(sample))
             elif sample:
                 undecided += 1
         except InputError as error:
-            raise InputError(f"{printable(path)}, line {number}: {error}") from None
+            raise InputError(f"{printable(path)}, line {number}:", error) from None
     return corrections, undecided
 
 
-def _decided(sample: Json) -> Correction:
-    """It is checked as a line of corrections first, which takes none of the sample's text."""
+def _correction_of(sample: Json) -> Correction:
+    """Turn a decided sample into a correction, which holds none of the sample's text."""
+    # The fields are validated as a line of a corrections file, and so is the result.
     line = {key: sample.get(key) for key in ("document_id", "start", "end", "to", "by")}
     action = "change" if sample.get("to") else "keep"
     given = correction_from(line | {"action": action, "entity_type": sample.get("type")})
@@ -105,37 +176,3 @@ def _decided(sample: Json) -> Correction:
     identifier = sample.get("identifier_type")
     correction = correction_for(given.document_id, side, given.span, decision, given.to, identifier)
     return replace(correction_from(correction.to_dict()), by=given.by, on_gold=correction.on_gold)
-
-
-def _false_alarms(evaluation: RunEvaluation) -> pd.DataFrame:
-    spans = Evaluation(evaluation).spans()
-    alarms = spans[(spans["match"] == "spurious") & (spans["over_masked_chars"] > 0)]
-    alarms = alarms.assign(chars=alarms["over_masked_chars"], cause=FALSE_ALARM)
-    columns = ["document_id", "language", "type", "start", "end", "chars", "leaked_chars"]
-    return alarms[[*columns, "cause", "side"]].sample(frac=1, random_state=0)
-
-
-def write_suspects(audit: Audit, path: PathLike, limit: int) -> int:
-    """Write JSON Lines that only the owner can read, and return the number of suspects."""
-    best = [(suspect, audit.correction(suspect)) for suspect in audit.found[:limit]]
-    texts = texts_of(
-        audit.evaluation.run.manifest, {of.document_id for _, of in best}, audit.source
-    )
-    lines = []
-    for suspect, correction in best:
-        start, end, kind = suspect.span
-        before, quote, after = in_context(texts[correction.document_id], start, end)
-        line = {
-            "sensitive": NOTICE,
-            "decision": None,
-            "choices": [correction.reason, audit.dismissal(suspect).reason],
-            "kind": suspect.kind,
-            "evidence": suspect.evidence,
-            **{"before": before, "text": quote, "after": after},
-            **{"document_id": correction.document_id, "type": kind, "start": start, "end": end},
-            "to": correction.to_dict().get("to"),
-            "side": "prediction" if suspect.action == "add" else "gold",
-        }
-        lines.append(json.dumps(line, ensure_ascii=False) + "\n")
-    write_new(path, "".join(lines), private=True)
-    return len(lines)
