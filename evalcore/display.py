@@ -157,7 +157,7 @@ class Table:
         return "\n".join(f"| {' | '.join(row)} |" for row in (header, alignments, *rows))
 
     def to_latex(self, totals: int = 0) -> str:
-        """Return the table for LaTeX's booktabs package, with a rule above the last `totals` rows."""
+        """Return the table for LaTeX's booktabs, with a rule above the last `totals` rows."""
         header, *rows = (
             " & ".join(printable(cell).translate(_LATEX_ESCAPES) for cell in row) + r" \\"
             for row in (self.header, *self.rows)
@@ -274,7 +274,7 @@ def _jinja_environment() -> jinja2.Environment:
 
 
 def _wrapping_style(cell: str) -> str:
-    """Return CSS that keeps a figure on one line, and lets a very long word such as a hash break."""
+    """Return CSS that keeps a figure on one line, and lets a hash or other long word break."""
     if len(cell) <= _SHORT_CELL_CHARS:
         return ";white-space:nowrap"
     if any(len(word) > _LONG_WORD_CHARS for word in cell.split()):

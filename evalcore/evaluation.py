@@ -8,8 +8,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, overload
 
-import numpy as np
-
 from evalcore.analysis import (
     curves,
     documents,
@@ -20,32 +18,25 @@ from evalcore.analysis import (
     recall,
     reliability,
 )
-from evalcore.analysis.certificate import contract_warnings
+from evalcore.analysis.caveats import Kind, Severity, list_caveats
 from evalcore.analysis.contracts import review_band
-from evalcore.analysis.document_view import Document, row_of, spans_of
+from evalcore.analysis.document_view import Document, document_of
 from evalcore.analysis.json_report import flat
 from evalcore.analysis.micro_macro import divergence
+from evalcore.analysis.mismatches import precision_by_type
 from evalcore.analysis.reliability import Sample
 from evalcore.analysis.spans import span_table
 from evalcore.analysis.summary import summarise_report
-from evalcore.core.tables import SLICE
 from evalcore.display import Printable, Summary
-from evalcore.errors import Message, warn
+from evalcore.errors import warn
 from evalcore.files import Json, PathLike, name_of_file
 from evalcore.run.contract import Contract
 from evalcore.run.data import Levels, Names, RunData, RunEvaluation, adjusted, scope_from
 from evalcore.run.folder import read_run, write_run
-from evalcore.run.source import Moved, delivered_text, texts_of
-from evalcore.run.tables import REWRITTEN
+from evalcore.run.source import Moved
 
 if TYPE_CHECKING:
     import pandas as pd
-
-
-_TYPE_IS_A_SLICE_TOO = Message(
-    "slice_named_type",
-    'These are the gold types. For the slice named type, ask for "slice:type".',
-)
 
 
 class Run(Printable):
@@ -137,8 +128,8 @@ class Run(Printable):
         evaluation = self._inner.evaluate(
             adjusted(base, threshold, accept, preserve), mode, group_by, scope
         )
-        for notice in contract_warnings(evaluation):
-            warn(notice)
+        for caveat in list_caveats(evaluation, Severity.WARNING, kind=Kind.CONTRACT):
+            warn(caveat.message)
         return Evaluation(evaluation)
 
     def save(self, path: PathLike) -> Path:
@@ -221,8 +212,7 @@ class Evaluation(Printable):
 
     def documents(self) -> pd.DataFrame:
         """Return one row of counts for each document, starting with the one that leaks most."""
-        every = np.arange(self._inner.index.size)
-        return documents.document_table(self._inner, documents.worst_first(self._inner, every))
+        return documents.document_table(self._inner)
 
     def outliers(self, metric: str = "char_recall") -> pd.DataFrame:
         """Return each document's `contribution` to the gap between the micro and macro averages.
@@ -261,15 +251,7 @@ class Evaluation(Printable):
             This is a table from `spans`, to which you may have added columns. `by` then names one
             of its columns.
         """
-        if spans is not None or (
-            by in recall.PROPERTIES and by not in self._inner.run.tables.fields(SLICE)
-        ):
-            return recall.recall_by(self._inner, by or "type", spans)
-        if by is not None and by != "type":
-            return frames.recall(self._inner.estimates(self._field(by)))
-        if by in self._inner.run.tables.fields(SLICE):
-            warn(_TYPE_IS_A_SLICE_TOO)
-        return frames.recall(self._inner.estimates(by_type=True))
+        return recall.recall_table(self._inner, by, spans)
 
     def recall_by_type_and_language(self) -> pd.DataFrame:
         """Return the fully masked recall of each type in each language where it occurs."""
@@ -277,7 +259,7 @@ class Evaluation(Printable):
 
     def precision_by_type(self) -> pd.DataFrame:
         """Return each predicted type's precision, and the characters that it masks needlessly."""
-        return recall.precision_by_type(self._inner)
+        return precision_by_type(self._inner)
 
     def slices(self, by: str = "language") -> pd.DataFrame:
         """Return the leakage rate and the micro averages for each group of documents.
@@ -287,7 +269,7 @@ class Evaluation(Printable):
         by : str, default "language"
             This is "language" or a metadata field that was scored as a slice.
         """
-        return frames.leakage_and_micro(self._inner.estimates(self._field(by)))
+        return frames.leakage_and_micro(self._inner.estimates(recall.slice_field(self._inner, by)))
 
     def throughput(self) -> pd.DataFrame:
         """Return each language's mean length, tokens per character and characters per second."""
@@ -295,7 +277,7 @@ class Evaluation(Printable):
 
     def failures(self) -> pd.DataFrame:
         """Return one row for each leaking gold span, with the `cause` of the leak."""
-        return leaks.failures(self._inner, np.flatnonzero(leaks.span_causes(self._inner) >= 0))
+        return leaks.failures(self._inner)
 
     def causes(self) -> pd.DataFrame:
         """Return the number of leaking gold spans for each type and cause."""
@@ -390,28 +372,10 @@ class Evaluation(Printable):
         source : path or list of paths, optional
             The text is read from these files if the scored ones have moved.
         """
-        row = row_of(self._inner, document_id)
-        name = str(document_id)
-        stored = self._inner.index.tables.documents.slice(row, 1).to_pylist()[0]
-        return Document(
-            name,
-            stored["language"],
-            stored["length"],
-            int(self._inner.outcomes.char_fn[row]),
-            stored["window_end"],
-            self._inner.run.manifest["rules"]["unscored"],
-            spans_of(self._inner, row),
-            texts_of(self._inner.run.manifest, [name], source)[name] if show_text else None,
-            tuple((word["start"], word["end"]) for word in stored.get("ignored", ())),
-            delivered=delivered_text(self._inner.run.manifest, name, source) if show_text else None,
-            rewritten=stored.get(REWRITTEN),
-        )
+        return document_of(self._inner, document_id, show_text, source)
 
     def _summary(self) -> Summary:
         return summarise_report(json_report.report_of(self._inner))
-
-    def _field(self, by: str) -> str:
-        return by if by in self._inner.run.tables.fields(SLICE) else by.removeprefix(SLICE)
 
     def _samples(self, by: str | None, correct: str) -> dict[str, Sample]:
         return reliability.breakdown(self._inner, reliability.sample_of(self._inner, correct), by)

@@ -10,6 +10,7 @@ from evalcore import charts
 from evalcore.analysis import error_groups
 from evalcore.analysis.caveats import Figures, Kind, list_caveats
 from evalcore.analysis.error_groups import ErrorGroups, error_groups_of
+from evalcore.analysis.mismatches import precision_table
 from evalcore.dashboard import components, corrections, document_text, widgets
 from evalcore.dashboard.view import View, current
 from evalcore.display import escaped
@@ -75,7 +76,7 @@ def show_precision(view: View) -> None:
             "Overlap: the prediction touches a gold span. Typed: it has the same offsets and type. "
             "Brackets give the 95% interval.",
         )
-        components.table(error_groups.precision_table(precision))
+        components.table(precision_table(precision))
         components.warn_about_unmapped_labels(view)
 
 

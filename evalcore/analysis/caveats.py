@@ -18,10 +18,11 @@ import numpy as np
 
 from evalcore.analysis import certificate, contracts, ensembles, gold_changes, worst_cases
 from evalcore.arrays import column
-from evalcore.core.tables import GROUP, UNANNOTATED
+from evalcore.core.tables import GROUP
 from evalcore.errors import Message, Spelling, listing
 from evalcore.run.data import RunEvaluation
 from evalcore.run.manifest import Manifest, misfits_of, notices_of
+from evalcore.run.tables import UNANNOTATED
 
 
 class Severity(Flag):

@@ -33,7 +33,7 @@ _MISMATCH_REASONS = {
 
 
 def split_keys(evaluation: RunEvaluation) -> Hashes:
-    """Return a random number for each document, which is fixed by its id and shared by its group."""
+    """Return a random number for each document, fixed by its id and shared by its group."""
 
     def compute() -> Hashes:
         tables = evaluation.run.tables
@@ -112,7 +112,7 @@ def marked_as_fitted(evaluation: RunEvaluation, contract: Contract, **how: str |
 
 
 def grouped_as_fitted(evaluation: RunEvaluation) -> RunEvaluation:
-    """Return the evaluation with the grouping that was used in fitting, so that the split is equal."""
+    """Return the evaluation grouped as it was in fitting, so that the split is the same."""
     earlier = fitted_here(evaluation)
     if earlier is None:
         return evaluation
@@ -216,7 +216,7 @@ def _missed_target(evaluation: RunEvaluation, certificate: Certificate) -> str |
 def _grouped_as_certified(
     evaluation: RunEvaluation, certificate: Certificate
 ) -> RunEvaluation | None:
-    """Return the evaluation with the certificate's grouping, or None if the run lacks that field."""
+    """Return the evaluation with the certificate's grouping, or None if it lacks that field."""
     if certificate.group_by not in (None, "language", *evaluation.run.tables.fields(GROUP)):
         return None
     return replace(evaluation, group_by=certificate.group_by)
@@ -337,7 +337,10 @@ def contradiction_warning(evaluation: RunEvaluation) -> Iterator[Message]:
     certificate, origin = evaluation.contract.certificate, evaluation.contract.tuned_on
     if not (certificate and certificate.max_leakage and origin) or origin.run == evaluation.run.id:
         return
-    if certificate.mode != evaluation.mode or certificate.scope != evaluation.index.scope.describe():
+    if (
+        certificate.mode != evaluation.mode
+        or certificate.scope != evaluation.index.scope.describe()
+    ):
         return
     grouped = _grouped_as_certified(evaluation, certificate)
     if grouped and any(

@@ -31,7 +31,9 @@ def describe_thresholds(contract: Json) -> str:
 
 
 def _describe_levels(name: str, default: float, by_type: Mapping[str, float]) -> str:
-    exceptions = ", ".join(f"{entity_type} {level(value)}" for entity_type, value in by_type.items())
+    exceptions = ", ".join(
+        f"{entity_type} {level(value)}" for entity_type, value in by_type.items()
+    )
     return f"{name} {level(default)}" + (f" ({exceptions})" if exceptions else "")
 
 

@@ -10,10 +10,10 @@ from evalcore.analysis.frames import frame
 from evalcore.arrays import Floats, Ints, distinct, running_total
 from evalcore.caching import cached
 from evalcore.core.bounds import ratios
-from evalcore.core.contract import settings_hash
 from evalcore.core.index import Index
 from evalcore.errors import validate_choice
 from evalcore.files import Json
+from evalcore.run.contract import settings_hash
 from evalcore.run.data import RunEvaluation
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ class Sweep:
 
     @cached
     def documents(self) -> Steps:
-        """Return the documents by cover score, so that those lost at a threshold are those that leak."""
+        """Return the documents by cover score. Those that a threshold loses are leaking."""
         return Steps(self.cover_scores)
 
     @cached
@@ -70,7 +70,7 @@ class Sweep:
 
     @cached
     def spans(self) -> tuple[Steps, Steps, Steps]:
-        """Return the distinct predictions: all, the correct ones, and those that count for recall."""
+        """Return the distinct predictions: all, the correct ones, and those counted in recall."""
         index = self._index
         best = np.where(index.judged, self._scores, -np.inf)
         rows = np.flatnonzero(~index.is_copy)
@@ -98,7 +98,7 @@ class Sweep:
         return frame(self._figures(self.thresholds if points is None else self._thinned(points)))
 
     def at(self, threshold: float) -> Json:
-        """Return one row of `curve` quickly enough for a slider, with None for an undefined ratio."""
+        """Return one row of `curve` quickly enough for a slider. An undefined ratio is None."""
         figures = self._figures(np.array([threshold]))
         row = {name: values.item() for name, values in figures.items()}
         return {name: None if np.isnan(value) else value for name, value in row.items()}
@@ -137,7 +137,9 @@ def sweep(evaluation: RunEvaluation, entity_type: str | None = None) -> Sweep:
     if entity_type is None:
         other_settings = contract.replace(threshold=0.0)
     else:
-        other_settings = contract.replace(type_thresholds={**contract.type_thresholds, entity_type: 0})
+        other_settings = contract.replace(
+            type_thresholds={**contract.type_thresholds, entity_type: 0}
+        )
 
     def build() -> Sweep:
         at_zero = evaluation.under(other_settings)
@@ -172,7 +174,9 @@ def acceptance_curve(evaluation: RunEvaluation, points: int | None = None) -> pd
             "coverage": ratios(spans.kept(levels), len(spans.scores)),
             "precision": _typed_ratios(index, correct.kept(levels), judged.kept(levels)),
             "review_spans": spans.lost(levels),
-            "review_documents_per_thousand": 1000 * Steps(lowest_by_document).lost(levels) / index.size,
+            "review_documents_per_thousand": 1000
+            * Steps(lowest_by_document).lost(levels)
+            / index.size,
         }
     )
 

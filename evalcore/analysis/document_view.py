@@ -143,7 +143,7 @@ class Document:
         )
 
     def beside(self, marked: str, start: int, end: int) -> str:
-        """Add a legend to the HTML from `marked`, and any redacted text of that excerpt beside it."""
+        """Add a legend to the HTML from `marked`, and put any redacted text beside it."""
         if self.delivered is None:
             return render_html(_TEMPLATE, "with_legend", marked)
         return render_html(_TEMPLATE, "side_by_side", marked, self.as_received(start, end))
@@ -191,7 +191,14 @@ class Document:
         """Return the spans as a table, with the leaking ones first."""
         shown = sorted(self.marks, key=lambda span: not span.leaked_chars)[:_MAX_TABLE_ROWS]
         rows = [
-            (span.side, span.type, str(span.start), str(span.end), decimal(span.score), span.outcome)
+            (
+                span.side,
+                span.type,
+                str(span.start),
+                str(span.end),
+                decimal(span.score),
+                span.outcome,
+            )
             for span in shown
         ]
         if more := len(self.marks) - len(shown):
@@ -247,7 +254,7 @@ class Document:
             follows_a_mask = mask is not None
 
     def _redacted_pieces(self, start: int, end: int) -> Iterator[tuple[str, str]]:
-        """Yield the redacted text of an excerpt, in pieces of kind "masked", "leaked", "new" or ""."""
+        """Yield pieces of the redacted text with their kind: "masked", "leaked", "new" or ""."""
         # The aligner is imported here because it loads slowly, and few commands need it.
         from evalcore.read.redacted.comparison import TextComparison
         from evalcore.read.redacted.words import BLANK
@@ -258,7 +265,9 @@ class Document:
         original, redacted = alignment.original_words, alignment.redacted_words
         # This maps each redacted word that was copied to its position among the original words.
         copied_from = alignment.matched_tokens()
-        leaking = {word for span in self._leaks() for word in original.words_in(span.start, span.end)}
+        leaking = {
+            word for span in self._leaks() for word in original.words_in(span.start, span.end)
+        }
         leaking -= {word for bounds in self._ignored_words for word in original.words_in(*bounds)}
         leaking_spellings = {original.keys[word] for word in leaking}
 

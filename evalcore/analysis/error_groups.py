@@ -100,7 +100,7 @@ class ErrorGroups:
         }
 
     def stray_words(self, limit: int) -> list[tuple[str, int]]:
-        """Return the commonest single words that remain of a longer span, with their span counts."""
+        """Return the commonest single words that remain of a longer span, with their counts."""
         is_partial = self._errors.sides() != SIDES.index("whole")
         spans = np.bincount(self._group[is_partial], minlength=len(self.table))
         searched = min(np.count_nonzero(spans), _GROUPS_SEARCHED_PER_WORD * limit)
@@ -172,7 +172,9 @@ class Case(NamedTuple):
     span: Place
     is_error: bool
     outcome: str
-    suggested: tuple[int, int]  # These are the bounds that the gold would have if the model is right.
+    suggested: tuple[
+        int, int
+    ]  # These are the bounds that the gold would have if the model is right.
 
 
 def cases_in(marks: Sequence[Mark], offset: int) -> list[Case]:

@@ -53,7 +53,9 @@ def micro_and_macro(overall: Slice) -> pd.DataFrame:
         estimate = overall.estimates[name]
         micro, macro = estimate.value, estimate.macro
         gap = None if micro is None or macro is None else micro - macro
-        rows.append((name, micro, estimate.low, estimate.high, macro, estimate.macro_documents, gap))
+        rows.append(
+            (name, micro, estimate.low, estimate.high, macro, estimate.macro_documents, gap)
+        )
     return table(rows, ["metric", "micro", "low", "high", "macro", "macro_documents", "gap"])
 
 

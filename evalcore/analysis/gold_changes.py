@@ -124,7 +124,7 @@ def ignored_words_note(evaluation: RunEvaluation) -> Iterator[Message]:
 
 
 def described(words: list[str]) -> str:
-    """List ignored words for a message. The bundled titles are named as a whole if all are there."""
+    """List ignored words for a message. A full set of the bundled titles is named, not listed."""
     if not set(titles()) <= set(words):
         return listing(words, _MAX_WORDS_LISTED)
     others = sorted(set(words) - set(titles()))

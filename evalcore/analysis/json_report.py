@@ -66,7 +66,9 @@ def _build_report(evaluation: RunEvaluation) -> Json:
         "documents": overall["documents"],
         "mode": evaluation.mode,
         "contract": evaluation.contract.to_dict(),
-        **{key: overall[key] for key in ("leakage", "over_redaction", "micro", "macro", "per_type")},
+        **{
+            key: overall[key] for key in ("leakage", "over_redaction", "micro", "macro", "per_type")
+        },
         "per_language": _by_field(evaluation, "language"),
         "policy_cost": policy_cost(evaluation),
         "calibration": evaluation.index.memo.get(
@@ -96,8 +98,14 @@ def _build_report(evaluation: RunEvaluation) -> Json:
 def headline(evaluation: RunEvaluation) -> Json:
     """Return the main figures without bootstrap intervals, quickly enough for a slider."""
     outcomes, index = evaluation.outcomes, evaluation.index
-    masked_gold, masked_other = int(outcomes.judged.char_tp.sum()), int(outcomes.judged.char_fp.sum())
-    correct, predicted = int((outcomes.counted & index.is_correct).sum()), int(outcomes.counted.sum())
+    masked_gold, masked_other = (
+        int(outcomes.judged.char_tp.sum()),
+        int(outcomes.judged.char_fp.sum()),
+    )
+    correct, predicted = (
+        int((outcomes.counted & index.is_correct).sum()),
+        int(outcomes.counted.sum()),
+    )
     found = int(outcomes.matched_typed.sum()) if index.scope.identifier else correct
     return {
         "documents": index.size,
@@ -106,7 +114,9 @@ def headline(evaluation: RunEvaluation) -> Json:
         "char_precision": ratio(masked_gold, masked_gold + masked_other),
         "typed_precision": _typed_ratio(index.has_types, correct, predicted),
         "typed_recall": _typed_ratio(index.has_types, found, len(index.gold)),
-        "typed_f1": _typed_ratio(index.has_types, 2 * correct, len(index.for_precision.gold) + predicted),
+        "typed_f1": _typed_ratio(
+            index.has_types, 2 * correct, len(index.for_precision.gold) + predicted
+        ),
     }
 
 
@@ -124,7 +134,7 @@ def leakage(evaluation: RunEvaluation, outcomes: Outcomes) -> Json:
 
 def _rewritten(evaluation: RunEvaluation) -> Json:
     tables = evaluation.index.tables
-    return {"rewritten_documents": int(tables.rewritten.sum())} if tables.is_delivered else {}
+    return {"rewritten_documents": int(tables.rewritten.sum())} if tables.is_redacted_text else {}
 
 
 def modes(evaluation: RunEvaluation) -> Json:
@@ -227,7 +237,8 @@ def _micro(row: Slice, has_types: bool) -> Json:
         | {"f2": ratio(5 * tp, 5 * tp + 4 * fn + fp)},
         "spans_overlap": many_to_many("spans_overlap", counts["judged.gold_overlapped"]),
         "spans_exact": many_to_many("spans_exact", counts["judged.gold_exact"]),
-        "spans_typed": (typed if has_types else dict.fromkeys(typed)) | figures_by_group["spans_typed"],
+        "spans_typed": (typed if has_types else dict.fromkeys(typed))
+        | figures_by_group["spans_typed"],
         "fully_masked": {"gt_total": gold, "gt_matched": estimates["fully_masked_recall"].numerator}
         | figures_by_group["fully_masked"],
         **{name: _figures(row, {"rate": name}) for name in sorted(others)},
@@ -235,8 +246,14 @@ def _micro(row: Slice, has_types: bool) -> Json:
 
 
 def _per_type(row: Slice, has_types: bool) -> Json:
-    estimates, correct, predicted = row.estimates, row.counts["typed_tp"], row.counts["predicted_spans"]
-    keys = _PER_TYPE_KEYS | {name: name for name in estimates if name not in _PER_TYPE_KEYS.values()}
+    estimates, correct, predicted = (
+        row.estimates,
+        row.counts["typed_tp"],
+        row.counts["predicted_spans"],
+    )
+    keys = _PER_TYPE_KEYS | {
+        name: name for name in estimates if name not in _PER_TYPE_KEYS.values()
+    }
     return {
         "entities": estimates["fully_masked_recall"].denominator,
         "detected_overlap": estimates["span_overlap_recall"].numerator,
@@ -247,7 +264,9 @@ def _per_type(row: Slice, has_types: bool) -> Json:
         "leaked_chars": row.counts["leaked_chars"],
         **{key: estimates[name].value for key, name in keys.items()},
         "typed_precision": _typed_ratio(has_types, correct, predicted),
-        "typed_f1": _typed_ratio(has_types, 2 * correct, row.counts["judged.gold_spans"] + predicted),
+        "typed_f1": _typed_ratio(
+            has_types, 2 * correct, row.counts["judged.gold_spans"] + predicted
+        ),
         **{f"{key}_interval": estimates[name].interval for key, name in keys.items()},
     }
 
@@ -283,11 +302,13 @@ def flat(evaluation: RunEvaluation) -> dict[str, float]:
         "leaked_chars": counts["char_fn"],
         "over_redacted_chars": counts["char_fp"],
         # An empty answer leaks nothing, and must not look like a perfect one.
-        "rewritten_documents": tables.rewritten.sum() if tables.is_delivered else None,
+        "rewritten_documents": tables.rewritten.sum() if tables.is_redacted_text else None,
     }
     per_type = report_of(evaluation)["per_type"]
     for name, type_figures in zip(_flat_keys(list(per_type)), per_type.values(), strict=True):
-        figures |= {f"type/{name}/{metric}": type_figures[key] for metric, key in _FLAT_TYPE_KEYS.items()}
+        figures |= {
+            f"type/{name}/{metric}": type_figures[key] for metric, key in _FLAT_TYPE_KEYS.items()
+        }
     return {key: float(value) for key, value in figures.items() if value is not None}
 
 

@@ -199,8 +199,9 @@ def describe_leakage(leakage: Json) -> str:
     """Say how many documents leak, without a full stop. `leakage` is from the JSON report."""
     leaking = leakage["documents_with_leaked_chars"]
     total = leaking + leakage["documents_clean"]
+    verb = "leaks" if 1 in (leaking, total) else "leak"
     sentence = (
-        f"{leaking:,} of {counted(total, 'document')} {'leaks' if 1 in (leaking, total) else 'leak'} "
+        f"{leaking:,} of {counted(total, 'document')} {verb} "
         f"({percent(leakage['leakage_rate'])}, 95% interval {interval(leakage['interval'])})"
     )
     if rewritten := leakage.get("rewritten_documents"):

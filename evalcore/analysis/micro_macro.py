@@ -153,7 +153,8 @@ def gap_headline(metric: str, estimate: Estimate, group_shares: pd.DataFrame) ->
     figures = (
         f"{title} is {percent(micro)} micro and {percent(macro)} macro: a gap of "
         f"{points(micro - macro)} points. Micro pools all {unit}, so long documents count "
-        f"for more. Macro averages the {counted(estimate.macro_documents, 'document')} that have any."
+        f"for more. Macro averages the {counted(estimate.macro_documents, 'document')} that "
+        "have any."
     )
     if group_shares.empty:
         scale = f"Micro's own 95% interval is {interval([estimate.low or 0, estimate.high or 0])}."

@@ -81,7 +81,7 @@ def precision_table(precisions: pd.DataFrame) -> Table:
 
 
 def confusion(evaluation: RunEvaluation) -> pd.DataFrame:
-    """Count each gold span by its gold and predicted type, and each spurious prediction by its own."""
+    """Count gold spans by their gold and predicted types, and spurious predictions by type."""
     index, no_type = evaluation.index, len(evaluation.index.types)
     is_spurious = evaluation.outcomes.counted & ~index.annotated.touches_prediction
     width = no_type + 1
@@ -178,6 +178,6 @@ def _active_near(evaluation: RunEvaluation, start: Ints, end: Ints) -> tuple[Pie
 def _first_overlapping(
     start: Ints, end: Ints, query_start: Ints, query_end: Ints
 ) -> tuple[Ints, Ints]:
-    """Return the first sorted range that ends after each query starts, and the queries it overlaps."""
+    """Return the first sorted range to end after each query starts, and which queries overlap."""
     first = np.searchsorted(running_maximum(end)[1:], query_start, side="right")
     return first, np.flatnonzero(first < np.searchsorted(start, query_end))

@@ -371,7 +371,9 @@ def recall_headline(overall: Estimate, weak: list[Json]) -> list[str]:
 
 def type_table(report: Json, max_rows: int | None = None) -> Table:
     """Tabulate the recall of each gold type, with the lowest fully masked recall first."""
-    ranked = sorted(report["per_type"].items(), key=lambda item: item[1]["span_recall_fully_masked"])
+    ranked = sorted(
+        report["per_type"].items(), key=lambda item: item[1]["span_recall_fully_masked"]
+    )
     rows = [
         (
             name,

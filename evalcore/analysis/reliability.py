@@ -55,7 +55,7 @@ class Sample:
 
 
 def sample_of(evaluation: RunEvaluation, correct: str = "typed") -> Sample:
-    """Return the scored predictions. `correct` is "typed" for an exact span and type, or "overlap"."""
+    """Return the scored predictions. `correct` is "typed" (exact span and type) or "overlap"."""
     index = evaluation.index
     typed = validate_choice(correct, CORRECT, "meaning of correct") == "typed"
     is_correct = index.is_correct if typed else index.for_precision.gold.touches_prediction
@@ -70,7 +70,7 @@ def without_score(evaluation: RunEvaluation) -> int:
 
 
 def meanings(evaluation: RunEvaluation) -> tuple[str, ...]:
-    """Return the values of `correct` that apply. "typed" needs a predicted type that is in the gold."""
+    """Return the values of `correct` that apply. "typed" needs a type that both sides use."""
     index = evaluation.index
     return CORRECT if set(index.predicted_types) & set(index.gold_types) else CORRECT[1:]
 
@@ -250,8 +250,6 @@ def calibration_table(errors: pd.DataFrame) -> Table:
         for row in errors.to_dict("records")
     ]
     return Table(("Curve", "Spans", "ECE", "Brier"), rows)
-
-
 
 
 def calibration_headline(verdict: str, example_bin: Json) -> str:

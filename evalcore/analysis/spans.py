@@ -127,7 +127,7 @@ def texts_by_row(evaluation: RunEvaluation, documents: Ints, source: Moved) -> d
 def quoted_in_context(
     texts: Mapping[int, str], document: Ints, start: Ints, end: Ints
 ) -> dict[str, pa.Array]:
-    """Return the "before", "quote" and "after" columns, which are null for a span with no offsets."""
+    """Return the "before", "quote" and "after" columns. A span with no offsets has nulls."""
     span_texts = [texts[row] for row in document.tolist()]
 
     def cut(starts: Ints, ends: Ints) -> pa.Array:
@@ -150,5 +150,5 @@ def _string_codes(difference: SpanDifference) -> Ints:
 
 
 def _names(codes: Ints, names: Collection[str]) -> pa.Array:
-    """Return the name of each code, or null for -1, in the type that pandas takes without a copy."""
+    """Return the name of each code, or null for -1, as strings that pandas need not copy."""
     return pa.array(names, pa.large_string()).take(pa.array(codes, mask=codes < 0))

@@ -25,7 +25,7 @@ _MICRO_TITLES = {
 
 def summarise_report(report: Json) -> Summary:
     """Return the summary of the JSON report that `evalcore score` prints."""
-    leakage = report["leakage"]
+    leakage, contract = report["leakage"], contracts.describe_contract(report["contract"])
     slice_tables = [
         leaks.slice_table(field, slices, _MAX_ROWS)
         for field, slices in slicings(report).items()
@@ -49,7 +49,7 @@ def summarise_report(report: Json) -> Summary:
             _describe_token_accuracy(report),
             contracts.describe_review(report["review"]) if report["review"]["review_spans"] else "",
             _describe_findings(report),
-            f"{report['mode'].capitalize()} mode. {contracts.describe_contract(report['contract'])}",
+            f"{report['mode'].capitalize()} mode. {contract}",
             describe_certificate(report["contract"], report["certificate"]),
             describe_inputs(report["run"]),
         ],

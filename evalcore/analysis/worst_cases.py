@@ -11,8 +11,9 @@ import pyarrow as pa
 
 from evalcore.arrays import column
 from evalcore.core.index import Index
-from evalcore.core.tables import GROUP, UNANNOTATED, Tables, with_column
+from evalcore.core.tables import GROUP, with_column
 from evalcore.run.data import RunEvaluation
+from evalcore.run.tables import UNANNOTATED, Tables
 
 
 def nothing_is_proved(evaluation: RunEvaluation) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from evalcore.analysis.document_view import LEGEND, Document, row_of
+from evalcore.analysis.document_view import Document, row_of
 from evalcore.analysis.documents import document_table
 from evalcore.analysis.leaks import failing_documents, leaking_spans
 from evalcore.analysis.spans import texts_by_row
@@ -68,10 +68,7 @@ def show_text(view: View, document: Document, filtered: Document, offset: int) -
             st.html(document.as_received(*window))
             return
         marked = filtered.marked(*window, focus=offset)
-        if redacted is None:
-            st.html(f'<p style="font-size:0.85rem">{LEGEND}</p>{marked}')
-        else:
-            st.html(document.beside(marked, *window))
+        st.html(document.beside(marked, *window))
 
 
 def text_of(view: View, document_id: str) -> str:

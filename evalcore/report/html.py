@@ -131,7 +131,9 @@ def _caveats(evaluation: RunEvaluation, verdict: Verdict | None) -> list[Caveat]
     observed = list_caveats(evaluation, ~Severity.BLOCKER, affecting=Figures.OBSERVED)
     if verdict is None:
         return observed
-    return verdict.caveats + [caveat for caveat in observed if Figures.VERDICT not in caveat.affects]
+    return verdict.caveats + [
+        caveat for caveat in observed if Figures.VERDICT not in caveat.affects
+    ]
 
 
 def _subject_table(evaluation: RunEvaluation) -> Table:
@@ -233,7 +235,11 @@ def _worst_rows(title: str, table: Table) -> tuple[str, Table]:
 
 def _appendix(evaluation: RunEvaluation, protocols: ProtocolScores | None) -> Json:
     """Return the technical figures: recall, precision, calibration, contract and manifest."""
-    report, manifest, public = report_of(evaluation), evaluation.run.manifest, Evaluation(evaluation)
+    report, manifest, public = (
+        report_of(evaluation),
+        evaluation.run.manifest,
+        Evaluation(evaluation),
+    )
     calibration = [reliability.describe_calibration(report["calibration"])]
     if report["calibration"]:
         calibration.append(reliability.score_warning_of(evaluation) or "")

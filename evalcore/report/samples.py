@@ -39,7 +39,7 @@ def write_samples(
     source: Collection[PathLike],
     false_alarms: bool = False,
 ) -> int:
-    """Write up to `limit` errors with `context` characters on each side, and return their number."""
+    """Write up to `limit` errors with `context` characters around each, and return how many."""
     evaluation = unwrap(public)
     errors = _sample_errors(evaluation, causes, false_alarms).head(limit).to_dict("records")
     texts = texts_of(evaluation.run.manifest, {error["document_id"] for error in errors}, source)

@@ -12,7 +12,7 @@ import pytest
 from support import cli, cli_json, named_corpus, record, span, write_inputs
 
 from evalcore.cli import main
-from evalcore.report.html import _HEAD
+from evalcore.report.html import SIGNATURE
 
 
 @pytest.fixture(autouse=True)
@@ -120,9 +120,9 @@ def test_a_bug_is_reported_without_its_message():
 
 
 def test_a_full_disk_leaves_the_earlier_report_whole(tmp_path):
-    (earlier := tmp_path / "report.html").write_text(_HEAD + "earlier")
+    (earlier := tmp_path / "report.html").write_text(SIGNATURE + "earlier")
     with (
-        mock.patch("evalcore.html_report", return_value=_HEAD + "later"),
+        mock.patch("evalcore.html_report", return_value=SIGNATURE + "later"),
         mock.patch("os.fsync", side_effect=OSError(errno.ENOSPC, "full")) as fsync,
     ):
         assert cli("report", "run", "--html", earlier).exit_code == 2

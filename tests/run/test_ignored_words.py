@@ -73,7 +73,7 @@ def test_the_text_marks_as_leaked_what_is_counted(inputs, tmp_path):
     document = evaluation.document("d", show_text=True)
     assert re.findall(r'class="leaked"[^>]*>([^<]*)', document.marked(0, 19)) == ["Lee"]
     assert document.leaked_chars == 3
-    said = "the bundled titles. Gold spans that hold one: 2; fully masked only for that reason: 1."
+    said = "the bundled titles. Ignoring them changes 1 of the 2 spans that hold one from leaking"
     for face in (evaluation, evalcore.gate(evaluation, max_leakage=0.5)):
         assert said in " ".join(repr(face).split())
 
