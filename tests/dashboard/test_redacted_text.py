@@ -27,9 +27,9 @@ def test_the_redacted_text_is_shown_beside_the_original_once_unlocked(visit, lib
     assert "stands elsewhere in the delivered text" in locked.text
     assert "so read them yourself" in locked.text
     assert (
-        "DeliveredDr **** is well.\nI hid Zorb." in visit("documents", library, token="secret").text
+        "RedactedDr **** is well.\nI hid Zorb." in visit("documents", library, token="secret").text
     )
-    assert "delivered text is empty" in visit("documents", library, doc="b").finding
+    assert "redacted text is empty" in visit("documents", library, doc="b").finding
 
 
 def test_compare_names_what_the_redaction_step_lost(visit):
