@@ -71,7 +71,7 @@ def test_the_verdict_and_the_report_say_what_production_must_run():
         shown = " ".join(shown.split())
         assert "mask what any of tagger, rules masks" in shown
         assert f"model sha256:abc. Contract {strict.contract.id}: threshold 0.25" in shown
-        assert "send to review counts as masked" in shown
+        assert "send to review count as masked" in shown
 
 
 def test_a_member_fitted_on_these_documents_leaves_only_the_other_half_to_judge():
