@@ -129,7 +129,8 @@ def _scored_flags(texts: pa.Array, unscored: str) -> Mask:
         # Every unscored character is ASCII, so the first byte decides, and decoding can be skipped.
         flags = content.translate(is_scored[:256].tobytes(), _UTF8_CONTINUATION_BYTES)
         return np.frombuffer(flags, dtype=bool)
-    return is_scored[np.frombuffer(content.decode().encode("utf-32-le"), dtype="<u4")]
+    code_points = np.frombuffer(content.decode().encode("utf-32-le"), dtype="<u4")
+    return is_scored.take(code_points)
 
 
 @cache
