@@ -14,7 +14,7 @@ from evalcore.core.scope import Scope
 from evalcore.core.tables import CoreTables
 from evalcore.errors import Message, listing, quoted
 from evalcore.files import Json
-from evalcore.run.data import RunEvaluation
+from evalcore.run.data import RunEvaluation, RunIndex
 from evalcore.run.ignored_words import IGNORED, flattened, titles
 
 _MAX_WORDS_LISTED = 40
@@ -50,7 +50,7 @@ def before_corrections(evaluation: RunEvaluation) -> dict[str, int] | None:
 
     def compute() -> dict[str, int]:
         scope = _UncorrectedScope(**vars(index.scope))
-        uncorrected = index.memo.get("uncorrected", lambda: Index(tables, scope, index.rows))
+        uncorrected = index.memo.get("uncorrected", lambda: RunIndex(tables, scope, index.rows))
         return leak_counts(replace(evaluation, index=uncorrected).outcomes)
 
     return dict(evaluation.memo.get("uncorrected", compute))

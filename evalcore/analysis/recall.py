@@ -22,12 +22,12 @@ from evalcore.errors import InputError, Message, listing, quoted, warn
 from evalcore.files import Json
 from evalcore.languages import language_name
 from evalcore.run.data import RunEvaluation
+from evalcore.run.tables import NO_VALUE
 
 if TYPE_CHECKING:
     import pandas as pd
 
 PROPERTIES = ("length", "position", "mention", "identifier")
-NO_VALUE = "(none)"
 
 # These properties need an optional column of the gold table, which comes from this input field.
 _COLUMN_NEEDED = {"mention": "entity", "identifier": "identifier"}

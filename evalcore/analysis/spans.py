@@ -20,7 +20,7 @@ from evalcore.analysis.span_difference import (
 from evalcore.arrays import Ints, Mask, column, distinct, encoded
 from evalcore.core.index import Index
 from evalcore.core.scope import Scope
-from evalcore.run.data import RunEvaluation
+from evalcore.run.data import RunEvaluation, RunIndex
 from evalcore.run.source import Moved, texts_of
 
 if TYPE_CHECKING:
@@ -96,7 +96,7 @@ def predicted_matches(evaluation: RunEvaluation) -> Ints:
     """
     index, unused = evaluation.index, ~evaluation.outcomes.active
     if index.gold is not index.annotated:
-        index = index.memo.get("all gold", lambda: Index(index.tables, Scope()))
+        index = index.memo.get("all gold", lambda: RunIndex(index.tables, Scope()))
     tests = [unused, index.is_correct, index.exact_match >= 0, index.gold.touches_prediction]
     return np.select(tests, [_UNUSED, _EXACT, _WRONG_TYPE, _BOUNDARY], _SPURIOUS)
 

@@ -106,7 +106,6 @@ class Units:
 
     def __init__(self, of_document: Ints, risk: float = ALPHA) -> None:
         self.of_document = of_document
-        self.of = of_document  # TRANSITIONAL
         self.risk = risk
         self.count = int(of_document.max(initial=-1)) + 1
         self.buckets = max(1, min(self.count, MOST_BUCKETS))

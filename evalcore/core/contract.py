@@ -283,9 +283,3 @@ class _FrozenDict(dict[str, Any]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (dict(self),)
-
-
-def __getattr__(name: str) -> Any:  # TRANSITIONAL
-    if name.startswith("__"):
-        raise AttributeError(name)
-    return getattr(__import__("importlib").import_module("evalcore.run.contract"), name)

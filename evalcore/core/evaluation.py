@@ -55,8 +55,6 @@ class CoreEvaluation:
         key = ("threshold zero", self.mode, self.contract.preserve)
         return self.index.memo.get(key, lambda: self.outcomes_of(self.policy.eligible(self.mode)))
 
-    floor = at_threshold_zero  # TRANSITIONAL
-
     @cached
     def units(self) -> Units:
         """Return the independent sampling units, which are documents or groups of them."""

@@ -122,9 +122,3 @@ def _compress(table: pa.Table) -> bytes:
 
 def _decompress(content: bytes) -> pa.Table:
     return pa.ipc.open_stream(owned_by_arrow(content)).read_all().combine_chunks()
-
-
-def __getattr__(name: str) -> Any:  # TRANSITIONAL
-    if name.startswith("__"):
-        raise AttributeError(name)
-    return getattr(__import__("importlib").import_module("evalcore.run.tables"), name)

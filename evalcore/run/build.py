@@ -23,10 +23,9 @@ from evalcore.errors import InputError, Message, listing, quoted
 from evalcore.read.schema import UNLOCATED
 from evalcore.run.manifest import Hashes, IdHasher, fingerprint, gold_hash
 from evalcore.run.measure import Measured
-from evalcore.run.tables import UNANNOTATED, Tables
+from evalcore.run.tables import NO_VALUE, UNANNOTATED, Tables
 
 _MAX_SLICE_VALUES = 200
-_NO_VALUE = "(none)"
 _FRAGMENTS_TYPE = pa.list_(pa.struct([(name, pa.int32()) for name in BOUNDS]))
 _POSITION_COLUMNS = ("document", *BOUNDS)
 # Any other column of the spans is copied into the run unchanged.
@@ -395,7 +394,7 @@ def _slice_column(metadata: pa.Table, name: str) -> pa.Array:
             f"No gold document has the metadata field {quoted(name)} to slice by. "
             f"Fields found: {listing(metadata.column_names)}."
         )
-    values = metadata[name].fill_null(_NO_VALUE).cast(pa.string()).combine_chunks()
+    values = metadata[name].fill_null(NO_VALUE).cast(pa.string()).combine_chunks()
     coded = values.dictionary_encode()
     if len(coded.dictionary) > _MAX_SLICE_VALUES:
         raise InputError(

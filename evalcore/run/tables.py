@@ -9,7 +9,8 @@ import numpy as np
 from evalcore.arrays import Mask, encoded
 from evalcore.caching import cached
 from evalcore.core.tables import CoreTables
-from evalcore.read.redacted.columns import MOVED, REWRITTEN, UNLABELED
+from evalcore.read.records import UNLABELED
+from evalcore.read.redacted.columns import MOVED, REWRITTEN
 
 __all__ = ["MOVED", "NO_VALUE", "REWRITTEN", "TABLES", "UNANNOTATED", "UNLABELED", "Tables"]
 
@@ -31,8 +32,6 @@ class Tables(CoreTables):
     def is_redacted_text(self) -> bool:
         """Return whether the predictions were derived from redacted text."""
         return REWRITTEN in self.documents.column_names
-
-    is_delivered = is_redacted_text  # TRANSITIONAL
 
     @cached
     def has_types(self) -> bool:

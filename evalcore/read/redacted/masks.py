@@ -9,7 +9,8 @@ import pyarrow as pa
 from evalcore.arrays import column, encoded, positions
 from evalcore.core.tables import CoreTables
 from evalcore.errors import Message
-from evalcore.read.redacted.columns import MOVED, REWRITTEN, UNLABELED
+from evalcore.read.records import UNLABELED
+from evalcore.read.redacted.columns import MOVED, REWRITTEN
 from evalcore.read.schema import Batch
 
 _CHANGES = ("altered", "invented", "lost")
