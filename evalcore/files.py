@@ -160,7 +160,7 @@ def write_new(path: PathLike, content: str, *, private: bool = False) -> Path:
     return target
 
 
-def write_own(path: PathLike, content: str, signature: str) -> None:
+def write_report_file(path: PathLike, content: str, signature: str) -> None:
     """Write a report, replacing an existing file only if it is empty or starts with `signature`."""
     target = Path(path)
     if not _is_replaceable(target, signature.encode()):

@@ -9,7 +9,7 @@ import evalcore
 from evalcore.cli import flags
 from evalcore.cli.console import EXIT_STATUS, note, show, warn, write
 from evalcore.errors import InputError
-from evalcore.files import write_own
+from evalcore.files import write_report_file
 
 _as_markdown = click.option("--markdown", is_flag=True, help="Print Markdown, for a job summary.")
 
@@ -111,7 +111,7 @@ def gate(run: str, as_json: bool, markdown: bool, junit: str | None, **arguments
     if junit:
         from evalcore.report.exports import SIGNATURE
 
-        write_own(junit, evalcore.junit_xml(verdict), SIGNATURE)
+        write_report_file(junit, evalcore.junit_xml(verdict), SIGNATURE)
     raise SystemExit(EXIT_STATUS[verdict.verdict])
 
 

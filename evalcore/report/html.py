@@ -15,7 +15,7 @@ from evalcore.decisions.gate_summary import cautions, doubts, summarise_verdict
 from evalcore.display import NOT_RECORDED, Summary, Table, counted, percent, render_html
 from evalcore.errors import InputError
 from evalcore.evaluation import Evaluation, Run, as_evaluation
-from evalcore.files import Json, PathLike, write_own
+from evalcore.files import Json, PathLike, write_report_file
 from evalcore.languages import language_name
 from evalcore.run.data import RunEvaluation
 from evalcore.scorers.published import ProtocolScores
@@ -101,7 +101,7 @@ def can_draw() -> bool:
 
 def write_report(path: PathLike, content: str) -> None:
     """Write a report. It replaces an earlier report, but never any other file."""
-    write_own(path, content, SIGNATURE)
+    write_report_file(path, content, SIGNATURE)
 
 
 def _verdict_section(evaluation: RunEvaluation, verdict: Verdict | None) -> Json:
