@@ -126,15 +126,3 @@ def notices(tables: CoreTables) -> list[Message]:
     if any(changes.values()):
         warnings.append(Message("changed_words", _CHANGED_WORDS, **changes))
     return warnings
-
-
-def Survival(original, gold, redacted):  # type: ignore[no-untyped-def]
-    """Keep the document view working until it uses TextComparison."""
-    from types import SimpleNamespace
-
-    from evalcore.read.redacted.comparison import TextComparison
-
-    result = TextComparison(original, gold, redacted)
-    old, new = result.alignment.original_words, result.alignment.redacted_words
-    aligned = SimpleNamespace(a=old, b=new, twins=result.alignment.matched_tokens)
-    return SimpleNamespace(aligned=aligned, delivered=result.redacted)
