@@ -187,7 +187,7 @@ def _typed_ratios(index: Index, numerator: Ints, denominator: Ints | int) -> Flo
 
 
 def _evenly_ranked(values: Floats, count: int) -> Floats:
-    return values[np.linspace(0, len(values) - 1, count).astype(int)]
+    return np.take(values, np.linspace(0, len(values) - 1, count).astype(np.intp))
 
 
 def _with_ends(scores: Floats) -> Floats:

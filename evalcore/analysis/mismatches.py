@@ -46,7 +46,7 @@ def precision_by_type(evaluation: RunEvaluation) -> pd.DataFrame:
     excess = over_masked(evaluation)
     excess_type = index.predicted_type[excess.rows]
     chars = np.bincount(excess_type, excess.chars_once(excess_type), len(index.types))
-    result = [
+    result: list[tuple[Any, ...]] = [
         (
             *(index.types[code], overlap.denominator, spurious[code], int(chars[code])),
             *(typed.value, typed.low, typed.high),

@@ -9,6 +9,7 @@ from support import named_run
 
 import evalcore
 from evalcore.display import Table
+from evalcore.report.html import write_report
 
 pytest.importorskip("vl_convert")
 pytestmark = pytest.mark.filterwarnings("ignore::evalcore.EvalcoreWarning")
@@ -101,3 +102,10 @@ def test_tables_have_captions_and_jargon_waits_for_the_appendix():
     for term in ("ECE", "Brier", "F1", "Micro", "Overlap", "fingerprint"):
         assert term in appendix
         assert term not in main
+
+
+def test_a_report_replaces_an_earlier_report(tmp_path):
+    path, later = tmp_path / "report.html", evalcore.html_report(corpus(1, documents=2))
+    write_report(path, evalcore.html_report(corpus(0, documents=2)))
+    write_report(path, later)
+    assert path.read_text(encoding="utf-8") == later

@@ -3,6 +3,9 @@
 import pytest
 from support import cli, cli_json, read_jsonl, record, scored, span, write_inputs, write_jsonl
 
+import evalcore
+from evalcore.report.samples import write_samples
+
 
 @pytest.fixture
 def inputs(tmp_path):
@@ -36,3 +39,16 @@ def test_one_bad_decision_stops_them_all(decision, inputs, tmp_path):
     done = cli("adjudicate", write_jsonl(tmp_path / "d", lines), "--corrections", tmp_path / "c")
     assert done.exit_code == 2 and "line 2" in done.stderr and "Quill" not in done.stderr
     assert not (tmp_path / "c").exists()
+
+
+def test_the_sample_does_not_depend_on_the_order_of_the_documents(tmp_path):
+    gold = [record(f"d{number}", [span(0, 3)], f"Ann {number} sat") for number in range(20)]
+    predictions = [record(f"d{number}", [span(4, 5)]) for number in range(20)]
+    written = []
+    for name, step in (("forwards", 1), ("backwards", -1)):
+        (tmp_path / name).mkdir()
+        run = evalcore.score(*write_inputs(tmp_path / name, gold[::step], predictions))
+        path = tmp_path / name / "samples.jsonl"
+        assert write_samples(run.evaluate(), path, 4, 5, (), (), false_alarms=True) == 4
+        written.append(path.read_text())
+    assert written[0] == written[1]
