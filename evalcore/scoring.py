@@ -46,8 +46,8 @@ from evalcore.run.manifest import (
     Manifest,
     ScoringRules,
     as_recorded,
+    contract_mismatches,
     format_of,
-    misfits_of,
     notices_of,
 )
 from evalcore.run.measure import measure
@@ -424,7 +424,7 @@ def _inherit_from(parent: RunData, manifest: Manifest) -> Manifest:
     manifest = manifest.copy()
     manifest["parent"] = parent.id
     # Only the first scoring saw the contract's own label map, so its warnings still apply.
-    if mismatches := misfits_of(parent.manifest):
+    if mismatches := contract_mismatches(parent.manifest):
         codes = {message.code for message in mismatches}
         others = [message for message in notices_of(manifest) if message.code not in codes]
         manifest = {**manifest, **as_recorded(others + mismatches)}

@@ -62,7 +62,7 @@ def show_undecided(view: View, gold_audit: Audit, kind: str) -> None:
         document_text.show_unlock_prompt()
         return
     texts = document_text.all_texts(view)
-    undecided = gold_audit.undecided(corrections.journal_of(view).read().standing, kind)
+    undecided = gold_audit.undecided(corrections.journal_of(view).read().active, kind)
     components.heading("Decide, best first", f"Still to decide: {len(undecided):,}.")
     for suspect in undecided[:SUSPECTS_AT_A_TIME]:
         show_suspect(view, gold_audit, suspect, texts[suspect.document])

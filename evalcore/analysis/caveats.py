@@ -21,7 +21,7 @@ from evalcore.arrays import column
 from evalcore.core.tables import GROUP
 from evalcore.errors import Message, Spelling, listing
 from evalcore.run.data import RunEvaluation
-from evalcore.run.manifest import Manifest, misfits_of, notices_of
+from evalcore.run.manifest import Manifest, contract_mismatches, notices_of
 from evalcore.run.tables import UNANNOTATED
 
 
@@ -283,7 +283,7 @@ def _rewritten_documents(evaluation: RunEvaluation) -> Iterator[Message]:
 
 
 def _scored_unlike_contract(evaluation: RunEvaluation) -> list[Message]:
-    return misfits_of(evaluation.run.manifest)
+    return contract_mismatches(evaluation.run.manifest)
 
 
 def _unreadable_documents(evaluation: RunEvaluation) -> Iterator[Message]:

@@ -20,7 +20,7 @@ from evalcore.display import Table, counted, decimal, render_html
 from evalcore.errors import InputError, printable, quoted
 from evalcore.files import Json
 from evalcore.run.data import RunEvaluation
-from evalcore.run.source import Moved, delivered_text, texts_of
+from evalcore.run.source import Moved, redacted_text_of, texts_of
 from evalcore.run.tables import REWRITTEN
 
 if TYPE_CHECKING:
@@ -309,7 +309,7 @@ def document_of(
         marks=sorted(marks, key=lambda span: (span.start, span.side, -span.end)),
         text=texts_of(manifest, [name], source)[name] if show_text else None,
         _ignored_words=tuple((word["start"], word["end"]) for word in stored.get("ignored", ())),
-        delivered=delivered_text(manifest, name, source) if show_text else None,
+        delivered=redacted_text_of(manifest, name, source) if show_text else None,
         rewritten=stored.get(REWRITTEN),
     )
 

@@ -232,4 +232,4 @@ def describe_decision(correction: Correction) -> str:
 def describe_pending(file: Corrections, pending: int) -> str:
     """Say how many of a file's changes to the gold this run does not yet include."""
     status = f"{counted(pending, 'change')} to the gold not yet" if pending else "Every change is"
-    return f"{status} in this run. {counted(len(file.standing), 'decision')} in {file.path}."
+    return f"{status} in this run. {counted(len(file.active), 'decision')} in {file.path}."

@@ -98,7 +98,7 @@ def _show_case(view: View, document_id: str, text: str, cases: list[Case], offse
             record(view, correct(*edit))
     decisions = [
         correction.reason or correction.action
-        for correction in journal_of(view).read().standing
+        for correction in journal_of(view).read().active
         if (correction.document_id, correction.span) == (document_id, case.span)
     ]
     confirmation = f"Recorded: {', '.join(decisions)}. Undo and Rescore are under the text."
@@ -136,8 +136,8 @@ def show_queue(view: View, document_id: str | None = None) -> None:
     try:
         journal = journal_of(view)
         recorded, applied = journal.read(), view.run.manifest.get("corrections")
-        scored = journal.read(applied["bytes"]).standing if applied else ()
-        if not (recorded.standing or scored):
+        scored = journal.read(applied["bytes"]).active if applied else ()
+        if not (recorded.active or scored):
             components.quiet("Decisions go to a file without text. The gold file is never changed.")
             return
         pending = recorded.pending(scored)
@@ -156,8 +156,8 @@ def show_queue(view: View, document_id: str | None = None) -> None:
 
 def _show_undo_buttons(journal: Journal, recorded: Corrections, document_id: str | None) -> None:
     """List the most recent corrections and all those on the open document, newest first."""
-    recent = recorded.standing[-_RECENT_CORRECTIONS_SHOWN:]
-    for correction in reversed(recorded.standing):
+    recent = recorded.active[-_RECENT_CORRECTIONS_SHOWN:]
+    for correction in reversed(recorded.active):
         if correction in recent or correction.document_id == document_id:
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
                 if st.button("Undo this", key=f"undo:{correction.line}", type="tertiary"):

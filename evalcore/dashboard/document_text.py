@@ -18,7 +18,7 @@ from evalcore.dashboard import components, state, widgets
 from evalcore.dashboard.view import View
 from evalcore.errors import InputError
 from evalcore.run.data import RunEvaluation
-from evalcore.run.source import delivered_text, find_input, texts_of
+from evalcore.run.source import find_input, redacted_text_of, texts_of
 
 _MAX_CHARS_SHOWN_WHOLE = 100_000
 # This script scrolls the text to the leak in focus, and scrolls the page only if it must.
@@ -88,7 +88,7 @@ def _redacted_text_of(view: View, document_id: str) -> str | None:
     return state.remember_last(
         "redacted_text",
         (view.run.id, document_id),
-        lambda: delivered_text(view.run.manifest, document_id, sources),
+        lambda: redacted_text_of(view.run.manifest, document_id, sources),
     )
 
 

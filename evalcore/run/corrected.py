@@ -32,7 +32,7 @@ class _Corrector:
         self, file: Corrections, label_map: LabelMap, stored_id: Callable[[str], str] | None
     ) -> None:
         self._file, self._label_map, self._stored_id = file, label_map, stored_id or str
-        self._changes = [correction for correction in file.standing if correction.action != "keep"]
+        self._changes = [correction for correction in file.active if correction.action != "keep"]
         self._by_document: dict[str, list[Correction]] = {}
         for correction in self._changes:
             self._by_document.setdefault(correction.document_id, []).append(correction)

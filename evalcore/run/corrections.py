@@ -88,11 +88,11 @@ class Corrections:
     path: Path
     digest: str
     size: int  # in bytes
-    standing: tuple[Correction, ...]
+    active: tuple[Correction, ...]
 
     def counts(self) -> dict[str, int]:
         """Count the spans that are added, removed and changed."""
-        actions = [correction.action for correction in self.standing]
+        actions = [correction.action for correction in self.active]
         names = {"added": "add", "removed": "remove", "changed": "change"}
         return {name: actions.count(action) for name, action in names.items()}
 
@@ -100,7 +100,7 @@ class Corrections:
         """Count the changes to the gold that were made or undone since `scored` were applied."""
         current, applied = (
             {correction.line for correction in corrections if correction.action != "keep"}
-            for corrections in (self.standing, scored)
+            for corrections in (self.active, scored)
         )
         return len(current ^ applied)
 
@@ -117,21 +117,21 @@ def load_corrections(path: PathLike) -> Corrections:
 def parse_corrections(content: bytes, path: Path) -> Corrections:
     """Validate the content of a corrections file, and apply its undo lines."""
     file = Corrections(path, "sha256:" + hashlib.sha256(content).hexdigest(), len(content), ())
-    standing: dict[int, Correction] = {}
+    active: dict[int, Correction] = {}
     for number, line in enumerate(decode_lines(content, path), 1):
         if not line.strip():
             continue
         try:
             given = json_object(line)
             if given.get("action") != _UNDO:
-                standing[number] = replace(correction_from(given), line=number)
-            elif type(given.get("line")) is not int or not standing.pop(given["line"], None):
+                active[number] = replace(correction_from(given), line=number)
+            elif type(given.get("line")) is not int or not active.pop(given["line"], None):
                 raise InputError(
                     "an undo needs the line of an earlier decision that is not undone."
                 )
         except InputError as error:
             raise file.error_at(number, error) from None
-    return replace(file, standing=tuple(standing.values()))
+    return replace(file, active=tuple(active.values()))
 
 
 def json_object(line: str) -> Json:
@@ -258,8 +258,8 @@ class Journal:
         now = datetime.now(UTC).isoformat(timespec="seconds")
 
         def lines(file: Corrections) -> list[Json]:
-            new = _not_yet_recorded(corrections, file.standing)
-            if clash := _first_clash(file.standing, new):
+            new = _not_yet_recorded(corrections, file.active)
+            if clash := _first_clash(file.active, new):
                 raise InputError(
                     f"The span at {clash.span.start}-{clash.span.end} of "
                     f"{quoted(clash.document_id)} is changed already. Undo that first."
@@ -272,7 +272,7 @@ class Journal:
         """Withdraw the decision on this line, unless it is already withdrawn."""
 
         def lines(file: Corrections) -> list[Json]:
-            others = {correction.line: correction for correction in file.standing}
+            others = {correction.line: correction for correction in file.active}
             if (undone := others.pop(line, None)) is None:
                 return []
             added = (undone.document_id, undone.adds)

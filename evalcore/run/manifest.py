@@ -156,7 +156,7 @@ def all_members(system: Identity | Member) -> Iterator[Member]:
         yield from all_members(member)
 
 
-def misfits_of(manifest: Manifest) -> list[Message]:
+def contract_mismatches(manifest: Manifest) -> list[Message]:
     """Return the warnings that the run differs from what its contract would do in production."""
     codes = ("other_label_map", "gold_dropped_by_contract")
     return [notice for notice in notices_of(manifest) if notice.code in codes]

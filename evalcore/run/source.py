@@ -37,7 +37,7 @@ def texts_of(manifest: Manifest, ids: Collection[str], moved: Moved = ()) -> dic
     return {stored_id(name): text for name, text in found.items()}
 
 
-def delivered_text(manifest: Manifest, document_id: str, moved: Moved = ()) -> str | None:
+def redacted_text_of(manifest: Manifest, document_id: str, moved: Moved = ()) -> str | None:
     """Return a document's redacted text, or None if the run was not scored on redacted text."""
     from evalcore.read.corpus import read_redacted_texts
     from evalcore.read.formats.redacted_text import REDACTED

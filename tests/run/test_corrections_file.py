@@ -19,7 +19,7 @@ def journal(tmp_path):
 
 
 def actions(journal):
-    return [correction.action for correction in journal.read().standing]
+    return [correction.action for correction in journal.read().active]
 
 
 def test_no_writer_loses_anothers_decision(journal):
@@ -28,7 +28,7 @@ def test_no_writer_loses_anothers_decision(journal):
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(decide, range(24)))
-    assert {c.document_id for c in journal.read().standing} == {f"d{n}" for n in range(24)}
+    assert {c.document_id for c in journal.read().active} == {f"d{n}" for n in range(24)}
 
 
 def test_undo_appends_and_a_second_undo_does_nothing(journal):
@@ -37,8 +37,8 @@ def test_undo_appends_and_a_second_undo_does_nothing(journal):
     journal.undo(1)
     journal.undo(1)
     assert journal.path.read_bytes() == earlier + b'{"action": "undo", "line": 1}\n'
-    assert [c.document_id for c in journal.read().standing] == ["e"]
-    assert len(journal.read(len(earlier)).standing) == 2
+    assert [c.document_id for c in journal.read().active] == ["e"]
+    assert len(journal.read(len(earlier)).active) == 2
 
 
 def test_a_second_tab_cannot_make_the_file_unfit(journal):
