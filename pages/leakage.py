@@ -78,7 +78,9 @@ def show_policy_cost(view: View) -> None:
 
 def show_metrics(view: View) -> None:
     components.table(metrics_table(view.report))
-    components.prose(describe_all_mentions(view.report), summary.token_accuracy(view.report))
+    components.prose(
+        describe_all_mentions(view.report), summary.describe_token_accuracy(view.report)
+    )
     components.warn_about_unmapped_labels(view)
 
 

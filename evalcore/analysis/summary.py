@@ -46,7 +46,7 @@ def summarise_report(report: Json) -> Summary:
             *slice_tables,
             recall.describe_all_mentions(report),
             describe_calibration(report["calibration"]) if report["calibration"] else "",
-            _describe_token_accuracy(report),
+            describe_token_accuracy(report),
             contracts.describe_review(report["review"]) if report["review"]["review_spans"] else "",
             _describe_findings(report),
             f"{report['mode'].capitalize()} mode. {contract}",
@@ -73,7 +73,7 @@ def metrics_table(report: Json) -> Table:
     return Table(("Micro", "Recall", "95% interval", "Precision", "F1"), rows)
 
 
-def _describe_token_accuracy(report: Json) -> str:
+def describe_token_accuracy(report: Json) -> str:
     if report["token_accuracy"] is None:
         return ""
     return (
