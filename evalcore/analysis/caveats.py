@@ -1,7 +1,7 @@
 """The caveats that qualify the figures of an evaluation.
 
-`list_caveats` is the only source of caveats. The JSON, the gate, the report and the dashboard each
-select from it by severity, by kind, or by the figures that they show.
+`list_caveats` finds them. The JSON, the gate, the report and the dashboard each select from its
+list by severity, by kind, or by the figures that they show.
 
 To add a caveat, write a function that yields its message and give it a row in `_CHECKS`, at the end
 of this file. A row with the severity `BLOCKER` stops both `gate` and `tune` from passing.

@@ -55,12 +55,16 @@ def describe_context(result: Json, *, with_caveats: bool = True) -> list[str]:
 
 def cautions(result: Json) -> list[str]:
     """Return the sentences about filters, groups, notes and warnings."""
+    warnings = [f"Warning: {warning}" for warning in result["warnings"]]
+    return [*overall_leakage(result), *result["notes"], *warnings]
+
+
+def overall_leakage(result: Json) -> list[str]:
+    """Say how many documents leak in all, where filters or groups keep that out of the rules."""
     whole, field = result["unfiltered"], result["group_by"]
     return [
         f"Without filters, {_leaking(whole)}." if whole else "",
         f"Bounds are on {field} groups. In all, {_leaking(result['leakage'])}." if field else "",
-        *result["notes"],
-        *(f"Warning: {warning}" for warning in result["warnings"]),
     ]
 
 

@@ -11,7 +11,7 @@ from evalcore.analysis.json_report import report_of, slicings
 from evalcore.analysis.summary import BLIND_SPOTS, metrics_table
 from evalcore.charts.base import as_svg
 from evalcore.decisions.gate import Verdict
-from evalcore.decisions.gate_summary import cautions, doubts, summarise_verdict
+from evalcore.decisions.gate_summary import doubts, overall_leakage, summarise_verdict
 from evalcore.display import NOT_RECORDED, Summary, Table, counted, percent, render_html
 from evalcore.errors import InputError
 from evalcore.evaluation import Evaluation, Run, as_evaluation
@@ -113,7 +113,7 @@ def _verdict_section(evaluation: RunEvaluation, verdict: Verdict | None) -> Json
     if result is not None:
         summary = summarise_verdict(result, with_policy=True, with_caveats=False)
         limits += doubts(result["rules"])
-        limits += cautions(result | {"notes": [], "warnings": []})
+        limits += overall_leakage(result)
     limits += [str(note) for note in select(caveats, Severity.NOTE)]
     limits += [f"Warning: {warning}" for warning in select(caveats, Severity.WARNING)]
     return {

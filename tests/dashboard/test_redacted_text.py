@@ -24,7 +24,7 @@ def test_the_redacted_text_is_shown_beside_the_original_once_unlocked(visit, lib
     library.token = "secret"
     locked = visit("documents", library)
     assert "I hid" not in locked.text
-    assert "stands elsewhere in the delivered text" in locked.text
+    assert "appears elsewhere in the redacted text" in locked.text
     assert "so read them yourself" in locked.text
     assert (
         "RedactedDr **** is well.\nI hid Zorb." in visit("documents", library, token="secret").text
