@@ -1,5 +1,6 @@
 """Show the progress of long work on a terminal or in a notebook."""
 
+import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -30,6 +31,8 @@ def progress_bar(progress: Progress | bool) -> Iterator[Progress | None]:
 
     from tqdm import tqdm  # A run that shows no bar should not wait for this import.
 
+    # tqdm draws nothing on a terminal that reports a size of zero, as some containers do.
+    size = shutil.get_terminal_size()
     with tqdm(
         total=100,
         bar_format="{desc} {percentage:3.0f}%|{bar:24}|",
@@ -37,6 +40,8 @@ def progress_bar(progress: Progress | bool) -> Iterator[Progress | None]:
         mininterval=_REDRAW_SECONDS,
         miniters=0,
         leave=False,
+        ncols=size.columns - 1,
+        nrows=size.lines,
     ) as bar:
 
         def draw(stage: str, fraction: float) -> None:
