@@ -1,4 +1,4 @@
-"""Define the columns of a span, and the data from which a run is built once reading is done."""
+"""Define the columns of spans and documents, and the data from which a run is built."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -12,6 +12,12 @@ from numpy.typing import NDArray
 from evalcore.errors import InputError, Message
 from evalcore.read.options import SPAN_SCORES
 from evalcore.read.values import as_identifier, as_masked, as_name
+
+# This column of the documents says how a text was changed beyond masking, and is null otherwise.
+REWRITTEN = "rewritten"
+# This column of the gold marks the spans whose text appears elsewhere in the redacted text.
+MOVED = "moved"
+
 
 # A predicted string that is not in the text gets this start and end. It is a false positive that
 # masks nothing.

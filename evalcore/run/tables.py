@@ -10,7 +10,7 @@ from evalcore.arrays import Mask, encoded
 from evalcore.caching import cached
 from evalcore.core.tables import CoreTables
 from evalcore.read.records import UNLABELED
-from evalcore.read.redacted.columns import MOVED, REWRITTEN
+from evalcore.read.schema import MOVED, REWRITTEN
 
 __all__ = ["MOVED", "NO_VALUE", "REWRITTEN", "TABLES", "UNANNOTATED", "UNLABELED", "Tables"]
 

@@ -10,8 +10,7 @@ from evalcore.arrays import column, encoded, positions
 from evalcore.core.tables import CoreTables
 from evalcore.errors import Message
 from evalcore.read.records import UNLABELED
-from evalcore.read.redacted.columns import MOVED, REWRITTEN
-from evalcore.read.schema import Batch
+from evalcore.read.schema import MOVED, REWRITTEN, Batch
 
 _CHANGES = ("altered", "invented", "lost")
 _CHANGE_COLUMNS = tuple(f"{change}_words" for change in _CHANGES)
