@@ -81,7 +81,7 @@ CLAIMS = {
         "The best F1 misses the target": "best F1: fail just meets 5%: insufficient",
         "A threshold of 0.4187": "Certified: at threshold 0.4187",
         "20 leaks, not 30": "20 of 600 documents leak there",
-        "*Unreachable*": "Unreachable: the floor is above the 1% target",
+        "*Unreachable*": "Unreachable: no threshold meets the 1% target",
         "*Insufficient*": "Insufficient: certifying 2%",
         "neither of patients": "Insufficient: certifying 5% takes about 414 patient groups",
         "nor of every language": "2 of 20 documents in ja leak",
