@@ -77,6 +77,7 @@ class Run(Printable):
         threshold: Levels | None = None,
         accept: Levels | None = None,
         preserve: Names | None = None,
+        hold_above: float | None = None,
         mode: str | None = None,
         group_by: str | None = None,
         languages: Names = (),
@@ -97,6 +98,9 @@ class Run(Printable):
             This changes the review threshold, below which a kept prediction goes to manual review.
         preserve : str or list of str, optional
             Predictions of these types are left visible. An empty list or "none" preserves nothing.
+        hold_above : float, optional
+            A document is held for a person if its risk is above this. The risk is the sum of the
+            scores of its dropped predictions.
         mode : {"redaction", "detection"}, optional
             Redaction scores only the predictions that mask text, and detection also scores the
             preserved ones. The default is the run's own mode.
@@ -126,7 +130,7 @@ class Run(Printable):
         scope = scope_from(languages, gold_types, identifier, where)
         base = self._inner.contract if contract is None else contract
         evaluation = self._inner.evaluate(
-            adjusted(base, threshold, accept, preserve), mode, group_by, scope
+            adjusted(base, threshold, accept, preserve, hold_above), mode, group_by, scope
         )
         for caveat in list_caveats(evaluation, Severity.WARNING, kind=Kind.CONTRACT):
             warn(caveat.message)

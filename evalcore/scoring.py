@@ -99,6 +99,7 @@ def score(
     threshold: Levels | None = None,
     accept: Levels | None = None,
     preserve: Names | None = None,
+    hold_above: float | None = None,
     mode: str = "redaction",
     progress: Progress | bool = True,
     gold_format: str | None = None,
@@ -160,6 +161,9 @@ def score(
         The review threshold, overall or by type. Kept predictions below it are sent to review.
     preserve : str or list of str, optional
         The predicted types that are left visible. The default is OTHER_DATE.
+    hold_above : float, optional
+        The risk above which a document is held for a person. A document's risk is the sum of the
+        scores of its dropped predictions.
     mode : {"redaction", "detection"}, default "redaction"
         Whether to score only the predictions that are masked, or all that are kept.
     progress : bool or callable, default True
@@ -222,7 +226,8 @@ def score(
     read_options = ReadOptions.from_arguments(locals())
     read_options.validate(format_names())
     validate_choice(mode, MODES, "mode")
-    serving = adjusted(Contract() if contract is None else contract, threshold, accept, preserve)
+    base = Contract() if contract is None else contract
+    serving = adjusted(base, threshold, accept, preserve, hold_above)
     build_options = BuildOptions(
         load_label_map(serving.label_map if label_map is None else label_map),
         restrict_to_gold_types,

@@ -157,7 +157,13 @@ contract = Flags(
         "TYPE",
         multiple=True,
     ),
-    _flag("--contract", "Start from this saved contract. The three flags above change it.", "FILE"),
+    _flag(
+        "--hold-above",
+        "Hold a document for a person if the scores of its dropped predictions sum to more than R.",
+        "R",
+        type=float,
+    ),
+    _flag("--contract", "Start from this saved contract. The flags above change it.", "FILE"),
 )
 scoring_mode = Flags(
     _flag(

@@ -24,6 +24,7 @@ OUTSIDE = "O"  # This tag marks a token that is not part of an entity, so it mas
 _SMALLEST_PROBABILITY = 1e-6
 # Thresholds often equal a calibrated score, so the last bits of exp() must not decide a tie.
 _CALIBRATED_DECIMALS = 12
+_LOWEST_NEAR_MISS = "The lowest score of a near miss"
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 # A label map gives each case-folded label its type, or None if the label is dropped.
@@ -106,12 +107,17 @@ class CoreContract:
     preserve: Sequence[str] = ("OTHER_DATE",)
     calibrator: Calibrator | None = None
     label_map: LabelMap = field(default_factory=dict)
+    near_misses: float | None = None
+    repeats: bool = False
+    hold_above: float | None = None
 
     def __post_init__(self) -> None:
         preserve = [self.preserve] if isinstance(self.preserve, str) else self.preserve
         if not all(isinstance(name, str) for name in preserve):
             raise InputError("preserve must be a list of type names.")
-        review = "The review threshold (accept)"
+        if not isinstance(self.repeats, bool):
+            raise InputError("repeats must be true or false.")
+        review, lowest = "The review threshold (accept)", self.near_misses
         validated = {
             "threshold": validate_level(self.threshold, "The threshold"),
             "type_thresholds": validate_levels(self.type_thresholds, "The threshold"),
@@ -119,6 +125,8 @@ class CoreContract:
             "type_accepts": validate_levels(self.type_accepts, review),
             "preserve": tuple(sorted(set(preserve))),
             "label_map": _FrozenDict(validate_label_map(dict(self.label_map))),
+            "near_misses": None if lowest is None else validate_level(lowest, _LOWEST_NEAR_MISS),
+            "hold_above": None if self.hold_above is None else _validate_risk(self.hold_above),
         }
         for name, value in validated.items():
             object.__setattr__(self, name, value)
@@ -261,6 +269,14 @@ def validate_level(value: Any, what: str) -> float:
     is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
     if not (is_number and 0 <= value <= 1):
         raise InputError(f"{what} must be a number from 0 to 1.")
+    return float(value)
+
+
+def _validate_risk(value: Any) -> float:
+    """Return a hold level as a float. A risk is a sum of scores, so it can be above 1."""
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (is_number and 0 <= value < math.inf):
+        raise InputError("The risk above which a document is held must be a number of 0 or more.")
     return float(value)
 
 

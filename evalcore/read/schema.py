@@ -17,7 +17,9 @@ from evalcore.read.values import as_identifier, as_masked, as_name
 REWRITTEN = "rewritten"
 # This column of the gold marks the spans whose text appears elsewhere in the redacted text.
 MOVED = "moved"
-
+# This column of the predictions says where each came from. It is absent if the model made them all.
+ORIGIN = "origin"
+ORIGINS = MODEL, NEAR_MISS, REPEAT = ("model", "near miss", "repeat")
 
 # A predicted string that is not in the text gets this start and end. It is a false positive that
 # masks nothing.

@@ -34,25 +34,31 @@ from evalcore.errors import InputError, Message, printable, quoted, warn
 from evalcore.files import Json, PathLike, content_hash, parse_json_object, read_bytes, write_new
 
 # This is the newest format that can be read. A contract is written in the oldest that holds it.
-CONTRACT_FORMAT = 2
+CONTRACT_FORMAT = 3
 
 # A certificate depends on these fields. The review threshold is not among them, because
 # predictions stay masked while they wait for review.
 _CERTIFIED_FIELDS = ("threshold", "type_thresholds", "preserve", "calibrator", "label_map")
+# These fields need format 3. They are stored and certified only when they differ from their
+# defaults, so that the ids and seals of older contracts stay the same.
+_FORMAT_3_FIELDS = ("near_misses", "repeats", "hold_above")
+# A record's field that needs format 3 is declared as `field(default=None, metadata=FORMAT_3)`.
+FORMAT_3 = {"format": 3}
 
 
 @dataclass(frozen=True)
 class _Record:
     """A record is a part of a stored contract.
 
-    Fields with a default were added in format 2, and are written only when they are used.
+    Fields with a default were added after format 1, and are written only when they are used.
     """
 
     @property
     def format_version(self) -> int:
         """Return the oldest contract format that can hold this record."""
-        added_later = (field for field in dataclasses.fields(self) if field.default is None)
-        return 2 if any(getattr(self, field.name) for field in added_later) else 1
+        added_later = [field for field in dataclasses.fields(self) if field.default is None]
+        used = [field for field in added_later if getattr(self, field.name) not in (None, "", {})]
+        return max((field.metadata.get("format", 2) for field in used), default=1)
 
     def to_dict(self) -> Json:
         """Return the fields that are in use, as plain values."""
@@ -134,6 +140,14 @@ class Contract(CoreContract):
         This turns scores into probabilities before any threshold applies. `calibrate` fits one.
     label_map : mapping of str to str or None, optional
         This turns the model's labels into gold types. None drops a label.
+    near_misses : float, optional
+        A word that the model tagged `O` is predicted too, if its probability of being an entity is
+        at least this.
+    repeats : bool, default False
+        If true, a predicted string is predicted again wherever it repeats in its document.
+    hold_above : float, optional
+        A document is held for a person if its risk is above this. The risk is the sum of the
+        scores of its dropped predictions.
     tuned_on, fitted_on, certificate
         `tune` and `calibrate` record here which run they used and what they proved.
 
@@ -206,6 +220,8 @@ class Contract(CoreContract):
         """Return the content of the contract's file as plain values."""
         records = filter(None, [self.certificate, self.tuned_on, *self.fitted_on])
         version = max((record.format_version for record in records), default=1)
+        if _format_3_content(self):
+            version = 3
         return {"format_version": version, "id": self.id, **_content(self)}
 
     def to_json(self) -> str:
@@ -277,7 +293,8 @@ def with_certificate(contract: Contract, certificate: Certificate, origin: Origi
 def settings_hash(contract: Contract) -> str:
     """Return a hash of the fields that decide which predictions are masked."""
     content = _content(contract)
-    return content_hash([content[name] for name in _CERTIFIED_FIELDS])[:16]
+    certified = [content[name] for name in _CERTIFIED_FIELDS]
+    return content_hash([*certified, *_format_3_content(contract).items()])[:16]
 
 
 def _seal(contract: Contract, certificate: Certificate) -> str:
@@ -287,8 +304,16 @@ def _seal(contract: Contract, certificate: Certificate) -> str:
 
 
 def _content(contract: Contract) -> Json:
-    fields = dataclasses.fields(contract)
-    return {field.name: _to_plain(getattr(contract, field.name)) for field in fields}
+    names = [field.name for field in dataclasses.fields(contract)]
+    always_stored = [name for name in names if name not in _FORMAT_3_FIELDS]
+    content = {name: _to_plain(getattr(contract, name)) for name in always_stored}
+    return content | _format_3_content(contract)
+
+
+def _format_3_content(contract: Contract) -> Json:
+    """Return those of the fields that need format 3 which the contract uses."""
+    values = {name: getattr(contract, name) for name in _FORMAT_3_FIELDS}
+    return {name: value for name, value in values.items() if value != getattr(Contract, name)}
 
 
 def _to_plain(value: Any) -> Any:

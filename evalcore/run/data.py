@@ -87,6 +87,7 @@ def adjusted(
     threshold: Levels | None,
     accept: Levels | None,
     preserve: Names | None,
+    hold_above: float | None = None,
 ) -> Contract:
     """Return the contract, or the one in that file, changed by the arguments that are not None."""
     if not isinstance(contract, Contract | str | os.PathLike):
@@ -95,7 +96,7 @@ def adjusted(
             "To set a threshold, pass it by keyword, as in threshold=0.5."
         )
     result = contract if isinstance(contract, Contract) else Contract.load(contract)
-    changes: Json = {}
+    changes: Json = {} if hold_above is None else {"hold_above": hold_above}
     if preserve is not None:
         changes["preserve"] = _preserved_types(preserve)
     if threshold is not None:

@@ -23,7 +23,7 @@ from evalcore.arrays import column, encoded, splitmix64, utf8_of
 from evalcore.errors import InputError, Message, printable
 from evalcore.files import Json, content_hash, read_bytes, write_new
 
-RUN_FORMAT = 2  # the newest format that this version can read
+RUN_FORMAT = 3  # the newest format that this version can read
 ID_KEY_VARIABLE = "EVALCORE_ID_KEY"
 
 Hashes = NDArray[np.uint64]
@@ -54,6 +54,8 @@ class ScoringRules(TypedDict):
     only_predicted_documents: bool
     id_key: str | None
     ignore_words: NotRequired[list[str]]
+    near_misses: NotRequired[float]
+    repeats: NotRequired[bool]
 
 
 class Account(TypedDict):
@@ -137,6 +139,10 @@ class Manifest(Identity, Warned):
 
 def format_of(manifest: Manifest) -> int:
     """Return the oldest format for this run, which is 1 unless its readers would misjudge it."""
+    needs_format_3 = (
+        manifest["contract"]["format_version"] > 2,
+        any(member["contract"]["format_version"] > 2 for member in all_members(manifest)),
+    )
     needs_format_2 = (
         "ignore_words" in manifest["rules"],
         "corrections" in manifest,
@@ -146,6 +152,8 @@ def format_of(manifest: Manifest) -> int:
         any(member["contract"]["tuned_on"] for member in all_members(manifest)),
         *map(manifest["findings"].get, ("rewritten_documents", "moved_spans", "untyped_masks")),
     )
+    if any(needs_format_3):
+        return 3
     return 2 if any(needs_format_2) else 1
 
 

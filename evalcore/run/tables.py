@@ -10,7 +10,7 @@ from evalcore.arrays import Mask, encoded
 from evalcore.caching import cached
 from evalcore.core.tables import CoreTables
 from evalcore.read.records import UNLABELED
-from evalcore.read.schema import MOVED, REWRITTEN
+from evalcore.read.schema import MODEL, MOVED, ORIGIN, REWRITTEN
 
 __all__ = ["MOVED", "NO_VALUE", "REWRITTEN", "TABLES", "UNANNOTATED", "UNLABELED", "Tables"]
 
@@ -46,6 +46,13 @@ class Tables(CoreTables):
         if not self.is_redacted_text:
             return np.zeros(len(self.documents), dtype=bool)
         return np.asarray(self.documents[REWRITTEN].is_valid())
+
+    def has_origin(self, origin: str) -> Mask:
+        """Mark the predictions that have this origin: `MODEL`, `NEAR_MISS` or `REPEAT`."""
+        if ORIGIN not in self.predictions.column_names:
+            return np.full(len(self.predictions), origin == MODEL)
+        codes, names = encoded(self.predictions[ORIGIN])
+        return np.array([name == origin for name in names], dtype=bool)[codes]
 
     @cached
     def predicted_names(self) -> list[str]:

@@ -67,7 +67,7 @@ def test_editing_the_file_voids_the_certificate(certified, edit, tmp_path):
 @pytest.mark.parametrize(
     ("change", "named"),
     [
-        ({"format_version": 3}, "format 3"),
+        ({"format_version": 4}, "format 4"),
         ({"treshold": 0.5}, "treshold"),
         ({"threshold": 1.5}, "from 0 to 1"),
         ({"threshold": float("nan")}, "from 0 to 1"),
