@@ -98,7 +98,7 @@ class Origin(_Record):
 class Certificate(_Record):
     """A certificate claims, with `confidence`, that at most `max_leakage` of documents leak."""
 
-    max_leakage: float | None  # This is None if only recall is claimed.
+    max_leakage: float | None  # This is None if leakage is not part of the claim.
     confidence: float
     bound: float  # This is the one-sided Clopper-Pearson bound, which is at most `max_leakage`.
     units: int  # This counts documents, or groups if there is a `group_by`.
@@ -110,6 +110,10 @@ class Certificate(_Record):
     settings: str  # This is the seal: a hash of the claim and of the fields that it depends on.
     among: str | None = None  # With "identifiers", only the units that hold one are counted.
     min_recall: dict[str, float] | None = None  # This is the claimed fully masked recall by type.
+    # If this is true, a document that is held for a person does not count as leaking.
+    hold: bool | None = dataclasses.field(default=None, metadata=FORMAT_3)
+    # This limits the documents that are wrong and skip review, which `leaking` then counts.
+    max_unreviewed_errors: float | None = dataclasses.field(default=None, metadata=FORMAT_3)
 
     def __post_init__(self) -> None:
         if self.min_recall is not None:
@@ -294,12 +298,17 @@ def settings_hash(contract: Contract) -> str:
     """Return a hash of the fields that decide which predictions are masked."""
     content = _content(contract)
     certified = [content[name] for name in _CERTIFIED_FIELDS]
-    return content_hash([*certified, *_format_3_content(contract).items()])[:16]
+    added = [item for item in _format_3_content(contract).items() if item[0] != "hold_above"]
+    return content_hash([*certified, *added])[:16]
 
 
 def _seal(contract: Contract, certificate: Certificate) -> str:
     """Return a hash that changes if the claim, its settings or its run are edited."""
     claim = certificate.to_dict() | {"settings": settings_hash(contract)}
+    if certificate.hold:
+        claim["hold_above"] = contract.hold_above
+    if certificate.max_unreviewed_errors:
+        claim["accept"] = [contract.accept, dict(contract.type_accepts)]
     return content_hash([claim, contract.tuned_on and contract.tuned_on.to_dict()])[:16]
 
 
