@@ -13,7 +13,6 @@ from evalcore.analysis import (
     documents,
     frames,
     json_report,
-    leaks,
     mismatches,
     recall,
     reliability,
@@ -27,6 +26,7 @@ from evalcore.analysis.mismatches import precision_by_type
 from evalcore.analysis.reliability import Sample
 from evalcore.analysis.spans import span_table
 from evalcore.analysis.summary import summarise_report
+from evalcore.analysis.task import task_of
 from evalcore.display import Printable, Summary
 from evalcore.errors import warn
 from evalcore.files import Json, PathLike, name_of_file
@@ -215,8 +215,8 @@ class Evaluation(Printable):
         return frames.micro_and_macro(self._inner.estimates()[0])
 
     def documents(self) -> pd.DataFrame:
-        """Return one row of counts for each document, starting with the one that leaks most."""
-        return documents.document_table(self._inner)
+        """Return one row of counts for each document, starting with the worst."""
+        return task_of(self._inner).document_table(self._inner, None)
 
     def outliers(self, metric: str = "char_recall") -> pd.DataFrame:
         """Return each document's `contribution` to the gap between the micro and macro averages.
@@ -280,19 +280,24 @@ class Evaluation(Printable):
         return documents.throughput(self._inner)
 
     def failures(self) -> pd.DataFrame:
-        """Return one row for each leaking gold span, with the `cause` of the leak."""
-        return leaks.failures(self._inner)
+        """Return one row for each leaking gold span, with the `cause` of the leak.
+
+        An extraction run has one row for each error, with its gold and predicted offsets. Its
+        `cause` is "missed", "wrong boundary", "wrong type" or "spurious".
+        """
+        return task_of(self._inner).failures(self._inner)
 
     def causes(self) -> pd.DataFrame:
-        """Return the number of leaking gold spans for each type and cause."""
-        return leaks.causes_by_type(self._inner)
+        """Return the number of failures for each type and cause."""
+        return task_of(self._inner).causes_by_type(self._inner)
 
     def fix_first(self) -> pd.DataFrame:
         """Return up to ten types, in the order in which fixing them would stop the most leaks.
 
-        Each row says how many more documents stop leaking once that type is fully masked too.
+        Each row says how many more documents stop leaking once that type is fully masked too. For
+        extraction, it says how many become right once that type has no errors.
         """
-        return leaks.fix_first(self._inner)
+        return task_of(self._inner).fix_first(self._inner)
 
     def confusion(self) -> pd.DataFrame:
         """Return how often each gold type overlaps each predicted type.

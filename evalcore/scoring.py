@@ -11,6 +11,7 @@ from functools import partial
 from importlib.metadata import version
 from typing import cast
 
+from evalcore.analysis.task import EXTRACTION, REDACTION, TASKS
 from evalcore.arrays import encoded
 from evalcore.core.contract import MODES, LabelMap, type_of
 from evalcore.core.tables import SLICE
@@ -67,6 +68,10 @@ _GOLD_DROPPED_BY_CONTRACT = (
     "The contract's label map drops {spans:,} gold spans, which production would leave visible. "
     "If they need no masking, confirm that by giving the same map as {label_map}."
 )
+_EXTRACTION_NEEDS_SPANS = (
+    "{task:extraction} needs predicted spans with types, but the predictions are redacted text. "
+    "Give the spans, or score this text as a redaction."
+)
 # The arguments of `score` that a manifest records at its top level, outside its rules.
 _TOP_LEVEL_ARGUMENTS = (
     "annotation_version",
@@ -83,6 +88,7 @@ def score(
     predictions: Source | None = None,
     *,
     out: PathLike | None = None,
+    task: str = "redaction",
     texts: Source | None = None,
     label_map: LabelMap | PathLike | None = None,
     ignore_words: WordList | None = None,
@@ -133,6 +139,9 @@ def score(
         The predicted spans or the redacted text. Omit it if `gold` holds both sides.
     out : path, optional
         A new folder in which to store the run.
+    task : {"redaction", "extraction"}, default "redaction"
+        Redaction is judged on what stays readable. Extraction is judged on spans whose type, start
+        and end match exactly. It scores every kept prediction, and preserves no type by default.
     texts : path, iterable of dicts or DataFrame, optional
         The documents' texts, if the gold does not hold them.
     label_map : dict or path, optional
@@ -226,6 +235,9 @@ def score(
     read_options = ReadOptions.from_arguments(locals())
     read_options.validate(format_names())
     validate_choice(mode, MODES, "mode")
+    if validate_choice(task, TASKS, "task") == EXTRACTION.name:
+        mode = "detection"  # An extraction system masks nothing, so every kept prediction counts.
+        preserve = () if preserve is None and contract is None else preserve
     base = Contract() if contract is None else contract
     serving = adjusted(base, threshold, accept, preserve, hold_above)
     build_options = BuildOptions(
@@ -251,6 +263,8 @@ def score(
         )
     built, corrected = builder.build(parts, [document.id for document in reading.bad_documents])
     built.tables.units(group_by)  # This raises an error if no document has the field.
+    if built.tables.is_redacted_text and task == EXTRACTION.name:
+        raise InputError(Message("extraction_from_text", _EXTRACTION_NEEDS_SPANS))
     if built.tables.is_redacted_text and preserve is None:
         serving = serving.replace(preserve=())  # No policy can reveal what a text already masks.
 
@@ -262,7 +276,7 @@ def score(
             annotation_version=_optional_text(annotation_version),
             tokenizer_version=_optional_text(tokenizer_version),
             model_digest=_optional_text(model_digest),
-            rules=_scoring_rules(read_options, build_options, ignored_words),
+            rules=_scoring_rules(read_options, build_options, ignored_words, task),
             mode=mode,
             group_by=group_by,
             contract=serving.replace(label_map=run_map).to_dict(),
@@ -301,7 +315,7 @@ def _optional_text(value: object) -> str | None:
 
 
 def _scoring_rules(
-    read_options: ReadOptions, options: BuildOptions, ignored_words: frozenset[str]
+    read_options: ReadOptions, options: BuildOptions, ignored_words: frozenset[str], task: str
 ) -> ScoringRules:
     """Return the options that the manifest records, which also enter the run's id."""
     rules = read_options.recorded() | {
@@ -312,6 +326,8 @@ def _scoring_rules(
     }
     if ignored_words:
         rules["ignore_words"] = sorted(ignored_words)
+    if task != REDACTION.name:
+        rules["task"] = task
     return cast(ScoringRules, rules)
 
 

@@ -10,9 +10,10 @@ from evalcore.analysis import reliability
 from evalcore.analysis.caveats import Figures, Severity, list_caveats
 from evalcore.analysis.certificate import certificate_status
 from evalcore.analysis.contracts import policy_cost, policy_cost_by, review_band
+from evalcore.analysis.extraction import extraction_figures
 from evalcore.analysis.gold_changes import gold_effects
-from evalcore.analysis.leaks import cause_counts
 from evalcore.analysis.recall import all_mentions, collapsed_slices
+from evalcore.analysis.task import EXTRACTION, task_of
 from evalcore.core.bounds import ratio
 from evalcore.core.estimates import Breakdown, Estimate, Slice
 from evalcore.core.metrics import GROUP_LEAKAGE, LEAKAGE, METRICS, OVER_REDACTION
@@ -79,7 +80,7 @@ def _build_report(evaluation: RunEvaluation) -> Json:
             field: _by_field(evaluation, field) for field in evaluation.run.tables.fields(SLICE)
         },
         "modes": modes(evaluation),
-        "causes": cause_counts(evaluation),
+        "causes": task_of(evaluation).cause_counts(evaluation),
         "all_mentions": all_mentions(evaluation),
         "review": review_band(evaluation),
         "token_accuracy": manifest["token_accuracy"],
@@ -92,7 +93,15 @@ def _build_report(evaluation: RunEvaluation) -> Json:
         "run": provenance(manifest),
         "collapsed_slices": collapsed_slices(evaluation),
         **gold_effects(evaluation),
+        **_extraction(evaluation),
     }
+
+
+def _extraction(evaluation: RunEvaluation) -> Json:
+    """Return the keys that only an extraction run has."""
+    if task_of(evaluation) is not EXTRACTION:
+        return {}
+    return {"task": EXTRACTION.name, "extraction": extraction_figures(evaluation)}
 
 
 def headline(evaluation: RunEvaluation) -> Json:
@@ -117,6 +126,7 @@ def headline(evaluation: RunEvaluation) -> Json:
         "typed_f1": _typed_ratio(
             index.has_types, 2 * correct, len(index.for_precision.gold) + predicted
         ),
+        **_extraction(evaluation),
     }
 
 

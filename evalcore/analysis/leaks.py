@@ -195,6 +195,21 @@ def _leaked_segments(evaluation: RunEvaluation) -> tuple[Ints, Mask, dict[int, I
     return document, within(first, stop, len(cuts)), segments_by_type
 
 
+def describe_leaking_documents(evaluation: RunEvaluation) -> str:
+    """Say how many of an evaluation's documents leak, without a full stop."""
+    (rate,) = evaluation.breakdown().document_rate(evaluation.outcomes.document_leaks)
+    tables = evaluation.index.tables
+    return describe_leakage(
+        {
+            "documents_with_leaked_chars": rate.numerator,
+            "documents_clean": rate.denominator - rate.numerator,
+            "leakage_rate": rate.value,
+            "interval": rate.interval,
+            "rewritten_documents": int(tables.rewritten.sum()) if tables.is_redacted_text else 0,
+        }
+    )
+
+
 def describe_leakage(leakage: Json) -> str:
     """Say how many documents leak, without a full stop. `leakage` is from the JSON report."""
     leaking = leakage["documents_with_leaked_chars"]

@@ -192,6 +192,11 @@ filters = Flags(
 
 _TEXTS = _flag("--texts", "A folder or table of the documents, if the gold has no text.", "PATH")
 scoring = Flags(
+    _flag(
+        "--task",
+        "Judge what stays readable (redaction, the default), or exact spans (extraction).",
+        type=_choice(*RULES["task"].choices),
+    ),
     _flag("--label-map", 'Map labels to types, as in {"PER": "NAME", "URL": null}.', "FILE"),
     _flag(
         "--ignore-words",

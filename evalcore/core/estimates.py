@@ -14,7 +14,15 @@ import numpy as np
 from evalcore.arrays import Floats, Ints, Mask, compacted, encoded
 from evalcore.caching import cached
 from evalcore.core.bounds import Rates, Tally, Units, Values, ratios
-from evalcore.core.metrics import COSTS, GROUP_LEAKAGE, LEAKAGE, LEAKAGE_AMONG, METRICS, terms_of
+from evalcore.core.metrics import (
+    COSTS,
+    GROUP_LEAKAGE,
+    LEAKAGE,
+    LEAKAGE_AMONG,
+    METRICS,
+    WRONG_DOCUMENTS,
+    terms_of,
+)
 from evalcore.core.outcomes import Outcomes
 
 # A slice carries these counts beside its estimates. `Outcomes` defines them.
@@ -134,6 +142,8 @@ class Breakdown:
         outcomes, found = self._outcomes, {}
         if LEAKAGE in metrics:
             found[LEAKAGE] = self.document_rate(outcomes.document_leaks)
+        if WRONG_DOCUMENTS in metrics:
+            found[WRONG_DOCUMENTS] = self.document_rate(outcomes.document_is_wrong)
         if GROUP_LEAKAGE in metrics:
             found[GROUP_LEAKAGE] = self.unit_rate(outcomes.document_leaks)
         if LEAKAGE_AMONG in metrics:

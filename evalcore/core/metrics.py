@@ -112,7 +112,12 @@ COSTS = {
 LEAKAGE = "leakage_rate"  # This is the share of documents that leak.
 GROUP_LEAKAGE = "group_leakage_rate"  # This is the share of units (groups, if any) that leak.
 LEAKAGE_AMONG = "leakage_among"  # This counts only the units that hold an identifier.
-_TITLES = {LEAKAGE: "Leakage rate", GROUP_LEAKAGE: "Leakage rate of groups"}
+WRONG_DOCUMENTS = "wrong_document_rate"  # This is the share whose spans differ from the gold.
+_TITLES = {
+    LEAKAGE: "Leakage rate",
+    GROUP_LEAKAGE: "Leakage rate of groups",
+    WRONG_DOCUMENTS: "Share of wrong documents",
+}
 
 
 def title_of(metric: str) -> str:
@@ -124,6 +129,8 @@ def terms_of(metric: str, outcomes: Any) -> tuple[Any, Any]:
     """Return the named metric's numerator and denominator for each row of the outcomes."""
     if metric == LEAKAGE:
         return outcomes.document_leaks, outcomes.documents
+    if metric == WRONG_DOCUMENTS:
+        return outcomes.document_is_wrong, outcomes.documents
     return (METRICS | COSTS)[metric].terms(outcomes)
 
 

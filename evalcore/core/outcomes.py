@@ -128,6 +128,11 @@ class Outcomes:
         """Mark the documents in which any gold character stays visible."""
         return self.char_fn > 0
 
+    @cached
+    def document_is_wrong(self) -> Mask:
+        """Mark the documents whose predictions differ from the gold in any start, end or type."""
+        return (self.gold_typed < self.gold_spans) | (self.typed_tp < self.predicted_spans)
+
     @property
     def documents(self) -> Ints:
         """Return 1 for each document, as the denominator of a rate over documents."""

@@ -54,6 +54,7 @@ class ScoringRules(TypedDict):
     only_predicted_documents: bool
     id_key: str | None
     ignore_words: NotRequired[list[str]]
+    task: NotRequired[str]  # This is absent for redaction, so that those runs keep their ids.
     near_misses: NotRequired[float]
     repeats: NotRequired[bool]
 
@@ -140,6 +141,7 @@ class Manifest(Identity, Warned):
 def format_of(manifest: Manifest) -> int:
     """Return the oldest format for this run, which is 1 unless its readers would misjudge it."""
     needs_format_3 = (
+        "task" in manifest["rules"],
         manifest["contract"]["format_version"] > 2,
         any(member["contract"]["format_version"] > 2 for member in all_members(manifest)),
     )
@@ -155,6 +157,11 @@ def format_of(manifest: Manifest) -> int:
     if any(needs_format_3):
         return 3
     return 2 if any(needs_format_2) else 1
+
+
+def task_name(manifest: Manifest) -> str:
+    """Return the task that the run was scored for, which is "redaction" or "extraction"."""
+    return manifest["rules"].get("task", "redaction")
 
 
 def all_members(system: Identity | Member) -> Iterator[Member]:

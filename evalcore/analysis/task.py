@@ -1,0 +1,127 @@
+"""A task supplies the lead metrics, the failures and the words for a run.
+
+Pages, summaries and reports ask `task_of` for these, so that they need not branch on the task.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import TYPE_CHECKING
+
+from evalcore.analysis import documents, extraction, leaks
+from evalcore.arrays import Ints, Mask
+from evalcore.core.metrics import LEAKAGE, METRICS, WRONG_DOCUMENTS
+from evalcore.core.outcomes import Outcomes
+from evalcore.run.data import RunData, RunEvaluation
+from evalcore.run.manifest import task_name
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Task:
+    """Describes what counts as a failure in one task, and how to speak of it."""
+
+    name: str
+
+    document_rate: str  # This metric is the share of documents that fail.
+    recall: str
+    precision: str
+    averaged_metric: str  # Micro and macro averages are compared on this metric by default.
+    metrics: Mapping[str, str]  # These are the metrics worth showing, with their titles.
+    recalls: Mapping[str, str]  # These are the kinds of recall, the lead one first, with titles.
+
+    title: str  # This names the first page.
+    rate_title: str
+    failure: str  # This noun names one failure.
+    failing: str  # This adjective describes a document that fails.
+    found: str  # This describes a gold span that counts towards recall.
+    definition: str  # This sentence says when a document fails.
+    cause_meanings: Mapping[str, str]
+
+    document_fails: Callable[[Outcomes], Mask]
+    span_is_found: Callable[[Outcomes], Mask]
+    headline: Callable[[RunEvaluation], str]
+    failures: Callable[[RunEvaluation], pd.DataFrame]
+    cause_counts: Callable[[RunEvaluation], dict[str, int]]
+    causes_by_type: Callable[[RunEvaluation], pd.DataFrame]
+    # This returns the rows of the documents with failures of these causes and types, worst first.
+    failing_documents: Callable[[RunEvaluation, Collection[str], Collection[str]], Ints]
+    document_table: Callable[[RunEvaluation, Ints | None], pd.DataFrame]
+    # The columns are the type, the documents that fixing it repairs, and those that still fail.
+    fix_first: Callable[[RunEvaluation], pd.DataFrame]
+
+
+REDACTION = Task(
+    name="redaction",
+    document_rate=LEAKAGE,
+    recall="fully_masked_recall",
+    precision="char_precision",
+    averaged_metric="char_recall",
+    metrics={name: metric.title for name, metric in METRICS.items()},
+    recalls={
+        "fully masked": "Fully masked",
+        "overlap": "Any overlap",
+        "exact": "Exact span",
+        "typed": "Exact span and type",
+    },
+    title="Leakage",
+    rate_title="Leakage rate",
+    failure="leak",
+    failing="leaking",
+    found="fully masked",
+    definition="A document leaks if any part of an annotated identifier is still readable.",
+    cause_meanings=leaks.CAUSE_MEANINGS,
+    document_fails=attrgetter("document_leaks"),
+    span_is_found=lambda outcomes: ~outcomes.leaks,
+    headline=leaks.describe_leaking_documents,
+    failures=leaks.failures,
+    cause_counts=leaks.cause_counts,
+    causes_by_type=leaks.causes_by_type,
+    failing_documents=lambda evaluation, causes, types: leaks.failing_documents(
+        evaluation, leaks.leaking_spans(evaluation, causes, types)
+    ),
+    document_table=documents.document_table,
+    fix_first=leaks.fix_first,
+)
+
+EXTRACTION = Task(
+    name="extraction",
+    document_rate=WRONG_DOCUMENTS,
+    recall="span_typed_recall",
+    precision="span_typed_precision",
+    averaged_metric="span_typed_f1",
+    metrics={
+        "span_typed_precision": "Exact precision",
+        "span_typed_recall": "Exact recall",
+        "span_typed_f1": "Exact F1",
+    },
+    recalls={"typed": "Exact span and type", "exact": "Exact span", "overlap": "Any overlap"},
+    title="Accuracy",
+    rate_title="Share of wrong documents",
+    failure="error",
+    failing="wrong",
+    found="extracted exactly",
+    definition="A document is wrong if its extracted spans differ from its gold spans in any way.",
+    cause_meanings=extraction.CAUSE_MEANINGS,
+    document_fails=attrgetter("document_is_wrong"),
+    span_is_found=attrgetter("matched_typed"),
+    headline=extraction.describe_wrong_documents,
+    failures=extraction.failures,
+    cause_counts=extraction.cause_counts,
+    causes_by_type=extraction.causes_by_type,
+    failing_documents=extraction.wrong_documents,
+    document_table=extraction.document_table,
+    fix_first=extraction.fix_first,
+)
+
+TASKS = {task.name: task for task in (REDACTION, EXTRACTION)}
+
+
+def task_of(subject: RunData | RunEvaluation) -> Task:
+    """Return the task that a run was scored for."""
+    run = subject if isinstance(subject, RunData) else subject.run
+    return TASKS[task_name(run.manifest)]
