@@ -7,6 +7,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from evalcore.analysis import reliability
+from evalcore.analysis.abstention import hold_figures
 from evalcore.analysis.caveats import Figures, Severity, list_caveats
 from evalcore.analysis.certificate import certificate_status
 from evalcore.analysis.contracts import policy_cost, policy_cost_by, review_band
@@ -93,6 +94,7 @@ def _build_report(evaluation: RunEvaluation) -> Json:
         "run": provenance(manifest),
         "collapsed_slices": collapsed_slices(evaluation),
         **gold_effects(evaluation),
+        **({} if evaluation.contract.hold_above is None else {"hold": hold_figures(evaluation)}),
         **_extraction(evaluation),
     }
 

@@ -1,6 +1,7 @@
 """Assemble the printed summary of an evaluation. Each sentence is in its feature's module."""
 
 from evalcore.analysis import contracts, leaks, recall
+from evalcore.analysis.abstention import describe_hold
 from evalcore.analysis.certificate import describe_certificate
 from evalcore.analysis.json_report import slicings
 from evalcore.analysis.provenance import describe_inputs
@@ -36,6 +37,7 @@ def summarise_report(report: Json) -> Summary:
         [
             *report["notes"],
             leaks.describe_group_leakage(leakage),
+            describe_hold(report.get("hold")),
             leaks.describe_leak_extent(leakage, picked="picked_from" in report["run"]),
             leaks.describe_over_redaction(report["over_redaction"]),
             leaks.describe_causes(report["causes"]),
