@@ -348,6 +348,7 @@ _CHECKS = (
     _Check(certificate.fitted_here_note, Kind.CONTRACT, Severity.NOTE, Figures.OBSERVED),
     _Check(certificate.fitted_elsewhere_notes, Kind.CONTRACT, Severity.NOTE, Figures.VERDICT),
     _Check(certificate.model_warning, Kind.CONTRACT, Severity.WARNING),
+    _Check(certificate.calibrator_warning, Kind.CONTRACT, Severity.WARNING),
     _Check(certificate.label_map_warning, Kind.CONTRACT, Severity.WARNING),
     _Check(certificate.contradiction_warning, Kind.CONTRACT, Severity.WARNING),
     _Check(contracts.unknown_types_warning, Kind.CONTRACT, Severity.WARNING),

@@ -108,6 +108,9 @@ def marked_as_fitted(evaluation: RunEvaluation, contract: Contract, **how: str |
     earlier = next((known for known in contract.fitted_on if known not in elsewhere), origin)
     filters, correct = how.get("filters", earlier.filters), how.get("correct", earlier.correct)
     fitted = replace(origin, filters=filters, correct=correct)
+    if contract.calibrator:
+        # Fitting thresholds on top of a calibrator must not hide which model it was fitted for.
+        fitted = replace(fitted, run=earlier.run, model_digest=earlier.model_digest)
     return contract.replace(fitted_on=[*elsewhere, fitted], tuned_on=origin)
 
 
@@ -300,6 +303,24 @@ def model_warning(evaluation: RunEvaluation) -> Iterator[Message]:
     """Warn if the contract may have been tuned for another model or under other scoring rules."""
     if mismatch := _model_mismatch(evaluation):
         yield mismatch
+
+
+def calibrator_warning(evaluation: RunEvaluation) -> Iterator[Message]:
+    """Warn if the calibrator may be another model's, even after tuning on this run."""
+    contract, manifest = evaluation.contract, evaluation.run.manifest
+    other_runs = [
+        origin.run
+        for origin in contract.fitted_on
+        if origin.run not in (manifest["id"], manifest.get("parent"))
+        if origin.model_digest is None or origin.model_digest != manifest["model_digest"]
+    ]
+    if contract.calibrator and other_runs and not _model_mismatch(evaluation):
+        yield Message(
+            "other_calibrator",
+            "The calibrator was fitted on another run ({run}), which may be of another model. "
+            "If it is, remove the calibrator or fit it again.",
+            run=other_runs[0],
+        )
 
 
 def _model_mismatch(evaluation: RunEvaluation) -> Message | None:

@@ -56,11 +56,11 @@ def describe_calibrator(contract: Json) -> str:
 
 
 def describe_raw_threshold(calibrator: Calibrator, threshold: float) -> str:
-    """Give the model's own score that corresponds to a calibrated threshold."""
+    """Give the raw score for a calibrated threshold, rounded down so that it leaks no more."""
     raw_score = calibrator.raw_score(threshold)
     if raw_score is None:
         return f"{level(threshold)} is above every score"
-    return f"{level(threshold)} is raw score {raw_score:g}"
+    return f"{level(threshold)} is raw score {level(raw_score)}"
 
 
 def unknown_types_warning(evaluation: RunEvaluation) -> Iterator[Message]:

@@ -10,6 +10,7 @@ from evalcore.analysis.frames import frame
 from evalcore.arrays import Floats, Ints, distinct, running_total
 from evalcore.caching import cached
 from evalcore.core.bounds import ratios
+from evalcore.core.contract import named_level
 from evalcore.core.index import Index
 from evalcore.errors import validate_choice
 from evalcore.files import Json
@@ -151,11 +152,21 @@ def sweep(evaluation: RunEvaluation, entity_type: str | None = None) -> Sweep:
     return evaluation.index.memo.get(key, build)
 
 
-def acceptance_curve(evaluation: RunEvaluation, points: int | None = None) -> pd.DataFrame:
-    """Tabulate the precision, coverage and review load of each possible review threshold."""
+def acceptance_curve(
+    evaluation: RunEvaluation, points: int | None = None, *, keep_type_levels: bool = False
+) -> pd.DataFrame:
+    """Tabulate the precision, coverage and review load of each possible review threshold.
+
+    With `keep_type_levels`, only the default moves, and types with their own level keep it.
+    """
     index, outcomes, policy = evaluation.index, evaluation.outcomes, evaluation.policy
     # A preserved prediction is never reviewed, so it is accepted at every threshold.
     scores = np.where(outcomes.active & policy.maskable, policy.scores, np.inf)
+    if keep_type_levels:
+        levels_by_type = evaluation.contract.type_accepts
+        has_own = [named_level(levels_by_type, *pair) is not None for pair in policy.labels]
+        is_fixed = np.array(has_own, dtype=bool)[policy.label] & np.isfinite(scores)
+        scores[is_fixed] = np.where(policy.accepted[is_fixed], np.inf, -np.inf)
     if index.has_copies:
         # A span is accepted as soon as one of its copies is.
         first = np.flatnonzero(~index.is_copy)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 import numbers
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -78,9 +79,10 @@ class Calibrator:
         return np.where(np.isnan(scores), np.nan, np.round(calibrated, _CALIBRATED_DECIMALS))
 
     def raw_score(self, level: float) -> float | None:
-        """Return the lowest score, to four decimals, that calibrates to at least `level`."""
-        scores = np.arange(10_001) / 10_000
-        return next(iter(scores[self(scores) >= level].tolist()), None)
+        """Return the lowest score that calibrates to at least `level`, or None if none does."""
+        steps = 10**_CALIBRATED_DECIMALS
+        first = bisect_left(range(steps + 1), level, key=lambda n: self(np.array(n / steps)).item())
+        return round(first / steps, _CALIBRATED_DECIMALS - 2) if first <= steps else None
 
     def to_dict(self) -> dict[str, Any]:
         """Return the method and its parameters as plain values."""

@@ -148,7 +148,8 @@ def with_accept(
     """Set the review threshold, and return the contract with any remarks for the user.
 
     It is the lowest one that reaches `min_precision` within `max_review_load`. If none does, or no
-    precision is asked for, it is the highest one within that load.
+    precision is asked for, it is the highest one within that load. Types with their own review
+    threshold keep it.
     """
     if min_precision is None and max_review_load is None:
         return evaluation.contract, []
@@ -162,9 +163,12 @@ def with_accept(
                 "out_of_range", "{max_review_load} must be from 0 to 1000 documents per thousand."
             )
         )
-    curve = acceptance_curve(evaluation)
+    curve = acceptance_curve(evaluation, keep_type_levels=True)
     if max_review_load is not None:
         curve = curve[curve["review_documents_per_thousand"] <= max_review_load]
+    if curve.empty:
+        note = "The review thresholds of single types already exceed the review budget. Lower them."
+        return evaluation.contract.replace(accept=0.0), [note]
     level, notes = curve["accept"].max(), []
     if min_precision is not None:
         precise = curve[curve["precision"] >= min_precision]
@@ -173,7 +177,7 @@ def with_accept(
         else:
             limit = "" if max_review_load is None else " within the review budget"
             notes.append(
-                f"No accept level reaches a precision of {min_precision:g}{limit}, so the highest "
-                "one is set."
+                f"No review threshold reaches a precision of {min_precision:g}{limit}, so the "
+                "highest one is set."
             )
-    return evaluation.contract.replace(accept=float(level), type_accepts={}), notes
+    return evaluation.contract.replace(accept=float(level)), notes

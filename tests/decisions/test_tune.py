@@ -108,7 +108,7 @@ def test_accept_levels_meet_a_precision_or_a_budget():
     assert budgeted.contract.accept == rising(100)[11]
     assert budgeted.contract.certificate
     both = evalcore.tune(run, 0.05, min_precision=1, max_review_load=100)
-    assert "No accept level reaches" in both.to_dict()["notes"][0]
+    assert "No review threshold reaches" in both.to_dict()["notes"][0]
 
 
 @pytest.mark.parametrize("fitted", ["per type", "isotonic", "platt"])
