@@ -8,24 +8,20 @@ from evalcore.dashboard import shell
 
 # Each page is a file in pages/, and its name is its URL path. Unlisted pages are hidden.
 MENU = {
-    "Understand": {
+    "": {
         "leakage": "Leakage",
-        "errors": "Errors",
-        "documents": "Documents",
         "recall": "Recall",
         "micro_macro": "Micro and macro",
-        "scorers": "Scorers",
-    },
-    "Tune": {
         "reliability": "Reliability",
         "thresholds": "Thresholds",
-    },
-    "Decide": {
-        "audit": "Audit",
+        "errors": "Errors",
+        "documents": "Documents",
         "compare": "Compare",
         "release": "Release",
     },
-    "Data": {
+    "More": {
+        "audit": "Audit",
+        "scorers": "Scorers",
         "run": "Run",
         "open": "Open",
     },

@@ -17,7 +17,11 @@ def settled(page):
 
 def go_to(page, title):
     before = page.locator("p.question").inner_text()
-    page.get_by_test_id("stSidebarNav").get_by_role("link", name=title, exact=True).click()
+    link = page.locator('a[data-testid^="stTopNav"]').filter(visible=True)
+    link = link.filter(has=page.get_by_text(title, exact=True))
+    if not link.count():
+        page.get_by_test_id("stTopNavSection").filter(visible=True).click()
+    link.first.click()
     expect(page.locator("p.question")).not_to_have_text(before)
     settled(page)
 

@@ -1,5 +1,8 @@
 """The text, tables and charts that pages are made of.
 
+Every page has the same shape: the answer (`page_header`), the picture (`chart`), the table (`grid`
+or `table`), and then `details`, which are drawn only on demand.
+
 Streamlit renders Markdown, including remote images, in most elements. Every string that may hold an
 id, a label or metadata therefore goes through this module, which escapes it.
 """
@@ -12,34 +15,52 @@ import altair as alt
 import pandas as pd
 import streamlit as st
 
-from evalcore.analysis.caveats import Caveat, Figures, Kind, Severity, list_caveats, select
-from evalcore.dashboard import state
+from evalcore.analysis.caveats import Caveat, Figures, Kind, Severity, list_caveats
+from evalcore.dashboard import state, widgets
 from evalcore.dashboard.controls import LABELS, PAGE_CONTROLS
+from evalcore.dashboard.glossary import definition_in, with_tooltips
 from evalcore.dashboard.view import View, current
-from evalcore.display import Summary, Table, escaped
+from evalcore.display import Summary, Table, escaped, percent
 from evalcore.errors import InputError, Message, as_flag
+from evalcore.languages import language_name
 from evalcore.report.exports import to_csv
 
 _ROW_PIXELS = 30
 
 
-def page_header(view: View | None, question: str, finding: str, *details: str) -> None:
-    """Show a page's question, its answer, and the caveats that apply to the view.
+def page_header(
+    view: View | None,
+    question: str,
+    finding: str,
+    *sentences: str,
+    affecting: Figures = Figures.MEASURED,
+) -> None:
+    """Show a page's question, its answer, and the caveats `affecting` the figures that it shows.
 
     A page that ignores the filters passes None as the view.
     """
-    st.html(f'<p class="question">{question}</p><h1 class="finding">{escaped(finding)}</h1>')
-    prose(*details)
-    caveats = list_caveats(view.evaluation, ~Severity.BLOCKER, kind=~Kind.READING) if view else []
-    show_caveats(*caveats)
+    filters = view.describe_filters() if view else ""
+    badge = f' <span class="filters">{escaped(filters)}</span>' if filters else ""
+    st.html(f'<p class="question">{question}{badge}</p><h1 class="finding">{escaped(finding)}</h1>')
+    prose(*sentences)
+    caveats = list_caveats(view.evaluation, ~Severity.BLOCKER, affecting=affecting) if view else []
+    show_caveats(*(caveat for caveat in caveats if caveat.message.code != "filtered"))
     st.session_state["dropped_slot"] = st.empty()
 
 
 def show_caveats(*caveats: Caveat) -> None:
-    """Show caveats as one short paragraph, so that the page's chart stays in view."""
-    shown = select(caveats, affecting=Figures.MEASURED | Figures.DEPLOYMENT)
-    paragraph = " ".join(caveat.worded(as_control) for caveat in shown)
-    callout(paragraph, tone="warning notes")
+    """Show caveats in one line that expands, with the most severe first."""
+    if not caveats:
+        st.empty()
+        return
+    ranked = sorted(caveats, key=lambda caveat: -caveat.severity.value)
+    first, *others = dict.fromkeys(caveat.worded(as_control) for caveat in ranked)
+    tone = "" if ranked[0].severity & Severity.NOTES else "warning"
+    count = f'<span class="more">+{len(others)} more</span>' if others else ""
+    st.html(
+        f'<details class="callout caveats {tone}"><summary><p>{escaped(first)}</p>{count}</summary>'
+        f"{''.join(f'<p>{escaped(text)}</p>' for text in others)}</details>"
+    )
 
 
 def show_dropped_settings() -> None:
@@ -51,13 +72,17 @@ def show_dropped_settings() -> None:
     if names := ", ".join(state.take_rejected()):
         with slot or st.empty():
             callout(
-                f"These settings do not fit this run, and were dropped: {names}.", tone="warning"
+                f"These settings do not apply to this run and were dropped: {names}.",
+                tone="warning",
             )
 
 
 def warn_about_unmapped_labels(view: View) -> None:
-    """Warn that unmapped labels lower the figures that require the right type."""
-    warnings(*list_caveats(view.evaluation, affecting=Figures.TYPED, kind=Kind.READING))
+    """Warn that unmapped labels lower the figures that require the right type.
+
+    This is for a section with such figures, on a page whose header does not cover `Figures.TYPED`.
+    """
+    show_caveats(*list_caveats(view.evaluation, affecting=Figures.TYPED, kind=Kind.READING))
 
 
 def warnings(*notices: Message | Caveat) -> None:
@@ -80,11 +105,27 @@ def show_error(error: InputError, tone: str = "bad") -> None:
     callout(error.worded(as_control), tone=tone)
 
 
-def heading(title: str, *explanations: str) -> None:
-    """Show a section's title, which must not hold a user's string, and explain its terms."""
-    st.header(title, anchor=False)
+def heading(title: str, *explanations: str, tooltip: str | None = None) -> None:
+    """Show a section's title. Neither it nor its tooltip may hold a user's string."""
+    st.header(title, anchor=False, help=tooltip)
     if explanations:
         quiet(*explanations)
+
+
+def details(title: str, name: str, draw: Callable[[], object]) -> None:
+    """Show a folded section, and call `draw` inside it only while it is open.
+
+    The setting "show" lists the names of the open sections, so a link or a reload keeps them open.
+    """
+
+    def store(is_open: bool) -> None:
+        others = [shown for shown in state.get_all("show") if shown != name]
+        state.put("show", [*others, name] if is_open else others)
+
+    is_open = name in state.get_all("show")
+    with st.expander(title, is_open, **widgets.bound(f"show:{name}", is_open, store)):
+        if is_open:
+            draw()
 
 
 def prose(*paragraphs: str, style: str = "") -> None:
@@ -92,7 +133,7 @@ def prose(*paragraphs: str, style: str = "") -> None:
 
     If all are empty, a placeholder is drawn so that the elements below it keep their state.
     """
-    body = "".join(f"<p>{escaped(text)}</p>" for text in paragraphs if text)
+    body = "".join(f"<p>{with_tooltips(text)}</p>" for text in paragraphs if text)
     if body:
         st.html(f'<div class="prose {style}">{body}</div>')
     else:
@@ -112,7 +153,7 @@ def callout(*paragraphs: str, tone: str = "") -> None:
 def figures(*labelled: tuple[str, str]) -> None:
     """Show a row of (label, number) cards. Labels must not hold a user's string."""
     for column, (label, value) in zip(st.columns(len(labelled)), labelled, strict=True):
-        column.metric(label, value, border=True)
+        column.metric(label, value, border=True, help=definition_in(label))
 
 
 def table(content: Table) -> None:
@@ -147,15 +188,23 @@ def chart(drawn: alt.LayerChart, description: str, picks: str = "", **options: A
 
 def truncation_note(shown: int, total: int, what: str = "rows") -> None:
     """Say how many items are shown, if that is not all of them."""
-    quiet(f"These are the first {shown:,} of {total:,} {what}." if total > shown else "")
+    quiet(f"Showing the first {shown:,} of {total:,} {what}." if total > shown else "")
 
 
 def count_column(label: str, **options: Any) -> Any:
+    """Return the configuration of a column of whole numbers."""
+    options.setdefault("help", definition_in(label))
     return st.column_config.NumberColumn(label, format="localized", **options)
 
 
+class _PercentColumn(dict[str, Any]):
+    """A column of shares. `grid` formats them, because Streamlit varies the number of decimals."""
+
+
 def percent_column(label: str, **options: Any) -> Any:
-    return st.column_config.NumberColumn(label, format="percent", **options)
+    """Return the configuration of a column of shares in a `grid`."""
+    options.setdefault("help", definition_in(label))
+    return _PercentColumn(st.column_config.TextColumn(label, alignment="right", **options))
 
 
 class Rows(Protocol):
@@ -217,7 +266,7 @@ def grid(
         config = {"open": _row_button(f"{key}:open", shown, pick)} | config
     # Selecting columns turns off the browser's own sorting, which would see only this page.
     st.dataframe(
-        shown.assign(open="Show" if pick else "Open")[list(config)].reset_index(drop=True),
+        _formatted(shown, columns).assign(open="Show" if pick else "Open")[list(config)],
         column_config=config,
         hide_index=True,
         height="content",
@@ -227,6 +276,15 @@ def grid(
         selection_mode="single-column",
         on_select=sort,
     )
+
+
+def _formatted(rows: pd.DataFrame, columns: dict[str, Any]) -> pd.DataFrame:
+    """Return the rows with shares as percentages, and languages by name."""
+    shares = [name for name, column in columns.items() if isinstance(column, _PercentColumn)]
+    cells = {name: rows[name].map(percent) for name in shares}
+    if "language" in rows:
+        cells["language"] = rows["language"].map(language_name)
+    return rows.assign(**cells).reset_index(drop=True)
 
 
 def _sorted_rows(
@@ -306,10 +364,8 @@ def stop_without_scores(view: View, question: str, missing: str) -> None:
     page_header(
         view,
         question,
-        f"Delivered text has no scores, so there is {missing}.",
-        "The redactor has already decided what to mask, and the text shows only the outcome. "
-        "For this page, score the detector's own spans. Compare then shows what the redaction "
-        "step lost between the two runs.",
+        f"Redacted text has no scores, so there is {missing}.",
+        "To use this page, score the detector's predicted spans instead of its redacted text.",
     )
     st.stop()
 
@@ -319,12 +375,12 @@ def list_rewritten(view: View) -> None:
     if view.evaluation.index.tables.rewritten.any():
         rewritten = view.public.documents().dropna(subset="rewritten")
         heading(
-            "The documents that were rewritten",
-            "Only words that survive literally are seen in these, so read them yourself.",
+            "Rewritten documents",
+            "Only word-for-word leaks can be found in these documents, so read them yourself.",
         )
         columns = {
             "language": "Language",
-            "rewritten": "The delivered text is",
-            "leaked_chars": count_column("Leaked characters seen"),
+            "rewritten": "The redacted text is",
+            "leaked_chars": count_column("Leaked characters found"),
         }
         grid("rewritten", rewritten, columns, rows=10)

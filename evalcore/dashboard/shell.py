@@ -1,4 +1,4 @@
-"""Draws what surrounds every page (menu, masthead and sidebar), and shows errors as messages."""
+"""Draws what surrounds every page (the menu and the sidebar), and shows errors as messages."""
 
 import logging
 from contextlib import suppress
@@ -7,7 +7,6 @@ from pathlib import Path
 import streamlit as st
 
 from evalcore.dashboard import components, state, view
-from evalcore.display import escaped
 from evalcore.errors import InputError, describe_bug, quoted
 
 _HERE = Path(__file__).parent
@@ -47,11 +46,9 @@ def show(folder: Path, menu: dict[str, dict[str, str]]) -> None:
     _redirect(page, pages)
     try:
         if page is pages["open"]:
-            _masthead(None)
             page.run()
-        elif chosen_view := _choose_view():
+        elif _choose_view(pages["open"]):
             state.write_url()
-            _masthead(chosen_view, pages["open"])
             page.run()
     except InputError as error:
         components.show_error(error)
@@ -67,48 +64,43 @@ def _navigation(
 ) -> tuple[st.Page, dict[str, st.Page]]:
     """Draw the menu, and return the current page and all listed pages by name."""
     pages = {
-        name: st.Page(folder / f"{name}.py", title=title, default=name == "leakage")
+        name: st.Page(folder / f"{name}.py", title=title)
         for titles in menu.values()
         for name, title in titles.items()
     }
+    # Streamlit serves its default page only at the root, so a hidden copy answers at /leakage.
+    title = pages["leakage"].title
+    pages["leakage"] = st.Page(folder / "leakage.py", title=title, url_path="home", default=True)
     sections = {section: [pages[name] for name in titles] for section, titles in menu.items()}
     unlisted = (path for path in sorted(folder.glob("*.py")) if path.stem not in pages)
-    sections[""] = [st.Page(path, visibility="hidden") for path in unlisted]
-    return st.navigation(sections, expanded=True), pages
+    sections[""] += [
+        st.Page(path, visibility="hidden") for path in (*unlisted, folder / "leakage.py")
+    ]
+    return st.navigation(sections, position="top"), pages
 
 
 def _redirect(page: st.Page, pages: dict[str, st.Page]) -> None:
     """Switch to the page that a callback asked for, or to Open if there are no runs."""
     destination = st.session_state.pop("destination", None)
+    if page.url_path == "leakage":
+        destination = destination or "leakage"
     if destination and pages[destination] is not page:
         st.switch_page(pages[destination], query_params=state.parameters())
     if not state.library().names() and page is not pages["open"]:
         st.switch_page(pages["open"])
 
 
-def _choose_view() -> view.View | None:
+def _choose_view(open_page: st.Page) -> view.View | None:
     """Draw the sidebar and return its view, or say that the URL's run is missing and return None.
 
     No other run is shown instead, because its figures would be mistaken for the linked run's.
     """
     with st.sidebar:
         name = view.choose_run_in_sidebar()
+        st.page_link(open_page, label="Score your own files", icon=":material/upload:")
         if name is not None:
             chosen_view = st.session_state["view"] = view.choose_in_sidebar(name)
             return chosen_view
-    _masthead(None)
     missing = f"There is no run {quoted(state.get('run'))} here."
     components.page_header(None, "Which run?", missing, "Choose one under Run in the sidebar.")
     return None
-
-
-def _masthead(chosen_view: view.View | None, open_page: st.Page | None = None) -> None:
-    """Draw the line above the page, which names the product, the run and the mode."""
-    facts = []
-    if chosen_view:
-        mode = f"{chosen_view.evaluation.mode.capitalize()} mode"
-        facts = [f"Run {chosen_view.name}", mode, state.library().storage_note(chosen_view.name)]
-    with st.container(horizontal=True, vertical_alignment="center", key="masthead"):
-        st.html(f"<p><strong>evalcore</strong> {escaped(' · '.join(filter(None, facts)))}</p>")
-        if open_page:
-            st.page_link(open_page, label="Score your own files", icon=":material/upload:")

@@ -24,6 +24,7 @@ Parameters = dict[str, list[str]]
 
 _MAX_UNPACKED_BYTES = 1_000_000
 _UNDOABLE_SETTINGS = ("contract", "threshold")
+_FILTERS = ("type", "identifier", "language", "slice", "group")
 _MAX_UNDO_STEPS = 100
 _served: list[Library] = []
 _library_lock = threading.Lock()
@@ -66,6 +67,8 @@ def read_url() -> None:
     for token in url.pop("token", []):
         offer_token(token)
     if url and not _has_unwritten_changes():
+        if url != parameters():
+            st.session_state["followed_link"] = True
         st.session_state["parameters"], st.session_state["written"] = url, dict(url)
 
 
@@ -130,8 +133,14 @@ def was_rejected(*names: str) -> bool:
 
 
 def take_rejected() -> list[str]:
-    """Return the names of the rejected settings, and forget them."""
-    return list(st.session_state.pop("rejected", []))
+    """Return the names of the rejected settings that the user should hear of, and forget them all.
+
+    A click often takes an option away, such as the list of leaks when none is left. That needs no
+    warning, unless it clears a filter and so changes the figures.
+    """
+    rejected = dict.fromkeys(st.session_state.pop("rejected", []))
+    followed_link = st.session_state.pop("followed_link", False)
+    return [name for name in rejected if followed_link or name.partition(":")[0] in _FILTERS]
 
 
 def offer_token(token: str) -> None:

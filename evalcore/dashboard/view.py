@@ -18,6 +18,7 @@ from evalcore.display import escaped
 from evalcore.errors import printable
 from evalcore.evaluation import Evaluation
 from evalcore.files import Json
+from evalcore.languages import language_name
 from evalcore.run.contract import Contract
 from evalcore.run.data import RunData, RunEvaluation
 
@@ -78,6 +79,17 @@ class View:
         """Whether the documents that pass the filters are in more than one language."""
         return len(self.evaluation.index.languages[1]) > 1
 
+    def describe_filters(self) -> str:
+        """Say which documents and gold spans count, or return "" if all of them do."""
+        scope = self.evaluation.index.scope
+        filters = [
+            ", ".join(map(language_name, scope.languages)),
+            *(f"{field} {', '.join(values)}" for field, values in scope.where),
+            ", ".join(scope.gold_types),
+            f"{scope.identifier} identifiers" if scope.identifier else "",
+        ]
+        return f"Filtered to {'; '.join(filter(None, filters))}" if any(filters) else ""
+
     def describe_contract(self, contract: Contract) -> str:
         """Describe a contract's thresholds, and its policy where that matters for this run."""
         return describe_contract(contract.to_dict(), with_policy=self.has_policy(contract))
@@ -87,9 +99,8 @@ class View:
 
         The default policy preserves a type that most runs lack, and then it is not mentioned.
         """
-        labels = self.run.index(Scope()).labels
-        applies = any(terms_for(contract, *pair).preserved for pair in labels)
-        return applies or tuple(contract.preserve) != tuple(Contract().preserve)
+        is_default = tuple(contract.preserve) == tuple(Contract().preserve)
+        return _preserves_a_type(self.run, contract) or not is_default
 
     def evaluate_with(self, contract: Contract, run: RunData | None = None) -> RunEvaluation:
         """Evaluate another contract, or another run, with this view's mode and filters."""
@@ -112,6 +123,11 @@ class View:
         """Return a slow result that depends only on the run, the filters and `key`."""
         scope = self.evaluation.index.scope
         return state.library().results_by_scope.get((self.run, scope, key), compute)
+
+
+def _preserves_a_type(run: RunData, contract: Contract) -> bool:
+    """Return whether the contract leaves any of the run's predicted types visible."""
+    return any(terms_for(contract, *pair).preserved for pair in run.index(Scope()).labels)
 
 
 def current() -> View:
@@ -150,6 +166,8 @@ def choose_run_in_sidebar() -> str | None:
     state.put("run", state.get("run") or names[0])
     name = state.get("run") if state.get("run") in names else None
     st.selectbox("Run", names, format_func=printable, **widgets.bound("run", name, choose_run))
+    if name and (note := state.library().storage_note(name)):
+        st.html(f'<p class="quiet note">{escaped(note)}</p>')
     return name
 
 
@@ -157,7 +175,6 @@ def choose_in_sidebar(name: str) -> View:
     """Draw the sidebar's controls for the named run, and return the view that they describe."""
     library = state.library()
     run = library.run(name)
-    mode = _choose_mode(run)
     base = state.get_contract("contract") or run.contract
     contract = _choose_threshold(run, base)
     with st.container(horizontal=True, gap="xsmall"):
@@ -165,9 +182,10 @@ def choose_in_sidebar(name: str) -> View:
         # A changed policy or a loaded contract stays in force on other runs, where the slider
         # alone would not reveal it.
         if base.replace(tuned_on=None) != run.contract.replace(tuned_on=None):
-            tooltip = "These figures use a contract that was tuned or loaded: see Thresholds."
+            tooltip = "Discard the thresholds and other settings that were changed or loaded."
             st.button("Back to the run's own contract", on_click=_use_own_contract, help=tooltip)
     scope = _choose_filters(run)
+    mode = _choose_mode(run, contract)
     group_by = _choose_grouping(run)
 
     evaluation = library.evaluation(run, contract, mode, group_by, scope)
@@ -177,17 +195,20 @@ def choose_in_sidebar(name: str) -> View:
     return View(name, run, evaluation, state.get_contract("saved") or run.contract)
 
 
-def _choose_mode(run: RunData) -> str:
-    """Draw the mode switch and return the mode, which defaults to the run's own."""
+def _choose_mode(run: RunData, contract: Contract) -> str:
+    """Return the mode, which defaults to the run's own. Its switch is drawn only if it matters."""
     own_first = sorted(MODES, key=lambda mode: mode != run.manifest["mode"])
     mode = widgets.choice("mode", own_first)
+    if mode == own_first[0] == "redaction" and not _preserves_a_type(run, contract):
+        return mode
     st.segmented_control(
         "Mode",
         MODES,
         required=True,
         format_func=str.capitalize,
         width="stretch",
-        help="Redaction scores only what is masked. Detection also credits preserved types.",
+        help="Some predicted types, such as ordinary dates, are left readable on purpose. "
+        "Redaction counts them as not masked. Detection gives the model credit for finding them.",
         **widgets.bound("mode", mode, lambda new: state.put("mode", new)),
     )
     return mode
@@ -198,14 +219,14 @@ def _choose_threshold(run: RunData, base: Contract) -> Contract:
     threshold = state.get_number("threshold", 0, 1)
     contract = base if threshold is None else base.replace(threshold=threshold)
     if run.tables.is_redacted_text:
-        st.caption("Delivered text has no scores, and so no threshold.")
+        st.caption("Redacted text has no scores, so it has no threshold.")
     else:
-        tooltip = "A prediction is kept when its score is at least this."
+        tooltip = "Predictions that score below the threshold are dropped."
         widgets.level_slider(
             "Threshold", "threshold", contract.threshold, set_threshold, help=tooltip
         )
     if contract.type_thresholds:
-        st.caption("Some types have their own: see Thresholds.")
+        st.caption("Some types have their own threshold.")
     if contract.calibrator:
         st.caption(f"Calibrated {describe_raw_threshold(contract.calibrator, contract.threshold)}.")
     return contract
@@ -215,9 +236,9 @@ def _choose_grouping(run: RunData) -> str | None:
     """Return the field that groups documents for the bounds, offering one if the run has none."""
     group_by = run.manifest["group_by"]
     if not group_by and (fields := _filter_values(run)["group"]):
-        tooltip = "Documents of one patient or case are not independent: bounds then count groups."
-        options = {"": "Document"} | {field: field for field in fields}
-        return widgets.select("Unit of the bounds", "group", options, help=tooltip) or None
+        tooltip = "Documents about one patient or case are alike, so intervals should group them."
+        options = {"": "Nothing"} | {field: field for field in fields}
+        return widgets.select("Group documents by", "group", options, help=tooltip) or None
     if state.get("group") not in (None, group_by):
         state.reject("group")
     return group_by
@@ -239,15 +260,16 @@ def _choose_filters(run: RunData) -> Scope:
             return ()
         return tuple(sorted(widgets.select_many(label, name, available[name], **widget_options)))
 
-    tooltip = "Other gold is neutral: masking it is neither a hit nor a false alarm."
-    gold_types = choose("Gold types that count", "type", help=tooltip)
-    identifiers = choose("Identifiers that count", "identifier")
-    languages = choose("Languages", "language")
+    tooltip = "Gold spans of other types count neither for nor against the model."
+    gold_types = choose("Types", "type", help=tooltip)
+    tooltip = "A direct identifier names a person by itself. A quasi-identifier needs other facts."
+    identifiers = choose("Identifiers", "identifier", help=tooltip)
+    languages = choose("Languages", "language", format_func=lambda c: printable(language_name(c)))
     where = []
     for field in run.tables.fields(SLICE):
         # Streamlit renders a label as Markdown, so the field's name is written separately.
         if is_offered(SLICE + field):
-            st.html(f'<p class="label">{escaped(field)}</p>')
+            st.html(f'<p class="label">{escaped(field.capitalize())}</p>')
         if values := choose("Slice", SLICE + field, label_visibility="collapsed"):
             where.append((field, values))
     identifier = identifiers[0] if len(identifiers) == 1 else None

@@ -103,7 +103,8 @@ def select_many(
     values = choices(name, options)
     arguments = bound(name, values, store)
     widget_options.setdefault("placeholder", "All")
-    st.multiselect(label, options, format_func=printable, **arguments, **widget_options)
+    widget_options.setdefault("format_func", printable)
+    st.multiselect(label, options, **arguments, **widget_options)
     return values
 
 

@@ -87,7 +87,7 @@ class Tab:
 
     def go_to(self, title: str) -> Change:
         """Open a page from the navigation."""
-        self.page.get_by_test_id("stSidebarNav").get_by_role("link", name=title, exact=True).hover()
+        self.page.get_by_test_id("stHeader").get_by_role("link", name=title, exact=True).hover()
         return self._click()
 
     def _click(self) -> Change:

@@ -32,6 +32,11 @@ class Tab:
         self.app.switch_page(ROOT / "pages" / f"{page}.py")
         return self.run()
 
+    def show(self, name):
+        """Open a folded section."""
+        self.app.query_params["show"] = name
+        return self.run()
+
     def widget(self, kind, label):
         return next(widget for widget in getattr(self.app, kind) if widget.label == label)
 

@@ -46,7 +46,7 @@ def test_compare_says_what_stands_against_the_baseline(visit, library, tmp_path)
 
 @pytest.mark.parametrize("page", ["reliability", "thresholds"])
 def test_the_pages_of_scores_say_why_they_do_not_apply(visit, library, page):
-    assert visit(page, library).finding.startswith("Delivered text has no scores")
+    assert visit(page, library).finding.startswith("Redacted text has no scores")
 
 
 @pytest.mark.parametrize("page", ["leakage", "recall", "micro_macro", "release", "run"])

@@ -23,12 +23,12 @@ def test_settings_come_from_the_url_and_hold_on_every_page(visit):
     assert tab.finding.startswith("18 of 600")
     tab.set("multiselect", "Languages", ["ja"])
     for page in ("recall", "thresholds", "release"):
-        assert "Filtered to language ja." in tab.go(page).text
+        assert "Filtered to Japanese" in tab.go(page).text
     assert " of 20 documents" in visit("leakage", **tab.app.query_params).finding
 
 
 def test_narrowing_the_gold_types(visit):
-    tab = visit("leakage").set("multiselect", "Gold types that count", ["USERNAME"])
+    tab = visit("leakage").set("multiselect", "Types", ["USERNAME"])
     assert tab.finding.startswith("3 of 600")
 
 
@@ -70,7 +70,7 @@ def test_a_dropped_setting_is_named_at_once_and_only_once(visit, page, name, val
 def test_a_filter_on_a_runs_only_value_can_be_cleared(visit):
     tab = visit("leakage", named_run([None, 0.5]), type="NAME")
     assert "Filtered to" in tab.text
-    assert "Filtered to" not in tab.set("multiselect", "Gold types that count", []).text
+    assert "Filtered to" not in tab.set("multiselect", "Types", []).text
 
 
 def test_a_loaded_contract_shows_on_other_runs_and_can_be_left(visit):

@@ -33,9 +33,8 @@ def lone(gold, predictions):
     )
 
 
-def test_the_product_the_run_and_the_mode_head_the_page(visit):
-    text = visit("recall", run="demo-v1", mode="detection").text
-    assert "evalcore Run demo-v1 · Detection mode · Synthetic demo" in text
+def test_the_sidebar_says_that_the_demo_is_synthetic(visit):
+    assert "Synthetic demo" in visit("recall", run="demo-v1").text
 
 
 @pytest.mark.parametrize("page", PAGES)

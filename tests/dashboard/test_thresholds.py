@@ -275,7 +275,7 @@ def test_a_certificate_on_groups_is_not_claimed_for_documents(visit):
     run = named_run([0.9] * 120, lambda n: {"metadata": {"patient": f"p{n // 2}"}})
     tab = visit("thresholds", run, group="patient").click("Certify")
     assert "of patient groups leak" in tab.text
-    assert "of documents leak" not in tab.set("selectbox", "Unit of the bounds", "").text
+    assert "of documents leak" not in tab.set("selectbox", "Group documents by", "").text
 
 
 @pytest.mark.parametrize("pane", ["review", "types", "typed", "contracts"])
