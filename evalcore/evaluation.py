@@ -344,7 +344,7 @@ class Evaluation(Printable):
 
         Parameters
         ----------
-        by : {"type", "language", "length", "span_score"}, optional
+        by : {"type", "language", "length", "span_score", "origin"}, optional
             Each of these groups gets its own curve. "span_score" needs token predictions.
         correct : {"typed", "overlap"}, default "typed"
             A correct prediction matches a gold span's position and type, or merely overlaps one.
@@ -387,7 +387,7 @@ class Evaluation(Printable):
         return summarise_report(json_report.report_of(self._inner))
 
     def _samples(self, by: str | None, correct: str) -> dict[str, Sample]:
-        return reliability.breakdown(self._inner, reliability.sample_of(self._inner, correct), by)
+        return reliability.breakdown(self._inner, by, correct)
 
 
 def open_run(path: PathLike) -> Run:

@@ -1,32 +1,29 @@
 """The Reliability page shows whether scores are calibrated, and whether a calibrator helps."""
 
+import pandas as pd
 import streamlit as st
 
 from evalcore import charts
 from evalcore.analysis import reliability
-from evalcore.analysis.reliability import (
-    bin_table,
-    calibration_headline,
-    calibration_table,
-    describe_calibration,
-)
+from evalcore.analysis.contracts import describe_calibrator, without_calibrator
 from evalcore.charts.scores import MOST_CURVES
 from evalcore.dashboard import components, widgets
 from evalcore.dashboard.components import stop_without_scores
 from evalcore.dashboard.view import current, use_contract
-from evalcore.decisions.calibrate import calibrate
-from evalcore.display import counted, decimal, percent
+from evalcore.decisions.calibrate import Calibration, calibrate
+from evalcore.display import counted
 from evalcore.errors import InputError
 
 QUESTION = "Can a score be read as a probability?"
-CORRECT = {"typed": "Same type, start and end", "overlap": "Overlaps gold"}
+CORRECT = {"typed": "Exact span and type", "overlap": "Any overlap"}
 BINNINGS = {"width": "Equal width", "count": "Equal count"}
-METHODS = {"isotonic": "Isotonic", "platt": "Platt"}
+METHODS = {"isotonic": "Isotonic regression", "platt": "Platt scaling"}
 BREAKDOWNS = {
     "type": "Type",
     "language": "Language",
     "length": "Span length",
-    "span_score": "Span score rule",
+    "span_score": "Way to combine token scores",
+    "origin": "Model, near miss or repeat",
 }
 
 view = current()
@@ -36,89 +33,110 @@ meanings = {name: CORRECT[name] for name in reliability.meanings(evaluation)}
 correct = widgets.choice("correct", list(meanings))
 binning = widgets.choice("bins", list(BINNINGS))
 sample = reliability.sample_of(evaluation, correct)
-figures = reliability.summary(sample, binning)
+
+
+def fit_calibrator() -> tuple[Calibration | None, str]:
+    """Return the chosen calibrator if it can be fitted, and a sentence on whether it helps."""
+    try:
+        fit = calibrate(view.public, widgets.choice("method", list(METHODS)), correct=correct)
+        return fit, reliability.describe_calibrator_gain(fit.calibration_error(binning=binning))
+    except InputError as error:
+        return None, error.worded(components.as_control)
 
 
 def show_curves() -> None:
     """Show the reliability diagram and its table, overall or broken down."""
     with st.container(horizontal=True, gap="medium"):
-        breakdowns = {by: BREAKDOWNS[by] for by in reliability.breakdowns(evaluation, sample)}
-        by = widgets.select("Break down by", "by", {"": "Nothing"} | breakdowns, width=170) or None
-        widgets.segments("Right means", "correct", meanings)
-        widgets.segments("Bins", "bins", BINNINGS)
-    left, right = st.columns([5, 4], gap="large")
+        options = {by: BREAKDOWNS[by] for by in reliability.breakdowns(evaluation)}
+        by = widgets.select("Break down by", "by", {"": "Nothing"} | options, width=240) or None
+        widgets.segments("A right prediction has", "correct", meanings)
+    left, right = st.columns([1, 1], gap="medium")
     with left:
         chart = charts.reliability(view.public, by, correct=correct, binning=binning)
         components.chart(chart, "Share right against score, with counts and intervals")
     with right:
-        if by:
-            table = view.public.calibration_error(by, correct=correct, binning=binning)
-            table = reliability.matchable(evaluation, table, by, correct)
-            components.table(calibration_table(table))
-            components.truncation_note(
-                MOST_CURVES, len(table), "curves in the chart, largest first"
-            )
-        else:
-            table = view.public.reliability(correct=correct, binning=binning)
-            components.table(bin_table(table))
+        table = show_table(by)
         components.csv_download("reliability", lambda: table)
 
 
-def show_calibrator() -> None:
-    """Show the effect of a calibrator, and offer to put it in the contract."""
-    components.heading(
-        "Can a calibrator mend it?",
-        "A calibrator turns each score into the share of such spans that were right. Each span "
-        "here is calibrated by a fit on other documents (five folds).",
+def show_table(by: str | None) -> pd.DataFrame:
+    """Show and return the bins of the one curve, or the calibration error of each curve."""
+    if by is None:
+        bins = view.public.reliability(correct=correct, binning=binning)
+        components.table(reliability.bin_table(bins))
+        return bins
+    errors = view.public.calibration_error(by, correct=correct, binning=binning)
+    errors = reliability.matchable(evaluation, errors, by, correct)
+    components.table(reliability.calibration_table(errors, BREAKDOWNS[by]))
+    components.truncation_note(MOST_CURVES, len(errors), "curves in the chart, largest first")
+    return errors
+
+
+def show_calibrator(fit: Calibration) -> None:
+    """Show the effect of a calibrator, and offer to use it."""
+    components.prose(
+        "A calibrator replaces each score with the share of such predictions that are right. "
+        "It is measured here on documents that it was not fitted on."
     )
-    method = widgets.segments("Calibrator", "method", METHODS)
-    try:
-        fit = calibrate(view.public, method, correct=correct)
-        errors, contract = fit.calibration_error(binning=binning), fit.contract
-    except InputError as error:
-        components.show_error(error, tone="warning")
-        return
-    left, right = st.columns([5, 4], gap="large")
+    widgets.segments("Method", "method", METHODS)
+    left, right = st.columns([1, 1], gap="medium")
     with left:
         components.chart(charts.reliability(fit, binning=binning), "Reliability before and after")
     with right:
-        components.table(calibration_table(errors))
+        errors = fit.calibration_error(binning=binning)
+        components.table(reliability.calibration_table(errors, "Scores"))
+        try:
+            st.button("Use this calibrator", on_click=use_contract, args=(fit.contract,))
+        except InputError as error:
+            components.show_error(error, tone="warning")
         components.quiet(
-            "The calibrator in a contract is fitted on half of the documents, so that the other "
-            "half can certify it. Thresholds then apply to the calibrated score, and start again "
-            "at 0."
+            "This resets the thresholds to 0. The calibrator is fitted on half of the documents, "
+            "so only the other half can certify a threshold."
         )
-        st.button("Put this calibrator in the contract", on_click=use_contract, args=(contract,))
 
 
-if not figures:
-    remedy = "Add a score from 0 to 1 to each predicted span, and score the run again."
-    components.page_header(view, QUESTION, describe_calibration(None), remedy)
-else:
+def show_details() -> None:
+    """Show the overall calibration error, and say which predictions count."""
+    errors = view.public.calibration_error(correct=correct, binning=binning)
+    components.table(reliability.calibration_table(errors, "Scores"))
     unscored = reliability.without_score(evaluation)
-    components.page_header(
-        view,
-        QUESTION,
-        calibration_headline(*reliability.verdict(view.public.reliability(correct=correct))),
-        f"The model's own scores average {percent(figures['mean_score'])} over "
-        f"{counted(figures['spans'], 'prediction')}, and {percent(figures['accuracy'])} are right. "
-        + (f"Left out: {counted(unscored, 'prediction')} with no score." if unscored else ""),
+    components.quiet(
+        "The calibration error is the average distance of the points from the diagonal, and the "
+        "Brier score is the mean squared error of a score. For both, 0 is best.",
+        "All of the model's own predictions count, whatever the threshold.",
+        f"This leaves out {counted(unscored, 'prediction')} with no score." if unscored else "",
     )
-    components.callout(reliability.score_warning(sample) or "", tone="warning")
-    show_curves()
-    components.prose(
-        f"Expected calibration error (ECE) is {decimal(figures['ece'])}: the mean distance of the "
-        f"points from the diagonal. The Brier score is {decimal(figures['brier'])}: the mean "
-        "squared error of a score. For both, 0 is best. Unlike precision, these count every "
-        "scored prediction, also one that a threshold drops or the policy leaves visible."
-    )
-    components.warn_about_unmapped_labels(view)
-    show_calibrator()
+    widgets.segments("Bins", "bins", BINNINGS)
 
+
+def show_calibrator_in_use() -> None:
+    """Say that the other pages use a calibrator, and offer to remove it."""
+    with st.container(horizontal=True, vertical_alignment="center"):
+        components.callout(describe_calibrator(view.contract.to_dict()), tone="good")
+        if st.button("Remove the calibrator"):
+            use_contract(without_calibrator(view.contract))
+            st.rerun()
+
+
+fit = None
+if len(sample.rows):
+    fit, gain = fit_calibrator()
+    finding = reliability.calibration_headline(view.public.reliability(correct=correct))
+    components.page_header(view, QUESTION, finding, gain)
+else:
+    remedy = "Add a score from 0 to 1 to each predicted span, and score the run again."
+    needs_scores = reliability.without_score(evaluation)
+    finding = reliability.why_no_scores(evaluation)
+    components.page_header(view, QUESTION, finding, remedy if needs_scores else "")
 if view.contract.calibrator:
-    components.callout(view.describe_contract(view.contract), tone="good")
-    uncalibrated = {"threshold": 0.0, "type_thresholds": {}, "accept": None, "type_accepts": {}}
-    st.button(
-        "Remove the calibrator and reset thresholds",
-        on_click=lambda: view.change_contract(calibrator=None, **uncalibrated),
-    )
+    show_calibrator_in_use()
+if len(sample.rows):
+    # Without a calibrator, the line under the headline has already said what is wrong.
+    components.callout((reliability.score_warning(sample) or "") if fit else "", tone="warning")
+    components.warn_about_unmapped_labels(view)
+    show_curves()
+    if fit:
+        with st.expander("Calibrate the scores"):
+            show_calibrator(fit)
+    with st.expander("Details"):
+        show_details()

@@ -9,6 +9,7 @@ from evalcore.core.outcomes import Outcomes
 from evalcore.display import Table, counted, level, percent
 from evalcore.errors import Message, listing, quoted
 from evalcore.files import Json
+from evalcore.run.contract import Contract
 from evalcore.run.data import RunEvaluation
 
 
@@ -50,8 +51,16 @@ def describe_calibrator(contract: Json) -> str:
         for entity_type, threshold in contract["type_thresholds"].items()
     ]
     return (
-        f"Its levels are calibrated scores: the chance to {event}{filters}. "
+        f"Thresholds apply to calibrated scores: the chance to {event}{filters}. "
         f"Calibrated {'; '.join(conversions)}."
+    )
+
+
+def without_calibrator(contract: Contract) -> Contract:
+    """Return the contract without its calibrator, and without the levels set on its scores."""
+    levels: Json = {"threshold": 0.0, "type_thresholds": {}, "accept": None, "type_accepts": {}}
+    return contract.replace(
+        **levels, hold_above=None, calibrator=None, certificate=None, tuned_on=None, fitted_on=()
     )
 
 

@@ -18,6 +18,7 @@ from evalcore.display import Table, counted, decimal, interval, percent
 from evalcore.errors import validate_choice
 from evalcore.files import Json
 from evalcore.read.options import SPAN_SCORES
+from evalcore.read.schema import MODEL, NEAR_MISS, REPEAT
 from evalcore.run.data import RunEvaluation
 
 if TYPE_CHECKING:
@@ -27,12 +28,15 @@ if TYPE_CHECKING:
 BINS = 10
 BINNINGS = ("width", "count")
 CORRECT = ("typed", "overlap")
-BREAKDOWNS = ("type", "language", "length", "span_score")
+BREAKDOWNS = ("type", "language", "length", "span_score", "origin")
 FEWEST_SPANS = 100
 
+_FEWEST_SPANS_TO_QUOTE = 20
+_USEFUL_ECE_GAIN = 0.02
 _GOOD_ECE = 0.05
 _POOR_ECE = 0.1
-_ANSWERS = {"yes": "Yes", "roughly": "Only roughly", "no": "No", "unknown": "Too few to tell"}
+_ANSWERS = {"yes": "Yes", "roughly": "Only roughly", "no": "No"}
+_ORIGINS = (MODEL, NEAR_MISS, REPEAT)
 _MAX_LENGTH_BY_BIN = {"1-3": 3, "4-7": 7, "8-15": 15, "16-31": 31, "32+": np.inf}
 
 
@@ -54,12 +58,16 @@ class Sample:
         return Sample(self.rows, self.document, score, self.correct).take(~np.isnan(score))
 
 
-def sample_of(evaluation: RunEvaluation, correct: str = "typed") -> Sample:
-    """Return the scored predictions. `correct` is "typed" (exact span and type) or "overlap"."""
+def sample_of(evaluation: RunEvaluation, correct: str = "typed", origin: str = MODEL) -> Sample:
+    """Return the scored predictions of one origin, which by default are the model's own.
+
+    `correct` is "typed" (exact span and type) or "overlap".
+    """
     index = evaluation.index
     typed = validate_choice(correct, CORRECT, "meaning of correct") == "typed"
     is_correct = index.is_correct if typed else index.for_precision.gold.touches_prediction
-    rows = np.flatnonzero(~np.isnan(index.score) & ~index.is_copy & index.judged)
+    is_scored = ~np.isnan(index.score) & ~index.is_copy & index.judged
+    rows = np.flatnonzero(is_scored & index.tables.has_origin(origin))
     return Sample(rows, index.predictions.document[rows], index.score[rows], is_correct[rows])
 
 
@@ -67,6 +75,15 @@ def without_score(evaluation: RunEvaluation) -> int:
     """Count the distinct predictions that have no score."""
     index = evaluation.index
     return int(np.count_nonzero(np.isnan(index.score) & ~index.is_copy & index.judged))
+
+
+def why_no_scores(evaluation: RunEvaluation) -> str:
+    """Say why the sample of scored predictions is empty."""
+    if without_score(evaluation):
+        return "No prediction has a score."
+    if evaluation.index.scope.describe():
+        return "The model predicts nothing that passes these filters."
+    return "The model predicts nothing."
 
 
 def meanings(evaluation: RunEvaluation) -> tuple[str, ...]:
@@ -94,7 +111,9 @@ def verdict(bins: pd.DataFrame) -> tuple[str, Json]:
     error = (bins["mean_score"] - bins["accuracy"]).abs()
     ece = (weight * error).sum()
     ece_by_chance = (weight * (bins["high"] - bins["low"]) / 2).sum()
-    if ece <= _GOOD_ECE:
+    if bins["spans"].sum() < _FEWEST_SPANS_TO_QUOTE:
+        answer = "unknown"
+    elif ece <= _GOOD_ECE:
         answer = "yes" if bins["spans"].sum() >= FEWEST_SPANS else "unknown"
     elif ece <= ece_by_chance:
         answer = "unknown"
@@ -122,14 +141,17 @@ def summary(sample: Sample, binning: str = "width") -> Json | None:
 
 def score_warning_of(evaluation: RunEvaluation) -> str | None:
     """Return the cached `score_warning` for all scored predictions of an evaluation."""
-    return evaluation.index.memo.get("caveat", lambda: score_warning(sample_of(evaluation)))
+
+    def compute() -> str | None:
+        sample = sample_of(evaluation)
+        return score_warning(sample) if len(sample.rows) else why_no_scores(evaluation)
+
+    return evaluation.index.memo.get("caveat", compute)
 
 
 def score_warning(sample: Sample) -> str | None:
-    """Say why these scores are of little use for thresholds or calibration, if they are."""
+    """Say why the scores of a sample that is not empty are of little use, if they are."""
     spans = len(sample.rows)
-    if not spans:
-        return "No prediction has a score, so thresholds and calibration have nothing to work on."
     # A value that holds over half of the spans is their median.
     commonest = np.partition(sample.score, spans // 2)[spans // 2]
     share = np.mean(sample.score == commonest)
@@ -140,22 +162,29 @@ def score_warning(sample: Sample) -> str | None:
         )
     if spans < FEWEST_SPANS:
         return (
-            f"Only {spans} predictions have a score. That is too few for a reliable curve or a "
-            f"calibrator, which take at least {FEWEST_SPANS}."
+            f"The curves rest on only {counted(spans, 'scored prediction')}. "
+            f"They need at least {FEWEST_SPANS} to be reliable."
         )
     return None
 
 
-def breakdowns(evaluation: RunEvaluation, sample: Sample) -> list[str]:
+def breakdowns(evaluation: RunEvaluation) -> list[str]:
     """Return those of BREAKDOWNS that give more than one curve."""
     return evaluation.index.memo.get(
         "breakdowns",
-        lambda: [by for by in BREAKDOWNS if len(breakdown(evaluation, sample, by)) > 1],
+        lambda: [by for by in BREAKDOWNS if len(breakdown(evaluation, by, "typed")) > 1],
     )
 
 
-def breakdown(evaluation: RunEvaluation, sample: Sample, by: str | None) -> dict[str, Sample]:
-    """Split a sample by one of BREAKDOWNS, into a named sample for each curve."""
+def breakdown(evaluation: RunEvaluation, by: str | None, correct: str) -> dict[str, Sample]:
+    """Return a named sample for each curve of one of BREAKDOWNS.
+
+    Near misses and repeats are left out, unless the breakdown is by origin.
+    """
+    if by == "origin":
+        samples = {name: sample_of(evaluation, correct, name) for name in _ORIGINS}
+        return {name: sample for name, sample in samples.items() if len(sample.rows)}
+    sample = sample_of(evaluation, correct)
     if by is None:
         return {"all spans": sample}
     index, table = evaluation.index, evaluation.index.predictions.table
@@ -221,6 +250,11 @@ def describe_calibration(figures: Json | None) -> str:
     """Compare the mean score with the accuracy, given the result of `summary`."""
     if not figures:
         return "No prediction has a score, so there is no reliability curve."
+    if not figures["accuracy"]:
+        return (
+            "No prediction has the exact type and offsets of a gold span, so the scores cannot be "
+            "checked. If the model's labels differ from the gold types, add a label map."
+        )
     return (
         f"Scores average {percent(figures['mean_score'])}, and {percent(figures['accuracy'])} of "
         f"the {counted(figures['spans'], 'scored prediction')} are right "
@@ -240,21 +274,38 @@ def bin_table(bins: pd.DataFrame) -> Table:
         )
         for row in bins.to_dict("records")
     ]
-    return Table(("Scores", "Spans", "Mean", "Right", "95% interval"), rows)
+    return Table(("Score", "Predictions", "Mean score", "Right", "95% interval"), rows)
 
 
-def calibration_table(errors: pd.DataFrame) -> Table:
-    """Format the result of `summaries`."""
+def calibration_table(errors: pd.DataFrame, heading: str) -> Table:
+    """Format the result of `summaries`, with `heading` above the names of its curves."""
     rows = [
         (row["group"], f"{row['spans']:,}", decimal(row["ece"]), decimal(row["brier"]))
         for row in errors.to_dict("records")
     ]
-    return Table(("Curve", "Spans", "ECE", "Brier"), rows)
+    return Table((heading, "Predictions", "Calibration error (ECE)", "Brier score"), rows)
 
 
-def calibration_headline(verdict: str, example_bin: Json) -> str:
-    """Say whether the scores can be trusted, given the result of `verdict`."""
-    low, high = example_bin["bin_low"], example_bin["bin_high"]
+def calibration_headline(bins: pd.DataFrame) -> str:
+    """Say whether the scores are probabilities, given the result of `reliability`."""
+    answer, example = verdict(bins)
+    spans = int(bins["spans"].sum())
+    if answer == "unknown":
+        return f"There is too little to tell from {counted(spans, 'scored prediction')}."
+    if example["spans"] < _FEWEST_SPANS_TO_QUOTE:
+        gap = np.average((bins["mean_score"] - bins["accuracy"]).abs(), weights=bins["spans"])
+        return f"{_ANSWERS[answer]}: on average, scores are off by {gap:.2f}."
+    low, high = example["bin_low"], example["bin_high"]
     scores = f"above {low:g}" if high == 1 else f"from {low:g} to {high:g}"
-    right = percent(example_bin["accuracy"], digits=0)
-    return f"{_ANSWERS[verdict]}: scores {scores} are right {right} of the time."
+    right = percent(example["accuracy"], digits=0)
+    return f"{_ANSWERS[answer]}: scores {scores} are right {right} of the time."
+
+
+def describe_calibrator_gain(errors: pd.DataFrame) -> str:
+    """Say whether a calibrator helps, given the `summaries` from before and after it."""
+    before, after = errors.to_dict("records")
+    helps = before["ece"] - after["ece"] >= _USEFUL_ECE_GAIN and after["brier"] < before["brier"]
+    return (
+        f"A calibrator {'helps' if helps else 'does not help much'}: the average gap between "
+        f"score and share right goes from {decimal(before['ece'])} to {decimal(after['ece'])}."
+    )

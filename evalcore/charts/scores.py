@@ -196,7 +196,7 @@ def reliability(
     ----------
     subject : Evaluation or Calibration
         A calibration gives two curves, from before and after calibrating.
-    by : {"type", "language", "length", "span_score"}, optional
+    by : {"type", "language", "length", "span_score", "origin"}, optional
         For an evaluation, each of the eight largest groups gets its own curve.
     correct : {"typed", "overlap"}, default "typed"
         A correct prediction matches a gold span's position and type, or merely overlaps one.
@@ -219,7 +219,7 @@ def reliability(
     largest = table.groupby("group", sort=False)["spans"].sum().nlargest(MOST_CURVES).index
     groups = [group for group in dict.fromkeys(table["group"]) if group in largest]
     style = series("group", groups)
-    y: Spec = {"title": "Share of spans that are right", "axis": SHARE, "scale": ZERO_TO_ONE}
+    y: Spec = {"title": "Predictions that are right", "axis": SHARE, "scale": ZERO_TO_ONE}
     stroke = {"color": style["color"]}
     size = number("spans", scale={"type": "sqrt", "range": [25, 260]}, legend=None)
     layers = [
@@ -234,7 +234,7 @@ def reliability(
     return layered(
         table[table["group"].isin(groups)],
         *layers,
-        x=number("mean_score", "Mean score in the bin (dashed: perfect)", scale=ZERO_TO_ONE),
+        x=number("mean_score", "Score (the dashed line is perfect calibration)", scale=ZERO_TO_ONE),
         y=number("accuracy", **y),
         tooltip=tooltips(
             group=None, spans=",d", mean_score=".3f", accuracy=".1%", low=".1%", high=".1%"

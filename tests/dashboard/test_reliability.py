@@ -23,7 +23,7 @@ def corpus(documents, leaking):
 def test_reliability_answers_before_it_gives_the_ece(visit, multilingual):
     tab = visit("reliability", multilingual, by="type")
     assert tab.finding == "No: scores above 0.9 are right 61% of the time."
-    assert "(ECE) is 0.418" in tab.text
+    assert "|0.418|" in tab.text
     assert "PER|" in tab.text
     assert "MISC|" not in tab.text  # the gold has no such type
 
@@ -32,8 +32,40 @@ def test_predictions_without_a_score_are_counted(visit):
     gold, predictions = named_corpus([0.75] * 4)
     predictions[0]["entities"] = [span(0, 3)]
     tab = visit("reliability", scored(gold, predictions))
-    assert tab.finding.startswith("Too few to tell")
-    assert "Left out: 1 prediction with no score." in tab.text
+    assert tab.finding == "There is too little to tell from 3 scored predictions."
+    assert "leaves out 1 prediction with no score." in tab.text
+
+
+def test_a_type_that_is_never_predicted_is_not_said_to_lack_scores(visit):
+    gold = [record("a", [span(0, 3), span(4, 7, "CITY")], "Ann Ulm")]
+    run = scored(gold, [record("a", [span(0, 3, score=0.9)])])
+    for page in ("reliability", "thresholds"):
+        text = visit(page, run, type="CITY").text
+        assert "The model predicts nothing that passes these filters." in text
+        assert "has a score" not in text
+
+
+def test_the_headline_never_rests_on_a_few_predictions(visit):
+    gold = [record("a", [span(0, 3)], "Ann sat")]
+    one_wrong = scored(gold, [record("a", [span(4, 7, score=0.99)])])
+    assert visit("reliability", one_wrong).finding.startswith("There is too little to tell")
+    # The 10 low scores add the most error, and the mean gap is (10 * 0.95 + 90 * 0.01) / 100.
+    tab = visit("reliability", named_run([0.05] * 10 + [0.99] * 90))
+    assert tab.finding == "No: on average, scores are off by 0.10."
+
+
+def test_the_summary_does_not_call_unmapped_predictions_wrong():
+    gold, _ = named_corpus([None])
+    report = scored(gold, [record("d0", [span(0, 3, "PER", 0.99)])]).evaluate().to_dict()
+    assert "add a label map" in reliability.describe_calibration(report["calibration"])
+
+
+@pytest.mark.parametrize(("score", "said"), [(0.99, "helps"), (0.5, "does not help much")])
+def test_one_sentence_says_whether_a_calibrator_helps(visit, score, said):
+    gold, _ = named_corpus([None] * 100)
+    half_right = [span(0, 3, score=score), span(4, 7, score=score)]
+    run = scored(gold, [record(f"d{n}", half_right) for n in range(100)])
+    assert f"A calibrator {said}:" in visit("reliability", run).text
 
 
 def test_unmapped_labels_are_judged_by_overlap(visit):
@@ -51,7 +83,7 @@ def test_the_calibration_url_leads_to_reliability(visit):
 
 def test_a_calibrator_says_what_it_was_fitted_on_wherever_it_goes(visit):
     tab = visit("reliability", language="en", correct="overlap")
-    tab.click("Put this calibrator in the contract").set("multiselect", "Languages", [])
+    tab.click("Use this calibrator").set("multiselect", "Languages", [])
     assert "the chance to overlap gold, fitted only on language en" in tab.text
 
 
@@ -87,10 +119,9 @@ def test_nearly_constant_scores_are_called_out(visit):
 
 def test_reliability_gives_the_bins_and_says_when_scores_are_few(visit):
     tab = visit("reliability", corpus(4, 0))
-    assert "(ECE) is 0.250" in tab.text
-    assert "Brier score is 0.062" in tab.text
+    assert "all spans|4|0.250|0.062|" in tab.text
     assert "0.7 to 0.8|4|75.0%|100.0%|" in tab.text
-    assert "nearly constant" in tab.text
+    assert "at least 100 predictions" in tab.text
 
 
 def test_a_calibrator_goes_into_the_contract_and_out_again(visit):
@@ -99,9 +130,9 @@ def test_a_calibrator_goes_into_the_contract_and_out_again(visit):
         r"model's score\|2,820\|0.063\|.*\nisotonic, out of fold\|2,820\|0.0[0-2]", tab.text
     )
     assert "ru|" in tab.set("selectbox", "Break down by", "language").text
-    tab.click("Put this calibrator in the contract")
+    tab.click("Use this calibrator")
     assert "threshold 0; preserves OTHER_DATE; isotonic calibrator" in tab.go("release").text
-    tab.go("reliability").click("Remove the calibrator and reset thresholds")
+    tab.go("reliability").click("Remove the calibrator")
     assert "isotonic calibrator" not in tab.go("release").text
 
 

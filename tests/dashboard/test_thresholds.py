@@ -198,7 +198,7 @@ def test_undo_brings_back_what_certify_and_a_calibrator_replaced(visit):
     tuned = contract_of(enter(tab, "Threshold", "0.9"))
     assert not contract_of(tab.click("Certify")).type_thresholds
     assert contract_of(tab.click("Undo")) == tuned
-    tab.go("reliability").click("Put this calibrator in the contract")
+    tab.go("reliability").click("Use this calibrator")
     assert contract_of(tab).calibrator
     assert contract_of(tab.click("Undo")) == tuned
     assert tab.go("thresholds").click("Undo").finding.startswith("At threshold 0.2,")
