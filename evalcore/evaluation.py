@@ -218,15 +218,16 @@ class Evaluation(Printable):
         """Return one row of counts for each document, starting with the worst."""
         return task_of(self._inner).document_table(self._inner, None)
 
-    def outliers(self, metric: str = "char_recall") -> pd.DataFrame:
+    def outliers(self, metric: str | None = None) -> pd.DataFrame:
         """Return each document's `contribution` to the gap between the micro and macro averages.
 
         Parameters
         ----------
-        metric : str, default "char_recall"
-            This is one of the names that `metrics` lists.
+        metric : str, optional
+            This is one of the names that `metrics` lists. The default is "char_recall", or
+            "span_typed_f1" on an extraction run.
         """
-        return divergence(self._inner, metric)
+        return divergence(self._inner, metric or task_of(self._inner).averaged_metric)
 
     def spans(self, text: bool = False, *, source: Moved = ()) -> pd.DataFrame:
         """Return one row for each gold and each predicted span, with the kind of its `match`.
@@ -258,8 +259,12 @@ class Evaluation(Printable):
         return recall.recall_table(self._inner, by, spans)
 
     def recall_by_type_and_language(self) -> pd.DataFrame:
-        """Return the fully masked recall of each type in each language where it occurs."""
-        return frames.type_by_language(self._inner.estimates("language", by_type=True))
+        """Return the recall of each type in each language where it occurs.
+
+        It counts fully masked spans, or exact matches on an extraction run.
+        """
+        slices = self._inner.estimates("language", by_type=True)
+        return frames.type_by_language(slices, task_of(self._inner).recall)
 
     def precision_by_type(self) -> pd.DataFrame:
         """Return each predicted type's precision, and the characters that it masks needlessly."""
@@ -268,12 +273,20 @@ class Evaluation(Printable):
     def slices(self, by: str = "language") -> pd.DataFrame:
         """Return the leakage rate and the micro averages for each group of documents.
 
+        An extraction run has the share of wrong documents in place of the leakage rate.
+
         Parameters
         ----------
         by : str, default "language"
             This is "language" or a metadata field that was scored as a slice.
         """
-        return frames.leakage_and_micro(self._inner.estimates(recall.slice_field(self._inner, by)))
+        task, slices = (
+            task_of(self._inner),
+            self._inner.estimates(recall.slice_field(self._inner, by)),
+        )
+        return frames.failure_rate_and_micro(
+            slices, task.document_rate, f"{task.failing}_documents"
+        )
 
     def throughput(self) -> pd.DataFrame:
         """Return each language's mean length, tokens per character and characters per second."""

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 from typing import TYPE_CHECKING, NamedTuple
@@ -12,11 +13,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from evalcore.analysis import extraction
 from evalcore.analysis.frames import table
 from evalcore.analysis.leaks import CAUSE_MEANINGS, CAUSES, span_causes
+from evalcore.analysis.task import EXTRACTION, task_of
 from evalcore.characters import unscored_characters
 from evalcore.core.contract import DECISIONS
-from evalcore.display import Table, counted, decimal, render_html
+from evalcore.display import Table, counted, decimal, joined, render_html
 from evalcore.errors import InputError, printable, quoted
 from evalcore.files import Json
 from evalcore.run.data import RunEvaluation
@@ -48,15 +51,17 @@ class Mark:
     leaked_chars: int = 0
     masks: bool = False  # This says whether the prediction counts as a mask in the current mode.
     hides: bool = False  # This says whether production masks it, which a preserved type is not.
+    fails: bool = False  # This says whether the span is a leak, or an extraction error.
+    prediction: Mark | None = None  # This is the wrong prediction that was made for a gold span.
 
 
 class _Segment(NamedTuple):
     """The text between two span boundaries, and how the template draws it."""
 
-    texts: list[tuple[str, bool]]  # Each piece of the text comes with whether it leaks.
+    texts: list[tuple[str, bool]]  # Each piece of the text comes with whether it is at fault.
     styles: list[str]
     tooltip: list[str]
-    ending_gold: list[Mark]  # The labels of these spans follow the text.
+    labelled: list[Mark]  # The labels of these spans follow the text.
 
 
 @dataclass(frozen=True, repr=False)
@@ -77,7 +82,7 @@ class Document:
     marks: list[Mark]
     text: str | None
     _ignored_words: tuple[tuple[int, int], ...] = ()
-    _hidden_leaks: int = 0  # This counts the leaking spans that `only` left out.
+    _hidden_failures: int = 0  # This counts the leaking spans that `only` left out.
     delivered: str | None = None
     rewritten: str | None = None
 
@@ -88,7 +93,7 @@ class Document:
 
     def headline(self) -> str:
         """Say what leaks in this document."""
-        headline = self._describe_leaks()
+        headline = self._describe_failures()
         if self.rewritten:
             headline += f" Its redacted text is {self.rewritten}, so more may leak than is seen."
         return headline
@@ -100,20 +105,20 @@ class Document:
         """
         if not (causes or types):
             return self
-        leaks = self._leaks()
+        leaks = self._failures()
         if causes:
             leaks = [span for span in leaks if span.outcome in causes]
         if types:
             leaks = [span for span in leaks if span.type in types]
         marks = sorted(leaks + self._predictions_on(leaks), key=lambda span: span.start)
-        return replace(self, marks=marks, _hidden_leaks=len(self._leaks()) - len(leaks))
+        return replace(self, marks=marks, _hidden_failures=len(self._failures()) - len(leaks))
 
     def explained(self, offset: int) -> list[str]:
         """Explain why each leaking gold span that starts at this offset leaks."""
         return [
             f"{span.type} at {span.start:,}-{span.end:,}, {span.outcome}: "
             f"{CAUSE_MEANINGS[span.outcome]}."
-            for span in self._leaks()
+            for span in self._failures()
             if span.start == offset
         ]
 
@@ -155,13 +160,13 @@ class Document:
         if self.text is None:
             body = self._table().to_html()
         else:
-            first_leak = next((span.start for span in self._leaks()), 0)
+            first_leak = next((span.start for span in self._failures()), 0)
             start, end = self.window_at(first_leak)
             body = self.beside(self.marked(start, end), start, end)
         return render_html(_TEMPLATE, "notebook_cell", self.headline(), body)
 
-    def _leaks(self) -> list[Mark]:
-        return [span for span in self.marks if span.leaked_chars]
+    def _failures(self) -> list[Mark]:
+        return [span for span in self.marks if span.fails]
 
     def _predictions_on(self, gold: list[Mark]) -> list[Mark]:
         covered = np.zeros(self.length, dtype=bool)
@@ -170,10 +175,10 @@ class Document:
         predictions = [span for span in self.marks if span.side != "gold"]
         return [span for span in predictions if covered[span.start : span.end].any()]
 
-    def _describe_leaks(self) -> str:
-        leaks = self._leaks()
-        if self._hidden_leaks:
-            total = counted(len(leaks) + self._hidden_leaks, "leaking gold span")
+    def _describe_failures(self) -> str:
+        leaks = self._failures()
+        if self._hidden_failures:
+            total = counted(len(leaks) + self._hidden_failures, "leaking gold span")
             return f"{self.id} has {total}. Shown: the {len(leaks):,} of this cause and type."
         if not leaks:
             gold = sum(span.side == "gold" for span in self.marks)
@@ -189,7 +194,7 @@ class Document:
 
     def _table(self) -> Table:
         """Return the spans as a table, with the leaking ones first."""
-        shown = sorted(self.marks, key=lambda span: not span.leaked_chars)[:_MAX_TABLE_ROWS]
+        shown = sorted(self.marks, key=lambda span: not span.fails)[:_MAX_TABLE_ROWS]
         rows = [
             (
                 span.side,
@@ -266,7 +271,7 @@ class Document:
         # This maps each redacted word that was copied to its position among the original words.
         copied_from = alignment.matched_tokens()
         leaking = {
-            word for span in self._leaks() for word in original.words_in(span.start, span.end)
+            word for span in self._failures() for word in original.words_in(span.start, span.end)
         }
         leaking -= {word for bounds in self._ignored_words for word in original.words_in(*bounds)}
         leaking_spellings = {original.keys[word] for word in leaking}
@@ -292,14 +297,80 @@ class Document:
             yield text[position:stop], ""
 
 
+class ExtractedDocument(Document):
+    """One document of an extraction run, whose failures are errors and not leaks."""
+
+    def spans(self) -> pd.DataFrame:
+        """Return the gold and predicted spans in text order, with their outcomes and no text."""
+        return super().spans().drop(columns="leaked_chars")
+
+    def explained(self, offset: int) -> list[str]:
+        """Describe each error that starts at this offset, with its gold and predicted offsets."""
+        return [_explain_error(span) for span in self._failures() if max(span.start, 0) == offset]
+
+    def beside(self, marked: str, start: int, end: int) -> str:
+        """Add a legend to the HTML from `marked`."""
+        return render_html(_TEMPLATE, "with_extraction_legend", marked)
+
+    def _predictions_on(self, gold: list[Mark]) -> list[Mark]:
+        return [span for span in super()._predictions_on(gold) if not span.fails]
+
+    def _describe_failures(self) -> str:
+        causes = Counter(span.outcome for span in self._failures())
+        if self._hidden_failures:
+            total = counted(causes.total() + self._hidden_failures, "error")
+            return f"{self.id} has {total}, and the filters show {causes.total():,}."
+        if not causes:
+            return f"{self.id} has no errors."
+        listed = joined([f"{count:,} {cause}" for cause, count in causes.items()])
+        return f"{self.id} has {counted(causes.total(), 'error')}: {listed}."
+
+    def _segments(self, start: int, end: int, focus: int | None) -> Iterator[_Segment]:
+        faults = np.zeros(self.length + 1, dtype=bool)
+        for error in self._failures():
+            for low, high in _faulty_ranges(error):
+                faults[low:high] = True
+        for text, text_end, spans in self._cut_at_boundaries(start, end):
+            ending = [span for span in spans if span.end == text_end]
+            labelled = [span for span in ending if span.side == "gold" or span.fails]
+            yield _Segment(
+                [(text, bool(faults[text_end - 1]))],
+                _styles_of(spans, focus),
+                [_tooltip_line(span) for span in spans[:_MAX_SPANS_PER_SEGMENT]],
+                labelled[:_MAX_SPANS_PER_SEGMENT],
+            )
+
+
+def _faulty_ranges(error: Mark) -> Sequence[tuple[int, int]]:
+    """Return the text to highlight. For a wrong boundary, that is where the two spans differ."""
+    if error.outcome != "wrong boundary" or error.prediction is None:
+        return error.parts
+    edges = sorted([error.start, error.end, error.prediction.start, error.prediction.end])
+    return [(edges[0], edges[1]), (edges[2], edges[3])]
+
+
+def _explain_error(error: Mark) -> str:
+    def place(span: Mark) -> str:
+        where = f"at {span.start:,}-{span.end:,}" if span.parts else "that is not in the text"
+        return f"{span.type} {where}"
+
+    cause = error.outcome.capitalize()
+    if error.side != "gold":
+        return f"{cause}: the model predicted {place(error)}, which the gold does not have."
+    predicted = place(error.prediction) if error.prediction else "nothing for it"
+    return f"{cause}: the gold has {place(error)}, and the model predicted {predicted}."
+
+
 def document_of(
     evaluation: RunEvaluation, document_id: str | int, show_text: bool = False, source: Moved = ()
 ) -> Document:
     """Return the view of one document. Its text is read only if `show_text` is true."""
     row, name, manifest = row_of(evaluation, document_id), str(document_id), evaluation.run.manifest
     (stored,) = evaluation.index.tables.documents.slice(row, 1).to_pylist()
-    marks = [*_gold_marks(evaluation, row), *_predicted_marks(evaluation, row)]
-    return Document(
+    view, marks = Document, [*_gold_marks(evaluation, row), *_predicted_marks(evaluation, row)]
+    if task_of(evaluation) is EXTRACTION:
+        view, marks = ExtractedDocument, _extraction_marks(evaluation, row)
+    return view(
         id=name,
         language=stored["language"],
         length=stored["length"],
@@ -329,7 +400,9 @@ def _gold_marks(evaluation: RunEvaluation, document: int) -> Iterator[Mark]:
     for row, stored in enumerate(gold.table[first:stop].to_pylist(), first):
         outcome = CAUSES[causes[row]] if causes[row] >= 0 else "masked"
         leaked_chars = int(evaluation.outcomes.leaked_chars[row])
-        yield replace(_mark("gold", stored, outcome), leaked_chars=leaked_chars)
+        yield replace(
+            _mark("gold", stored, outcome), leaked_chars=leaked_chars, fails=leaked_chars > 0
+        )
 
 
 def _predicted_marks(evaluation: RunEvaluation, document: int) -> Iterator[Mark]:
@@ -343,6 +416,25 @@ def _predicted_marks(evaluation: RunEvaluation, document: int) -> Iterator[Mark]
             masks=bool(evaluation.outcomes.active[row]),
             hides=bool(evaluation.redaction.active[row]),
         )
+
+
+def _extraction_marks(evaluation: RunEvaluation, document: int) -> list[Mark]:
+    """Return a document's spans, with each error on its gold span or its spurious prediction."""
+    index, errors = evaluation.index, extraction.errors_of(evaluation)
+    first, stop = index.gold.by_document.offsets[document : document + 2]
+    stored_gold = enumerate(index.gold.table[first:stop].to_pylist(), first)
+    gold = {row: _mark("gold", stored, "correct") for row, stored in stored_gold}
+    first = index.predictions.by_document.offsets[document]
+    predicted = dict(enumerate(_predicted_marks(evaluation, document), first))
+    for error in range(*np.searchsorted(errors.document, [document, document + 1])):
+        row, prediction = errors.gold[error], errors.prediction[error]
+        cause = extraction.CAUSES[errors.cause[error]]
+        if row < 0:
+            predicted[prediction] = replace(predicted[prediction], outcome=cause, fails=True)
+        else:
+            paired = predicted.get(prediction)
+            gold[row] = replace(gold[row], outcome=cause, fails=True, prediction=paired)
+    return [*gold.values(), *predicted.values()]
 
 
 def _mark(side: str, stored: Json, outcome: str) -> Mark:
@@ -362,7 +454,7 @@ def _styles_of(spans: list[Mark], focus: int | None) -> list[str]:
         styles.append("masked" if masks == 1 else "masked twice")
     elif len(spans) > len(gold):
         styles.append("unused")
-    if any(span.start == focus and span.leaked_chars for span in gold):
+    if any(span.start == focus and span.fails for span in spans):
         styles.append("focus")
     return styles
 

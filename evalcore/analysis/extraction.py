@@ -16,8 +16,8 @@ from evalcore.analysis.documents import identified
 from evalcore.analysis.frames import frame, named
 from evalcore.arrays import Floats, Ints, Mask, column, distinct, positions, starts_of_runs
 from evalcore.core.bounds import ratio
+from evalcore.core.estimates import Estimate
 from evalcore.core.index import Index
-from evalcore.core.metrics import WRONG_DOCUMENTS
 from evalcore.display import counted, interval, percent
 from evalcore.errors import validate_choice
 from evalcore.files import Json
@@ -48,6 +48,7 @@ class Errors(NamedTuple):
     document: Ints
     type: Ints  # This is the gold type, or the predicted type of a spurious prediction.
     cause: Ints
+    start: Ints  # This is on the gold span, if there is one.
 
 
 def lowest_kept_scores(evaluation: RunEvaluation) -> Floats:
@@ -68,14 +69,21 @@ def extraction_figures(evaluation: RunEvaluation) -> Json:
     accepted = accepted_band(evaluation)
     (wrong,) = evaluation.breakdown().document_rate(outcomes.document_is_wrong)
     return {
-        "wrong_documents": wrong.numerator,
-        "wrong_rate": wrong.value,
-        "wrong_interval": wrong.interval,
+        **wrong_figures(wrong),
         "automatic_documents": int(automatic.sum()),
         "automatic_wrong_documents": int((automatic & outcomes.document_is_wrong).sum()),
         "accepted_precision": ratio(
             int(accepted.typed_tp.sum()), int(accepted.predicted_spans.sum())
         ),
+    }
+
+
+def wrong_figures(wrong: Estimate) -> Json:
+    """Return the number and share of wrong documents, under the keys of the JSON report."""
+    return {
+        "wrong_documents": wrong.numerator,
+        "wrong_rate": wrong.value,
+        "wrong_interval": wrong.interval,
     }
 
 
@@ -99,10 +107,13 @@ def _find_errors(evaluation: RunEvaluation) -> Errors:
         (index.gold.document[gold], index.predictions.document[spurious]),
         (index.gold_type[gold], index.predicted_type[spurious]),
         (cause, np.full(len(spurious), _SPURIOUS)),
+        (
+            column(index.gold.table, "start")[gold],
+            column(index.predictions.table, "start")[spurious],
+        ),
     ]
     errors = Errors(*map(np.concatenate, columns))
-    starts = np.concatenate([index.gold.spans.start[gold], index.predictions.spans.start[spurious]])
-    order = np.lexsort([starts, errors.document])
+    order = np.lexsort([errors.start, errors.document])
     return Errors(*(values[order] for values in errors))
 
 
@@ -249,8 +260,7 @@ def fix_first(evaluation: RunEvaluation) -> pd.DataFrame:
 
 def describe_wrong_documents(evaluation: RunEvaluation) -> str:
     """Say how many documents are wrong, without a full stop."""
-    (overall,) = evaluation.breakdown().slices([WRONG_DOCUMENTS], ())
-    wrong = overall.estimates[WRONG_DOCUMENTS]
+    (wrong,) = evaluation.breakdown().document_rate(evaluation.outcomes.document_is_wrong)
     verb = "is" if 1 in (wrong.numerator, wrong.denominator) else "are"
     return (
         f"{wrong.numerator:,} of {counted(wrong.denominator, 'document')} {verb} wrong "

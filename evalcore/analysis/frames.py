@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from evalcore.arrays import Ints
 from evalcore.core.estimates import Estimate, Slice
-from evalcore.core.metrics import LEAKAGE, METRICS
+from evalcore.core.metrics import METRICS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -75,27 +75,23 @@ def recall_side_by_side(recalls: pd.DataFrame) -> pd.DataFrame:
     return wide.sort_values("fully masked", kind="stable")
 
 
-def type_by_language(slices: list[Slice]) -> pd.DataFrame:
-    """Tabulate the fully masked recall of each type in each language."""
-    rows = [
-        (row.type, row.group, *_counts_and_interval(row.estimates["fully_masked_recall"]))
-        for row in slices
-    ]
+def type_by_language(slices: list[Slice], metric: str) -> pd.DataFrame:
+    """Tabulate one kind of recall for each type in each language."""
+    rows = [(row.type, row.group, *_counts_and_interval(row.estimates[metric])) for row in slices]
     return table(rows, ["type", "language", *_RECALL_COLUMNS])
 
 
-def leakage_and_micro(slices: list[Slice]) -> pd.DataFrame:
-    """Tabulate the leakage and every micro average of each slice."""
+def failure_rate_and_micro(slices: list[Slice], rate: str, count_column: str) -> pd.DataFrame:
+    """Tabulate the share of failing documents and every micro average of each slice."""
     rows = [
         (
             row.group,
-            *_counts_and_interval(row.estimates[LEAKAGE]),
+            *_counts_and_interval(row.estimates[rate]),
             *(row.estimates[name].value for name in METRICS),
         )
         for row in slices
     ]
-    leakage = ["documents", "leaking_documents", "leakage_rate", "low", "high"]
-    return table(rows, ["group", *leakage, *METRICS])
+    return table(rows, ["group", "documents", count_column, rate, "low", "high", *METRICS])
 
 
 def _counts_and_interval(estimate: Estimate) -> tuple[float | None, ...]:

@@ -11,13 +11,13 @@ from evalcore.analysis.abstention import hold_figures
 from evalcore.analysis.caveats import Figures, Severity, list_caveats
 from evalcore.analysis.certificate import certificate_status
 from evalcore.analysis.contracts import policy_cost, policy_cost_by, review_band
-from evalcore.analysis.extraction import extraction_figures
+from evalcore.analysis.extraction import extraction_figures, wrong_figures
 from evalcore.analysis.gold_changes import gold_effects
 from evalcore.analysis.recall import all_mentions, collapsed_slices
 from evalcore.analysis.task import EXTRACTION, task_of
 from evalcore.core.bounds import ratio
 from evalcore.core.estimates import Breakdown, Estimate, Slice
-from evalcore.core.metrics import GROUP_LEAKAGE, LEAKAGE, METRICS, OVER_REDACTION
+from evalcore.core.metrics import GROUP_LEAKAGE, LEAKAGE, METRICS, OVER_REDACTION, WRONG_DOCUMENTS
 from evalcore.core.outcomes import Outcomes
 from evalcore.core.tables import SLICE
 from evalcore.files import Json, content_hash
@@ -186,6 +186,9 @@ def _by_field(evaluation: RunEvaluation, field: str | None) -> Json:
             evaluation.estimates(field), policy_cost_by(evaluation, field), strict=True
         )
     }
+    if task_of(evaluation) is EXTRACTION:
+        for row in evaluation.estimates(field):
+            cells[row.group]["extraction"] = wrong_figures(row.estimates[WRONG_DOCUMENTS])
     for row in evaluation.estimates(field, by_type=True):
         cells[row.group]["per_type"][row.type] = _per_type(row, has_types)
     return cells
@@ -316,6 +319,8 @@ def flat(evaluation: RunEvaluation) -> dict[str, float]:
         # An empty answer leaks nothing, and must not look like a perfect one.
         "rewritten_documents": tables.rewritten.sum() if tables.is_redacted_text else None,
     }
+    extraction = report_of(evaluation).get("extraction", {})
+    figures |= {key: value for key, value in extraction.items() if key != "wrong_interval"}
     per_type = report_of(evaluation)["per_type"]
     for name, type_figures in zip(_flat_keys(list(per_type)), per_type.values(), strict=True):
         figures |= {

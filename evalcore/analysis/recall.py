@@ -11,6 +11,7 @@ import numpy as np
 from evalcore.analysis import frames
 from evalcore.analysis.documents import identified
 from evalcore.analysis.spans import MENTIONS, mentions
+from evalcore.analysis.task import REDACTION, Task, task_of, task_of_report
 from evalcore.arrays import Ints, column, compacted, encoded
 from evalcore.caching import Memo
 from evalcore.core.bounds import ALPHA, Tally, ratio
@@ -182,16 +183,21 @@ def all_mentions(evaluation: RunEvaluation) -> Json | None:
 
 
 class _SliceRecall(NamedTuple):
-    """The counts behind one slice's fully masked recall. The names are keys of the JSON report."""
+    """The counts behind one slice's recall."""
 
     kind: str
     name: str
-    fully_masked: int
+    found: int
     entities: int
+
+    def entry(self, task: Task) -> Json:
+        """Return these counts as an entry of the JSON report."""
+        # Redaction also gives `found` under the key that it was released with.
+        return self._asdict() | ({"fully_masked": self.found} if task is REDACTION else {})
 
 
 def collapsed_slices(evaluation: RunEvaluation) -> list[Json]:
-    """Return the slices whose fully masked recall is under two thirds of the rest's, worst first.
+    """Return the slices whose recall is under two thirds of the rest's, worst first.
 
     The difference must be significant in a one-sided binomial test. A rare slice can qualify: when
     the rest has 98%, two misses in two are no accident. A type within a language is listed only
@@ -200,10 +206,10 @@ def collapsed_slices(evaluation: RunEvaluation) -> list[Json]:
     candidates = _slice_recalls(evaluation)
     collapsed = [entry for counts in candidates if (entry := _if_collapsed(evaluation, counts))]
     listed = {(entry["kind"], entry["name"]) for entry in collapsed}
-    for language, entity_type, masked, spans in _count_masked(evaluation, "language", by_type=True):
+    for language, entity_type, found, spans in _count_found(evaluation, "language", by_type=True):
         if ("language", language) in listed or (_TYPE, entity_type) in listed:
             continue
-        counts = _SliceRecall(_TYPE_IN_LANGUAGE, f"{entity_type} in {language}", masked, spans)
+        counts = _SliceRecall(_TYPE_IN_LANGUAGE, f"{entity_type} in {language}", found, spans)
         if entry := _if_collapsed(evaluation, counts):
             collapsed.append(entry)
     return sorted(collapsed, key=lambda entry: (entry["recall"], -entry["entities"]))
@@ -213,19 +219,26 @@ def _if_collapsed(evaluation: RunEvaluation, counts: _SliceRecall) -> Json | Non
     """Return a slice's entry in the JSON report if its recall has collapsed, and otherwise None."""
     from scipy.special import bdtr
 
-    masked, spans = counts.fully_masked, counts.entities
+    found, spans = counts.found, counts.entities
     all_spans = len(evaluation.index.gold)
-    all_masked = all_spans - len(evaluation.outcomes.leaking)
-    elsewhere = ratio(all_masked - masked, all_spans - spans)
-    if not (spans and elsewhere and masked / spans < elsewhere * 2 / 3):
+    all_found = all_spans - len(_unfound_gold(evaluation))
+    elsewhere = ratio(all_found - found, all_spans - spans)
+    if not (spans and elsewhere and found / spans < elsewhere * 2 / 3):
         return None
-    if bdtr(masked, spans, elsewhere) >= ALPHA:
+    if bdtr(found, spans, elsewhere) >= ALPHA:
         return None
-    return counts._asdict() | {"recall": masked / spans, "recall_elsewhere": elsewhere}
+    recalls = {"recall": found / spans, "recall_elsewhere": elsewhere}
+    return counts.entry(task_of(evaluation)) | recalls
+
+
+def _unfound_gold(evaluation: RunEvaluation) -> Ints:
+    """Return the rows of the gold spans that do not count towards the task's recall."""
+    is_found = task_of(evaluation).span_is_found
+    return evaluation.memo.get("unfound", lambda: np.flatnonzero(~is_found(evaluation.outcomes)))
 
 
 def weak_slices(evaluation: RunEvaluation) -> list[Json]:
-    """Return the collapsed slices, and those under half masked unless they hold all of the gold.
+    """Return the collapsed slices, and those with recall under 50% that are not the whole gold.
 
     They are ordered by the top of their Clopper-Pearson interval, so 6 of 150 precedes 0 of 2.
     """
@@ -233,12 +246,12 @@ def weak_slices(evaluation: RunEvaluation) -> list[Json]:
 
     weak = {(entry["kind"], entry["name"]): entry for entry in collapsed_slices(evaluation)}
     for counts in _slice_recalls(evaluation):
-        if 2 * counts.fully_masked < counts.entities < len(evaluation.index.gold):
-            weak.setdefault((counts.kind, counts.name), counts._asdict())
+        if 2 * counts.found < counts.entities < len(evaluation.index.gold):
+            weak.setdefault((counts.kind, counts.name), counts.entry(task_of(evaluation)))
 
     def highest_plausible_recall(entry: Json) -> float:
-        masked = entry["fully_masked"]
-        return float(betaincinv(masked + 1, entry["entities"] - masked, 1 - ALPHA / 2))
+        found = entry["found"]
+        return float(betaincinv(found + 1, entry["entities"] - found, 1 - ALPHA / 2))
 
     return sorted(weak.values(), key=highest_plausible_recall)
 
@@ -262,24 +275,24 @@ def _slice_recalls(evaluation: RunEvaluation) -> Iterator[_SliceRecall]:
     """Yield the counts of each language, each value of a slice field, and each gold type."""
     for field in ("language", *evaluation.index.tables.fields(SLICE)):
         kind = SLICE + field if field in (_TYPE, _TYPE_IN_LANGUAGE) else field
-        for value, _, masked, spans in _count_masked(evaluation, field, by_type=False):
-            yield _SliceRecall(kind, value, masked, spans)
-    for _, entity_type, masked, spans in _count_masked(evaluation, None, by_type=True):
-        yield _SliceRecall(_TYPE, entity_type, masked, spans)
+        for value, _, found, spans in _count_found(evaluation, field, by_type=False):
+            yield _SliceRecall(kind, value, found, spans)
+    for _, entity_type, found, spans in _count_found(evaluation, None, by_type=True):
+        yield _SliceRecall(_TYPE, entity_type, found, spans)
 
 
-def _count_masked(
+def _count_found(
     evaluation: RunEvaluation, field: str | None, by_type: bool
 ) -> list[tuple[str, str, int, int]]:
-    """Return the field value, type, fully masked spans and total spans of each cell with gold."""
+    """Return the field value, type, found spans and total spans of each cell with gold."""
     index = evaluation.index
     # The cells do not depend on the threshold, so they are cached. They share one key, so that a
     # run with many slices pushes nothing else out of the index's cache.
     cache = index.memo.get("cells", lambda: Memo(_MAX_CACHED_SLICINGS))
     names, cell, totals = cache.get((field, by_type), lambda: _cells(index, field, by_type))
-    masked = totals - np.bincount(cell[evaluation.outcomes.leaking], minlength=len(names))
-    rows = zip(names, masked.tolist(), totals.tolist(), strict=True)
-    return [(*name, masked_spans, spans) for name, masked_spans, spans in rows]
+    found = totals - np.bincount(cell[_unfound_gold(evaluation)], minlength=len(names))
+    rows = zip(names, found.tolist(), totals.tolist(), strict=True)
+    return [(*name, found_spans, spans) for name, found_spans, spans in rows]
 
 
 def _cells(
@@ -304,10 +317,10 @@ def slice_name(entry: Json) -> str:
     return name if kind in (_TYPE, _TYPE_IN_LANGUAGE) else f"{kind.removeprefix(SLICE)} {name}"
 
 
-def _names_with_counts(entries: list[Json]) -> str:
+def _names_with_counts(entries: list[Json], task: Task) -> str:
     return joined(
         [
-            f"{slice_name(entry)} ({entry['fully_masked']:,} of {entry['entities']:,} fully masked)"
+            f"{slice_name(entry)} ({entry['found']:,} of {entry['entities']:,} {task.found})"
             for entry in entries
         ]
     )
@@ -319,12 +332,14 @@ def describe_collapsed(report: Json, max_named: int = 6) -> str:
     if not slices:
         return ""
     more = f", and {len(slices) - max_named} more" if len(slices) > max_named else ""
-    return f"Recall has collapsed for {_names_with_counts(slices[:max_named])}{more}."
+    names = _names_with_counts(slices[:max_named], task_of_report(report))
+    return f"Recall has collapsed for {names}{more}."
 
 
-def describe_weakest(weak: list[Json]) -> str:
+def describe_weakest(weak: list[Json], task: Task = REDACTION) -> str:
     """Name the first few of `weak_slices`, if there are any."""
-    return f"Recall is worst for {_names_with_counts(weak[:_SLICES_IN_HEADLINE])}." if weak else ""
+    names = _names_with_counts(weak[:_SLICES_IN_HEADLINE], task) if weak else ""
+    return names and f"Recall is worst for {names}."
 
 
 def describe_recall(report: Json) -> str:

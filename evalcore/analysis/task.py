@@ -14,6 +14,7 @@ from evalcore.analysis import documents, extraction, leaks
 from evalcore.arrays import Ints, Mask
 from evalcore.core.metrics import LEAKAGE, METRICS, WRONG_DOCUMENTS
 from evalcore.core.outcomes import Outcomes
+from evalcore.files import Json
 from evalcore.run.data import RunData, RunEvaluation
 from evalcore.run.manifest import task_name
 
@@ -125,3 +126,8 @@ def task_of(subject: RunData | RunEvaluation) -> Task:
     """Return the task that a run was scored for."""
     run = subject if isinstance(subject, RunData) else subject.run
     return TASKS[task_name(run.manifest)]
+
+
+def task_of_report(report: Json) -> Task:
+    """Return the task of a JSON result, which names it only if it is not redaction."""
+    return TASKS[report.get("task", REDACTION.name)]

@@ -32,6 +32,7 @@ COUNTS = (
     *("judged.char_tp", "judged.char_fp", "judged.char_fn"),
     *("judged.gold_spans", "judged.gold_overlapped", "judged.gold_exact"),
 )
+_DOCUMENT_RATES = (LEAKAGE, GROUP_LEAKAGE, WRONG_DOCUMENTS)
 _COUNTS_BY_TYPE = ("leaked_chars", "predicted_spans", "typed_tp", "judged.gold_spans")
 
 
@@ -98,7 +99,7 @@ class Breakdown:
         """Return the slices with the named metrics and counts, or by default all that apply."""
         if metrics is None:
             typed = [name for name, metric in METRICS.items() if metric.by_type]
-            metrics = typed if self._by_type else [LEAKAGE, GROUP_LEAKAGE, *METRICS, *COSTS]
+            metrics = typed if self._by_type else [*_DOCUMENT_RATES, *METRICS, *COSTS]
         if counts is None:
             counts = _COUNTS_BY_TYPE if self._by_type else COUNTS
         sums = {name: self._count(name) for name in counts}
