@@ -92,7 +92,7 @@ def level(threshold: float) -> str:
     """Format a threshold. It is rounded down, so that typing it back drops no prediction."""
     if round(threshold, 4) == threshold:
         return f"{threshold:g}"
-    digits = max(4, 2 - math.floor(math.log10(min(threshold, 1 - threshold))))
+    digits = max(4, 2 - math.floor(math.log10(min(threshold, abs(1 - threshold)))))
     return f"{math.floor(threshold * 10**digits) / 10**digits:.{digits}f}"
 
 

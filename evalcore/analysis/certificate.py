@@ -20,7 +20,7 @@ from evalcore.errors import InputError, Message, quoted
 from evalcore.files import Json
 from evalcore.run.contract import Certificate, Contract, Origin
 from evalcore.run.data import RunEvaluation
-from evalcore.run.manifest import Hashes, all_members, scoring_of, string_hashes
+from evalcore.run.manifest import Hashes, Manifest, all_members, scoring_of, string_hashes
 
 SAME_DISTRIBUTION = "This assumes that future documents are drawn like these."
 
@@ -303,6 +303,15 @@ def model_warning(evaluation: RunEvaluation) -> Iterator[Message]:
     """Warn if the contract may have been tuned for another model or under other scoring rules."""
     if mismatch := _model_mismatch(evaluation):
         yield mismatch
+
+
+def is_other_model(one: Manifest, other: Manifest) -> bool:
+    """Return whether two runs have different digests, or different predictions on one corpus."""
+    if one["model_digest"] and other["model_digest"]:
+        return one["model_digest"] != other["model_digest"]
+    files = [run["inputs"].get("predictions") for run in (one, other)]
+    digests = {file["digest"] if file else None for file in files}
+    return one["documents_fingerprint"] == other["documents_fingerprint"] and len(digests) > 1
 
 
 def calibrator_warning(evaluation: RunEvaluation) -> Iterator[Message]:

@@ -14,6 +14,7 @@ from evalcore.core.contract import named_level
 from evalcore.core.index import Index
 from evalcore.errors import validate_choice
 from evalcore.files import Json
+from evalcore.read.schema import MODEL
 from evalcore.run.contract import settings_hash
 from evalcore.run.data import RunEvaluation
 
@@ -150,6 +151,14 @@ def sweep(evaluation: RunEvaluation, entity_type: str | None = None) -> Sweep:
 
     key = ("sweep", evaluation.mode, entity_type, settings_hash(other_settings))
     return evaluation.index.memo.get(key, build)
+
+
+def own_leakage(evaluation: RunEvaluation) -> Json:
+    """Return the leakage of the model's own spans, with no threshold, near misses or repeats."""
+    at_zero = evaluation.at_threshold_zero
+    leaks = evaluation.outcomes_of(at_zero.active & evaluation.index.tables.has_origin(MODEL))
+    leaking = int(leaks.document_leaks.sum())
+    return {"leaking_documents": leaking, "leakage_rate": leaking / evaluation.index.size}
 
 
 def acceptance_curve(

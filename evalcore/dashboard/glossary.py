@@ -29,6 +29,8 @@ TERMS = {
     "calibrator": "A mapping from a model's score to the probability that the span is right.",
     "review threshold": "A prediction that scores below this is sent to a person for review.",
     "near miss": "A word that the model almost tagged as an entity.",
+    "risk": "The sum of the scores of a document's predictions that fall below the threshold.",
+    "certified": "Shown with the stated confidence to hold on future documents like these.",
     "holdout": "The half of the documents that was not used to choose the settings.",
     "ensemble": "Several detectors whose predictions are combined.",
 }

@@ -44,6 +44,9 @@ def show(folder: Path, menu: dict[str, dict[str, str]]) -> None:
     # An interrupted script run may have left its placeholder behind.
     st.session_state.pop("dropped_slot", None)
     _redirect(page, pages)
+    if page is not pages["thresholds"]:
+        # Only that page shows which type the slider applies to, and lets the user change it.
+        state.put("tuning", None)
     try:
         if page is pages["open"]:
             page.run()

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
-from evalcore.analysis.certificate import origin_of
+from evalcore.analysis.certificate import is_other_model, origin_of
 from evalcore.analysis.contracts import describe_contract, describe_raw_threshold
 from evalcore.analysis.json_report import report_of
 from evalcore.arrays import encoded
@@ -155,9 +155,23 @@ def set_threshold(threshold: float) -> None:
 
 def choose_run(name: str) -> None:
     """Switch this tab to the named run."""
+    _leave_calibrator_behind(state.get("run"), name)
     state.put("run", name)
     for setting in _RUN_SPECIFIC_SETTINGS:
         state.put(setting, None)
+
+
+def _leave_calibrator_behind(left: str | None, entered: str) -> None:
+    """Set a calibrated contract aside on the way to another model, and restore it on return."""
+    set_aside = st.session_state.setdefault("calibrated_contracts", {})
+    contract, library = state.get_contract("contract"), state.library()
+    manifests = library.manifests() if contract and contract.calibrator else {}
+    if left in manifests and is_other_model(manifests[left], library.manifest(entered)):
+        set_aside[left] = {name: state.get(name) for name in ("contract", "threshold")}
+        use_contract(None)
+        st.toast("The calibrator belongs to the previous model, so this run does not use it.")
+    for name, value in set_aside.pop(entered, {}).items():
+        state.put(name, value)
 
 
 def choose_run_in_sidebar() -> str | None:
@@ -221,15 +235,32 @@ def _choose_threshold(run: RunData, base: Contract) -> Contract:
     if run.tables.is_redacted_text:
         st.caption("Redacted text has no scores, so it has no threshold.")
     else:
-        tooltip = "Predictions that score below the threshold are dropped."
-        widgets.level_slider(
-            "Threshold", "threshold", contract.threshold, set_threshold, help=tooltip
-        )
+        _threshold_slider(run, contract)
     if contract.type_thresholds:
         st.caption("Some types have their own threshold.")
     if contract.calibrator:
         st.caption(f"Calibrated {describe_raw_threshold(contract.calibrator, contract.threshold)}.")
     return contract
+
+
+def _threshold_slider(run: RunData, contract: Contract) -> None:
+    """Draw the slider for the type under "Applies to" on Thresholds, or else for the default."""
+    entity_type = state.get("tuning")
+    if entity_type is None or entity_type not in run.tables.predicted_names:
+        tooltip = "Predictions that score below the threshold are dropped."
+        widgets.level_slider(
+            "Threshold", "threshold", contract.threshold, set_threshold, help=tooltip
+        )
+        return
+
+    def store(threshold: float) -> None:
+        current().change_contract(
+            type_thresholds={**contract.type_thresholds, entity_type: threshold}
+        )
+
+    st.html(f'<p class="label">Threshold for {escaped(entity_type)}</p>')
+    threshold = terms_for(contract, entity_type, entity_type).threshold
+    widgets.level_slider("Threshold", "threshold", threshold, store, label_visibility="collapsed")
 
 
 def _choose_grouping(run: RunData) -> str | None:
