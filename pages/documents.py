@@ -1,15 +1,22 @@
 """The Documents page shows exactly what leaks in one document."""
 
+from functools import partial
+from typing import Any
+
 import streamlit as st
 
 from evalcore import charts
+from evalcore.analysis.caveats import Figures
+from evalcore.analysis.document_view import Document
 from evalcore.analysis.leaks import CAUSES
 from evalcore.charts.leaks import MOST_SPANS
 from evalcore.dashboard import components, corrections, state, widgets
 from evalcore.dashboard.components import list_rewritten
-from evalcore.dashboard.document_text import Leak, LeakingDocuments, show_text
+from evalcore.dashboard.document_text import Leak, LeakingDocuments, is_readable, show_text
 from evalcore.dashboard.view import current
 from evalcore.errors import InputError, quoted
+
+AFFECTED = Figures.LEAKAGE | Figures.CAUSES
 
 view = current()
 evaluation = view.evaluation
@@ -25,9 +32,26 @@ def step_button(label: str, shortcut: str, leak: Leak | None, primary: bool = Fa
         type="primary" if primary else "secondary",
         shortcut=shortcut,
         disabled=not leak,
-        on_click=components.open_document,
+        on_click=partial(components.open_document, keep_filters=True),
         args=(leak.document_id, leak.offset) if leak else (),
     )
+
+
+def show_spans(document: Document) -> None:
+    """Show the position and outcome of each span, which needs no access to the text."""
+    spans = document.spans().sort_values("leaked_chars", ascending=False, kind="stable")
+    components.chart(charts.document_map(document), "Gold and predicted spans by offset and type")
+    components.truncation_note(MOST_SPANS, len(spans), "spans, leaks first")
+    columns = {
+        "side": "Span",
+        "type": "Type",
+        "start": components.count_column("Start"),
+        "end": components.count_column("End"),
+        "score": st.column_config.NumberColumn("Score", format="%.4f"),
+        "outcome": "Outcome",
+        "leaked_chars": components.count_column("Leaked characters"),
+    }
+    components.grid("spans", spans, columns, rows=10)
 
 
 def reset_to_worst_document() -> None:
@@ -47,64 +71,52 @@ if refusal and evaluation.index.scope.describe():
     refusal, filter_note = "", f"The sidebar's filters leave out {quoted(requested_id)}."
 if not (document or refusal) and (worst := leaking_documents.first()):
     document = view.public.document(worst.document_id)
-filtered = document and document.only(causes, types)
 
-no_leaks = "No leak matches the cause and type below." if causes or types else "No document leaks."
-finding = filtered.headline() if filtered else refusal or no_leaks
-components.page_header(view, "What exactly leaks here?", finding, filter_note)
-cause_column, type_column, id_column = st.columns(3)
-with cause_column:
-    widgets.select_many("Cause", "cause", CAUSES, after_change=reset_to_worst_document)
-with type_column:
-    widgets.select_many(
-        "Leaking type", "failure_type", gold_types, after_change=reset_to_worst_document
-    )
-id_column.text_input(
-    "Document id",
-    **widgets.bound("doc", document.id if document else requested_id, components.open_document),
-)
-
-if document and filtered:
+question = "What exactly leaks in this document?"
+previous_leak = next_leak = next_document = None
+if document:
     offset = state.get_number("at", 0, document.length)
     offsets = leaking_documents.offsets_in(document.id)
-    current_leak = Leak(document.id, int(next(iter(offsets), 0) if offset is None else offset))
-    with st.container(horizontal=True, vertical_alignment="center"):
-        step_button("Previous leak", "P", leaking_documents.before(current_leak))
-        step_button("Next leak", "N", leaking_documents.after(current_leak), primary=True)
-        step_button("Next document", "D", leaking_documents.next_document(current_leak))
-        rank = leaking_documents.rank_of(document.id)
-        components.quiet(
-            f"Document {rank:,} of {len(leaking_documents):,}, worst first." if rank else ""
-        )
-    components.callout(*filtered.explained(current_leak.offset), tone="bad")
-    corrections.show_span_controls(view, document, current_leak.offset)
-    show_text(view, document, filtered, current_leak.offset)
-    corrections.show_queue(view, document.id)
+    leak = Leak(document.id, int(next(iter(offsets), 0) if offset is None else offset))
+    previous_leak, next_leak = leaking_documents.before(leak), leaking_documents.after(leak)
+    next_document = leaking_documents.next_document(leak)
+    # Filters that match nothing in this document would make it look clean.
+    filtered = document.only(causes, types) if offsets else document
+    sentences = (filter_note, *filtered.explained(leak.offset))
+    components.page_header(view, question, filtered.headline(), *sentences, affecting=AFFECTED)
+else:
+    no_leaks = "No leak has this cause and type." if causes or types else "No document leaks."
+    components.page_header(view, question, refusal or no_leaks, filter_note, affecting=AFFECTED)
 
-    if len(spans := filtered.spans()):
-        components.heading("Where the spans lie")
-        components.chart(
-            charts.document_map(filtered), "Gold and predicted spans by offset and type"
-        )
-        components.truncation_note(MOST_SPANS, len(spans), "spans, leaks first")
-        components.grid(
-            "spans",
-            spans.sort_values("leaked_chars", ascending=False, kind="stable"),
-            {
-                "side": "Side",
-                "type": "Type",
-                "start": "Start",
-                "end": "End",
-                "score": st.column_config.NumberColumn("Score", format="%.4f"),
-                "outcome": "Outcome",
-                "leaked_chars": components.count_column("Leaked characters"),
-            },
-            rows=10,
-        )
+with st.container(horizontal=True, gap="xsmall"):
+    step_button("Previous leak", "P", previous_leak)
+    step_button("Next leak", "N", next_leak, primary=True)
+    step_button("Next document", "D", next_document)
+    filter_options: dict[str, Any] = {
+        "after_change": reset_to_worst_document,
+        "label_visibility": "collapsed",
+    }
+    widgets.select_many("Cause", "cause", CAUSES, placeholder="Any cause", **filter_options)
+    widgets.select_many(
+        "Type", "failure_type", gold_types, placeholder="Any type", **filter_options
+    )
+    st.text_input(
+        "Document id",
+        placeholder="Document id",
+        icon=":material/search:",
+        label_visibility="collapsed",
+        **widgets.bound("doc", document.id if document else requested_id, components.open_document),
+    )
+
+if document:
+    show_text(view, document, filtered, leak.offset)
+    corrections.show_span_controls(view, document, leak.offset)
+    corrections.show_queue(view, document.id)
+    if filtered.marks and not is_readable(view):
+        show_spans(filtered)
 
 list_rewritten(view)
 if len(leaking_documents):
-    components.heading("The documents that match" if causes or types else "The documents that leak")
     components.grid(
         "matching",
         leaking_documents,
@@ -113,4 +125,8 @@ if len(leaking_documents):
             "leaking_spans": components.count_column("Leaking gold spans"),
             "leaking_types": "Leaking types",
         },
+        title="Matching documents" if causes or types else "Leaking documents",
+        keep_filters=True,
     )
+if document and filtered.marks and is_readable(view):
+    components.details("Every span in this document", "spans", partial(show_spans, filtered))

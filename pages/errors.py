@@ -1,6 +1,7 @@
 """The Errors page shows which errors repeat, and errors of type and boundary."""
 
 import weakref
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -8,7 +9,7 @@ import streamlit as st
 
 from evalcore import charts
 from evalcore.analysis import error_groups
-from evalcore.analysis.caveats import Figures, Kind, list_caveats
+from evalcore.analysis.caveats import Figures
 from evalcore.analysis.error_groups import ErrorGroups, error_groups_of
 from evalcore.analysis.mismatches import precision_table
 from evalcore.dashboard import components, corrections, document_text, widgets
@@ -16,7 +17,7 @@ from evalcore.dashboard.view import View, current
 from evalcore.display import escaped
 from evalcore.errors import InputError
 
-KINDS = {"leaks": "What leaks", "masks": "What is masked needlessly"}
+KINDS = {"leaks": "Leaks", "masks": "Over-redactions"}
 MAX_EXAMPLES = 200
 
 
@@ -34,13 +35,15 @@ def choose_group(groups: ErrorGroups, table: pd.DataFrame, are_leaks: bool, has_
     """List the groups of errors, and return the index of the chosen one, or else the first."""
     columns: dict[str, Any]
     if has_text:
-        columns = {"string": st.column_config.TextColumn("String", width=260), "type": "Type"}
+        columns = {"string": st.column_config.TextColumn("Text", width=260), "type": "Type"}
     else:
-        columns = {"type": "Type"} | ({"cause": "Cause"} if are_leaks else {"match": "Match"})
-        columns |= {"side": "Part of the span", "size": "Characters in each"}
-    counts = {"spans": "Spans", "documents": "Documents", "chars": "Characters"}
+        columns = {"type": "Type"} | (
+            {"cause": "Cause"} if are_leaks else {"match": "Match with the gold"}
+        )
+        columns |= {"side": "Part of the span", "size": "Length in characters"}
+    counts = {"spans": "Spans", "documents": "Documents", "chars": "Total characters"}
     if are_leaks:
-        counts["cleans"] = "Documents that it alone cleans"
+        counts["cleans"] = "Documents with no other leak"
     columns |= {name: components.count_column(label) for name, label in counts.items()}
 
     # A choice is a row number, so it is stored together with the list that it refers to.
@@ -59,7 +62,7 @@ def choose_group(groups: ErrorGroups, table: pd.DataFrame, are_leaks: bool, has_
 
 def show_examples(groups: ErrorGroups, group: Any, has_text: bool) -> None:
     """List one group's spans, in their context if the text is available."""
-    st.html(f"<h3>{escaped(error_groups.group_label(groups.table.loc[group]))}</h3>")
+    st.html(f"<h3>Examples of {escaped(error_groups.group_label(groups.table.loc[group]))}</h3>")
     columns: dict[str, Any] = {"start": "Start", "end": "End"}
     if has_text:
         before = st.column_config.TextColumn("Before", alignment="right")
@@ -70,41 +73,34 @@ def show_examples(groups: ErrorGroups, group: Any, has_text: bool) -> None:
 
 
 def show_precision(view: View) -> None:
-    if len(precision := view.public.precision_by_type()):
-        components.heading(
-            "Precision by predicted type",
-            "Overlap: the prediction touches a gold span. Typed: it has the same offsets and type. "
-            "Brackets give the 95% interval.",
-        )
-        components.table(precision_table(precision))
-        components.warn_about_unmapped_labels(view)
+    components.quiet("Each precision is followed by its 95% interval.")
+    components.table(precision_table(view.public.precision_by_type()))
+    components.warn_about_unmapped_labels(view)
 
 
-def show_wrong_types(view: View) -> None:
-    if len(view.public.confusion()):
-        components.heading(
-            "Wrong types",
-            "Each gold span once, under the predicted type that overlaps it. Blue cells agree.",
-        )
-        components.chart(charts.confusion(view.public), "Gold types against predicted types")
+def show_confusion(view: View) -> None:
+    components.quiet("Each gold span is counted once. In blue cells, the predicted type is right.")
+    components.chart(charts.confusion(view.public), "Gold types against predicted types")
 
 
 def show_wrong_boundaries(view: View) -> None:
-    if len(boundaries := view.public.boundary_errors()):
-        components.heading(
-            "Wrong boundaries",
-            "Many spans wrong by the same amount at the same side point to a convention, such as a "
-            "title that the gold includes and the model leaves out.",
-        )
-        columns = {
-            "type": "Gold type",
-            "side": "Side",
-            "prediction": "The prediction is",
-            "chars": components.count_column("By characters"),
-            "spans": components.count_column("Spans"),
-            "leaking": components.count_column("Of which leak"),
-        }
-        components.grid("boundary-errors", boundaries, columns, rows=10)
+    boundaries = view.public.boundary_errors()
+    if boundaries.empty:
+        components.prose("No gold span was found with a wrong boundary.")
+        return
+    components.quiet(
+        "If many spans are wrong by the same amount, the model and the gold probably follow "
+        "different conventions, such as whether a title is part of a name."
+    )
+    columns = {
+        "type": "Gold type",
+        "prediction": "The prediction is",
+        "side": "Where",
+        "chars": components.count_column("By how many characters"),
+        "spans": components.count_column("Spans"),
+        "leaking": components.count_column("Leaking spans"),
+    }
+    components.grid("boundary-errors", boundaries, columns, rows=10)
 
 
 view = current()
@@ -118,13 +114,21 @@ table = groups.table[groups.table["type"].isin(types)] if types else groups.tabl
 
 finding, effect = error_groups.describe_commonest(table, are_leaks)
 if are_leaks and "string" in table and table["string"][:1].isin(dict(groups.stray_words(1))).any():
-    effect += " A title that the gold includes can be ticked under “Words to ignore”, below."
-components.page_header(view, "Which errors repeat?", finding, effect)
+    effect += " If this word is only a title, you can ignore it below."
+components.page_header(
+    view, "Which errors repeat?", finding, effect, affecting=Figures.LEAKAGE | Figures.CAUSES
+)
 components.callout(problem, tone="warning")
-components.warnings(*list_caveats(evaluation, affecting=Figures.CAUSES, kind=Kind.READING))
 with st.container(horizontal=True, vertical_alignment="bottom"):
     widgets.segments("Errors", "errors", KINDS, label_visibility="collapsed")
-    widgets.select_many("Type", "error_type", evaluation.index.types, width=360)
+    widgets.select_many(
+        "Type",
+        "error_type",
+        evaluation.index.types,
+        width=300,
+        placeholder="Any type",
+        label_visibility="collapsed",
+    )
 if not document_text.is_readable(view):
     document_text.show_unlock_prompt()
 
@@ -132,6 +136,7 @@ if len(table):
     show_examples(groups, choose_group(groups, table, are_leaks, has_text), has_text)
     if are_leaks and has_text:
         corrections.show_words_to_ignore(view, groups)
-show_precision(view)
-show_wrong_types(view)
-show_wrong_boundaries(view)
+if len(evaluation.index.predictions):
+    components.details("Precision by predicted type", "precision", partial(show_precision, view))
+    components.details("Which types are confused", "confusion", partial(show_confusion, view))
+    components.details("Wrong boundaries", "boundaries", partial(show_wrong_boundaries, view))

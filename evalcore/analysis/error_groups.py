@@ -136,28 +136,32 @@ def error_groups_of(
 def describe_commonest(table: pd.DataFrame, leaks: bool) -> tuple[str, str]:
     """Return a sentence on the largest error group, and one on what fixing it would do."""
     if table.empty:
-        return ("Nothing leaks." if leaks else "Nothing is masked needlessly."), ""
-    top = table.iloc[0]
+        return ("Nothing leaks." if leaks else "Nothing is over-redacted."), ""
+    top, error = table.iloc[0], "leak" if leaks else "over-redaction"
     spans = counted(top["spans"], f"{top['type']} span")
-    documents = counted(top["documents"], "document")
+    extent = f"{spans} in {counted(top['documents'], 'document')}"
     if "string" in table:
-        what = "leaks most" if leaks else "is the commonest needless mask"
-        headline = f"{_quote(top['string'])} {what}: {spans} in {documents}."
+        headline, sentences = f"The most common {error} is {_quote(top['string'])}: {extent}.", []
     else:
-        what = "leak" if leaks else "needless mask"
-        headline = f"The commonest {what}: {spans} in {documents}, {_describe_shape(top)}."
-    effect = f"Masking just these would clean {counted(top['cleans'], 'document')}."
-    return headline, effect if leaks else ""
+        headline = f"The most common kind of {error} affects {extent}."
+        sentences = [f"Each has {_describe_shape(top)}."]
+    if leaks and top["cleans"]:
+        sentences.append(f"Fixing it would stop {counted(top['cleans'], 'document')} from leaking.")
+    elif leaks:
+        sentences.append("Fixing it alone would not help, as these documents have other leaks too.")
+    return headline, " ".join(sentences)
 
 
 def group_label(row: Any) -> str:
     """Return a short name for a row of `ErrorGroups.table`."""
-    return f"{row['type']}: {_quote(row['string']) if 'string' in row else _describe_shape(row)}"
+    if "string" in row:
+        return f"{_quote(row['string'])} in {row['type']} spans"
+    return f"{row['type']} spans with {_describe_shape(row)}"
 
 
 def _describe_shape(row: Any) -> str:
-    reason = row["cause"] if "cause" in row else row["match"]
-    return f"{row['size']} characters {_SIDE_PHRASES[row['side']]} ({reason})"
+    effect, reason = ("readable", row["cause"]) if "cause" in row else ("masked", row["match"])
+    return f"{row['size']} characters {effect} {_SIDE_PHRASES[row['side']]} ({reason})"
 
 
 def _quote(text: str) -> str:

@@ -22,11 +22,11 @@ if TYPE_CHECKING:
     import pandas as pd
 
 CAUSE_MEANINGS = {
-    "preserved by policy": "it was found, but under a type that is left visible",
-    "below the threshold": "it was found, but with too low a score",
-    "past the model's window": "the model stopped reading before its end",
-    "partly covered": "predictions cover only part of it",
-    "never detected": "no prediction touches it",
+    "preserved by policy": "the model found it, but gave it a type that is left readable",
+    "below the threshold": "the model found it, but with too low a score",
+    "past the model's window": "the model stopped reading the document before this point",
+    "partly covered": "the model masked only part of it",
+    "never detected": "the model predicted nothing here",
     "moved": "it is masked here, but appears elsewhere in the redacted text",
 }
 CAUSES = tuple(CAUSE_MEANINGS)

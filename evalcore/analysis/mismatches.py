@@ -76,8 +76,9 @@ def precision_table(precisions: pd.DataFrame) -> Table:
         )
         for row in precisions.to_dict("records")
     ]
-    counts = ("Predictions", "On no gold", "Over-redacted characters")
-    return Table(("Predicted type", *counts, "Overlap precision", "Typed precision"), rows)
+    counts = ("Predictions", "Outside the gold", "Over-redacted characters")
+    precisions_shown = ("Precision (any overlap)", "Precision (exact span and type)")
+    return Table(("Predicted type", *counts, *precisions_shown), rows)
 
 
 def confusion(evaluation: RunEvaluation) -> pd.DataFrame:

@@ -221,14 +221,18 @@ def grid(
     columns: dict[str, Any],
     rows: int = 25,
     *,
+    title: str = "",
+    tooltip: str | None = None,
     pick: Callable[[Any], None] | None = None,
     private: bool = False,
+    keep_filters: bool = False,
 ) -> None:
     """Show the named columns of a large table, sorted and paged on the server.
 
     The sort order and the page are settings, so the back button keeps them. A row that has a
     `document_id` gets a button that opens the document. With `pick`, the button passes the row's
     index to `pick` instead. A `private` table holds document text, so it cannot be downloaded.
+    `keep_filters` is passed to `open_document`.
     """
     order = state.get(f"sort:{key}") or ""
     sort_column, descending = order.removeprefix("-"), order.startswith("-")
@@ -244,9 +248,12 @@ def grid(
         config.pop("language", None)
     names = list(config)
 
-    with st.container(horizontal=True, vertical_alignment="center"):
-        quiet(f"{min(first + 1, total):,}-{first + len(shown):,} of {total:,}")
+    with st.container(horizontal=True, horizontal_alignment="right", vertical_alignment="center"):
+        if title:
+            heading(title, tooltip=tooltip)
         if page_count > 1:
+            position = f"{first + 1:,}-{first + len(shown):,} of {total:,}"
+            st.html(f'<p class="quiet position">{position}</p>', width="content")
             _pagination(key, total, page, page_count)
         if not private:
             csv_download(
@@ -263,7 +270,7 @@ def grid(
     if sort_column in config:
         config[sort_column] = _with_sort_arrow(config[sort_column], descending)
     if has_documents or pick:
-        config = {"open": _row_button(f"{key}:open", shown, pick)} | config
+        config = {"open": _row_button(f"{key}:open", shown, pick, keep_filters)} | config
     # Selecting columns turns off the browser's own sorting, which would see only this page.
     st.dataframe(
         _formatted(shown, columns).assign(open="Show" if pick else "Open")[list(config)],
@@ -312,7 +319,9 @@ def _pagination(key: str, total: int, page: int, page_count: int) -> None:
     def turn_page() -> None:
         state.put(f"page:{key}", f"{st.session_state[widget_key]}of{total}")
 
-    st.pagination(page_count, default=page, width=300, key=widget_key, on_change=turn_page)
+    st.pagination(
+        page_count, default=page, max_visible_pages=0, key=widget_key, on_change=turn_page
+    )
 
 
 def _with_sort_arrow(column: str | dict[str, Any], descending: bool) -> dict[str, Any]:
@@ -320,7 +329,9 @@ def _with_sort_arrow(column: str | dict[str, Any], descending: bool) -> dict[str
     return config | {"label": f"{config['label']} {'↓' if descending else '↑'}"}
 
 
-def _row_button(key: str, shown: pd.DataFrame, pick: Callable[[Any], None] | None) -> Any:
+def _row_button(
+    key: str, shown: pd.DataFrame, pick: Callable[[Any], None] | None, keep_filters: bool
+) -> Any:
     """Return a column of buttons that pick a row, or open its document at the row's `start`."""
 
     def clicked() -> None:
@@ -329,13 +340,19 @@ def _row_button(key: str, shown: pd.DataFrame, pick: Callable[[Any], None] | Non
             pick(row.name)
         else:
             start = int(row["start"]) if pd.notna(row.get("start")) else None
-            open_document(row["document_id"], start)
+            open_document(row["document_id"], start, keep_filters=keep_filters)
 
     return st.column_config.ButtonColumn("", width=70, pinned=True, key=key, on_click=clicked)
 
 
-def open_document(document_id: str, at: int | None = None) -> None:
-    """Go to a document on the Documents page, at the character offset `at` if given."""
+def open_document(document_id: str, at: int | None = None, *, keep_filters: bool = False) -> None:
+    """Go to a document on the Documents page, at the character offset `at` if given.
+
+    That page's own filters are cleared by default, because they could hide what the user opened.
+    """
+    if not keep_filters:
+        state.put("cause", None)
+        state.put("failure_type", None)
     state.put("doc", document_id)
     state.put("at", at)
     state.go_to("documents")

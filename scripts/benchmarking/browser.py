@@ -162,7 +162,7 @@ def errors(bench: Bench, size: int) -> None:
             time.sleep(0.1)
         tab = Tab(browser, printed[0])
         visit, moved = tab.go_to("Errors"), tab.slide(_THRESHOLDS[4])
-        require("leaks most" in tab.headline, "the page shows no text")
+        require("most common leak is" in tab.headline, "the page shows no text")
         for what, change in (("the first visit", visit), ("a new threshold", moved)):
             figures = f"{change.headline:,.0f} ms to the headline, {change.complete:,.0f} ms in all"
             show(f"Errors with text, {what}", figures)

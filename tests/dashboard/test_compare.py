@@ -57,7 +57,7 @@ def test_a_union_of_uploads_has_their_text_for_a_tab_with_the_token(visit, tmp_p
         files = [Upload(f"{side}.jsonl", json.dumps(of).encode()) for side, of in sides.items()]
         library.keep(name, unwrap(evalcore.score(*files)), files, store=True)
     tab = visit("compare", library, comparing="ranking", token="token").click("Keep it as a run")
-    assert tab.go("errors").finding == "“Zqx” leaks most: 1 NAME span in 1 document."
+    assert tab.go("errors").finding == "The most common leak is “Zqx”: 1 NAME span in 1 document."
     assert "Zqx" not in visit("documents", library, run="a + b").text
 
 

@@ -86,11 +86,11 @@ def test_a_filter_moves_on_from_a_document_that_it_leaves_out(visit):
 
 def test_the_cause_and_type_filters_apply_to_the_whole_page(visit, library):
     library.token = "secret"
-    tab = visit("documents", library, token="secret", failure_type="ADDRESS")
+    tab = visit("documents", library, token="secret", failure_type="ADDRESS", show="spans")
     assert tab.finding == "a has 2 leaking gold spans. Shown: the 1 of this cause and type."
     assert "ADDRESS: partly covered" in tab.text
     assert "NAME" not in tab.text
-    spans, documents = (table.value for table in tab.app.dataframe)
+    documents, spans = (table.value for table in tab.app.dataframe)
     assert list(spans["type"]) == ["ADDRESS", "POSTCODE"]
     assert list(documents["leaking_types"]) == ["ADDRESS"]
     assert "Dr [NAME] lives" in tab.set("toggle", "As a recipient would see it", True).text
@@ -112,4 +112,19 @@ def test_a_map_that_is_cut_says_so(visit):
 
 def test_a_cause_that_matches_nothing_is_not_a_clean_run(visit):
     tab = visit("documents", named_run([None]), cause="below the threshold")
-    assert tab.finding == "No leak matches the cause and type below."
+    assert tab.finding == "No leak has this cause and type."
+
+
+def test_a_leftover_filter_does_not_hide_the_document_that_is_opened_next(visit):
+    tab = visit("documents", failure_type="USERNAME").go("leakage").click("Open the worst")
+    assert "failure_type" not in tab.app.query_params
+    tab = visit("documents", cause="preserved by policy")
+    tab.set("text_input", "Document id", "doc-294")
+    assert tab.finding.startswith("doc-294 leaks") and "cause" not in tab.app.query_params
+
+
+def test_a_link_whose_filter_matches_nothing_shows_the_whole_document(visit, library):
+    tab = visit("documents", library, doc="a", cause="below the threshold")
+    assert tab.finding == "a leaks 6 characters in 2 gold spans (NAME, ADDRESS)."
+    tab = visit("documents", named_run([0.5]), doc="d0", cause="below the threshold")
+    assert "1 gold span" in tab.finding

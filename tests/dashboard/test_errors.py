@@ -31,11 +31,15 @@ def everything(tab):
 
 def test_strings_need_the_token_and_stay_out_of_the_url_and_downloads(visit, library):
     locked = visit("errors", library)
-    assert locked.finding.startswith("The commonest leak: 4 NAME spans in 3 documents, 1-3 char")
+    assert locked.finding == "The most common kind of leak affects 4 NAME spans in 3 documents."
+    assert "Each has 1-3 characters readable at the start" in locked.text
     assert "Zqx" not in everything(locked) and not locked.app.checkbox
     tab = visit("errors", library, token="token")
-    assert tab.finding == "“Mr” leaks most: 3 NAME spans in 3 documents."
-    assert "would clean 2 documents. A title" in tab.text and "Zqx" in everything(tab)
+    assert tab.finding == "The most common leak is “Mr”: 3 NAME spans in 3 documents."
+    assert (
+        "would stop 2 documents from leaking. If this word is only a title" in tab.text
+        and "Zqx" in everything(tab)
+    )
     tab.set("checkbox", "Zqx (1)", True)
     assert "Zqx" not in str(tab.app.query_params)
     downloads = [len(of.app.get("download_button")) for of in (locked, tab)]
@@ -48,7 +52,7 @@ def test_a_source_that_changes_gives_a_message_and_no_text(visit, library, tmp_p
     tab = visit("errors", library, token="token")
     (tmp_path / "gold.jsonl").write_text("{}")
     assert "its digest differs" in tab.run().text
-    assert "Zqx" not in everything(tab) and tab.finding.startswith("The commonest leak")
+    assert "Zqx" not in everything(tab) and tab.finding.startswith("The most common kind of leak")
 
 
 def test_ticking_a_word_makes_a_new_run_and_a_possible_name_needs_a_second_tick(visit, library):
@@ -58,7 +62,7 @@ def test_ticking_a_word_makes_a_new_run_and_a_possible_name_needs_a_second_tick(
     assert "may be a name" not in tab.text
     tab.click("Ignore them in a new run")
     assert tab.finding.startswith("1 of 3 documents leaks")
-    assert tab.go("errors").finding == "“Zqx” leaks most: 1 NAME span in 1 document."
+    assert tab.go("errors").finding == "The most common leak is “Zqx”: 1 NAME span in 1 document."
     manifest = library.manifest("run-ignoring")
     assert manifest["rules"]["ignore_words"] == ["mr"]
     assert manifest["parent"] == library.manifest("run")["id"]
@@ -101,7 +105,7 @@ def test_decisions_are_queued_undone_and_scored(visit, library, tmp_path):
 def test_titles_lead_the_leaks_of_persons_in_tab(visit, tmp_path):
     library = served(tmp_path, DATA / "tab" / "gold.jsonl", DATA / "tab" / "pred-presidio.jsonl")
     tab = visit("errors", library, token="token", error_type="PERSON")
-    assert tab.finding.startswith("“Mr” leaks most: 149 PERSON spans")
+    assert tab.finding.startswith("The most common leak is “Mr”: 149 PERSON spans")
 
 
 def test_recall_breaks_down_by_a_property_of_the_span(visit, library):
