@@ -18,6 +18,7 @@ from evalcore.arrays import Floats, Ints, Mask, column, distinct, positions, sta
 from evalcore.core.bounds import ratio
 from evalcore.core.estimates import Estimate
 from evalcore.core.index import Index
+from evalcore.core.metrics import terms_of
 from evalcore.display import counted, interval, percent
 from evalcore.errors import validate_choice
 from evalcore.files import Json
@@ -212,9 +213,28 @@ def wrong_documents(
     return _most_errors_first(evaluation, distinct(errors.document[selected]))
 
 
+def errors_by_document(evaluation: RunEvaluation) -> Ints:
+    """Count the errors in each document."""
+    return np.bincount(errors_of(evaluation).document, minlength=evaluation.index.size)
+
+
 def _most_errors_first(evaluation: RunEvaluation, rows: Ints) -> Ints:
-    counts = np.bincount(errors_of(evaluation).document, minlength=evaluation.index.size)
-    return rows[np.argsort(-counts[rows], kind="stable")]
+    return rows[np.argsort(-errors_by_document(evaluation)[rows], kind="stable")]
+
+
+def totals(evaluation: RunEvaluation) -> Json:
+    """Return the few figures by which extraction runs are compared with each other."""
+    outcomes = evaluation.outcomes
+    wrong = int(outcomes.document_is_wrong.sum())
+    scores = {
+        name: ratio(*(int(term.sum()) for term in terms_of(f"span_typed_{name}", outcomes)))
+        for name in ("precision", "recall", "f1")
+    }
+    return scores | {
+        "wrong_documents": wrong,
+        "wrong_rate": wrong / evaluation.index.size,
+        "errors": len(errors_of(evaluation).cause),
+    }
 
 
 def document_table(evaluation: RunEvaluation, rows: Ints | None = None) -> pd.DataFrame:
@@ -225,7 +245,7 @@ def document_table(evaluation: RunEvaluation, rows: Ints | None = None) -> pd.Da
     columns = {
         "wrong": outcomes.document_is_wrong,
         "automatic": automatic_documents(evaluation),
-        "errors": np.bincount(errors.document, minlength=index.size),
+        "errors": errors_by_document(evaluation),
         **{
             cause.replace(" ", "_"): np.bincount(
                 errors.document[errors.cause == code], minlength=index.size

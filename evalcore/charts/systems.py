@@ -18,14 +18,18 @@ from evalcore.charts.base import (
     tooltips,
 )
 from evalcore.decisions.history import History
-from evalcore.decisions.rank import Ranking
+from evalcore.decisions.rank import ExtractionRanking, Ranking
 from evalcore.decisions.rank_summary import systems_to_show
 from evalcore.display import AMBER, GREY, LEAK, MASKED, percent
-from evalcore.errors import validate_choice
+from evalcore.errors import InputError, validate_choice
 from evalcore.files import Json
 
 _KINDS = {"Detector": MASKED, "Union": LEAK, "Vote": AMBER}
-_MEASURES = {"leakage_rate": "Documents that leak", "over_redaction": "Over-redaction"}
+# Each task's history has two measures, and the first is drawn with its interval.
+HISTORY_MEASURES = {
+    "redaction": {"leakage_rate": "Documents that leak", "over_redaction": "Over-redaction"},
+    "extraction": {"wrong_rate": "Wrong documents", "f1": "Exact F1"},
+}
 _LOG_SCALE_RATIO = 30
 # About this many letters and lines of text fit in the plot.
 _LETTERS_ACROSS = 60
@@ -51,6 +55,8 @@ def pareto(ranking: Ranking) -> alt.LayerChart:
     >>> runs = {name: evalcore.demo_run(name) for name in ("v1", "v2")}
     >>> chart = evalcore.charts.pareto(evalcore.rank(runs))
     """
+    if isinstance(ranking, ExtractionRanking):
+        raise InputError("This chart is for redaction. For extraction, use recall_by_system.")
     systems = ranking.figures["systems"]
     table = ranking.systems().fillna({"over_redaction": 0})
     table["kind"] = [_kind_of(system) for system in systems]
@@ -149,7 +155,7 @@ def _leaked_spans_axis(counts: "pd.Series[int]") -> Spec:
 
 
 def recall_by_system(ranking: Ranking) -> alt.LayerChart:
-    """Plot each type's fully masked recall under each detector and the ten best ensembles.
+    """Plot each type's recall under each detector and the ten best ensembles.
 
     Parameters
     ----------
@@ -179,15 +185,16 @@ def recall_by_system(ranking: Ranking) -> alt.LayerChart:
     )
 
 
-def history(runs: History, measure: str = "leakage_rate") -> alt.LayerChart:
+def history(runs: History, measure: str | None = None) -> alt.LayerChart:
     """Plot one measure for a series of runs, in order.
 
     Parameters
     ----------
     runs : History
         This is the result of `evalcore.history`.
-    measure : {"leakage_rate", "over_redaction"}, default "leakage_rate"
-        The leakage rate is drawn with its 95% interval.
+    measure : {"leakage_rate", "over_redaction"}, optional
+        The default is the leakage rate, which is drawn with its 95% interval. Extraction runs have
+        "wrong_rate" and "f1" instead.
 
     Returns
     -------
@@ -201,13 +208,15 @@ def history(runs: History, measure: str = "leakage_rate") -> alt.LayerChart:
     table = runs.runs()
     # Runs are evenly spaced, since several are often scored in one second.
     table["when"] = table["created"].str[:10] + " " + table["name"]
-    leakage = validate_choice(measure, _MEASURES, "measure") == "leakage_rate"
-    colour, title = LEAK if leakage else MASKED, _MEASURES[measure]
+    titles = HISTORY_MEASURES[runs.task.name]
+    failure_rate = next(iter(titles))
+    measure = validate_choice(measure or failure_rate, titles, "measure")
+    colour, title = LEAK if measure == failure_rate else MASKED, titles[measure]
     y = {"y": number(measure, title, axis=SHARE)}
     band = {"y": number("low", title, axis=SHARE), "y2": {"field": "high"}}
     return layered(
         table,
-        *([mark("rule", band, color=colour, opacity=0.5)] if leakage else []),
+        *([mark("rule", band, color=colour, opacity=0.5)] if measure == failure_rate else []),
         mark("line", y, color=colour),
         mark("point", y, color=colour, filled=True, size=70, opacity=1),
         x=category(
@@ -215,6 +224,6 @@ def history(runs: History, measure: str = "leakage_rate") -> alt.LayerChart:
             list(table["when"]),
             axis={"labelAngle": -30, "labelOverlap": True, "labelLimit": 200},
         ),
-        tooltip=tooltips(name=None, created=None, leakage_rate=".2%", over_redaction=".2%"),
+        tooltip=tooltips(name=None, created=None, **dict.fromkeys(titles, ".2%")),
         height=320,
     )

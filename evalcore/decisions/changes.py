@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
+from evalcore.analysis import extraction
 from evalcore.analysis.gold_changes import leak_counts
 from evalcore.analysis.leaks import failures
+from evalcore.analysis.task import EXTRACTION, task_of
 from evalcore.arrays import Ints, column, running_total
 from evalcore.core.tables import with_column
 from evalcore.decisions.pairing import document_rows, gold_rows_in
@@ -63,19 +65,22 @@ def on_gold_of(baseline: RunEvaluation, candidate: RunEvaluation) -> RunEvaluati
 
 
 def gold_change(before: RunEvaluation, after: RunEvaluation) -> Json:
-    """Describe how the same predictions' leaks differ between the old gold and the new."""
+    """Describe how the same predictions' failures differ between the old gold and the new."""
+    task = task_of(after)
     old, new = (_gold_spans(side) for side in (before, after))
     leaked, leaks = (
-        set(side.index.ids.filter(side.outcomes.document_leaks).to_pylist())
+        set(side.index.ids.filter(task.document_fails(side.outcomes)).to_pylist())
         for side in (before, after)
     )
     shared = len(old.join(new, old.column_names, join_type="left semi", use_threads=False))
     return {
         "spans_gone": len(old) - shared,
         "spans_new": len(new) - shared,
-        "before": leak_counts(before.outcomes),
-        "after": leak_counts(after.outcomes),
-        "newly_leaking": sorted(leaks - leaked),
+        **{
+            when: extraction.totals(side) if task is EXTRACTION else leak_counts(side.outcomes)
+            for when, side in (("before", before), ("after", after))
+        },
+        f"newly_{task.failing}": sorted(leaks - leaked),
         "fixed": sorted(leaked - leaks),
     }
 

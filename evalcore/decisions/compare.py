@@ -7,16 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from evalcore.analysis import extraction
 from evalcore.analysis.caveats import Caveat, Figures, Severity, attributed, list_caveats
 from evalcore.analysis.documents import identified
 from evalcore.analysis.frames import frame, table
 from evalcore.analysis.gold_changes import described
+from evalcore.analysis.task import EXTRACTION, Task, task_of
 from evalcore.arrays import Floats, Ints, Mask, column, distinct, splitmix64
 from evalcore.caching import cached
 from evalcore.core.bounds import Units, exact_difference, optional
 from evalcore.core.estimates import Breakdown
 from evalcore.core.index import Index
-from evalcore.core.metrics import GROUP_LEAKAGE, LEAKAGE, METRICS
+from evalcore.core.metrics import GROUP_LEAKAGE
 from evalcore.decisions.changes import (
     are_versions,
     gold_change,
@@ -62,7 +64,8 @@ _DIFFERENCE_COLUMNS = (
 class Comparison(Result):
     """The differences between a baseline and a candidate, as returned by `compare`.
 
-    Each list of document ids starts with the document whose leaked characters changed most.
+    Each list of document ids starts with the document whose leaked characters changed most. On
+    extraction runs, wrong documents take the place of leaking ones, and errors that of characters.
     """
 
     _documented = (
@@ -92,8 +95,9 @@ class Comparison(Result):
         old, new = names or (baseline.run.name, candidate.run.name)
         self._names = (f"{old} (baseline)", f"{new} (candidate)") if old == new else (old, new)
         self._baseline_row = rows_in(baseline, candidate)
-        self._before = baseline.outcomes.char_fn[self._baseline_row]
-        self._after = candidate.outcomes.char_fn
+        self._task = task_of(candidate)
+        self._before = _failure_sizes(baseline)[self._baseline_row]
+        self._after = _failure_sizes(candidate)
         order = np.argsort(-np.abs(self._after - self._before), kind="stable")
         self._worse = order[(self._after > self._before)[order]]
         self._better = order[(self._after < self._before)[order]]
@@ -112,9 +116,10 @@ class Comparison(Result):
 
     @cached
     def span_leaks(self) -> tuple[Mask, Mask]:
-        """Whether each gold span leaks in the baseline, and whether it does in the candidate."""
-        leaked = self._baseline.outcomes.leaks[gold_rows_in(self._baseline, self._candidate)]
-        return leaked, self._candidate.outcomes.leaks
+        """Whether each gold span fails in the baseline, and whether it does in the candidate."""
+        old, new = self._baseline, self._candidate
+        is_found = self._task.span_is_found
+        return ~is_found(old.outcomes)[gold_rows_in(old, new)], ~is_found(new.outcomes)
 
     @property
     def leaked_chars(self) -> tuple[int, int]:
@@ -137,19 +142,23 @@ class Comparison(Result):
 
         With `every_change`, also return those that leak in both runs but by different amounts.
         """
-        kinds = {"newly leaking": self._new, "fixed": self._fixed}
+        is_extraction, new = self._task is EXTRACTION, {f"newly {self._task.failing}": self._new}
+        kinds = new | {"fixed": self._fixed}
         if every_change:
             more, less = self._before[self._worse] > 0, self._after[self._better] > 0
-            kinds = {"newly leaking": self._new, "leaks more": self._worse[more]} | kinds
-            kinds["leaks less"] = self._better[less]
+            kinds = (
+                new | {"more errors" if is_extraction else "leaks more": self._worse[more]} | kinds
+            )
+            kinds["fewer errors" if is_extraction else "leaks less"] = self._better[less]
+        size = "errors" if is_extraction else "leaked_chars"
         rows = np.concatenate(list(kinds.values()))
         changes = [kind for kind, rows_of_kind in kinds.items() for _ in rows_of_kind]
         return frame(
             identified(self._candidate, rows)
             | {
                 "change": np.array(changes, dtype=str),
-                "baseline_leaked_chars": self._before[rows],
-                "candidate_leaked_chars": self._after[rows],
+                f"baseline_{size}": self._before[rows],
+                f"candidate_{size}": self._after[rows],
             }
         )
 
@@ -170,12 +179,13 @@ class Comparison(Result):
             dict(zip(_DIFFERENCE_COLUMNS, row, strict=True)) for row in self._differences
         ]
         result = {
-            "newly_leaking": self.newly_leaking,
+            "task": self._task.name,
+            f"newly_{self._task.failing}": self.newly_leaking,
             "fixed": self.fixed,
             "worse": self._ids(self._worse),
             "better": self._ids(self._better),
-            "saturated": self._is_saturated(),
-            "types_that_fell": _types_that_fell(differences),
+            "saturated": self._task is not EXTRACTION and self._is_saturated(),
+            "types_that_fell": _types_that_fell(differences, self._task),
             "p_value": self.p_value,
             "documents": self._candidate.index.size,
             "mode": self._candidate.mode,
@@ -223,7 +233,8 @@ class Comparison(Result):
         in_baseline_order = np.empty_like(units.of_document)
         in_baseline_order[self._baseline_row] = units.of_document
         rows = []
-        for by, (field, by_type, metrics) in _slicings(bool(self._candidate.group_by)).items():
+        slicings = _slicings(self._task, bool(self._candidate.group_by))
+        for by, (field, by_type, metrics) in slicings.items():
             before = Breakdown(
                 self._baseline.outcomes, Units(in_baseline_order, units.risk), field, by_type
             )
@@ -240,7 +251,7 @@ class Comparison(Result):
         self, metrics: list[str], before: Breakdown, after: Breakdown
     ) -> Iterator[tuple[str, tuple[Floats, Floats, Floats]]]:
         """Yield each metric's values in both runs, and the interval of their difference."""
-        exact_metric = GROUP_LEAKAGE if self._candidate.group_by else LEAKAGE
+        exact_metric = GROUP_LEAKAGE if self._candidate.group_by else self._task.document_rate
         bootstrapped = [metric for metric in metrics if metric != exact_metric]
         old, new = ([side.terms(metric) for metric in bootstrapped] for side in (before, after))
         ends = dict(zip(bootstrapped, after.tally.differences(new, before.tally, old), strict=True))
@@ -299,7 +310,9 @@ def why_not_comparable(baseline: RunEvaluation, candidate: RunEvaluation) -> Mes
     }
     if not all(side["findings"]["malformed_transitions"] for side in (old, new)):
         del pairs["{stray_i}"]  # A run without stray tags is the same under either rule.
-    pairs["{mode}"] = (baseline.mode, candidate.mode)
+    if task_of(baseline) is task_of(candidate):
+        pairs["{mode}"] = (baseline.mode, candidate.mode)
+    pairs["{task}"] = (task_of(baseline).name, task_of(candidate).name)
     pairs["{group_by}"] = (baseline.group_by, candidate.group_by)
     pairs["the filters"] = (
         baseline.index.scope.describe(),
@@ -368,21 +381,29 @@ def _gold_difference(old: Manifest, new: Manifest) -> str | Message:
     return Message("other_gold", f"the same texts with other annotations: {counts}; {hint}")
 
 
-def _slicings(grouped: bool) -> dict[str, tuple[str | None, bool, list[str]]]:
+def _failure_sizes(evaluation: RunEvaluation) -> Ints:
+    """Return each document's leaked characters, or its errors on an extraction run."""
+    if task_of(evaluation) is EXTRACTION:
+        return extraction.errors_by_document(evaluation)
+    return evaluation.outcomes.char_fn
+
+
+def _slicings(task: Task, grouped: bool) -> dict[str, tuple[str | None, bool, list[str]]]:
     """Return what is compared: for each slicing, its field, whether it is by type, and metrics."""
+    group_rate = [GROUP_LEAKAGE] if grouped and task is not EXTRACTION else []
     return {
-        "overall": (None, False, [LEAKAGE, *([GROUP_LEAKAGE] if grouped else []), *METRICS]),
-        "language": ("language", False, [LEAKAGE, "fully_masked_recall", "span_typed_f1"]),
-        "type": (None, True, ["fully_masked_recall", "span_typed_recall"]),
+        "overall": (None, False, [task.document_rate, *group_rate, *task.metrics]),
+        "language": ("language", False, [task.document_rate, task.recall, "span_typed_f1"]),
+        "type": (None, True, list(dict.fromkeys([task.recall, "span_typed_recall"]))),
     }
 
 
 def _totals(name: str, evaluation: RunEvaluation) -> Json:
-    """Return one run's identity and its counts of leaks."""
-    return {
-        "name": name,
-        "run": evaluation.run.id,
-        "contract": evaluation.contract.id,
+    """Return one run's identity and its counts of failures."""
+    identity = {"name": name, "run": evaluation.run.id, "contract": evaluation.contract.id}
+    if task_of(evaluation) is EXTRACTION:
+        return identity | extraction.totals(evaluation)
+    return identity | {
         "documents_with_leaked_chars": int(evaluation.outcomes.document_leaks.sum()),
         "leaked_spans": int(evaluation.outcomes.leaks.sum()),
         "leaked_chars": int(evaluation.outcomes.char_fn.sum()),
@@ -390,12 +411,12 @@ def _totals(name: str, evaluation: RunEvaluation) -> Json:
     }
 
 
-def _types_that_fell(differences: list[Json]) -> list[Json]:
-    """Return the rows of gold types whose fully masked recall fell, the largest fall first."""
+def _types_that_fell(differences: list[Json], task: Task) -> list[Json]:
+    """Return the rows of gold types whose recall fell, the largest fall first."""
     fallen = [
         dict(row)
         for row in differences
-        if (row["by"], row["metric"]) == ("type", "fully_masked_recall") and row["difference"] < 0
+        if (row["by"], row["metric"]) == ("type", task.recall) and row["difference"] < 0
     ]
     return sorted(fallen, key=lambda row: row["difference"])
 

@@ -1,6 +1,7 @@
 """Describe a comparison of two runs in sentences and tables, given its JSON."""
 
-from evalcore.core.metrics import GROUP_LEAKAGE, LEAKAGE, title_of
+from evalcore.analysis.task import EXTRACTION, task_of_report
+from evalcore.core.metrics import GROUP_LEAKAGE, LEAKAGE, WRONG_DOCUMENTS, title_of
 from evalcore.display import NOT_APPLICABLE, Summary, Table, counted, percent, points
 from evalcore.files import Json
 
@@ -9,6 +10,8 @@ _MARKS = {BETTER: "✓ better", WORSE: "✗ worse"}
 _SIDES = ("baseline", "candidate")
 _MOST_IDS = 10
 _GOLD_CHANGE_FIGURES = {
+    "wrong_documents": "wrong documents",
+    "errors": "errors",
     "documents_with_leaked_chars": "leaking documents",
     "leaked_spans": "leaked spans",
     "over_redacted_chars": "over-masked characters",
@@ -25,7 +28,8 @@ def summarise_comparison(comparison: Json) -> Summary:
     clear = [
         row for row in differences if row["by"] != "overall" and classify_difference(row) in _MARKS
     ]
-    lists = {"Newly leaking": "newly_leaking", "Fixed": "fixed"}
+    failing = task_of_report(comparison).failing
+    lists = {f"Newly {failing}": f"newly_{failing}", "Fixed": "fixed"}
     lists |= {"Leaking more": "worse"} if comparison["saturated"] else {}
     return Summary(
         headline(comparison),
@@ -45,9 +49,13 @@ def summarise_comparison(comparison: Json) -> Summary:
 
 
 def describe_winner(comparison: Json) -> str:
-    """Say which run leaks less, if the difference is statistically significant."""
+    """Say which run is better, if the difference is statistically significant."""
     old, new = (comparison[side]["name"] for side in _SIDES)
     overall = {row["metric"]: row for row in comparison["differences"] if row["by"] == "overall"}
+    if task_of_report(comparison) is EXTRACTION:
+        changes = {BETTER: "a clearly higher", WORSE: "a clearly lower"}
+        change = changes.get(classify_difference(overall["span_typed_f1"]))
+        return f"{new} has {change or 'no clearly higher or lower'} F1 than {old}."
     if comparison["saturated"]:
         directions = {
             classify_difference(overall[name]) for name in ("fully_masked_recall", "char_recall")
@@ -99,12 +107,14 @@ def describe_gold_change(comparison: Json) -> str:
     moves = ", ".join(
         f"{what} {_describe_change(change['before'][key], change['after'][key])}"
         for key, what in _GOLD_CHANGE_FIGURES.items()
+        if key in change["before"]
     )
+    failing = task_of_report(comparison).failing
     sentences = (
         f"The gold lost {counted(change['spans_gone'], 'span')} and gained "
         f"{change['spans_new']:,}. By that alone, for {old}, {moves}.",
-        _list_ids("Clean on the new gold", change["fixed"]),
-        _list_ids("Leaking only on the new gold", change["newly_leaking"]),
+        _list_ids(f"{failing.capitalize()} only on the old gold", change["fixed"]),
+        _list_ids(f"{failing.capitalize()} only on the new gold", change[f"newly_{failing}"]),
         "" if only_gold_differs(comparison) else f"The rest judges both on the gold of {new}.",
     )
     return " ".join(filter(None, sentences))
@@ -112,9 +122,15 @@ def describe_gold_change(comparison: Json) -> str:
 
 def headline(comparison: Json) -> str:
     """State the main change, in spans and characters if the document count hides it."""
+    is_extraction = task_of_report(comparison) is EXTRACTION
     if only_gold_differs(comparison):
-        counts = (comparison["gold_change"][when]["leaked_spans"] for when in ("before", "after"))
-        return f"Only the gold makes a difference: leaked spans {_describe_change(*counts)}."
+        key = "errors" if is_extraction else "leaked_spans"
+        change = _describe_change(
+            *(comparison["gold_change"][at][key] for at in ("before", "after"))
+        )
+        return f"Only the gold makes a difference: {_GOLD_CHANGE_FIGURES[key]} {change}."
+    if is_extraction:
+        return _describe_extraction(comparison)
     if not comparison["saturated"]:
         return _describe_documents(comparison)
     spans, chars = (
@@ -136,11 +152,13 @@ def describe_significance(comparison: Json) -> str:
     on = f" on {comparison['group_by']} groups" if comparison["group_by"] else ""
     chance = "is unlikely to be chance" if p_value < 0.05 else "could be chance"
     figure = f"= {p_value:.2g}" if p_value else "< 1e-300"
-    return f"The change in leakage {chance} (exact McNemar test{on}, p {figure})."
+    failing = "wrong documents" if task_of_report(comparison) is EXTRACTION else "leakage"
+    return f"The change in {failing} {chance} (exact McNemar test{on}, p {figure})."
 
 
 def describe_fallen_types(comparison: Json) -> str:
-    """Name the gold types whose fully masked recall fell."""
+    """Name the gold types whose recall fell."""
+    task = task_of_report(comparison)
     clear: list[str] = []
     unclear: list[str] = []
     for row in comparison["types_that_fell"]:
@@ -148,7 +166,7 @@ def describe_fallen_types(comparison: Json) -> str:
         (clear if classify_difference(row) == WORSE else unclear).append(fall)
     leads = {"fell": clear, "fell, perhaps by chance,": unclear}
     sentences = (
-        f"Fully masked recall {lead} for {', '.join(falls)}."
+        f"{task.metrics[task.recall]} {lead} for {', '.join(falls)}."
         for lead, falls in leads.items()
         if falls
     )
@@ -161,17 +179,19 @@ def classify_difference(row: Json) -> str:
         return "" if row["difference"] is None else "same"
     if row["low"] is None or row["low"] <= 0 <= row["high"]:
         return UNCLEAR
-    is_leakage = row["metric"] in (LEAKAGE, GROUP_LEAKAGE)
-    return BETTER if (row["difference"] < 0) == is_leakage else WORSE
+    lower_is_better = row["metric"] in (LEAKAGE, GROUP_LEAKAGE, WRONG_DOCUMENTS)
+    return BETTER if (row["difference"] < 0) == lower_is_better else WORSE
 
 
 def difference_table(comparison: Json, rows: list[Json], title: str) -> Table:
     """Lay out these differences with their paired intervals."""
+    titles = task_of_report(comparison).metrics
     return Table(
         (title, *_names(comparison), "Points", "95% interval", "Change"),
         [
             (
-                title_of(row["metric"]) + ("" if row["by"] == "overall" else f", {row['group']}"),
+                titles.get(row["metric"], title_of(row["metric"]))
+                + ("" if row["by"] == "overall" else f", {row['group']}"),
                 percent(row["baseline"]),
                 percent(row["candidate"]),
                 points(row["difference"]),
@@ -220,6 +240,15 @@ def _describe_documents(comparison: Json) -> str:
         f"{counted(new, 'document')} newly {'leaks' if new == 1 else 'leak'} and {fixed:,} "
         f"{'is' if fixed == 1 else 'are'} fixed: {before:,} of {comparison['documents']:,} leaked, "
         f"now {after:,}."
+    )
+
+
+def _describe_extraction(comparison: Json) -> str:
+    old, new = (comparison[side] for side in _SIDES)
+    return (
+        f"Exact F1 goes from {percent(old['f1'])} to {percent(new['f1'])}, and wrong documents "
+        f"{_describe_change(old['wrong_documents'], new['wrong_documents'])} "
+        f"({len(comparison['newly_wrong']):,} newly wrong, {len(comparison['fixed']):,} fixed)."
     )
 
 

@@ -2,25 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
+from evalcore.analysis import extraction
 from evalcore.analysis.caveats import attributed
 from evalcore.analysis.frames import table
+from evalcore.analysis.task import EXTRACTION, task_of
 from evalcore.core.bounds import ratio
 from evalcore.decisions.members import Subjects, each_member, notes_on_leakage
 from evalcore.decisions.result import Result, given_arguments
-from evalcore.display import Summary, Table, interval, percent
-from evalcore.evaluation import Evaluation
+from evalcore.display import Summary, Table, interval, percent, whole
 from evalcore.files import Json
 from evalcore.run.data import Names, RunEvaluation
 
 if TYPE_CHECKING:
     import pandas as pd
 
+# A table shows those of these figures that its runs have, each with its title and format.
+_COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
+    "name": ("Run", str),
+    "created": ("Scored (UTC)", lambda time: time[:16].replace("T", " ")),
+    "precision": ("Precision", percent),
+    "recall": ("Recall", percent),
+    "f1": ("F1", percent),
+    "wrong_documents": ("Wrong documents", whole),
+    "wrong_rate": ("Share wrong", percent),
+    "documents_with_leaked_chars": ("Leaking", whole),
+    "leakage_rate": ("Leakage", percent),
+    "interval": ("95% interval", interval),
+    "leaked_spans": ("Leaked spans", whole),
+    "over_redaction": ("Over-redaction", percent),
+}
+
 
 class History(Result):
-    """The leakage and over-redaction of runs over time, as returned by `history`."""
+    """The leakage and over-redaction of runs over time, as returned by `history`.
+
+    For extraction runs, it follows exact precision, recall and F1, and the wrong documents.
+    """
 
     _documented = ("runs", "to_dict")
 
@@ -33,6 +53,7 @@ class History(Result):
         # Members are opened one at a time and not kept, so that a long history fits in memory.
         for name, member in members:
             notes[name] = notes_on_leakage(member)
+            self.task = task_of(member)
             self._rows.append(_row(name, member))
         if not in_order:
             self._rows.sort(key=lambda row: (row["created"], row["name"]))
@@ -48,6 +69,13 @@ class History(Result):
 
     def summary(self) -> Summary:
         first, last = self._rows[0], self._rows[-1]
+        if self.task is EXTRACTION:
+            return Summary(
+                f"From {first['name']} to {last['name']}, exact F1 went from "
+                f"{percent(first['f1'])} to {percent(last['f1'])}, and wrong documents from "
+                f"{first['wrong_documents']:,} to {last['wrong_documents']:,}.",
+                [self.table(), *map(str, self.notes)],
+            )
         leakage, over = (
             f"from {percent(first[key])} to {percent(last[key])}"
             for key in ("leakage_rate", "over_redaction")
@@ -61,20 +89,10 @@ class History(Result):
 
     def table(self) -> Table:
         """Lay out the runs, oldest first."""
-        rows = [
-            (
-                row["name"],
-                row["created"][:16].replace("T", " "),
-                f"{row['documents_with_leaked_chars']:,}",
-                percent(row["leakage_rate"]),
-                interval([row["low"], row["high"]]),
-                f"{row['leaked_spans']:,}",
-                percent(row["over_redaction"]),
-            )
-            for row in self._rows
-        ]
-        header = ("Run", "Scored (UTC)", "Leaking", "Leakage", "95% interval")
-        return Table((*header, "Leaked spans", "Over-redaction"), rows)
+        rows = [row | {"interval": [row["low"], row["high"]]} for row in self._rows]
+        keys = [key for key in _COLUMNS if key in rows[0]]
+        cells = [[_COLUMNS[key][1](row[key]) for key in keys] for row in rows]
+        return Table([_COLUMNS[key][0] for key in keys], cells)
 
 
 def history(
@@ -111,18 +129,22 @@ def history(
 
 def _row(name: str, member: RunEvaluation) -> Json:
     """Return the figures that a history keeps for one run."""
-    leakage, outcomes = Evaluation(member).headline()["leakage"], member.outcomes
-    low, high = leakage["interval"]
-    over_redacted = int(outcomes.char_fp.sum())
-    return {
+    outcomes, task = member.outcomes, task_of(member)
+    (rate,) = member.breakdown().document_rate(task.document_fails(outcomes))
+    identity = {
         "name": name,
         "run": member.run.id,
         "created": member.run.manifest["created"],
         "documents": member.index.size,
-        "documents_with_leaked_chars": leakage["documents_with_leaked_chars"],
-        "leakage_rate": leakage["leakage_rate"],
-        "low": low,
-        "high": high,
+    }
+    if task is EXTRACTION:
+        return identity | extraction.totals(member) | {"low": rate.low, "high": rate.high}
+    over_redacted = int(outcomes.char_fp.sum())
+    return identity | {
+        "documents_with_leaked_chars": rate.numerator,
+        "leakage_rate": rate.value,
+        "low": rate.low,
+        "high": rate.high,
         "leaked_spans": int(outcomes.leaks.sum()),
         "over_redacted_chars": over_redacted,
         "over_redaction": ratio(over_redacted, over_redacted + outcomes.char_tn.sum()),

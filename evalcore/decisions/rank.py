@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from evalcore.analysis import extraction
 from evalcore.analysis.caveats import (
     Caveat,
     Kind,
@@ -19,6 +20,7 @@ from evalcore.analysis.caveats import (
     select,
 )
 from evalcore.analysis.frames import table
+from evalcore.analysis.task import EXTRACTION, task_of
 from evalcore.arrays import Ints, column
 from evalcore.caching import cached
 from evalcore.core.bounds import (
@@ -41,11 +43,11 @@ from evalcore.decisions.members import (
     warnings_of,
 )
 from evalcore.decisions.pairing import rows_in
-from evalcore.decisions.rank_summary import summarise_ranking
+from evalcore.decisions.rank_summary import summarise_extraction_ranking, summarise_ranking
 from evalcore.decisions.result import Result, given_arguments
 from evalcore.decisions.votes import System, VoteCounts
 from evalcore.display import Summary
-from evalcore.errors import InputError, quoted
+from evalcore.errors import InputError, Message, quoted
 from evalcore.evaluation import Run, as_evaluation
 from evalcore.files import Json
 from evalcore.run.data import Names, RunEvaluation
@@ -111,6 +113,7 @@ class Ranking(Result):
     def __init__(self, members: Members, combinations: bool) -> None:
         self.members, self._names = members, list(members)
         self._counts = counts = VoteCounts(list(members.values()))
+        self._reference = counts.reference
         self._index = index = counts.reference.index
         self._picked_from = votes.possible(
             [choices(member) for member in members.values()], combinations
@@ -146,9 +149,10 @@ class Ranking(Result):
         )
 
     def recall(self) -> pd.DataFrame:
-        """Return the fully masked recall of each gold type under each system."""
+        """Return each gold type's fully masked recall, or exact recall, under each system."""
+        metric = task_of(self._reference).recall
         rows = [
-            (system["name"], name, figures["gold_spans"], figures["fully_masked_recall"])
+            (system["name"], name, figures["gold_spans"], figures[metric])
             for system in self.figures["systems"]
             for name, figures in system["per_type"].items()
         ]
@@ -183,16 +187,21 @@ class Ranking(Result):
 
     def evaluation(self, place: int) -> RunEvaluation:
         """Evaluate the system at this place, with the ranking's mode and filters."""
-        return as_evaluation(self.run(place), like=self._counts.reference)
+        return as_evaluation(self.run(place), like=self._reference)
 
     @cached
     def figures(self) -> Json:
         """The ranking's JSON. It is shared, so callers must not change it."""
-        reference = self._counts.reference
+        systems = [
+            self._row(place) | intervals for place, intervals in enumerate(self._intervals())
+        ]
+        return {"systems": systems, "catches": self._masked_by_one_or_none()} | self._context()
+
+    def _context(self) -> Json:
+        """Return the part of the JSON that says what was ranked, and on which documents."""
+        reference = self._reference
         return {
-            "systems": [
-                self._row(place) | intervals for place, intervals in enumerate(self._intervals())
-            ],
+            "task": task_of(reference).name,
             "documents": self._index.size,
             "gold_spans": len(self._index.gold),
             "mode": reference.mode,
@@ -207,7 +216,6 @@ class Ranking(Result):
                 }
                 for name, member in self.members.items()
             },
-            "catches": self._masked_by_one_or_none(),
             "notes": [str(note) for note in self.notes],
             "warnings": [str(warning) for warning in warnings_of(self.members)],
         }
@@ -272,7 +280,7 @@ class Ranking(Result):
 
     def _intervals(self) -> Iterator[Json]:
         """Yield each system's upper bound and its differences from the best."""
-        intervals = Intervals(self._counts.reference.units.of_document, self._picked_from)
+        intervals = Intervals(self._reference.units.of_document, self._picked_from)
         leaked, gold = [spans for spans, _ in self._leaked], self._index.gold.by_document.sizes
         recalls = intervals.against_best((gold - spans for spans in leaked), gold)
         for place, (bound, leakage) in enumerate(intervals.leakage(leaked)):
@@ -295,7 +303,7 @@ class Ranking(Result):
         return np.array(
             [
                 column(member.index.tables.documents, "processing_ms")[
-                    rows_in(member, self._counts.reference)
+                    rows_in(member, self._reference)
                 ]
                 for member in self.members.values()
             ]
@@ -342,6 +350,60 @@ class Ranking(Result):
         }
 
 
+class ExtractionRanking(Ranking):
+    """Extraction runs, ordered by their wrong documents and then by exact F1.
+
+    It has no ensembles, because those vote on characters and not on whole spans.
+    """
+
+    def __init__(self, members: Members) -> None:
+        self.members, self._names, self._picked_from = members, list(members), len(members)
+        self._reference = next(iter(members.values()))
+        self._index = self._reference.index
+        self._totals = totals = [extraction.totals(member) for member in members.values()]
+        costs = [(row["wrong_documents"], -(row["f1"] or 0)) for row in totals]
+        self._systems = [System((n,)) for n in sorted(range(len(costs)), key=costs.__getitem__)]
+
+    def systems(self) -> pd.DataFrame:
+        """Return one row for each run, best first. `upper_bound` is on the wrong documents."""
+        columns = ("name", *self._totals[0], "upper_bound")
+        return table([[row[key] for key in columns] for row in self.figures["systems"]], columns)
+
+    def summary(self) -> Summary:
+        return summarise_extraction_ranking(self.figures)
+
+    @cached
+    def figures(self) -> Json:
+        """The ranking's JSON. It is shared, so callers must not change it."""
+        order = [system.members[0] for system in self._systems]
+        ranked = [self.members[self._names[number]] for number in order]
+        wrong = (run.outcomes.document_is_wrong[rows_in(run, self._reference)] for run in ranked)
+        intervals = Intervals(self._reference.units.of_document, self._picked_from)
+        bounds = intervals.leakage(flags.view(np.int8) for flags in wrong)
+        systems = [
+            {"name": self._names[number], "members": [self._names[number]], **self._totals[number]}
+            | {"upper_bound": bound, "per_type": _exact_recall_by_type(run)}
+            | {"against_best": None if number == order[0] else {"wrong_rate": difference}}
+            for number, run, (bound, difference) in zip(order, ranked, bounds, strict=True)
+        ]
+        return {"systems": systems} | self._context()
+
+
+def _exact_recall_by_type(evaluation: RunEvaluation) -> Json:
+    breakdown = evaluation.breakdown(by_type=True)
+    found, gold = map(breakdown.total, breakdown.terms(EXTRACTION.recall))
+    return {
+        name: {"gold_spans": total, EXTRACTION.recall: matched / total}
+        for (_, name), matched, total in zip(breakdown.names, found, gold, strict=True)
+    }
+
+
+def ranking_of(members: Members, combinations: bool) -> Ranking:
+    """Rank runs by the measure of their task. Only redaction runs are also combined."""
+    is_extraction = task_of(next(iter(members.values()))) is EXTRACTION
+    return ExtractionRanking(members) if is_extraction else Ranking(members, combinations)
+
+
 def rank(
     *runs: Subjects,
     combinations: bool = False,
@@ -353,6 +415,8 @@ def rank(
     where: Mapping[str, Names] | None = None,
 ) -> Ranking:
     """Rank runs on the same gold by how little they leak, each under its own contract.
+
+    Extraction runs are ranked by their wrong documents, and then by exact F1.
 
     Bounds and intervals hold for all systems at once, by the Bonferroni correction (Dunn, 1961).
 
@@ -377,4 +441,8 @@ def rank(
     ['v2', 'v1']
     """
     settings = given_arguments(locals(), besides=("runs", "combinations"))
-    return Ranking(members_of(runs, **settings), combinations)
+    ranking = ranking_of(members_of(runs, **settings), combinations)
+    if combinations and isinstance(ranking, ExtractionRanking):
+        problem = "Ensembles are ranked only for redaction. Omit {combinations:True}."
+        raise InputError(Message("extraction_ensembles", problem))
+    return ranking

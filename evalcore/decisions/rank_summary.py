@@ -1,6 +1,6 @@
 """Describe a ranking in sentences and tables, given its JSON."""
 
-from evalcore.display import NOT_APPLICABLE, Summary, Table, counted, percent, points, whole
+from evalcore.display import NOT_APPLICABLE, Summary, Table, counted, joined, percent, points, whole
 from evalcore.files import Json
 
 OVER_REDACTION = "Over-redaction is the share of the text outside the gold that is masked."
@@ -34,6 +34,31 @@ def summarise_ranking(ranking: Json) -> Summary:
             paired_table(ranking, shown),
             PAIRED,
             catches_table(ranking),
+        ],
+    )
+
+
+def summarise_extraction_ranking(ranking: Json) -> Summary:
+    """Build the summary of a ranking of extraction runs."""
+    best, *rest = ranking["systems"]
+    close = [system["name"] for system in rest if _sign_of_difference(system, "wrong_rate") <= 0]
+    lead = f"Its lead over {joined(close)} could be chance." if close else ""
+    rows = [
+        (
+            system["name"],
+            *(percent(system[key]) for key in ("precision", "recall", "f1")),
+            whole(system["wrong_documents"]),
+            whole(system["errors"]),
+        )
+        for system in ranking["systems"]
+    ]
+    return Summary(
+        f"{best['name']} has the fewest wrong documents, {best['wrong_documents']:,} of "
+        f"{ranking['documents']:,}, and an exact F1 of {percent(best['f1'])}.",
+        [
+            lead or ("It is clearly ahead of every other run." if rest else ""),
+            *ranking["notes"],
+            Table(("Run", "Precision", "Recall", "F1", "Wrong documents", "Errors"), rows),
         ],
     )
 
