@@ -27,16 +27,19 @@ from evalcore.errors import (
 from evalcore.evaluation import Run, unwrap
 from evalcore.files import Json, PathLike, content_hash
 from evalcore.progress import Progress, progress_bar
+from evalcore.read.added_spans import with_added_spans
 from evalcore.read.corpus import read_corpus
 from evalcore.read.detect.format_detection import format_names
 from evalcore.read.options import FieldNames, ReadOptions, Source
+from evalcore.read.records import split_names
 from evalcore.read.schema import BadDocument, Batch, Reading
 from evalcore.run import findings
 from evalcore.run.build import BuildOptions, Built, Part, build_part
 from evalcore.run.contract import Contract, load_label_map, needs_no_map
 from evalcore.run.corrected import Builder, as_child
-from evalcore.run.corrections import Corrections, load_corrections
+from evalcore.run.corrections import Corrections, applied_corrections, load_corrections
 from evalcore.run.data import Levels, Names, RunData, adjusted, names_of
+from evalcore.run.direct import absent_types, with_direct_types
 from evalcore.run.findings import silent_window
 from evalcore.run.folder import check_writable, write_run
 from evalcore.run.ignored_words import WordList, load_words, possible_names
@@ -72,6 +75,9 @@ _EXTRACTION_NEEDS_SPANS = (
     "{task:extraction} needs predicted spans with types, but the predictions are redacted text. "
     "Give the spans, or score this text as a redaction."
 )
+_REPEATS_NEED_SPANS = (
+    "{repeats:True} needs predicted spans, but the predictions are redacted text. Give the spans."
+)
 # The arguments of `score` that a manifest records at its top level, outside its rules.
 _TOP_LEVEL_ARGUMENTS = (
     "annotation_version",
@@ -93,6 +99,7 @@ def score(
     label_map: LabelMap | PathLike | None = None,
     ignore_words: WordList | None = None,
     corrections: PathLike | None = None,
+    direct: Names = (),
     restrict_to_gold_types: bool = False,
     only_predicted_documents: bool = False,
     slices: Names = (),
@@ -105,6 +112,8 @@ def score(
     threshold: Levels | None = None,
     accept: Levels | None = None,
     preserve: Names | None = None,
+    near_misses: float | None = None,
+    repeats: bool = False,
     hold_above: float | None = None,
     mode: str = "redaction",
     progress: Progress | bool = True,
@@ -150,6 +159,9 @@ def score(
         Words that are not a leak when they stay visible inside a gold span.
     corrections : path, optional
         A JSON Lines file of spans to add to the gold, to remove or to change.
+    direct : str or list of str, optional
+        The gold types that are direct identifiers. Other spans are quasi-identifiers, unless the
+        gold marks them as direct.
     restrict_to_gold_types : bool, default False
         Whether to drop predictions whose type the gold never uses.
     only_predicted_documents : bool, default False
@@ -170,6 +182,12 @@ def score(
         The review threshold, overall or by type. Kept predictions below it are sent to review.
     preserve : str or list of str, optional
         The predicted types that are left visible. The default is OTHER_DATE.
+    near_misses : float, optional
+        The lowest probability of being an entity at which a word tagged `O` is predicted too. This
+        needs tokens whose `O` tags have a score. The default is the contract's setting.
+    repeats : bool, default False
+        Whether to predict a found string again wherever it repeats in its document. A contract
+        can switch this on too.
     hold_above : float, optional
         The risk above which a document is held for a person. A document's risk is the sum of the
         scores of its dropped predictions.
@@ -240,6 +258,11 @@ def score(
         preserve = () if preserve is None and contract is None else preserve
     base = Contract() if contract is None else contract
     serving = adjusted(base, threshold, accept, preserve, hold_above)
+    serving = _with_levers(serving, near_misses, repeats)
+    read_options = dataclasses.replace(
+        read_options, near_misses=serving.near_misses, repeats=serving.repeats
+    )
+    direct_types = sorted({name for names in names_of(direct) for name in split_names(names)})
     build_options = BuildOptions(
         load_label_map(serving.label_map if label_map is None else label_map),
         restrict_to_gold_types,
@@ -255,7 +278,7 @@ def score(
     if out is not None:
         check_writable(out)
 
-    score_batch = partial(_score_batch, read_options.unscored, ignored_words, build_options)
+    score_batch = partial(_score_batch, read_options, ignored_words, direct_types, build_options)
     builder = Builder(score_batch, build_options, corrections_file)
     with progress_bar(progress) as report_progress:
         parts, reading = read_corpus(
@@ -265,6 +288,8 @@ def score(
     built.tables.units(group_by)  # This raises an error if no document has the field.
     if built.tables.is_redacted_text and task == EXTRACTION.name:
         raise InputError(Message("extraction_from_text", _EXTRACTION_NEEDS_SPANS))
+    if built.tables.is_redacted_text and serving.repeats:
+        raise InputError(Message("repeats_in_text", _REPEATS_NEED_SPANS))
     if built.tables.is_redacted_text and preserve is None:
         serving = serving.replace(preserve=())  # No policy can reveal what a text already masks.
 
@@ -276,13 +301,14 @@ def score(
             annotation_version=_optional_text(annotation_version),
             tokenizer_version=_optional_text(tokenizer_version),
             model_digest=_optional_text(model_digest),
-            rules=_scoring_rules(read_options, build_options, ignored_words, task),
+            rules=_scoring_rules(read_options, build_options, ignored_words, direct_types, task),
             mode=mode,
             group_by=group_by,
             contract=serving.replace(label_map=run_map).to_dict(),
         )
         window = silent_window(built.tables)
         messages = [window.notice()] if window else []
+        messages += absent_types(built.tables.gold, direct_types, build_options.label_map)
         if contract is not None:
             messages += _contract_mismatches(serving, run_map, built, label_map is None)
         manifest = _build_manifest(identity, built, reading, build_options, messages)
@@ -298,16 +324,32 @@ def score(
     return Run(RunData(manifest, tables))
 
 
+def _with_levers(contract: Contract, near_misses: float | None, repeats: bool | None) -> Contract:
+    """Return the contract with the levers that are given switched on."""
+    lowest = contract.near_misses if near_misses is None else near_misses
+    return contract.replace(near_misses=lowest, repeats=repeats or contract.repeats)
+
+
 def _score_batch(
-    unscored: str, ignored_words: frozenset[str], options: BuildOptions, batch: Batch
+    read_options: ReadOptions,
+    ignored_words: frozenset[str],
+    direct_types: list[str],
+    options: BuildOptions,
+    batch: Batch,
 ) -> Part:
     """Measure one batch of documents, and return its part of the run's tables."""
+    predictions = with_added_spans(batch.predictions, batch.texts, read_options)
+    batch = dataclasses.replace(batch, predictions=predictions)
+    if direct_types:
+        gold = with_direct_types(batch.gold, direct_types, options.label_map)
+        batch = dataclasses.replace(batch, gold=gold)
     if batch.delivered is not None:
         # Imported here, so that scoring spans does not load the text alignment.
         from evalcore.read.redacted.masks import with_masks
 
         batch = with_masks(batch)
-    return build_part(measure(batch, unscored, ignored_words, options.label_map), options)
+    measured = measure(batch, read_options.unscored, ignored_words, options.label_map)
+    return build_part(measured, options)
 
 
 def _optional_text(value: object) -> str | None:
@@ -315,7 +357,11 @@ def _optional_text(value: object) -> str | None:
 
 
 def _scoring_rules(
-    read_options: ReadOptions, options: BuildOptions, ignored_words: frozenset[str], task: str
+    read_options: ReadOptions,
+    options: BuildOptions,
+    ignored_words: frozenset[str],
+    direct_types: list[str],
+    task: str,
 ) -> ScoringRules:
     """Return the options that the manifest records, which also enter the run's id."""
     rules = read_options.recorded() | {
@@ -326,6 +372,8 @@ def _scoring_rules(
     }
     if ignored_words:
         rules["ignore_words"] = sorted(ignored_words)
+    if direct_types:
+        rules["direct"] = direct_types
     if task != REDACTION.name:
         rules["task"] = task
     return cast(ScoringRules, rules)
@@ -372,6 +420,8 @@ def _build_manifest(
     inputs = {side: cast(Input, dataclasses.asdict(info)) for side, info in sides.items() if info}
     digests = [info["digest"] for info in inputs.values()]
     messages = reading.warnings + findings.notices(built, options) + more_messages
+    if "near_misses" in identity["rules"]:
+        messages += findings.near_miss_notices(built, reading)
     bad = [_bad_document_entry(document, options.hash_id) for document in reading.bad_documents]
     if bad:
         ids = listing(entry["id"] for entry in bad)
@@ -394,6 +444,10 @@ def _build_manifest(
     }
     if bad:
         manifest["bad_documents"] = bad
+    if reading.records_with_outside_scores:
+        manifest["outside_scores"] = True
+    if reading.scheme != identity["rules"]["scheme"]:
+        manifest["detected_scheme"] = reading.scheme
     manifest["format_version"] = format_of(manifest)
     return manifest
 
@@ -413,6 +467,36 @@ def rescore(
         short_digest = corrections.digest.removeprefix("sha256:")[:8]
         arguments["annotation_version"] = base_version + _CORRECTIONS_SUFFIX + short_digest
         arguments["corrections"] = corrections.path
+    child = _score_again(run, arguments)
+    return RunData({**child.manifest, "parent": run.id}, child.tables)
+
+
+def with_levers(
+    run: RunData,
+    near_misses: float | None = None,
+    repeats: bool | None = None,
+    moved: Moved = (),
+    contract: Contract | None = None,
+) -> RunData:
+    """Score a run's inputs again, with near misses or repeats switched on.
+
+    Everything else stays as it is in the run, or in `contract` if one is given. `moved` says where
+    the inputs are now. Raises `InputError` if they are missing or cannot have near misses.
+    """
+    serving = _with_levers(contract or run.contract, near_misses, repeats)
+    arguments = _recorded_arguments(run, moved) | {
+        "contract": serving,
+        "preserve": serving.preserve,
+        "near_misses": serving.near_misses,
+        "repeats": serving.repeats,
+    }
+    if "corrections" in run.manifest:
+        arguments["corrections"] = applied_corrections(run.manifest["corrections"])
+    return _score_again(run, arguments)
+
+
+def _score_again(run: RunData, arguments: Json) -> RunData:
+    """Score with these arguments, and keep the facts that the new run inherits from this one."""
     # The new run's manifest keeps these warnings, and the caller shows them from there.
     with warnings.catch_warnings(action="ignore", category=EvalcoreWarning):
         child = unwrap(score(**arguments, progress=False))
@@ -443,7 +527,6 @@ def _recorded_arguments(run: RunData, moved: Moved) -> Json:
 def _inherit_from(parent: RunData, manifest: Manifest) -> Manifest:
     """Return the manifest of a rescored run, with the facts that it keeps from its parent."""
     manifest = manifest.copy()
-    manifest["parent"] = parent.id
     # Only the first scoring saw the contract's own label map, so its warnings still apply.
     if mismatches := contract_mismatches(parent.manifest):
         codes = {message.code for message in mismatches}

@@ -20,6 +20,7 @@ from evalcore.analysis.span_difference import (
 from evalcore.arrays import Ints, Mask, column, distinct, encoded
 from evalcore.core.index import Index
 from evalcore.core.scope import Scope
+from evalcore.read.schema import ORIGIN
 from evalcore.run.data import RunEvaluation, RunIndex
 from evalcore.run.source import Moved, texts_of
 
@@ -73,6 +74,9 @@ def span_table(evaluation: RunEvaluation, text: bool, source: Moved) -> pd.DataF
     if "identifier" in gold.table.column_names:
         kind, kinds = encoded(gold.table["identifier"])
         columns["identifier"] = _names(merged(kind, np.int32(-1)), kinds)
+    if ORIGIN in predictions.table.column_names:
+        origin, origins = encoded(predictions.table[ORIGIN])
+        columns[ORIGIN] = _names(merged(np.int32(-1), origin), origins)
     if text:
         texts = texts_by_row(evaluation, document, source)
         leaks, excess = leaked(evaluation), over_masked(evaluation)

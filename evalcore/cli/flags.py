@@ -68,6 +68,8 @@ def _reading_flag(name: str, option: Option) -> _Flag:
     flag = as_flag(name)
     if option.kind == "switch":
         return _flag(flag, option.help)
+    if option.kind == "number":
+        return _flag(flag, option.help, option.metavar, type=float)
     if option.kind == "choice":
         return _flag(flag, option.help, option.metavar, type=_choice(*option.choices))
     return _flag(flag, option.help, option.metavar or "NAME", multiple=option.kind == "fields")
@@ -204,6 +206,12 @@ scoring = Flags(
         "FILE|titles",
     ),
     _flag("--corrections", "Add, remove or change the gold spans that this file lists.", "FILE"),
+    _flag(
+        "--direct",
+        "Declare these gold types direct identifiers. The others are then quasi-identifiers.",
+        "TYPE,...",
+        multiple=True,
+    ),
     _flag("--restrict-to-gold-types", "Drop predicted types that the gold never uses."),
     _flag("--only-predicted-documents", "Leave out gold documents that have no prediction record."),
     _flag(

@@ -11,7 +11,7 @@ class Control(NamedTuple):
     """A control that sets one argument of `score`."""
 
     label: str
-    takes: Sequence[str] | type[str] | type[bool] | type[list[str]] = str  # choices or a type
+    takes: Sequence[str] | type[str | bool | float | list[str]] = str  # choices or a type
     hint: str = ""  # shown while the control is empty
 
 
@@ -20,8 +20,8 @@ def _control_for(option: Option) -> Control:
     if option.kind == "switch":
         return Control(option.label, bool)
     hint = option.placeholder or str(option.default)
-    if option.kind == "text":
-        return Control(option.label, str, hint)
+    if option.kind in ("text", "number"):
+        return Control(option.label, str if option.kind == "text" else float, hint)
     choices = format_names() if option.kind == "format" else option.choices
     # An empty control already means "detect", so "auto" would be a second way to say that.
     return Control(option.label, [choice for choice in choices if choice != "auto"], hint)
@@ -35,6 +35,8 @@ _READING_CONTROLS = {
 }
 _SCORING_CONTROLS = {
     "ignore_words": Control("Words to ignore in gold spans", list, "mr, mrs, ms; or titles"),
+    "hold_above": Control("Hold documents with a risk above", float, "Off, or a risk such as 0.2"),
+    "direct": Control("Types that are direct identifiers", list, "NAME, PHONE"),
     "slices": Control("Metadata fields to slice by", list, "ward, source"),
     "group_by": Control("Metadata field to group by", str, "patient"),
     "restrict_to_gold_types": Control("Drop labels that the gold never uses", bool),

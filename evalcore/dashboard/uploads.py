@@ -173,13 +173,17 @@ def _choose_options() -> Json:
     if chosen["ignore_words"] == [TITLES]:
         # As a string rather than a list, this names the bundled list of titles.
         chosen["ignore_words"] = TITLES
-    return {name: value for name, value in chosen.items() if value}
+    return {name: value for name, value in chosen.items() if value or isinstance(value, float)}
 
 
 def _option_widget(control: Control) -> Any:
     """Draw the widget that suits the option's kind of value, and return that value."""
     if control.takes is bool:
         return st.checkbox(control.label)
+    if control.takes is float:
+        return st.number_input(
+            control.label, 0.0, value=None, step=0.001, format="%g", placeholder=control.hint
+        )
     if not isinstance(control.takes, type):
         return st.selectbox(control.label, control.takes, index=None, placeholder=control.hint)
     text = st.text_input(control.label, placeholder=control.hint).strip()

@@ -32,7 +32,9 @@ from evalcore.run.tables import MOVED, REWRITTEN, UNANNOTATED, Tables
 Spans = dict[str, Ints]
 
 # An ensemble does not inherit these keys from its members' manifests.
-_NOT_INHERITED = ("tables", "checksum", "parent", "picked_from", "notices")
+_NOT_INHERITED = ("tables", "checksum", "parent", "picked_from", "notices", "outside_scores")
+# A member's near misses and repeats are already among its spans, so an ensemble adds none.
+_MEMBER_RULES = ("near_misses", "repeats")
 
 
 def voted_predictions(members: Sequence[RunEvaluation], votes: int) -> pa.Table:
@@ -295,7 +297,10 @@ def _manifest(members: Members, votes: int, tables: Tables) -> Json:
     }
     # The first member's rules take precedence, because its gold may have to be read again.
     rules = {
-        name: value for manifest in manifests[::-1] for name, value in manifest["rules"].items()
+        name: value
+        for manifest in manifests[::-1]
+        for name, value in manifest["rules"].items()
+        if name not in _MEMBER_RULES
     }
     findings = {
         name: max(manifest["findings"].get(name, 0) for manifest in manifests)

@@ -16,6 +16,7 @@ from evalcore.decisions.result import Result
 from evalcore.display import Summary, Table, counted
 from evalcore.evaluation import Evaluation, Run, as_evaluation
 from evalcore.files import Json, PathLike, write_new
+from evalcore.read.schema import NEAR_MISS
 from evalcore.run.contract import load_label_map
 from evalcore.run.data import RunEvaluation
 from evalcore.run.tables import UNLABELED
@@ -46,11 +47,10 @@ def suggest_label_map(evaluation: RunEvaluation) -> pd.DataFrame:
         if name in index.gold_types
     }
     spans, without_gold = by_type(~index.is_copy), by_type(~index.gold.touches_prediction)
+    may_lack_types = index.tables.is_redacted_text or index.tables.has_origin(NEAR_MISS).any()
     rows = []
     for code, name in enumerate(index.types):
-        if name not in index.gold_types and not (
-            index.tables.is_redacted_text and name == UNLABELED
-        ):
+        if name not in index.gold_types and not (may_lack_types and name == UNLABELED):
             counts_by_gold_type = {
                 other: int(counts[code]) for other, counts in overlaps.items() if counts[code]
             }

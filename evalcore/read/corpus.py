@@ -27,6 +27,7 @@ from evalcore.read.detect.format_detection import detect_plan
 from evalcore.read.fields import message_listing_fields
 from evalcore.read.files.inputs import InputFiles, open_input
 from evalcore.read.findings import report_findings
+from evalcore.read.near_misses import OUTSIDE_SCORES
 from evalcore.read.options import CHARACTER_UNITS, ReadOptions, Source, for_side
 from evalcore.read.plan import ReadingPlan
 from evalcore.read.schema import BadDocument, Batch, InputInfo, Reading
@@ -413,6 +414,8 @@ class _CorpusReader:
             self._pairing_name(),
             token_accuracy=predicted_findings["equal_tags"] / tags if tags else None,
             bad_documents=done.bad_documents,
+            records_with_outside_scores=predicted_findings[OUTSIDE_SCORES],
+            scheme=predicted.options.scheme,
         )
         reading.warnings = self._warnings + self._input_warnings(reading, gold_findings)
         for source in (gold.input, None if predicted.is_shared else predicted.input, texts):

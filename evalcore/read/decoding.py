@@ -9,6 +9,7 @@ from typing import Any
 from evalcore.errors import InputError
 from evalcore.read.align import offsets
 from evalcore.read.files.inputs import InputFiles, as_json
+from evalcore.read.near_misses import OUTSIDE_SCORES
 from evalcore.read.options import ReadOptions
 from evalcore.read.plan import ReadingPlan
 from evalcore.read.records import Where, errors_at
@@ -96,6 +97,7 @@ def decode_bio(
         spans = offsets.place(text, record.spans, plan, findings)
     if record.all_tokens:
         offsets.window_end(text, reach, spans, plan, findings)  # This counts any truncation.
+    del findings[OUTSIDE_SCORES]
     counts = dict.fromkeys(_ALWAYS_REPORTED, 0) | {name: n for name, n in findings.items() if n}
     return Decoded([_as_entity(span) for span in spans], counts)
 

@@ -63,7 +63,7 @@ class Option:
 
     label: str
     help: str
-    kind: Literal["text", "choice", "format", "fields", "switch"] = "text"
+    kind: Literal["text", "choice", "format", "fields", "switch", "number"] = "text"
     default: str | bool | None = None
     choices: tuple[str, ...] = ()
     metavar: str | None = None
@@ -213,6 +213,21 @@ class ReadOptions:
         "Gold annotator",
         "Take this annotator's spans as the gold, to score another annotator against them.",
         placeholder="If not the same",
+        only_for_scoring=True,
+    )
+    near_misses: float | None = _option(
+        "Near misses from",
+        "Also predict each word tagged O whose probability of being an entity is at least LOWEST.",
+        kind="number",
+        metavar="LOWEST",
+        placeholder="Off, or a score such as 0.001",
+        only_for_scoring=True,
+    )
+    repeats: bool = _option(
+        "Also mask repeats",
+        "Predict a found string again wherever it repeats in its document.",
+        kind="switch",
+        default=False,
         only_for_scoring=True,
     )
 

@@ -47,6 +47,7 @@ SPAN_COLUMNS = {
     "masked": SpanColumn(pa.bool_(), _PREDICTED, "masked", as_masked),
     "score": SpanColumn(pa.float64(), _PREDICTED),
     **{f"score_{rule}": SpanColumn(pa.float64(), _PREDICTED) for rule in SPAN_SCORES},
+    ORIGIN: SpanColumn(pa.string(), _PREDICTED),  # Readers set it only for a near miss.
     "quote": SpanColumn(pa.large_string(), _NEVER_STORED),
     "kind": SpanColumn(pa.string(), _NEVER_STORED),
     "line": SpanColumn(pa.int32(), _NEVER_STORED),
@@ -135,3 +136,5 @@ class Reading:
     warnings: list[Message] = field(default_factory=list)
     bad_documents: list[BadDocument] = field(default_factory=list)  # Skipped at the user's request.
     token_accuracy: float | None = None
+    records_with_outside_scores: int = 0  # These list O tokens with scores, as near misses need.
+    scheme: str = "auto"  # This is the tagging scheme of the predictions, stated or detected.

@@ -20,10 +20,10 @@ from evalcore.core.axis import BOUNDS
 from evalcore.core.contract import LabelMap, type_of
 from evalcore.core.tables import GROUP, SLICE, with_column
 from evalcore.errors import InputError, Message, listing, quoted
-from evalcore.read.schema import UNLOCATED
+from evalcore.read.schema import NEAR_MISS, ORIGIN, UNLOCATED
 from evalcore.run.manifest import Hashes, IdHasher, fingerprint, gold_hash
 from evalcore.run.measure import Measured
-from evalcore.run.tables import NO_VALUE, UNANNOTATED, Tables
+from evalcore.run.tables import NO_VALUE, UNANNOTATED, UNLABELED, Tables
 
 _MAX_SLICE_VALUES = 200
 _FRAGMENTS_TYPE = pa.list_(pa.struct([(name, pa.int32()) for name in BOUNDS]))
@@ -200,9 +200,12 @@ class _SpanCleaner:
         self.tally["duplicate_spans"] += int((~is_first).sum())
         if not is_first.all() and not self._has("fragments"):
             # A copy matters only if a contract could treat it differently from the better copies,
-            # which requires another label or another value of `masked`.
-            treatment = (self._label * 2 + masked)[self._rows]
-            key = np.cumsum(is_first) * (2 * len(self._labels)) + treatment
+            # which requires another label, another value of `masked` or another origin.
+            treatment = (self._label * 2 + masked).astype(np.int64)
+            if self._has(ORIGIN):
+                origin, origins = encoded(self._spans[ORIGIN])
+                treatment = treatment * len(origins) + origin
+            key = np.cumsum(is_first) * (treatment.max() + 1) + treatment[self._rows]
             needed = np.sort(np.unique(key, return_index=True)[1])
             self._rows, is_first = self._rows[needed], is_first[needed]
         columns = {
@@ -338,7 +341,10 @@ def _restrict_to_gold_types(tables: Tables) -> tuple[Tables, pa.Table]:
         problem = "The masks of redacted text cannot be dropped. Omit {restrict_to_gold_types}."
         raise InputError(Message("restricted_text", problem))
     codes, types = encoded(tables.predictions["type"])
-    is_in_gold = (positions(types, encoded(tables.gold["type"])[1]) >= 0)[codes]
+    known = encoded(tables.gold["type"])[1]
+    if tables.has_origin(NEAR_MISS).any():
+        known.append(UNLABELED)  # A near miss without a type may belong to any gold type.
+    is_in_gold = (positions(types, known) >= 0)[codes]
     kept = Tables(tables.documents, tables.gold, tables.predictions.filter(is_in_gold))
     return kept, tables.predictions.filter(~is_in_gold)
 

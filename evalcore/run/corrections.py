@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from evalcore.errors import InputError, listing, printable, quoted
 from evalcore.files import Json, PathLike, append_lines, cannot_write, decode_lines, read_bytes
+from evalcore.run.manifest import Corrected
 
 # "keep" records that a span was looked at and the gold is right. It changes nothing.
 ACTIONS = ("add", "remove", "change", "keep")
@@ -109,9 +110,23 @@ class Corrections:
         return InputError(f"{printable(self.path.name)}, line {line}:", problem)
 
 
-def load_corrections(path: PathLike) -> Corrections:
-    """Read and validate a corrections file."""
+def load_corrections(path: PathLike | Corrections) -> Corrections:
+    """Read and validate a corrections file, unless it has been read already."""
+    if isinstance(path, Corrections):
+        return path
     return parse_corrections(read_bytes(path, "corrections file"), Path(path).absolute())
+
+
+def applied_corrections(recorded: Corrected) -> Corrections:
+    """Return the corrections that a run was scored with, without any lines added since."""
+    path = Path(recorded["path"])
+    applied = parse_corrections(read_bytes(path, "corrections file")[: recorded["bytes"]], path)
+    if applied.digest != recorded["digest"]:
+        raise InputError(
+            f"{printable(path)} no longer starts with the corrections that this run was scored "
+            "with. Restore it, or score the inputs again."
+        )
+    return applied
 
 
 def parse_corrections(content: bytes, path: Path) -> Corrections:

@@ -10,10 +10,11 @@ import pyarrow as pa
 from evalcore.arrays import column, distinct, encoded
 from evalcore.core.axis import Axis, Cover, Probe, overlaps_another_type
 from evalcore.core.tables import with_column
-from evalcore.errors import Message, listing
+from evalcore.errors import InputError, Message, listing
 from evalcore.read.findings import FINDINGS as READER_FINDINGS
+from evalcore.read.near_misses import HOW_TO_GET_SCORES
 from evalcore.read.redacted import masks
-from evalcore.read.schema import Reading
+from evalcore.read.schema import MODEL, NEAR_MISS, REPEAT, Reading
 from evalcore.run.build import BuildOptions, Built
 from evalcore.run.manifest import Account
 from evalcore.run.tables import UNLABELED, Tables
@@ -75,7 +76,8 @@ def silent_window(tables: Tables) -> SilentWindow | None:
     its later spans whose type has the highest recall before that offset.
     """
     documents, gold, predictions = tables.documents, tables.gold, tables.predictions
-    end = int(column(predictions, "end").max(initial=0))
+    # Repeats are found in the whole text, also where the model did not read.
+    end = int(column(predictions, "end").max(initial=0, where=~tables.has_origin(REPEAT)))
     is_declared = documents["window_end"].null_count < len(documents)
     if end < _MIN_WINDOW_CHARS or is_declared or tables.is_redacted_text:
         return None
@@ -125,6 +127,24 @@ def accounts(built: Built, reading: Reading) -> dict[str, Account]:
     }
 
 
+def near_miss_notices(built: Built, reading: Reading) -> list[Message]:
+    """Warn if only some prediction records can have near misses, and refuse if none can."""
+    if not reading.records_with_outside_scores:
+        problem = (
+            "{near_misses} needs tagged tokens in which the O tokens have a score, and these "
+            f"predictions have none. {HOW_TO_GET_SCORES}"
+        )
+        raise InputError(Message("no_outside_scores", problem))
+    records = int(column(built.tables.documents, "predicted").sum())
+    if (without := records - reading.records_with_outside_scores) <= 0:
+        return []
+    template = (
+        "{without:,} of {records:,} prediction records have no O token with a score, so "
+        "{near_misses} adds nothing to them."
+    )
+    return [Message("some_outside_scores", template, without=without, records=records)]
+
+
 def notices(built: Built, options: BuildOptions) -> list[Message]:
     """Return the warnings that follow from the built tables."""
     found = masks.notices(built.tables)
@@ -168,7 +188,8 @@ def _type_warnings(tables: Tables) -> list[Message]:
     if not gold_types:
         template = "The gold holds no spans, so nothing can leak. Check the gold input."
         return [Message("no_gold", template)]
-    known = [*gold_types, UNLABELED] if tables.is_redacted_text else gold_types
+    may_lack_types = tables.is_redacted_text or tables.has_origin(NEAR_MISS).any()
+    known = [*gold_types, UNLABELED] if may_lack_types else gold_types
     unmapped = [name for name in encoded(tables.predictions["type"])[1] if name not in known]
     if not unmapped:
         return []
@@ -191,9 +212,9 @@ def _account(tally: Counter[str], dropped_by_readers: Counter[str], scored: int)
 
 
 def _cross_type_overlaps(tables: Tables) -> int:
-    """Count the predictions that overlap a prediction of another type."""
+    """Count the model's own predictions that overlap one of another type."""
     spans = tables.predictions
-    counted = ~column(spans, "copy") & (column(spans, "start") >= 0)
+    counted = ~column(spans, "copy") & (column(spans, "start") >= 0) & tables.has_origin(MODEL)
     if not counted.all():
         spans = spans.filter(counted)
     axis = Axis(tables.documents)

@@ -22,6 +22,7 @@ from numpy.typing import NDArray
 from evalcore.arrays import column, encoded, splitmix64, utf8_of
 from evalcore.errors import InputError, Message, printable
 from evalcore.files import Json, content_hash, read_bytes, write_new
+from evalcore.read.options import CHARACTER_UNITS
 
 RUN_FORMAT = 3  # the newest format that this version can read
 ID_KEY_VARIABLE = "EVALCORE_ID_KEY"
@@ -47,6 +48,7 @@ class ScoringRules(TypedDict):
 
     unscored: str
     overlap: str
+    scheme: str
     stray_i: str
     span_score: str
     label_map: dict[str, str | None]
@@ -57,6 +59,7 @@ class ScoringRules(TypedDict):
     task: NotRequired[str]  # This is absent for redaction, so that those runs keep their ids.
     near_misses: NotRequired[float]
     repeats: NotRequired[bool]
+    direct: NotRequired[list[str]]
 
 
 class Account(TypedDict):
@@ -131,6 +134,8 @@ class Manifest(Identity, Warned):
     findings: dict[str, int]
     spans: dict[str, Account]
     token_accuracy: float | None
+    outside_scores: NotRequired[bool]  # whether the O tokens have scores, as near misses need
+    detected_scheme: NotRequired[str]  # the predictions' tagging scheme, if it had to be detected
     bad_documents: NotRequired[list[Json]]  # left out as unreadable: id and fault
     corrections: NotRequired[Corrected]
     parent: NotRequired[str]  # the id of the run that this one scores again
@@ -141,6 +146,7 @@ class Manifest(Identity, Warned):
 def format_of(manifest: Manifest) -> int:
     """Return the oldest format for this run, which is 1 unless its readers would misjudge it."""
     needs_format_3 = (
+        "direct" in manifest["rules"],
         "task" in manifest["rules"],
         manifest["contract"]["format_version"] > 2,
         any(member["contract"]["format_version"] > 2 for member in all_members(manifest)),
@@ -164,6 +170,22 @@ def task_name(manifest: Manifest) -> str:
     return manifest["rules"].get("task", "redaction")
 
 
+def has_outside_scores(manifest: Manifest) -> bool:
+    """Return whether the run is known to come from tokens that can have near misses."""
+    return manifest.get("outside_scores", False)
+
+
+def decoding_of(manifest: Manifest) -> dict[str, str]:
+    """Return the reading options that production needs in order to get this run's spans."""
+    rules: Json = dict(manifest["rules"])
+    decoding = {name: rules[name] for name in ("scheme", "span_score", "stray_i")}
+    decoding["scheme"] = manifest.get("detected_scheme", decoding["scheme"])
+    # Production takes the native format, so the unit of any other format does not carry over.
+    predictions = manifest["inputs"]["predictions"]
+    unit = predictions["offset_unit"] if predictions["format"] == "native" else None
+    return decoding | {"offset_unit": unit if unit and unit in CHARACTER_UNITS else "codepoint"}
+
+
 def all_members(system: Identity | Member) -> Iterator[Member]:
     """Yield the members of an ensemble, including those of nested ensembles."""
     for member in system.get("members", []):
@@ -173,7 +195,7 @@ def all_members(system: Identity | Member) -> Iterator[Member]:
 
 def contract_mismatches(manifest: Manifest) -> list[Message]:
     """Return the warnings that the run differs from what its contract would do in production."""
-    codes = ("other_label_map", "gold_dropped_by_contract")
+    codes = ("other_label_map", "gold_dropped_by_contract", "other_levers")
     return [notice for notice in notices_of(manifest) if notice.code in codes]
 
 
@@ -202,6 +224,8 @@ def scoring_of(manifest: Manifest) -> str:
     if words := rules.get("ignore_words"):
         # A contract travels further than a run, so it gets a hash and not the words.
         scoring += f", {len(words)} ignored words ({content_hash(words)[:8]})"
+    if direct := rules.get("direct"):
+        scoring += f", direct {','.join(direct)}"
     return scoring
 
 

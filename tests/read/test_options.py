@@ -30,6 +30,8 @@ def test_every_released_option_is_in_the_table():
 def test_the_signature_and_the_docstring_cover_the_table(function):
     parameters = inspect.signature(function).parameters
     for name, option in READING_OPTIONS.items():
+        if function is evalcore.inspect and name in ("near_misses", "repeats"):
+            continue  # These add predictions, and `inspect` describes only what a file holds.
         assert parameters[name].kind is inspect.Parameter.KEYWORD_ONLY
         assert parameters[name].default == option.default
         assert re.search(rf"^ *(\w+, )*{name}(, \w+)*( : |$)", function.__doc__, re.M), name

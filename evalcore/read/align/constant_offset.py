@@ -7,6 +7,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from evalcore.errors import Message
+from evalcore.read.schema import ORIGIN
 
 _SAMPLED_GOLD_SPANS = 200  # This many are compared in each batch.
 _WARNING = (
@@ -25,6 +26,8 @@ Shifts = Counter[tuple[int, int] | None]
 
 def count_shifts(gold: pa.Table, predictions: pa.Table) -> Shifts:
     """Count the exact matches and the commonest shifts in a sample of one batch's spans."""
+    if ORIGIN in predictions.column_names:
+        predictions = predictions.filter(predictions[ORIGIN].is_null())  # Leave out near misses.
     gold_rows, predicted_rows = _as_rows(gold.slice(0, _SAMPLED_GOLD_SPANS)), _as_rows(predictions)
     is_comparable = np.isin(predicted_rows[:, 0], gold_rows[:, 0]) & (predicted_rows[:, 1] >= 0)
     predicted_rows = predicted_rows[is_comparable][: 4 * _SAMPLED_GOLD_SPANS]

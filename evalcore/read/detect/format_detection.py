@@ -39,6 +39,8 @@ def detect_plan(
     Formats that are recognised by their files, such as brat or CoNLL, are tried first. Otherwise
     the input holds records, and the format is the first one that fits a record.
     """
+    if is_gold:
+        options = replace(options, near_misses=None)  # The gold's O tokens never become spans.
     plan = choose_files(source, options, is_gold=is_gold, is_shared=is_shared)
     _reject_unsupported_file(plan.files[0])
     plan = _with_named_fields(replace(plan, gold=gold, has_texts=has_texts))

@@ -187,9 +187,11 @@ def _decode_tokens(
         score=score,
         word=word,
         after_gap=gaps,
+        row=np.arange(len(items), dtype=np.int32),
     )
+    names, tag_scores = tags.dictionary.to_pylist(), _field(items, ("scores",))
     decoded = decode_rows(
-        rows, tags.dictionary.to_pylist(), len(counts), index is not None, options, findings
+        rows, names, len(counts), index is not None, options, findings, tag_scores
     )
     if decoded is None:
         raise UnusualError

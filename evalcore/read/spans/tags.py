@@ -6,7 +6,7 @@ columns of tokens, and leaves anything unusual to `decode`.
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from itertools import groupby, islice
@@ -18,10 +18,11 @@ from numpy.typing import NDArray
 
 from evalcore.arrays import Floats, Ints, Mask, starts_of_runs
 from evalcore.errors import Message
+from evalcore.read import near_misses
 from evalcore.read.field_names import SCORES, TAG_FIELDS
 from evalcore.read.options import SPAN_SCORES, ReadOptions
-from evalcore.read.records import Record, span_label
-from evalcore.read.schema import RawSpan
+from evalcore.read.records import UNLABELED, Record, span_label
+from evalcore.read.schema import NEAR_MISS, ORIGIN, RawSpan
 from evalcore.read.values import RECORD_ERRORS, BadValueError, as_masked, as_offset, as_score, pick
 
 _PREFIXES = {"B": "B", "I": "I", "M": "I", "E": "E", "L": "E", "S": "S", "U": "S"}
@@ -42,6 +43,7 @@ class Token(NamedTuple):
     tag: str
     score: float | None = None
     masked: bool | None = None
+    tag_scores: Any = None  # This is the probability of each tag, if the model gives them all.
 
 
 @lru_cache(maxsize=4096)
@@ -63,6 +65,16 @@ def is_class_number(tag: str) -> bool:
     A model without `id2label` writes LABEL_0 for O, so treating it as a type would mask every word.
     """
     return not tag or tag.removeprefix("LABEL_").lstrip("-").isdigit()
+
+
+def _is_outside(tag: str) -> bool:
+    """Return whether a model chose this tag to say that a token is not part of an entity."""
+    return split_tag(tag)[0] == "O" and tag != UNANNOTATED
+
+
+def _type_of_tag(tag: str) -> str:
+    """Return the entity type that a tag names, or an empty string if it names none."""
+    return "" if is_class_number(tag) else split_tag(tag)[1]
 
 
 def detect_scheme(sentences: Iterable[Sequence[str]]) -> str:
@@ -165,19 +177,34 @@ def decode_words(
 
 def add_tokens(record: Record, rows: Any, options: ReadOptions, findings: Counter[str]) -> None:
     """Decode tokens with offsets into the record: one sequence, or one for each tag head."""
+    has_outside_scores = False
     for head in _heads(rows):
         tokens, lists_outside = _whole_words(head)
         if lists_outside or not tokens or "index" in head[0]:
             record.spans += _decode_head(tokens, options, findings)
+            has_outside_scores |= any(t.score is not None and _is_outside(t.tag) for t in tokens)
+            if options.near_misses is not None:
+                record.spans += _near_misses(tokens, options.near_misses)
         else:
             # Only the text can show where O rows were omitted, so `decode_sparse` decodes these.
             tokens.append(Token(tokens[-1].end, tokens[-1].end, "O"))  # This ends the head.
             record.spans += [
                 RawSpan(start, end, tag, None, score, "tag", rest={"masked": masked})
-                for start, end, tag, score, masked in tokens
+                for start, end, tag, score, masked, _ in tokens
             ]
         record.reach = max([record.reach or 0, *(token.end for token in tokens)])
         record.all_tokens |= lists_outside
+    findings[near_misses.OUTSIDE_SCORES] += has_outside_scores
+
+
+def _near_misses(words: list[Token], lowest: float) -> Iterator[RawSpan]:
+    """Yield a span for each O word whose probability of being an entity is at least `lowest`."""
+    for start, end, tag, outside_score, _, tag_scores in words:
+        if outside_score is None or not _is_outside(tag):
+            continue
+        if (score := near_misses.entity_probability(outside_score)) >= lowest:
+            label = near_misses.likeliest_type(tag_scores, _type_of_tag) or UNLABELED
+            yield RawSpan(start, end, label, None, score, "tokens", rest={ORIGIN: NEAR_MISS})
 
 
 def scheme_of_tokens(documents: Iterable[Any]) -> str | None:
@@ -285,7 +312,7 @@ def _whole_words(rows: list[dict[str, Any]]) -> tuple[list[Token], bool]:
             if index is not None and last_index is not None and index > last_index + 1:
                 tokens.append(Token(start, start, "O"))  # This replaces the omitted rows.
             score, masked = as_score(pick(row, SCORES)), as_masked(row.get("masked"))
-            tokens.append(Token(start, end, tag, score, masked))
+            tokens.append(Token(start, end, tag, score, masked, row.get("scores")))
         last_start, last_word, last_index = start, word, index
     unbroken = bool(tokens) and not saw_gap and last_index is None
     return tokens, saw_outside or unbroken
@@ -301,6 +328,7 @@ class TokenRows(NamedTuple):
     score: Floats  # NaN where there is none
     word: Floats  # the word id, or NaN
     after_gap: Mask  # whether the token's `index` shows that rows were omitted before it
+    row: Ints  # the token's position before any rows were dropped
 
     def take(self, rows: NDArray[Any]) -> "TokenRows":
         return TokenRows._make(values[rows] for values in self)
@@ -322,8 +350,12 @@ def decode_rows(
     has_index: bool,
     options: ReadOptions,
     findings: Counter[str],
+    tag_scores: pa.Array | None = None,
 ) -> DecodedRows | None:
-    """Decode columns of tokens, or return None if only `decode` can handle or explain them."""
+    """Decode columns of tokens, or return None if only `decode` can handle or explain them.
+
+    `tag_scores` holds each token's probability of every tag, if the model gives them.
+    """
     is_outside = np.array([tag == "O" for tag in tags])[rows.tag]
     all_tokens = np.bincount(rows.document[is_outside], minlength=documents) > 0
     is_special = (rows.start == rows.end) & np.isnan(rows.word) & ((rows.end == 0) | is_outside)
@@ -350,9 +382,39 @@ def decode_rows(
     if decoded is None:
         return None
     spans, span_documents = decoded
+    has_outside_score = np.array([*map(_is_outside, tags)])[rows.tag] & ~np.isnan(rows.score)
+    with_outside_scores = np.bincount(rows.document[has_outside_score])
+    findings[near_misses.OUTSIDE_SCORES] += int(np.count_nonzero(with_outside_scores))
+    if options.near_misses is not None:
+        is_likely = near_misses.entity_probabilities(rows.score) >= options.near_misses
+        missed = rows.take(np.flatnonzero(has_outside_score & is_likely))
+        spans, span_documents = _with_near_misses(spans, span_documents, missed, tag_scores)
     reach, firsts = np.zeros(documents, np.int64), np.flatnonzero(starts_of_runs(rows.document))
     reach[rows.document[firsts]] = np.maximum.reduceat(rows.end, firsts)
     return DecodedRows(spans, np.bincount(span_documents, minlength=documents), reach, all_tokens)
+
+
+def _with_near_misses(
+    spans: dict[str, pa.Array], documents: Ints, words: TokenRows, tag_scores: pa.Array | None
+) -> tuple[dict[str, pa.Array], Ints]:
+    """Add a span for each of these O words, after the other spans of its document."""
+    count = len(words.row)
+    if not count:
+        return spans, documents
+    scores = None if tag_scores is None else tag_scores.take(words.row)
+    added = {
+        "start": words.start,
+        "end": words.end,
+        "label": near_misses.likeliest_types(scores, count, _type_of_tag).fill_null(UNLABELED),
+        "kind": pa.repeat("tokens", count),
+        "score": near_misses.entity_probabilities(words.score),
+        ORIGIN: pa.repeat(NEAR_MISS, count),
+    }
+    documents = np.concatenate([documents, words.document])
+    order = np.argsort(documents, kind="stable")
+    both = pa.concat_tables([pa.table(spans), pa.table(added)], promote_options="default")
+    both = both.take(order)
+    return {name: both[name].combine_chunks() for name in both.column_names}, documents[order]
 
 
 def _are_regular(tags: list[str], scheme: str) -> bool:
