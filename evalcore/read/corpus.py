@@ -21,6 +21,7 @@ from evalcore.errors import InputError, Message
 from evalcore.progress import Progress
 from evalcore.read.align import constant_offset, pairing, placing
 from evalcore.read.align.constant_offset import Shifts
+from evalcore.read.align.encodings import require_same_encoding
 from evalcore.read.align.placing import MAX_BAD_DOCUMENTS, UnitError, bad_documents_error
 from evalcore.read.batches import Chunk
 from evalcore.read.detect.format_detection import detect_plan
@@ -307,6 +308,8 @@ class _CorpusReader:
     def _work_on_good_documents(self, work: _ChunkWork, gold: Chunk, rows: _Rows) -> _PassResult:
         """Do the work on the documents of a chunk that have no fault, and list the others."""
         predictions = self._predictions.all.take(rows)
+        inputs = (self._predicted.input, self._texts, self._gold.input)
+        require_same_encoding(gold, predictions, inputs)
         faults = dict(pairing.differing_texts(gold, predictions)) | self._missing_texts(gold)
         faults |= predictions.faults | gold.faults
         if not faults:

@@ -251,6 +251,11 @@ class InputFiles:
     # Files beside a single file that change how it is read. The digest covers them too.
     companions: list[File] = field(default_factory=list)
 
+    @property
+    def has_assumed_encoding(self) -> bool:
+        """Whether a file has been read as Windows-1252 only because it is not UTF-8."""
+        return any(file.encoding_warning == "encoding_detected" for file in self.files)
+
     def encoding_warnings(self) -> list[Message]:
         """Return warnings about files that may have been read in the wrong encoding."""
         codes = {file.encoding_warning for file in self.files + self.companions}
