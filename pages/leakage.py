@@ -1,125 +1,116 @@
-"""The Leakage page shows how many documents leak, why, and which ones."""
-
-from collections.abc import Callable
+"""The first page shows how many documents leak or are wrong, why, and which ones."""
 
 import streamlit as st
 
 from evalcore import charts
 from evalcore.analysis import summary
-from evalcore.analysis.caveats import Figures, Kind, list_caveats
+from evalcore.analysis.caveats import Figures
 from evalcore.analysis.contracts import describe_policy_cost, policy_table
-from evalcore.analysis.json_report import slicings
-from evalcore.analysis.leaks import (
-    advice_if_most_leak,
-    describe_group_leakage,
-    describe_leak_context,
-    describe_leakage,
-    fix_first_table,
-    leaks_by_type,
-    slice_table,
-)
+from evalcore.analysis.leaks import fix_first_table
+from evalcore.analysis.overview import describe_first_fix, failure_rate_table, overview_of
 from evalcore.analysis.recall import (
     describe_all_mentions,
     describe_weakest,
     varied_fields,
     weak_slices,
 )
-from evalcore.analysis.summary import metrics_table
 from evalcore.charts.leaks import MOST_TYPES
-from evalcore.dashboard import components, widgets
+from evalcore.dashboard import components, state
 from evalcore.dashboard.document_text import LeakingDocuments
-from evalcore.dashboard.view import View, current
+from evalcore.dashboard.view import current
 
 view = current()
-evaluation = view.evaluation
-headline = view.public.headline()
-leakage = headline["leakage"]
-leaking_documents = LeakingDocuments(evaluation)
-context = describe_leak_context(leakage, picked="picked_from" in view.run.manifest)
+evaluation, task = view.evaluation, view.task
+overview = overview_of(evaluation)
+failing_documents = LeakingDocuments(evaluation)
 
 
-def show_documents(view: View) -> None:
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        components.heading("The documents that leak, worst first")
-        if worst := leaking_documents.first():
-            st.button(
-                "Open the worst", on_click=components.open_document, args=(worst.document_id,)
-            )
+def show_causes() -> None:
+    """Show the failures by type and cause, beside the order in which to fix the types."""
+    left, right = st.columns([4, 3], gap="large")
+    with left:
+        meanings = (f"- **{cause}**: {meaning}" for cause, meaning in task.cause_meanings.items())
+        title = f"{task.failure.capitalize()}s by type and cause"
+        components.heading(title, tooltip="\n".join(meanings))
+        components.chart(charts.causes(view.public), title)
+        components.truncation_note(MOST_TYPES, view.public.causes()["type"].nunique(), "types")
+    with right:
+        fixes = view.public.fix_first()
+        tooltip = "Each row assumes that the types above it are fixed too."
+        components.heading("What to fix first", tooltip=tooltip)
+        components.prose(describe_first_fix(fixes, task.failing))
+        components.table(fix_first_table(fixes, task.failing))
+    components.callout(describe_weakest(weak_slices(evaluation), task))
+
+
+def show_documents() -> None:
+    counts = {
+        name: components.count_column(title) for name, title in overview.document_counts.items()
+    }
     components.grid(
         "leaking",
-        leaking_documents,
-        {
-            "language": "Language",
-            "leaked_chars": components.count_column("Leaked characters"),
-            "leaked_share": components.percent_column("Share of its gold"),
-            "missed_entities": components.count_column("Missed"),
-            "partly_leaked_entities": components.count_column("Partly visible"),
-            "leaking_types": "Leaking types",
-        },
+        failing_documents,
+        {"language": "Language", **counts, "leaking_types": "Types"},
+        rows=10,
+        title=f"{task.failing.capitalize()} documents, worst first",
     )
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if worst := failing_documents.first():
+            st.button(
+                "Open the worst document",
+                on_click=components.open_document,
+                args=(worst.document_id,),
+            )
+        components.csv_download("failures", view.public.failures, f"Download every {task.failure}")
 
 
-def show_leak_sizes(view: View) -> None:
-    components.chart(charts.leak_sizes(view.public), "Leaking documents by share of gold leaked")
-    components.csv_download("failures", view.public.failures, "Every leaking span as CSV")
+def show_slices() -> None:
+    for field in varied_fields(evaluation):
+        components.table(failure_rate_table(evaluation, field))
 
 
-def show_slices(view: View) -> None:
-    for field, cells in slicings(view.report).items():
-        if len(cells) > 1:
-            components.table(slice_table(field, cells))
-
-
-def show_policy_cost(view: View) -> None:
-    meaning = "A preserved type is found and left visible on purpose. Detection mode credits it."
-    components.prose(meaning, describe_policy_cost(view.report))
-    components.table(policy_table(view.report))
-
-
-def show_metrics(view: View) -> None:
-    components.table(metrics_table(view.report))
+def show_metrics() -> None:
+    components.table(summary.metrics_table(view.report))
     components.prose(
         describe_all_mentions(view.report), summary.describe_token_accuracy(view.report)
     )
     components.warn_about_unmapped_labels(view)
 
 
+def show_leak_sizes() -> None:
+    components.chart(charts.leak_sizes(view.public), "Leaking documents by share of gold leaked")
+
+
+def show_policy_cost() -> None:
+    components.prose(describe_policy_cost(view.report))
+    components.table(policy_table(view.report))
+
+
+SECTIONS = {
+    "metrics": ("Precision, recall and F1", show_metrics),
+    "sizes": ("How much of each document leaks", show_leak_sizes),
+    "preserving": ("Leaks from types that are left readable on purpose", show_policy_cost),
+    "limits": ("What these figures cannot show", lambda: components.prose(summary.BLIND_SPOTS)),
+}
+
+# Earlier releases named the open section with this setting.
+if pane := state.get("leakage_pane"):
+    state.put("show", pane)
+    state.put("leakage_pane", None)
+
 components.page_header(
     view,
-    "What leaks, and where?",
-    describe_leakage(leakage),
-    "A document leaks when any of a gold span (an annotated identifier) stays visible, and "
-    "over-redaction is masking anything else. "
-    f"{context} {describe_group_leakage(leakage)} {advice_if_most_leak(leakage)}",
+    f"Which documents have {task.failure}s, and why?",
+    task.headline(evaluation),
+    " ".join(filter(None, overview.sentences)),
+    affecting=view.lead_figures | Figures.DEPLOYMENT,
 )
-components.warnings(*list_caveats(view.evaluation, affecting=Figures.LEAKAGE, kind=Kind.READING))
-components.figures(
-    ("Leaked characters", f"{leakage['total_leaked_chars']:,}"),
-    ("Gold spans missed", f"{leakage['total_missed_entities']:,}"),
-    ("Gold spans partly visible", f"{leakage['partly_leaked_entities']:,}"),
-    ("Over-redacted characters", f"{headline['over_redacted_chars']:,}"),
-)
-
-if len(leaking_documents):
-    left, right = st.columns([4, 3], gap="large")
-    with left:
-        components.heading("Why it leaks")
-        components.chart(charts.causes(view.public), "Leaking gold spans by type and cause")
-        types = len(leaks_by_type(evaluation, evaluation.outcomes))
-        components.truncation_note(MOST_TYPES, types, "leaking types")
-    with right:
-        components.heading("Fix first", "If this type were always fully masked, and then the next.")
-        components.table(fix_first_table(view.public.fix_first()))
-    components.callout(describe_weakest(weak_slices(evaluation)), tone="bad")
-
-panes: dict[str, tuple[str, Callable[[View], None]]] = {}
-if len(leaking_documents):
-    panes["documents"] = ("Documents", show_documents)
-    panes["sizes"] = ("How much each leaks", show_leak_sizes)
+components.figures(*overview.figures.items())
+if len(failing_documents):
+    show_causes()
+    show_documents()
 if varied_fields(evaluation):
-    panes["slices"] = ("By language and slice", show_slices)
-if not evaluation.policy.maskable.all():
-    panes["preserving"] = ("What preserving costs", show_policy_cost)
-panes["metrics"] = ("Precision, recall and F1", show_metrics)
-widgets.show_chosen_pane("More", "leakage_pane", panes, view)
-components.quiet(summary.BLIND_SPOTS)
+    components.details(f"{task.rate_title} by language and metadata", "slices", show_slices)
+for name in overview.sections:
+    title, draw = SECTIONS[name]
+    components.details(title, name, draw)

@@ -69,12 +69,6 @@ def recall(slices: list[Slice]) -> pd.DataFrame:
     return table(rows, ["group", "kind", *_RECALL_COLUMNS])
 
 
-def recall_side_by_side(recalls: pd.DataFrame) -> pd.DataFrame:
-    """Pivot the result of `recall` to a column for each defined kind, weakest slice first."""
-    wide = recalls.dropna().pivot_table("recall", ["group", "gold_spans"], "kind").reset_index()
-    return wide.sort_values("fully masked", kind="stable")
-
-
 def type_by_language(slices: list[Slice], metric: str) -> pd.DataFrame:
     """Tabulate one kind of recall for each type in each language."""
     rows = [(row.type, row.group, *_counts_and_interval(row.estimates[metric])) for row in slices]

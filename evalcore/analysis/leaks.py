@@ -245,9 +245,9 @@ def describe_leak_context(leakage: Json, *, picked: bool = False) -> str:
         return "No document here holds an identifier, so nothing could leak."
     if not leakage["documents_with_leaked_chars"]:
         if picked:
-            return "No leak was seen. Only a verdict's bound says how high the true rate could be."
+            return "No leak was found. Only the release gate can bound the true rate of this run."
         return (
-            f"No leak was seen, yet with this many documents the true rate could be as high as "
+            "No leak was found, but with this many documents the true rate could be as high as "
             f"{percent(leakage['upper_bound'])} (one-sided 95% bound)."
         )
     if leakage["leakage_rate_with_identifiers"] == leakage["leakage_rate"]:
@@ -266,17 +266,6 @@ def describe_group_leakage(leakage: Json) -> str:
     return (
         f"By {groups['field']}, {groups['leaking']:,} of {counted(groups['groups'], 'group')} "
         f"leak ({percent(groups['leakage_rate'])}, 95% interval {interval(groups['interval'])})."
-    )
-
-
-def advice_if_most_leak(leakage: Json) -> str:
-    """Say where to look next in the dashboard if the rate is too high to be informative."""
-    if leakage["leakage_rate"] <= 0.5:
-        return ""
-    return (
-        f"{'Most documents leak' if leakage['documents_clean'] else 'Every document leaks'}: "
-        "the Errors page shows what repeats, and the sidebar can filter to the types that the "
-        "model is meant to find."
     )
 
 
@@ -314,10 +303,10 @@ def slice_table(field: str, slices: Json, max_rows: int | None = None) -> Table:
     return Table((field.capitalize(), *header), rows).shortened(max_rows)
 
 
-def fix_first_table(fixes: pd.DataFrame) -> Table:
-    """Format the result of `fix_first`."""
+def fix_first_table(fixes: pd.DataFrame, failing: str = "leaking") -> Table:
+    """Format the result of `fix_first`. `failing` is the task's word for such documents."""
     rows = [
         (entity_type, f"{cleaned:,}", f"{remaining:,}")
         for entity_type, cleaned, remaining in fixes.itertuples(index=False)
     ]
-    return Table(("Type to fix", "Documents cleaned", "Still leaking"), rows)
+    return Table(("Type", "Documents fixed", f"Still {failing}"), rows)

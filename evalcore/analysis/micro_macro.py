@@ -14,11 +14,13 @@ import numpy as np
 
 from evalcore.analysis.documents import identified
 from evalcore.analysis.frames import frame, table
-from evalcore.arrays import Floats, Ints, encoded
+from evalcore.analysis.recall import group_name
+from evalcore.analysis.task import task_of
+from evalcore.arrays import Floats, Ints, Mask, encoded
 from evalcore.core.estimates import Estimate
 from evalcore.core.metrics import METRICS
 from evalcore.core.tables import SLICE
-from evalcore.display import counted, interval, percent, points
+from evalcore.display import percent
 from evalcore.errors import validate_choice
 from evalcore.languages import language_name
 from evalcore.run.data import RunEvaluation
@@ -52,6 +54,14 @@ class _GroupShare(NamedTuple):
     as_a_whole: float
 
 
+class LeadingGroup(NamedTuple):
+    """The group of documents that best explains the gap."""
+
+    name: str
+    members: Mask  # This marks its rows in the table of `divergence`.
+    share: _GroupShare
+
+
 def _gap_terms(evaluation: RunEvaluation, metric: str) -> _GapTerms:
     definition = METRICS[validate_choice(metric, METRICS, "metric")]
     numerator, denominator = definition.terms(evaluation.outcomes)
@@ -74,9 +84,13 @@ def divergence(evaluation: RunEvaluation, metric: str) -> pd.DataFrame:
         # With no gap, rounding noise would otherwise be shown as enormous shares.
         "share_of_gap": term / gap if abs(gap) > 1e-12 else np.full(len(rows), np.nan),
     }
-    order = np.argsort(-np.abs(term), kind="stable")
+    order = _largest_first(term)
     ordered = {name: values[order] for name, values in columns.items()}
     return frame(identified(evaluation, rows[order]) | ordered)
+
+
+def _largest_first(term: Floats) -> Ints:
+    return np.argsort(-np.abs(term), kind="stable")
 
 
 def is_small(estimate: Estimate) -> bool:
@@ -144,45 +158,76 @@ def _group_shares(
         yield _GroupShare(by, names[code], count, size, score, share_of_gap[code], as_a_whole)
 
 
-def gap_headline(metric: str, estimate: Estimate, group_shares: pd.DataFrame) -> list[str]:
+def groups_of(group_shares: pd.DataFrame, by: str) -> pd.DataFrame:
+    """Return the rows of `shares` for one grouping, with the shortest or the largest share first."""
+    groups = group_shares[group_shares["by"] == by]
+    named = groups.assign(group=[group_name(by, group) for group in groups["group"]])
+    if by == LENGTH:
+        return named.sort_values("mean_size")
+    return named.sort_values("share_of_gap", ascending=False)
+
+
+def leading_group(evaluation: RunEvaluation, metric: str) -> LeadingGroup | None:
+    """Return the first group of `shares` with its documents, or None if the gap is small."""
+
+    def find() -> LeadingGroup | None:
+        group_shares = shares(evaluation, metric)
+        if group_shares.empty:
+            return None
+        top, terms = _GroupShare(*group_shares.iloc[0]), _gap_terms(evaluation, metric)
+        _, group, names = next(
+            found for found in _groupings(evaluation, terms) if found[0] == top.by
+        )
+        members = group[_largest_first(terms.term)] == names.index(top.group)
+        return LeadingGroup(_describe_group(top, METRICS[metric].weight), members, top)
+
+    return evaluation.memo.get(("leading group", metric), find)
+
+
+def gap_headline(evaluation: RunEvaluation, metric: str) -> list[str]:
     """Return the headline of the page on averages, followed by the sentences that support it."""
-    title, unit = METRICS[metric].title, METRICS[metric].weight
+    title, unit = task_of(evaluation).metrics[metric], METRICS[metric].weight
+    estimate = evaluation.estimates()[0].estimates[metric]
     micro, macro = estimate.value, estimate.macro
     if micro is None or macro is None:
-        return [f"{title} is undefined here: there are no {unit}."]
-    figures = (
-        f"{title} is {percent(micro)} micro and {percent(macro)} macro: a gap of "
-        f"{points(micro - macro)} points. Micro pools all {unit}, so long documents count "
-        f"for more. Macro averages the {counted(estimate.macro_documents, 'document')} that "
-        "have any."
-    )
-    if group_shares.empty:
-        scale = f"Micro's own 95% interval is {interval([estimate.low or 0, estimate.high or 0])}."
-        return ["The gap between micro and macro is too small to explain.", f"{figures} {scale}"]
+        return [f"{title} is undefined, because there are no {unit}."]
+    group = leading_group(evaluation, metric)
+    if group is None:
+        small = " The gap is too small to need explaining." if is_small(estimate) else ""
+        return [
+            f"{title} is {percent(micro)} micro and {percent(macro)} macro.",
+            f"Micro pools all {unit}, and macro averages the documents' own scores.{small}",
+        ]
+    top = group.share
+    extent = "mostly" if top.share_of_gap > 0.5 else "partly"
+    return [
+        f"{title} is {percent(micro)} micro but {percent(macro)} macro, "
+        f"{extent} because of {group.name}.",
+        _explain_share(top, estimate, unit, is_macro_lower=macro < micro),
+    ]
 
-    top = _GroupShare(*group_shares.iloc[0])
-    documents = _describe_group(top, unit)
+
+def _explain_share(top: _GroupShare, estimate: Estimate, unit: str, is_macro_lower: bool) -> str:
+    """Say how much of the gap a group causes, and why."""
+    share = "the whole gap" if top.share_of_gap > 0.995 else f"{top.share_of_gap:.0%} of the gap"
+    cause = f"Such documents ({top.documents:,} of {estimate.macro_documents:,}) cause {share}."
     if top.as_a_whole < top.share_of_gap / 2:
-        worse, better = ("short", "long") if micro > macro else ("long", "short")
-        reason = f"Among them, the {worse} ones score lower than the {better} ones."
-    else:
-        is_short = top.mean_size < estimate.denominator / estimate.macro_documents
-        length, weight = ("short", "less") if is_short else ("long", "more")
-        reason = (
-            f"These {counted(top.documents, 'document')} average {percent(top.mean_score)}. "
-            f"They are {length}, so they count for {weight} in micro than in macro."
+        worse, better = ("short", "long") if is_macro_lower else ("long", "short")
+        return (
+            f"{cause} Among them, the {worse} ones score lower than the {better} ones, and long "
+            "documents count for more in micro than in macro."
         )
-        documents = f"{length} {documents}"
-    share = f"{top.share_of_gap:.0%}"
-    if top.share_of_gap > 1.005:
-        share, reason = "all", f"{reason} The other documents pull the opposite way."
-    headline = f"{documents} make {share} of the gap between micro and macro."
-    return [headline[0].upper() + headline[1:], reason, figures]
+    is_short = top.mean_size < estimate.denominator / estimate.macro_documents
+    amount, weight = ("few", "less") if is_short else ("many", "more")
+    return (
+        f"{cause} They score {percent(top.mean_score)} on average and have {amount} {unit}, "
+        f"so they count for {weight} in micro than in macro."
+    )
 
 
 def _describe_group(share: _GroupShare, unit: str) -> str:
     if share.by == LENGTH:
-        return f"documents ({share.group} {unit})"
+        return f"documents with {share.group} {unit}"
     if share.by == "language" and not language_name(share.group).startswith("language "):
         return f"{language_name(share.group)} documents"
-    return f"documents with {share.by.removeprefix(SLICE)} {share.group}"
+    return f"documents with {share.by.removeprefix(SLICE)} “{share.group}”"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,11 +16,11 @@ from evalcore.analysis.task import REDACTION, Task, task_of, task_of_report
 from evalcore.arrays import Ints, column, compacted, encoded
 from evalcore.caching import Memo
 from evalcore.core.bounds import ALPHA, Tally, ratio
-from evalcore.core.estimates import Estimate, Slice, rows_of
+from evalcore.core.estimates import Slice, rows_of
 from evalcore.core.index import Index
 from evalcore.core.tables import SLICE
 from evalcore.display import Table, counted, interval, joined, percent
-from evalcore.errors import InputError, Message, listing, quoted, warn
+from evalcore.errors import InputError, Message, listing, quoted, validate_choice, warn
 from evalcore.files import Json
 from evalcore.languages import language_name
 from evalcore.run.data import RunEvaluation
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 PROPERTIES = ("length", "position", "mention", "identifier")
+ALL_TYPES, ALL_LANGUAGES = "All types", "All languages"
 
 # These properties need an optional column of the gold table, which comes from this input field.
 _COLUMN_NEEDED = {"mention": "entity", "identifier": "identifier"}
@@ -41,7 +43,7 @@ _MAX_CACHED_SLICINGS = 32
 _TYPE, _TYPE_IN_LANGUAGE = "type", "type in language"
 _SLICES_IN_HEADLINE = 3
 _SLICES_BELOW_HEADLINE = 6
-_NO_GOLD = "The gold holds no spans here, so recall is undefined."
+_NO_GOLD = "There are no gold spans, so recall is undefined."
 _SLICE_NAMED_TYPE = Message(
     "slice_named_type",
     'These are the gold types. For the slice named type, ask for "slice:type".',
@@ -62,6 +64,51 @@ def recall_table(
     if by in slice_fields:
         warn(_SLICE_NAMED_TYPE)
     return frames.recall(evaluation.estimates(by_type=True))
+
+
+def ordered_recall(evaluation: RunEvaluation, by: str | None, kind: str) -> pd.DataFrame:
+    """Return `recall_table` with its groups named and ordered for a reader.
+
+    Bins of length or position keep their own order. Other groups start from the lowest recall of
+    this kind.
+    """
+    validate_choice(kind, frames.RECALLS, "kind of recall")
+    table = recall_table(evaluation, by).dropna()
+    if by not in ("length", "position") or by not in properties_of(evaluation):
+        recalls = table[table["kind"] == kind].set_index("group")["recall"]
+        table = table.sort_values("group", key=lambda groups: groups.map(recalls), kind="stable")
+    return table.assign(group=[group_name(by, group) for group in table["group"]])
+
+
+def recall_side_by_side(evaluation: RunEvaluation, by: str | None, kind: str) -> pd.DataFrame:
+    """Return `ordered_recall` with one row for each group, and a column for each kind of recall."""
+    table = ordered_recall(evaluation, by, kind)
+    groups = table[["group", "gold_spans"]].drop_duplicates("group")
+    return groups.join(table.pivot_table("recall", "group", "kind"), on="group")
+
+
+def recall_grid(evaluation: RunEvaluation, kind: str) -> pd.DataFrame:
+    """Tabulate one kind of recall by type and language, with totals for each type and language.
+
+    In a total, the type is ALL_TYPES or the language is ALL_LANGUAGES. Languages are given by name.
+    """
+    metric = frames.RECALLS[validate_choice(kind, frames.RECALLS, "kind of recall")]
+    cells = [
+        replace(
+            cell,
+            type=cell.type if by_type else ALL_TYPES,
+            group=language_name(cell.group) if field else ALL_LANGUAGES,
+        )
+        for field in (None, "language")
+        for by_type in (False, True)
+        for cell in evaluation.estimates(field, by_type=by_type)
+    ]
+    return frames.type_by_language(cells, metric).dropna()
+
+
+def group_name(by: str | None, group: str) -> str:
+    """Return the name under which a group is shown. Only language codes change."""
+    return language_name(group) if by == "language" else group
 
 
 def slice_field(evaluation: RunEvaluation, by: str) -> str:
@@ -263,14 +310,6 @@ def varied_fields(evaluation: RunEvaluation) -> list[str]:
     return [name for name in fields if len(tables.documents[name].unique()) > 1]
 
 
-def breakdown_of(entry: Json) -> str:
-    """Return the value of `by` under which `recall_table` shows a weak slice."""
-    kind: str = entry["kind"]
-    if kind in (_TYPE, _TYPE_IN_LANGUAGE):
-        return _TYPE
-    return kind if kind == "language" else SLICE + kind.removeprefix(SLICE)
-
-
 def _slice_recalls(evaluation: RunEvaluation) -> Iterator[_SliceRecall]:
     """Yield the counts of each language, each value of a slice field, and each gold type."""
     for field in ("language", *evaluation.index.tables.fields(SLICE)):
@@ -314,7 +353,10 @@ def slice_name(entry: Json) -> str:
     kind, name = entry["kind"], str(entry["name"])
     if kind == "language":
         return language_name(name)
-    return name if kind in (_TYPE, _TYPE_IN_LANGUAGE) else f"{kind.removeprefix(SLICE)} {name}"
+    if kind == _TYPE_IN_LANGUAGE:
+        entity_type, _, language = name.rpartition(" in ")
+        return f"{entity_type} in {language_name(language)}"
+    return name if kind == _TYPE else f"{kind.removeprefix(SLICE)} “{name}”"
 
 
 def _names_with_counts(entries: list[Json], task: Task) -> str:
@@ -339,7 +381,7 @@ def describe_collapsed(report: Json, max_named: int = 6) -> str:
 def describe_weakest(weak: list[Json], task: Task = REDACTION) -> str:
     """Name the first few of `weak_slices`, if there are any."""
     names = _names_with_counts(weak[:_SLICES_IN_HEADLINE], task) if weak else ""
-    return names and f"Recall is worst for {names}."
+    return names and f"Recall is low for {names}."
 
 
 def describe_recall(report: Json) -> str:
@@ -365,23 +407,44 @@ def describe_all_mentions(report: Json) -> str:
     )
 
 
-def recall_headline(overall: Estimate, weak: list[Json]) -> list[str]:
+def recall_headline(evaluation: RunEvaluation) -> list[str]:
     """Return the headline of the Recall page, followed by the sentences that support it."""
-    if overall.value is None:
-        return [_NO_GOLD]
-    total = (
-        f"{overall.numerator:,} of {counted(overall.denominator, 'gold span')} are fully masked "
-        f"({percent(overall.value)})."
+    task, spans, unfound = (
+        task_of(evaluation),
+        len(evaluation.index.gold),
+        _unfound_gold(evaluation),
     )
-    also_weak = ""
-    if others := [slice_name(entry) for entry in weak[_SLICES_IN_HEADLINE:]]:
-        among = ", among others" if len(others) > _SLICES_BELOW_HEADLINE else ""
-        also_weak = f"Also weak{among}: {joined(others[:_SLICES_BELOW_HEADLINE])}."
-    if overall.value < 0.5:
-        return [f"Most of the gold is missed: {total}", describe_weakest(weak), also_weak]
+    if not spans:
+        return [_NO_GOLD]
+    found = spans - len(unfound)
+    counts = (
+        f"{found:,} of {counted(spans, 'gold span')} {'is' if found == 1 else 'are'} {task.found}."
+    )
+    if len(unfound):
+        partly = int(evaluation.outcomes.overlapped[unfound].sum())
+        counts += (
+            f" The model found {partly:,} more only in part, "
+            f"and missed {len(unfound) - partly:,} entirely."
+        )
+    weak = [
+        entry
+        for entry in weak_slices(evaluation)
+        if entry["found"] / entry["entities"] < found / spans
+    ]
+    overall = f"Recall is {percent(found / spans)} overall"
+    # The opening chart shows types and languages, so the headline names one of those.
+    charted = (_TYPE, _TYPE_IN_LANGUAGE, "language")
+    worst = next((entry for entry in weak if entry["kind"] in charted), None)
+    if worst:
+        weak.remove(worst)
+        overall += (
+            f", but only {percent(worst['found'] / worst['entities'])} for {slice_name(worst)}"
+        )
     if weak:
-        return [describe_weakest(weak), f"Overall, {total} {also_weak}"]
-    return [f"Nothing stands out: {total}"]
+        names = [slice_name(entry) for entry in weak[:_SLICES_BELOW_HEADLINE]]
+        more = [f"{len(weak) - len(names):,} more"] if len(weak) > len(names) else []
+        counts += f" Recall is {'also ' if worst else ''}low for {joined(names + more)}."
+    return [f"{overall}.", counts]
 
 
 def type_table(report: Json, max_rows: int | None = None) -> Table:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from evalcore.analysis import documents, extraction, leaks
 from evalcore.arrays import Ints, Mask
+from evalcore.core.contract import MODES
 from evalcore.core.metrics import LEAKAGE, METRICS, WRONG_DOCUMENTS
 from evalcore.core.outcomes import Outcomes
 from evalcore.files import Json
@@ -27,6 +28,7 @@ class Task:
     """Describes what counts as a failure in one task, and how to speak of it."""
 
     name: str
+    modes: tuple[str, ...]  # These are the scoring modes that a user can choose between.
 
     document_rate: str  # This metric is the share of documents that fail.
     recall: str
@@ -58,11 +60,19 @@ class Task:
 
 REDACTION = Task(
     name="redaction",
+    modes=MODES,
     document_rate=LEAKAGE,
     recall="fully_masked_recall",
     precision="char_precision",
     averaged_metric="char_recall",
-    metrics={name: metric.title for name, metric in METRICS.items()},
+    metrics={name: metric.title for name, metric in METRICS.items()}
+    | {
+        "span_exact_recall": "Exact span recall",
+        "span_exact_precision": "Exact span precision",
+        "span_typed_recall": "Exact span and type recall",
+        "span_typed_precision": "Exact span and type precision",
+        "span_typed_f1": "Exact span and type F1",
+    },
     recalls={
         "fully masked": "Fully masked",
         "overlap": "Any overlap",
@@ -91,6 +101,7 @@ REDACTION = Task(
 
 EXTRACTION = Task(
     name="extraction",
+    modes=("detection",),
     document_rate=WRONG_DOCUMENTS,
     recall="span_typed_recall",
     precision="span_typed_precision",

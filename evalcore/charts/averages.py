@@ -4,8 +4,9 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from evalcore.analysis.frames import RECALLS
-from evalcore.analysis.micro_macro import is_small
+from evalcore.analysis.micro_macro import leading_group
+from evalcore.analysis.recall import ALL_LANGUAGES, ALL_TYPES, ordered_recall, recall_grid
+from evalcore.analysis.task import task_of
 from evalcore.charts.base import (
     SHARE,
     ZERO_TO_ONE,
@@ -23,15 +24,14 @@ from evalcore.charts.base import (
 from evalcore.core.metrics import METRICS, title_of
 from evalcore.decisions.compare import Comparison
 from evalcore.decisions.compare_summary import BETTER, UNCLEAR, WORSE, classify_difference
-from evalcore.display import GREEN, GREY, LEAK, MASKED, SKY, percent
+from evalcore.display import GREEN, GREY, LEAK, MASKED, SKY, counted, percent
 from evalcore.evaluation import Evaluation, unwrap
-from evalcore.languages import language_name
 
-HIGHLIGHTED = 10
 MOST_POINTS = 1500
 MOST_ROWS = 60
 _ALWAYS_DRAWN = 200
 _GRID_SIZE = 35
+_MOST_COLUMNS_WITH_COUNTS = 7
 
 
 def micro_macro(evaluation: Evaluation) -> alt.LayerChart:
@@ -50,7 +50,9 @@ def micro_macro(evaluation: Evaluation) -> alt.LayerChart:
     --------
     >>> chart = evalcore.charts.micro_macro(evalcore.demo_run().evaluate())
     """
-    wide = _with_titles(evaluation.metrics())
+    wide = evaluation.metrics()
+    wide["metric"] = wide["metric"].map(task_of(unwrap(evaluation)).metrics)
+    wide = wide.dropna(subset="metric")
     table = wide.melt("metric", ["micro", "macro"], var_name="average", value_name="score")
     return layered(
         table.dropna(),
@@ -66,7 +68,7 @@ def micro_macro(evaluation: Evaluation) -> alt.LayerChart:
 def outliers(evaluation: Evaluation, metric: str = "char_recall") -> alt.LayerChart:
     """Plot each document's score against its size.
 
-    The ten documents that most widen the gap between the micro and macro averages are highlighted.
+    The group of documents that best explains the gap between micro and macro is highlighted.
 
     Parameters
     ----------
@@ -84,14 +86,13 @@ def outliers(evaluation: Evaluation, metric: str = "char_recall") -> alt.LayerCh
     >>> chart = evalcore.charts.outliers(evalcore.demo_run().evaluate())
     """
     table = evaluation.outliers(metric)
-    kinds = ["widen the gap most", "other documents"]
-    widening = table["share_of_gap"].rank(ascending=False, method="first") <= HIGHLIGHTED
-    highlighted = widening & (table["share_of_gap"] > 0)
-    if is_small(unwrap(evaluation).estimates()[0].estimates[metric]):
-        highlighted[:], kinds = False, kinds[1:]
-    table["kind"] = np.where(highlighted, kinds[0], kinds[-1])
+    inner = unwrap(evaluation)
+    group = leading_group(inner, metric)
+    kinds = [group.name, "other documents"] if group else ["documents"]
+    table["highlighted"] = group.members if group else False
+    table["kind"] = np.where(table["highlighted"], kinds[0], kinds[-1])
     averages = evaluation.metrics().set_index("metric").to_dict("index")[metric]
-    weight = f"Length: {METRICS[metric].weight} in the document"
+    weight = f"{METRICS[metric].weight.capitalize()} in the document (log scale)"
     points = {
         "x": number(
             "size",
@@ -99,7 +100,12 @@ def outliers(evaluation: Evaluation, metric: str = "char_recall") -> alt.LayerCh
             scale={"type": "log", "nice": False, "padding": 15},
             axis={"grid": False, "format": "~s"},
         ),
-        "y": number("score", METRICS[metric].title, axis=SHARE, scale=ZERO_TO_ONE),
+        "y": number(
+            "score",
+            task_of(inner).metrics.get(metric, title_of(metric)),
+            axis=SHARE,
+            scale=ZERO_TO_ONE,
+        ),
         "tooltip": tooltips(document_id=None, score=".1%", size=",d", share_of_gap=".1%"),
         **series("kind", kinds, [LEAK, MASKED][-len(kinds) :]),
     }
@@ -109,7 +115,7 @@ def outliers(evaluation: Evaluation, metric: str = "char_recall") -> alt.LayerCh
     table["rank"] = table.index
     columns = ["rank", "document_id", "score", "size", "share_of_gap", "kind"]
     # The highlighted documents are drawn last, so that they appear on top.
-    drawn = _thin_out(table, highlighted).iloc[::-1].sort_values("kind", kind="stable")
+    drawn = _thin_out(table).iloc[::-1].sort_values("highlighted", kind="stable")
     return layered(drawn[columns], *layers, height=340)
 
 
@@ -125,18 +131,21 @@ def _average_lines(micro: float, macro: float) -> list[Spec]:
     return layers
 
 
-def _thin_out(table: pd.DataFrame, highlighted: "pd.Series[bool]") -> pd.DataFrame:
-    """Return the top-ranked documents, and one for each occupied cell of a grid on the plot."""
+def _thin_out(table: pd.DataFrame) -> pd.DataFrame:
+    """Return the top-ranked documents, and one of each kind in each cell of a grid on the plot."""
     if len(table) <= MOST_POINTS:
         return table
     relative_size = np.log(table["size"]) / np.log(table["size"].max() + 1)
     cell = (relative_size * _GRID_SIZE).round() * 100 + (table["score"] * _GRID_SIZE).round()
-    kept: pd.DataFrame = table[highlighted | (table.index < _ALWAYS_DRAWN) | ~cell.duplicated()]
+    is_first = ~table[["kind"]].assign(cell=cell).duplicated()
+    kept: pd.DataFrame = table[(table.index < _ALWAYS_DRAWN) | is_first]
     return kept
 
 
-def recall(evaluation: Evaluation, by: str | None = None) -> alt.LayerChart:
-    """Plot each kind of recall with its 95% interval, for the 60 weakest groups.
+def recall(
+    evaluation: Evaluation, by: str | None = None, kind: str | None = None
+) -> alt.LayerChart:
+    """Plot recall with its 95% interval, for the 60 weakest groups.
 
     Parameters
     ----------
@@ -144,6 +153,8 @@ def recall(evaluation: Evaluation, by: str | None = None) -> alt.LayerChart:
         This is the result of `Run.evaluate`.
     by : str, default "type"
         This groups the gold spans, as in `Evaluation.recall`.
+    kind : {"fully masked", "overlap", "exact", "typed"}, optional
+        Only this kind of recall is drawn, as bars. By default, every kind is drawn as a marker.
 
     Returns
     -------
@@ -153,43 +164,60 @@ def recall(evaluation: Evaluation, by: str | None = None) -> alt.LayerChart:
     --------
     >>> chart = evalcore.charts.recall(evalcore.demo_run().evaluate())
     """
-    kinds = list(RECALLS)
-    table = evaluation.recall(by).dropna()
-    names = table["group"].map(language_name) if by == "language" else table["group"]
-    table["label"] = [
-        f"{name} ({count:,})" for name, count in zip(names, table["gold_spans"], strict=True)
-    ]
-    weakest = table[table["kind"] == "fully masked"].sort_values("recall")["label"][:MOST_ROWS]
-    style = series("kind", kinds, [SKY, LEAK, GREEN, GREY])
+    titles = task_of(unwrap(evaluation)).recalls
+    table = ordered_recall(unwrap(evaluation), by, kind or next(iter(titles)))
+    table = table[table["kind"].isin([kind] if kind else list(titles))]
+    table["label"] = _counted_labels(table)
+    labels = list(table["label"].drop_duplicates()[:MOST_ROWS])
     axis: Spec = {
         "title": "Recall, with its 95% interval",
         "axis": SHARE | {"orient": "top", "tickCount": 10},
         "scale": ZERO_TO_ONE,
     }
+    value, bounds = (
+        {"x": number("recall", **axis)},
+        {"x": number("low", **axis), "x2": {"field": "high"}},
+    )
+    if kind:
+        layers = [
+            mark("bar", value, color=SKY, size=16),
+            mark("rule", bounds, color=MASKED, size=2),
+        ]
+    else:
+        style = series("kind", list(titles), [LEAK, SKY, GREEN, GREY])
+        row = {"yOffset": category("kind", list(titles), scale={"padding": 0.9, "type": "point"})}
+        layers = [
+            mark("rule", bounds | row | {"color": style["color"]}),
+            mark("point", value | row | style, filled=True, size=70, opacity=1),
+        ]
     return layered(
-        table[table["label"].isin(weakest)],
-        mark(
-            "rule", {"x": number("low", **axis), "x2": {"field": "high"}, "color": style["color"]}
-        ),
-        mark("point", {"x": number("recall", **axis), **style}, filled=True, size=70, opacity=1),
+        table[table["label"].isin(labels)],
+        *layers,
         y=category(
-            "label", list(weakest), axis={"labelLimit": 280, "grid": True, "tickBand": "extent"}
+            "label", labels, axis={"labelLimit": 320, "grid": not kind, "tickBand": "extent"}
         ),
-        yOffset=category("kind", kinds, scale={"padding": 0.9, "type": "point"}),
         tooltip=tooltips(
             group=None, kind=None, found=",d", gold_spans=",d", recall=".1%", low=".1%", high=".1%"
         ),
-        height=rows_height(len(weakest), 44),
+        height=rows_height(len(labels), 26) - 70 if kind else rows_height(len(labels), 44),
     )
 
 
-def recall_heatmap(evaluation: Evaluation) -> alt.LayerChart:
-    """Plot the fully masked recall of each type in each language.
+def _counted_labels(table: pd.DataFrame) -> list[str]:
+    """Return each row's name followed by its number of gold spans."""
+    rows = zip(table["group"], table["gold_spans"], strict=True)
+    return [f"{group} ({counted(count, 'span')})" for group, count in rows]
+
+
+def recall_heatmap(evaluation: Evaluation, kind: str | None = None) -> alt.LayerChart:
+    """Plot the recall of each type in each language, with totals, from the weakest to the best.
 
     Parameters
     ----------
     evaluation : Evaluation
         This is the result of `Run.evaluate`.
+    kind : {"fully masked", "overlap", "exact", "typed"}, optional
+        This is the kind of recall. The default is "fully masked", or "typed" for extraction.
 
     Returns
     -------
@@ -199,17 +227,30 @@ def recall_heatmap(evaluation: Evaluation) -> alt.LayerChart:
     --------
     >>> chart = evalcore.charts.recall_heatmap(evalcore.demo_run().evaluate())
     """
-    table = evaluation.recall_by_type_and_language()
+    inner = unwrap(evaluation)
+    table = recall_grid(inner, kind or next(iter(task_of(inner).recalls)))
+    weakest_first = table.sort_values("recall", kind="stable")
+    types = [ALL_TYPES, *weakest_first["type"][weakest_first["language"] == ALL_LANGUAGES]]
+    languages = [ALL_LANGUAGES, *weakest_first["language"][weakest_first["type"] == ALL_TYPES]]
+    columns = table["language"].nunique()
     table["label"] = [
-        f"{found:,}/{total:,}"
-        for found, total in zip(table["found"], table["gold_spans"], strict=True)
+        f"{percent(recall)} of {total:,}"
+        if columns <= _MOST_COLUMNS_WITH_COUNTS
+        else percent(recall)
+        for recall, total in zip(table["recall"], table["gold_spans"], strict=True)
     ]
-    legend = {"format": "%", "title": "Fully masked", "gradientLength": 120}
+    angle = 0 if columns <= _MOST_COLUMNS_WITH_COUNTS else -40
+    is_labelled = columns <= 2 * _MOST_COLUMNS_WITH_COUNTS
+    legend = {"format": "%", "title": "Recall", "gradientLength": 120}
     return layered(
         table,
-        *recall_cells(legend, labelled=table["language"].nunique() <= 12),
-        x=category("language", axis={"labelAngle": 0, "orient": "top", "labelOverlap": False}),
-        y=category("type", axis={"labelLimit": 280}),
+        *recall_cells(None if is_labelled else legend, labelled=is_labelled),
+        x=category(
+            "language",
+            list(dict.fromkeys(languages)),
+            axis={"labelAngle": angle, "orient": "top", "labelOverlap": False},
+        ),
+        y=category("type", list(dict.fromkeys(types)), axis={"labelLimit": 280}),
         tooltip=tooltips(
             type=None,
             language=None,

@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections.abc import Iterable
 
 from evalcore.display import escaped
 
@@ -16,6 +17,8 @@ TERMS = {
     "95% interval": "The range in which the true value probably is, given this many documents.",
     "exact span and type": "The prediction has the same start, end and type as a gold span.",
     "exact span": "The prediction has the same start and end as a gold span, whatever its type.",
+    "exact precision": "The share of predictions whose start, end and type match a gold span.",
+    "exact recall": "The share of gold spans predicted with the right start, end and type.",
     "any overlap": "The prediction and a gold span share at least one character.",
     "micro": "Computed over all documents pooled together, so long documents count for more.",
     "macro": "Computed for each document and then averaged, so every document counts equally.",
@@ -44,6 +47,11 @@ def definition_in(label: str) -> str | None:
     """Return the definition of the first term in a label, or None if it has no term."""
     match = _TERM.search(label)
     return TERMS.get(match[1].lower()) if match else None
+
+
+def definitions_of(labels: Iterable[str]) -> str:
+    """Return a Markdown list that defines each of these labels, for the tooltip of a control."""
+    return "\n".join(f"- **{label}**: {definition_in(label)}" for label in labels)
 
 
 def with_tooltips(text: str) -> str:

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import streamlit as st
 
+from evalcore.analysis.task import REDACTION, TASKS
 from evalcore.dashboard import components, state, view
 from evalcore.errors import InputError, describe_bug, quoted
+from evalcore.run.manifest import task_name
 
 _HERE = Path(__file__).parent
 _STYLE = f"<style>{(_HERE / 'style.css').read_text(encoding='utf-8')}</style>"
@@ -36,11 +38,11 @@ UPLOADS_STAY_IN_MEMORY = keep_uploads_in_memory()
 
 def show(folder: Path, menu: dict[str, dict[str, str]]) -> None:
     """Run the page that the URL names. `menu` maps each section to its pages' names and titles."""
+    state.read_url()
     page, pages = _navigation(folder, menu)
     # The icon is a local file because a Material one is fetched from Google.
     st.set_page_config(f"{page.title} · evalcore", str(_HERE / "icon.svg"), "wide")
     st.html(_STYLE)
-    state.read_url()
     # An interrupted script run may have left its placeholder behind.
     st.session_state.pop("dropped_slot", None)
     _redirect(page, pages)
@@ -72,14 +74,23 @@ def _navigation(
         for name, title in titles.items()
     }
     # Streamlit serves its default page only at the root, so a hidden copy answers at /leakage.
-    title = pages["leakage"].title
-    pages["leakage"] = st.Page(folder / "leakage.py", title=title, url_path="home", default=True)
+    pages["leakage"] = st.Page(
+        folder / "leakage.py", title=_home_title(), url_path="home", default=True
+    )
     sections = {section: [pages[name] for name in titles] for section, titles in menu.items()}
     unlisted = (path for path in sorted(folder.glob("*.py")) if path.stem not in pages)
     sections[""] += [
         st.Page(path, visibility="hidden") for path in (*unlisted, folder / "leakage.py")
     ]
     return st.navigation(sections, position="top"), pages
+
+
+def _home_title() -> str:
+    """Return the first page's title, which depends on the task of the run that the tab shows."""
+    library = state.library()
+    with suppress(InputError, IndexError):
+        return TASKS[task_name(library.manifest(state.get("run") or library.names()[0]))].title
+    return REDACTION.title
 
 
 def _redirect(page: st.Page, pages: dict[str, st.Page]) -> None:

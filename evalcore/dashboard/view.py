@@ -6,9 +6,11 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
+from evalcore.analysis.caveats import Figures
 from evalcore.analysis.certificate import is_other_model, origin_of
 from evalcore.analysis.contracts import describe_contract, describe_raw_threshold
 from evalcore.analysis.json_report import report_of
+from evalcore.analysis.task import Task, task_of
 from evalcore.arrays import encoded
 from evalcore.core.contract import MODES, terms_for
 from evalcore.core.scope import Scope
@@ -68,6 +70,17 @@ class View:
     def report(self) -> Json:
         """The figures that `evalcore score --json` prints. Callers must not change them."""
         return report_of(self.evaluation)
+
+    @property
+    def task(self) -> Task:
+        """The run's task, which supplies the lead metrics and the words for them."""
+        return task_of(self.run)
+
+    @property
+    def lead_figures(self) -> Figures:
+        """The kinds of figure that the task leads with, by which a page selects its caveats."""
+        needs_types = "typed" in self.task.recall
+        return Figures.MEASURED if needs_types else Figures.LEAKAGE
 
     @property
     def is_synthetic(self) -> bool:
@@ -211,9 +224,10 @@ def choose_in_sidebar(name: str) -> View:
 
 def _choose_mode(run: RunData, contract: Contract) -> str:
     """Return the mode, which defaults to the run's own. Its switch is drawn only if it matters."""
-    own_first = sorted(MODES, key=lambda mode: mode != run.manifest["mode"])
+    own_first = sorted(task_of(run).modes, key=lambda mode: mode != run.manifest["mode"])
     mode = widgets.choice("mode", own_first)
-    if mode == own_first[0] == "redaction" and not _preserves_a_type(run, contract):
+    modes_agree = mode == own_first[0] == "redaction" and not _preserves_a_type(run, contract)
+    if modes_agree or len(own_first) == 1:
         return mode
     st.segmented_control(
         "Mode",
