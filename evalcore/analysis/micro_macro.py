@@ -159,7 +159,7 @@ def _group_shares(
 
 
 def groups_of(group_shares: pd.DataFrame, by: str) -> pd.DataFrame:
-    """Return the rows of `shares` for one grouping, with the shortest or the largest share first."""
+    """Return the rows of `shares` for one grouping, by length or else largest share first."""
     groups = group_shares[group_shares["by"] == by]
     named = groups.assign(group=[group_name(by, group) for group in groups["group"]])
     if by == LENGTH:

@@ -36,6 +36,10 @@ def _redaction_overview(evaluation: RunEvaluation) -> Overview:
         leaks.describe_leak_context(leakage, picked="picked_from" in evaluation.run.manifest),
         leaks.describe_group_leakage(leakage),
     ]
+    scope = evaluation.index.scope
+    is_narrowed = scope.gold_types or scope.identifier or len(evaluation.index.gold_types) < 2
+    if leakage["leakage_rate"] > 0.5 and not is_narrowed:
+        sentences.append("To count only the identifiers that matter, use the sidebar's filters.")
     figures = {
         "Gold spans missed": leakage["total_missed_entities"],
         "Partly visible": leakage["partly_leaked_entities"],

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -94,8 +93,7 @@ def recall_grid(evaluation: RunEvaluation, kind: str) -> pd.DataFrame:
     """
     metric = frames.RECALLS[validate_choice(kind, frames.RECALLS, "kind of recall")]
     cells = [
-        replace(
-            cell,
+        cell._replace(
             type=cell.type if by_type else ALL_TYPES,
             group=language_name(cell.group) if field else ALL_LANGUAGES,
         )

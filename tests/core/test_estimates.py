@@ -64,4 +64,4 @@ def test_a_slice_named_type_can_be_told_from_the_gold_types():
     }
     with pytest.warns(evalcore.EvalcoreWarning, match="slice:type"):
         assert set(evaluation.recall("type")["group"]) == {"NAME"}
-    assert "collapsed for type letter" in repr(evaluation)
+    assert "collapsed for type “letter”" in repr(evaluation)

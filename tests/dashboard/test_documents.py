@@ -116,7 +116,7 @@ def test_a_cause_that_matches_nothing_is_not_a_clean_run(visit):
 
 
 def test_a_leftover_filter_does_not_hide_the_document_that_is_opened_next(visit):
-    tab = visit("documents", failure_type="USERNAME").go("leakage").click("Open the worst")
+    tab = visit("documents", failure_type="USERNAME").go("leakage").click("Open the worst document")
     assert "failure_type" not in tab.app.query_params
     tab = visit("documents", cause="preserved by policy")
     tab.set("text_input", "Document id", "doc-294")

@@ -1,6 +1,5 @@
 """The Micro and macro page."""
 
-import pytest
 from support import needs_data, record, rows, scored, span
 
 import evalcore
@@ -27,39 +26,43 @@ def test_the_gap_is_summed_by_language_and_by_length(visit):
         *(("language", "zh", 0.5), ("language", "en", 0.25), ("language", "de", 0.25)),
         *(("length", "1", 0.5), ("length", "2 to 9", 0.5)),
     }
-    assert "90.0% micro and 50.0% macro: a gap of +40.0 points" in visit("micro_macro", run).text
+    assert "90.0% micro but 50.0% macro" in visit("micro_macro", run).text
 
 
 def test_a_group_of_average_length_is_not_called_short(visit):
     run = sized(*[("ru", 1, False), ("ru", 19, True)] * 5, *[("en", 10, True)] * 40)
     tab = visit("micro_macro", run)
-    assert tab.finding.startswith("Russian documents make 100% of the gap")
+    assert tab.finding.endswith("mostly because of Russian documents.")
     assert "Among them, the short ones score lower" in tab.text
 
 
 def test_a_few_short_documents_among_equal_ones_are_found(visit):
     tab = visit("micro_macro", sized(("en", 1, False), *[("en", 20, True)] * 9))
-    assert tab.finding.startswith("Short documents (1 to 19 gold characters) make 90%")
+    assert tab.finding.endswith("because of documents with 1 to 19 gold characters.")
+    assert "(1 of 10) cause 90% of the gap" in tab.text
+    assert list(tab.app.dataframe[0].value["document_id"]) == ["d0"]
 
 
 @needs_data
 def test_short_chinese_sentences_explain_the_multilingual_gap(visit, multilingual):
     tab = visit("micro_macro", multilingual)
-    assert tab.finding.startswith("Short Chinese documents make 89% of the gap")
-    assert (tab.app.dataframe[1].value["share_of_gap"] > 0).all()
-    drawn = charts.outliers(multilingual.evaluate()).data
-    assert list(drawn["share_of_gap"][drawn["kind"] == "widen the gap most"] > 0) == [True] * 10
+    assert tab.finding.endswith("mostly because of Chinese documents.")
+    assert "(204 of" in tab.text and "cause 89% of the gap" in tab.text
+    assert set(tab.app.dataframe[0].value["language"]) == {"Chinese"}
+    evaluation = multilingual.evaluate()
+    drawn = charts.outliers(evaluation).data.merge(evaluation.documents(), on="document_id")
+    assert list(drawn["kind"] == "Chinese documents") == list(drawn["language"] == "zh")
 
 
 @needs_data
 def test_the_gap_on_tab_is_too_small_to_explain(visit, judgments):
     tab = visit("micro_macro", judgments)
-    assert tab.finding.endswith("too small to explain.")
+    assert "too small to need explaining" in tab.text
     assert "share_of_gap" not in tab.app.dataframe[0].value
 
 
 def test_a_few_tenths_that_double_the_misses_are_explained(visit):
-    assert "of the gap between micro and macro" in visit("micro_macro").finding
+    assert "because of documents" in visit("micro_macro").finding
 
 
 def test_micro_and_macro_name_the_outlier(visit):
@@ -71,9 +74,9 @@ def test_micro_and_macro_name_the_outlier(visit):
     predictions = [{"document_id": d["document_id"], "entities": d["entities"]} for d in gold]
     predictions[0]["entities"] = []
     tab = visit("micro_macro", evalcore.score(gold, predictions))
-    assert "recall is 10.0% micro and 66.7% macro: a gap of -56.7 points." in tab.text
-    ranked = tab.app.dataframe[1].value
+    assert "recall is 10.0% micro but 66.7% macro" in tab.text
+    ranked = tab.app.dataframe[0].value
     assert ranked["document_id"][0] == "long"
-    assert ranked["share_of_gap"][0] == pytest.approx(2 / 3)
+    assert ranked["share_of_gap"][0] == "66.7%"
     tab.set("selectbox", "Metric", "span_overlap_recall")
     assert "Overlap recall is 66.7% micro and 66.7% macro" in tab.text

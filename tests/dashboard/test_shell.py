@@ -52,8 +52,8 @@ def test_a_missing_run_is_left_by_choosing_another(visit):
 
 def test_a_table_says_where_it_is_and_keeps_its_place(visit, growing):
     tab = visit("leakage", growing)
-    assert "1-25 of 60" in tab.text
-    tab.app.pagination[0].set_value(3)
+    assert "1-10 of 60" in tab.text
+    tab.app.pagination[0].set_value(6)
     assert "51-60 of 60" in tab.run().text
     assert ids(tab) == [f"d{n}" for n in range(10, 0, -1)]
     assert "51-60 of 60" in visit("leakage", growing, **tab.app.query_params).text
@@ -82,7 +82,7 @@ def test_a_run_shows_nothing_that_does_not_apply_to_it(visit):
     [
         (lambda: corpus(20, 0), "could be as high as 13.9%"),
         (lambda: lone([span(0, 4)], [span(0, 4)]), "No prediction has a score"),
-        (lambda: lone([span(0, 4)], []), "Every document leaks"),
+        (lambda: lone([span(0, 4)], []), "1 of 1 document leaks"),
         (lambda: lone([], [span(0, 4, score=0.5)]), "nothing could leak"),
         (lambda: lone([], []), "recall is undefined"),
     ],
