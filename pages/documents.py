@@ -1,4 +1,4 @@
-"""The Documents page shows exactly what leaks in one document."""
+"""The Documents page shows the leaks or errors of one document on its text."""
 
 from functools import partial
 from typing import Any
@@ -8,7 +8,6 @@ import streamlit as st
 from evalcore import charts
 from evalcore.analysis.caveats import Figures
 from evalcore.analysis.document_view import Document
-from evalcore.analysis.leaks import CAUSES
 from evalcore.charts.leaks import MOST_SPANS
 from evalcore.dashboard import components, corrections, state, widgets
 from evalcore.dashboard.components import list_rewritten
@@ -19,9 +18,11 @@ from evalcore.errors import InputError, quoted
 AFFECTED = Figures.LEAKAGE | Figures.CAUSES
 
 view = current()
-evaluation = view.evaluation
-gold_types = evaluation.index.gold_types
-causes, types = widgets.choices("cause", CAUSES), widgets.choices("failure_type", gold_types)
+evaluation, task = view.evaluation, view.task
+all_causes, all_types = list(task.cause_meanings), evaluation.index.gold_types
+# A spurious prediction can have a type that the gold lacks.
+all_types = sorted({*all_types, *view.public.causes()["type"]})
+causes, types = widgets.choices("cause", all_causes), widgets.choices("failure_type", all_types)
 leaking_documents = LeakingDocuments(evaluation, causes, types)
 
 
@@ -39,9 +40,10 @@ def step_button(label: str, shortcut: str, leak: Leak | None, primary: bool = Fa
 
 def show_spans(document: Document) -> None:
     """Show the position and outcome of each span, which needs no access to the text."""
-    spans = document.spans().sort_values("leaked_chars", ascending=False, kind="stable")
+    spans = document.spans()
+    spans = spans.iloc[sorted(spans.index, key=lambda row: not document.marks[row].fails)]
     components.chart(charts.document_map(document), "Gold and predicted spans by offset and type")
-    components.truncation_note(MOST_SPANS, len(spans), "spans, leaks first")
+    components.truncation_note(MOST_SPANS, len(spans), f"spans, {task.failure}s first")
     columns = {
         "side": "Span",
         "type": "Type",
@@ -51,6 +53,7 @@ def show_spans(document: Document) -> None:
         "outcome": "Outcome",
         "leaked_chars": components.count_column("Leaked characters"),
     }
+    columns = {name: column for name, column in columns.items() if name in spans}
     components.grid("spans", spans, columns, rows=10)
 
 
@@ -72,7 +75,7 @@ if refusal and evaluation.index.scope.describe():
 if not (document or refusal) and (worst := leaking_documents.first()):
     document = view.public.document(worst.document_id)
 
-question = "What exactly leaks in this document?"
+question = f"Where are the {task.failure}s in this document?"
 previous_leak = next_leak = next_document = None
 if document:
     offset = state.get_number("at", 0, document.length)
@@ -85,21 +88,23 @@ if document:
     sentences = (filter_note, *filtered.explained(leak.offset))
     components.page_header(view, question, filtered.headline(), *sentences, affecting=AFFECTED)
 else:
-    no_leaks = "No leak has this cause and type." if causes or types else "No document leaks."
+    no_leaks = (
+        f"No {task.failure} has this cause and type."
+        if causes or types
+        else f"No document is {task.failing}."
+    )
     components.page_header(view, question, refusal or no_leaks, filter_note, affecting=AFFECTED)
 
 with st.container(horizontal=True, gap="xsmall"):
-    step_button("Previous leak", "P", previous_leak)
-    step_button("Next leak", "N", next_leak, primary=True)
+    step_button(f"Previous {task.failure}", "P", previous_leak)
+    step_button(f"Next {task.failure}", "N", next_leak, primary=True)
     step_button("Next document", "D", next_document)
     filter_options: dict[str, Any] = {
         "after_change": reset_to_worst_document,
         "label_visibility": "collapsed",
     }
-    widgets.select_many("Cause", "cause", CAUSES, placeholder="Any cause", **filter_options)
-    widgets.select_many(
-        "Type", "failure_type", gold_types, placeholder="Any type", **filter_options
-    )
+    widgets.select_many("Cause", "cause", all_causes, placeholder="Any cause", **filter_options)
+    widgets.select_many("Type", "failure_type", all_types, placeholder="Any type", **filter_options)
     st.text_input(
         "Document id",
         placeholder="Document id",
@@ -122,10 +127,10 @@ if len(leaking_documents):
         leaking_documents,
         {
             "language": "Language",
-            "leaking_spans": components.count_column("Leaking gold spans"),
-            "leaking_types": "Leaking types",
+            "leaking_spans": components.count_column(f"{task.failure.capitalize()}s"),
+            "leaking_types": "Types",
         },
-        title="Matching documents" if causes or types else "Leaking documents",
+        title="Matching documents" if causes or types else f"{task.failing.capitalize()} documents",
         keep_filters=True,
     )
 if document and filtered.marks and is_readable(view):

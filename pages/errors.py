@@ -10,15 +10,43 @@ import streamlit as st
 from evalcore import charts
 from evalcore.analysis import error_groups
 from evalcore.analysis.caveats import Figures
-from evalcore.analysis.error_groups import ErrorGroups, error_groups_of
+from evalcore.analysis.error_groups import ErrorGroups, ExtractionErrorGroups, error_groups_of
 from evalcore.analysis.mismatches import precision_table
 from evalcore.dashboard import components, corrections, document_text, widgets
 from evalcore.dashboard.view import View, current
 from evalcore.display import escaped
 from evalcore.errors import InputError
 
-KINDS = {"leaks": "Leaks", "masks": "Over-redactions"}
 MAX_EXAMPLES = 200
+# Each table shows those of these columns that it has.
+GROUP_COLUMNS = {
+    "string": st.column_config.TextColumn("Text", width=260),
+    "type": "Type",
+    "cause": "Cause",
+    "match": "Match with the gold",
+    "difference": "The prediction",
+    "side": "Part of the span",
+    "size": "Length in characters",
+    "spans": components.count_column("Spans"),
+    "documents": components.count_column("Documents"),
+    "chars": components.count_column("Total characters"),
+    "cleans": components.count_column("Documents with no other leak"),
+}
+OFFSET_COLUMNS = {
+    "start": "Start",
+    "end": "End",
+    "predicted_start": "Predicted start",
+    "predicted_end": "Predicted end",
+}
+TEXT_COLUMNS = {
+    "before": st.column_config.TextColumn("Before", alignment="right"),
+    "quote": "Span",
+    "after": "After",
+    "gold": "Gold",
+    "predicted": "Predicted",
+}
+
+Groups = ErrorGroups | ExtractionErrorGroups
 
 
 def read_texts(view: View) -> tuple[dict[int, str] | None, str]:
@@ -31,20 +59,10 @@ def read_texts(view: View) -> tuple[dict[int, str] | None, str]:
         return None, error.worded(components.as_control)
 
 
-def choose_group(groups: ErrorGroups, table: pd.DataFrame, are_leaks: bool, has_text: bool) -> Any:
+def choose_group(groups: Groups, table: pd.DataFrame, are_leaks: bool, has_text: bool) -> Any:
     """List the groups of errors, and return the index of the chosen one, or else the first."""
-    columns: dict[str, Any]
-    if has_text:
-        columns = {"string": st.column_config.TextColumn("Text", width=260), "type": "Type"}
-    else:
-        columns = {"type": "Type"} | (
-            {"cause": "Cause"} if are_leaks else {"match": "Match with the gold"}
-        )
-        columns |= {"side": "Part of the span", "size": "Length in characters"}
-    counts = {"spans": "Spans", "documents": "Documents", "chars": "Total characters"}
-    if are_leaks:
-        counts["cleans"] = "Documents with no other leak"
-    columns |= {name: components.count_column(label) for name, label in counts.items()}
+    shown = set(table.columns) - (set() if are_leaks else {"cleans"})
+    columns = {name: column for name, column in GROUP_COLUMNS.items() if name in shown}
 
     # A choice is a row number, so it is stored together with the list that it refers to.
     this_list = weakref.ref(groups)
@@ -60,14 +78,12 @@ def choose_group(groups: ErrorGroups, table: pd.DataFrame, are_leaks: bool, has_
     return group if chosen_list == this_list and group in table.index else table.index[0]
 
 
-def show_examples(groups: ErrorGroups, group: Any, has_text: bool) -> None:
+def show_examples(groups: Groups, group: Any, has_text: bool) -> None:
     """List one group's spans, in their context if the text is available."""
     st.html(f"<h3>Examples of {escaped(error_groups.group_label(groups.table.loc[group]))}</h3>")
-    columns: dict[str, Any] = {"start": "Start", "end": "End"}
-    if has_text:
-        before = st.column_config.TextColumn("Before", alignment="right")
-        columns = {"before": before, "quote": "Span", "after": "After"}
     examples = groups.examples(group, MAX_EXAMPLES)
+    possible = TEXT_COLUMNS if has_text else OFFSET_COLUMNS
+    columns = {name: column for name, column in possible.items() if name in examples}
     components.grid("lines", examples, columns, rows=5, private=has_text)
     components.truncation_note(MAX_EXAMPLES, groups.table.loc[group, "spans"], "spans")
 
@@ -100,12 +116,14 @@ def show_wrong_boundaries(view: View) -> None:
         "spans": components.count_column("Spans"),
         "leaking": components.count_column("Leaking spans"),
     }
+    columns = {name: column for name, column in columns.items() if name in boundaries}
     components.grid("boundary-errors", boundaries, columns, rows=10)
 
 
 view = current()
 evaluation = view.evaluation
-are_leaks = widgets.choice("errors", list(KINDS)) == "leaks"
+kinds = error_groups.error_kinds(evaluation)
+are_leaks = widgets.choice("errors", list(kinds)) == "leaks"
 types = widgets.choices("error_type", evaluation.index.types)
 texts, problem = read_texts(view)
 has_text = texts is not None
@@ -113,14 +131,16 @@ groups = error_groups_of(evaluation, are_leaks, texts)
 table = groups.table[groups.table["type"].isin(types)] if types else groups.table
 
 finding, effect = error_groups.describe_commonest(table, are_leaks)
-if are_leaks and "string" in table and table["string"][:1].isin(dict(groups.stray_words(1))).any():
+leaked_words = groups if are_leaks and has_text and isinstance(groups, ErrorGroups) else None
+if leaked_words and table["string"][:1].isin(dict(leaked_words.stray_words(1))).any():
     effect += " If this word is only a title, you can ignore it below."
 components.page_header(
     view, "Which errors repeat?", finding, effect, affecting=Figures.LEAKAGE | Figures.CAUSES
 )
 components.callout(problem, tone="warning")
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    widgets.segments("Errors", "errors", KINDS, label_visibility="collapsed")
+    if len(kinds) > 1:
+        widgets.segments("Errors", "errors", kinds, label_visibility="collapsed")
     widgets.select_many(
         "Type",
         "error_type",
@@ -134,8 +154,8 @@ if not document_text.is_readable(view):
 
 if len(table):
     show_examples(groups, choose_group(groups, table, are_leaks, has_text), has_text)
-    if are_leaks and has_text:
-        corrections.show_words_to_ignore(view, groups)
+    if leaked_words:
+        corrections.show_words_to_ignore(view, leaked_words)
 if len(evaluation.index.predictions):
     components.details("Precision by predicted type", "precision", partial(show_precision, view))
     components.details("Which types are confused", "confusion", partial(show_confusion, view))

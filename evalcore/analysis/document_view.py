@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -85,6 +85,7 @@ class Document:
     _hidden_failures: int = 0  # This counts the leaking spans that `only` left out.
     delivered: str | None = None
     rewritten: str | None = None
+    has_masks: ClassVar[bool] = True
 
     def spans(self) -> pd.DataFrame:
         """Return the gold and predicted spans in text order, with their outcomes and no text."""
@@ -116,7 +117,7 @@ class Document:
     def explained(self, offset: int) -> list[str]:
         """Explain why each leaking gold span that starts at this offset leaks."""
         return [
-            f"{span.type} at {span.start:,}-{span.end:,}, {span.outcome}: "
+            f"The {span.type} at {span.start:,}-{span.end:,} leaks because "
             f"{CAUSE_MEANINGS[span.outcome]}."
             for span in self._failures()
             if span.start == offset
@@ -179,7 +180,7 @@ class Document:
         leaks = self._failures()
         if self._hidden_failures:
             total = counted(len(leaks) + self._hidden_failures, "leaking gold span")
-            return f"{self.id} has {total}. Shown: the {len(leaks):,} of this cause and type."
+            return f"{self.id} has {total}, and the filters show {len(leaks):,}."
         if not leaks:
             gold = sum(span.side == "gold" for span in self.marks)
             return f"{self.id} does not leak: {counted(gold, 'gold span')}, none left visible."
@@ -299,6 +300,8 @@ class Document:
 
 class ExtractedDocument(Document):
     """One document of an extraction run, whose failures are errors and not leaks."""
+
+    has_masks = False
 
     def spans(self) -> pd.DataFrame:
         """Return the gold and predicted spans in text order, with their outcomes and no text."""

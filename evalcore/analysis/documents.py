@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,15 @@ from evalcore.run.tables import REWRITTEN
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+class FailurePlaces(NamedTuple):
+    """Each array has one value for each leak or error, in the order of the documents."""
+
+    document: Ints
+    start: Ints
+    type: Ints
+    cause: Ints  # This is a position among the task's causes.
 
 
 def identified(evaluation: RunEvaluation, rows: Ints) -> dict[str, Any]:

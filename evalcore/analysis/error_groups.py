@@ -10,14 +10,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from evalcore.analysis import extraction
 from evalcore.analysis.document_view import Mark
 from evalcore.analysis.frames import frame, named
 from evalcore.analysis.leaks import CAUSES, span_causes
 from evalcore.analysis.recall import length_bins
 from evalcore.analysis.span_difference import SIDES, leaked, over_masked
 from evalcore.analysis.spans import MATCHES, predicted_matches, quoted_in_context
+from evalcore.analysis.task import EXTRACTION, task_of
 from evalcore.arrays import Ints, column, starts_of_runs
-from evalcore.display import counted
+from evalcore.display import counted, joined
 from evalcore.run.corrections import Correction, Corrections, Place
 from evalcore.run.data import RunEvaluation
 from evalcore.run.ignored_words import is_word, words_in
@@ -125,16 +127,75 @@ class ErrorGroups:
         return frame(columns)
 
 
+class ExtractionErrorGroups:
+    """The errors of an extraction run, grouped by type, cause and how the prediction differs.
+
+    `table` has a row for each group, largest first. `texts` is needed only to quote examples.
+    """
+
+    def __init__(self, evaluation: RunEvaluation, texts: Mapping[int, str] | None) -> None:
+        self._texts, self._document = texts, extraction.errors_of(evaluation).document
+        self._errors = errors = extraction.failures(evaluation)
+        errors["difference"] = _describe_differences(errors)
+        groups = errors.groupby(["type", "cause", "difference"], as_index=False)
+        table = groups.agg(spans=("cause", "size"), documents=("document_id", "nunique"))
+        table = table.sort_values("spans", ascending=False, kind="stable")
+        self._group = np.argsort(table.index)[groups.ngroup()]
+        self.table = table.reset_index(drop=True)
+
+    def examples(self, group: int, limit: int) -> pd.DataFrame:
+        """Return errors from one row of `table`, with their gold and predicted offsets or text."""
+        rows = np.flatnonzero(self._group == group)[:limit]
+        errors = self._errors.iloc[rows].reset_index(drop=True)
+        examples = errors[["document_id", "start", "end", "predicted_start", "predicted_end"]]
+        if self._texts is None:
+            return examples
+
+        def quotes(start: str, end: str) -> pd.Series[str]:
+            bounds = (errors[name].fillna(-1).to_numpy(np.int64) for name in (start, end))
+            return frame(quoted_in_context(self._texts or {}, self._document[rows], *bounds))[
+                "quote"
+            ]
+
+        return examples.assign(
+            gold=quotes("start", "end"), predicted=quotes("predicted_start", "predicted_end")
+        )
+
+
+def _describe_differences(errors: pd.DataFrame) -> list[str]:
+    """Say how each error's prediction differs from its gold span, if it has both."""
+
+    def shift(edge: str) -> pd.Series[str]:
+        direction = (errors[f"predicted_{edge}"] - errors[edge]).fillna(0).clip(-1, 1)
+        return direction.map({-1: f"{edge}s too early", 0: "", 1: f"{edge}s too late"}).astype(str)
+
+    other_type = errors["predicted_type"].notna() & (errors["predicted_type"] != errors["type"])
+    has_type = ("has the type " + errors["predicted_type"].astype(str)).where(other_type, "")
+    parts = zip(shift("start"), shift("end"), has_type, strict=True)
+    return [joined([*filter(None, part)]) for part in parts]
+
+
+def error_kinds(evaluation: RunEvaluation) -> dict[str, str]:
+    """Return the kinds of error that can be grouped for this task, with their titles."""
+    if task_of(evaluation) is EXTRACTION:
+        return {"errors": "Errors"}
+    return {"leaks": "Leaks", "masks": "Over-redactions"}
+
+
 def error_groups_of(
     evaluation: RunEvaluation, leaks: bool, texts: Mapping[int, str] | None
-) -> ErrorGroups:
-    """Return an evaluation's `ErrorGroups`, which are computed only once."""
+) -> ErrorGroups | ExtractionErrorGroups:
+    """Return an evaluation's groups of errors, which are computed only once."""
     key = ("patterns", leaks, texts is None)
+    if task_of(evaluation) is EXTRACTION:
+        return evaluation.memo.get(key, lambda: ExtractionErrorGroups(evaluation, texts))
     return evaluation.memo.get(key, lambda: ErrorGroups(evaluation, leaks, texts))
 
 
 def describe_commonest(table: pd.DataFrame, leaks: bool) -> tuple[str, str]:
     """Return a sentence on the largest error group, and one on what fixing it would do."""
+    if "difference" in table:
+        return _describe_commonest_extraction_error(table)
     if table.empty:
         return ("Nothing leaks." if leaks else "Nothing is over-redacted."), ""
     top, error = table.iloc[0], "leak" if leaks else "over-redaction"
@@ -152,8 +213,20 @@ def describe_commonest(table: pd.DataFrame, leaks: bool) -> tuple[str, str]:
     return headline, " ".join(sentences)
 
 
+def _describe_commonest_extraction_error(table: pd.DataFrame) -> tuple[str, str]:
+    if table.empty:
+        return "There are no errors.", ""
+    top = table.iloc[0]
+    extent = f"{counted(top['spans'], 'span')} in {counted(top['documents'], 'document')}"
+    difference = top["difference"] and f"In each, the prediction {top['difference']}."
+    return f"The most common error is {group_label(top)}: {extent}.", difference
+
+
 def group_label(row: Any) -> str:
-    """Return a short name for a row of `ErrorGroups.table`."""
+    """Return a short name for a row of a table of error groups."""
+    if "difference" in row:
+        cause, name = row["cause"], row["type"]
+        return f"a {cause} for {name}" if row["difference"] else f"a {cause} {name}"
     if "string" in row:
         return f"{_quote(row['string'])} in {row['type']} spans"
     return f"{row['type']} spans with {_describe_shape(row)}"
@@ -203,7 +276,7 @@ def _gold_case(gold: Mark, predictions: list[Mark]) -> Case:
     covering = predictions or [gold]
     suggested = min(span.start for span in covering), max(span.end for span in covering)
     is_error = _place(gold) not in map(_place, predictions)
-    outcome = f"leaks, {gold.outcome}" if gold.leaked_chars else "masked"
+    outcome = f"leaks, {gold.outcome}" if gold.leaked_chars else gold.outcome
     return Case("gold", _place(gold), is_error, outcome, suggested)
 
 

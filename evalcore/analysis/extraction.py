@@ -5,22 +5,20 @@ A span is right only if its type, start and end all match a gold span.
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from evalcore.analysis.contracts import accepted_band, in_review
-from evalcore.analysis.documents import identified
+from evalcore.analysis.documents import FailurePlaces, identified
 from evalcore.analysis.frames import frame, named
-from evalcore.arrays import Floats, Ints, Mask, column, distinct, positions, starts_of_runs
+from evalcore.arrays import Floats, Ints, Mask, column, distinct, starts_of_runs
 from evalcore.core.bounds import ratio
 from evalcore.core.estimates import Estimate
 from evalcore.core.index import Index
 from evalcore.core.metrics import terms_of
 from evalcore.display import counted, interval, percent
-from evalcore.errors import validate_choice
 from evalcore.files import Json
 from evalcore.run.data import RunEvaluation
 
@@ -156,6 +154,12 @@ def _nearby_pairs(index: Index, gold: Ints, predictions: Ints) -> tuple[Ints, In
     return np.repeat(gold, counts), predictions[neighbours]
 
 
+def error_places(evaluation: RunEvaluation) -> FailurePlaces:
+    """Return where each error is. A prediction that is not in the text is placed at the start."""
+    errors = errors_of(evaluation)
+    return FailurePlaces(errors.document, np.maximum(errors.start, 0), errors.type, errors.cause)
+
+
 def failures(evaluation: RunEvaluation) -> pd.DataFrame:
     """Tabulate every error with its cause, and the offsets of its gold span and its prediction."""
     index, errors = evaluation.index, errors_of(evaluation)
@@ -199,26 +203,13 @@ def causes_by_type(evaluation: RunEvaluation) -> pd.DataFrame:
     )
 
 
-def wrong_documents(
-    evaluation: RunEvaluation, causes: Collection[str] = (), types: Collection[str] = ()
-) -> Ints:
-    """Return the rows of the documents with an error of these causes and types, worst first."""
-    errors = errors_of(evaluation)
-    selected = np.ones(len(errors.cause), dtype=bool)
-    if causes:
-        wanted = [validate_choice(cause, CAUSES, "cause") for cause in causes]
-        selected &= np.isin(errors.cause, positions(wanted, CAUSES))
-    if types:
-        selected &= np.isin(errors.type, positions(list(types), evaluation.index.types))
-    return _most_errors_first(evaluation, distinct(errors.document[selected]))
-
-
 def errors_by_document(evaluation: RunEvaluation) -> Ints:
     """Count the errors in each document."""
     return np.bincount(errors_of(evaluation).document, minlength=evaluation.index.size)
 
 
-def _most_errors_first(evaluation: RunEvaluation, rows: Ints) -> Ints:
+def worst_first(evaluation: RunEvaluation, rows: Ints) -> Ints:
+    """Sort the rows of documents so that those with the most errors come first."""
     return rows[np.argsort(-errors_by_document(evaluation)[rows], kind="stable")]
 
 
@@ -241,7 +232,7 @@ def document_table(evaluation: RunEvaluation, rows: Ints | None = None) -> pd.Da
     """Tabulate the errors of the documents in `rows`. The default is all of them, worst first."""
     index, outcomes, errors = evaluation.index, evaluation.outcomes, errors_of(evaluation)
     if rows is None:
-        rows = _most_errors_first(evaluation, np.arange(index.size))
+        rows = worst_first(evaluation, np.arange(index.size))
     columns = {
         "wrong": outcomes.document_is_wrong,
         "automatic": automatic_documents(evaluation),

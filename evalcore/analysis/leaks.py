@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from evalcore.analysis.documents import identified, worst_first
+from evalcore.analysis.documents import FailurePlaces, identified
 from evalcore.analysis.frames import frame, named
 from evalcore.arrays import Ints, Mask, column, distinct, positions, starts_of_runs
 from evalcore.core.axis import within
@@ -116,9 +116,13 @@ def failures(evaluation: RunEvaluation, rows: Ints | None = None) -> pd.DataFram
     )
 
 
-def failing_documents(evaluation: RunEvaluation, spans: Mask) -> Ints:
-    """Return the rows of the documents that hold these gold spans, worst first."""
-    return worst_first(evaluation, distinct(evaluation.index.gold.document[spans]))
+def leak_places(evaluation: RunEvaluation) -> FailurePlaces:
+    """Return where each leaking gold span is."""
+    index, rows = evaluation.index, evaluation.outcomes.leaking
+    start, causes = column(index.gold.table, "start"), span_causes(evaluation)
+    return FailurePlaces(
+        index.gold.document[rows], start[rows], index.gold_type[rows], causes[rows]
+    )
 
 
 def leaks_by_type(evaluation: RunEvaluation, outcomes: Outcomes) -> pd.DataFrame:

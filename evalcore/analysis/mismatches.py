@@ -9,6 +9,7 @@ import numpy as np
 
 from evalcore.analysis.frames import UNDEFINED, frame, named, table
 from evalcore.analysis.span_difference import over_masked
+from evalcore.analysis.task import EXTRACTION, task_of
 from evalcore.arrays import Ints, compacted, running_maximum
 from evalcore.core.axis import Pieces, within
 from evalcore.core.bounds import Tally
@@ -20,6 +21,11 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MISSED, SPURIOUS = "(missed)", "(spurious)"
+_COUNT_TITLES = {
+    "predictions": "Predictions",
+    "spurious": "Outside the gold",
+    "over_masked_chars": "Over-redacted characters",
+}
 _PRECISION_COLUMNS = (
     *("type", "predictions", "spurious", "over_masked_chars"),
     *("typed_precision", "typed_low", "typed_high"),
@@ -33,8 +39,9 @@ def precision_by_type(evaluation: RunEvaluation) -> pd.DataFrame:
     A character that two types mask counts under both.
     """
     index, rows = evaluation.index, np.flatnonzero(evaluation.outcomes.counted)
+    unused = ["over_masked_chars"] if task_of(evaluation) is EXTRACTION else []
     if not len(rows):
-        return table([], _PRECISION_COLUMNS)
+        return table([], _PRECISION_COLUMNS).drop(columns=unused)
     used_types, cell = compacted(index.predicted_type[rows], len(index.types))
     tally = Tally(evaluation.units, index.predictions.document[rows], cell, len(used_types))
     typed_rates = rows_of(tally.rate(index.is_correct[rows]))
@@ -55,7 +62,8 @@ def precision_by_type(evaluation: RunEvaluation) -> pd.DataFrame:
         for code, typed, overlap in zip(used_types, typed_rates, overlap_rates, strict=True)
     ]
     chars_column = _PRECISION_COLUMNS.index("over_masked_chars")
-    return table(sorted(result, key=lambda row: -row[chars_column]), _PRECISION_COLUMNS)
+    result.sort(key=lambda row: -row[chars_column])
+    return table(result, _PRECISION_COLUMNS).drop(columns=unused)
 
 
 def precision_table(precisions: pd.DataFrame) -> Table:
@@ -67,18 +75,18 @@ def precision_table(precisions: pd.DataFrame) -> Table:
             return NOT_APPLICABLE
         return f"{percent(value)} ({percent(low)} to {percent(high)})"
 
+    counts = {name: title for name, title in _COUNT_TITLES.items() if name in precisions}
     rows = [
         (
             row["type"],
-            *(f"{row[count]:,}" for count in ("predictions", "spurious", "over_masked_chars")),
+            *(f"{row[count]:,}" for count in counts),
             with_interval(row, "overlap"),
             with_interval(row, "typed"),
         )
         for row in precisions.to_dict("records")
     ]
-    counts = ("Predictions", "Outside the gold", "Over-redacted characters")
     precisions_shown = ("Precision (any overlap)", "Precision (exact span and type)")
-    return Table(("Predicted type", *counts, *precisions_shown), rows)
+    return Table(("Predicted type", *counts.values(), *precisions_shown), rows)
 
 
 def confusion(evaluation: RunEvaluation) -> pd.DataFrame:
@@ -163,6 +171,8 @@ def boundary_errors(evaluation: RunEvaluation) -> pd.DataFrame:
     counts = errors.groupby(["type", "side", "prediction", "chars"], as_index=False).agg(
         spans=("leaking", "size"), leaking=("leaking", "sum")
     )
+    if task_of(evaluation) is EXTRACTION:
+        counts = counts.drop(columns="leaking")
     return counts.sort_values("spans", ascending=False, kind="stable", ignore_index=True)
 
 

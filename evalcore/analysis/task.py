@@ -5,7 +5,7 @@ Pages, summaries and reports ask `task_of` for these, so that they need not bran
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import TYPE_CHECKING
@@ -51,8 +51,8 @@ class Task:
     failures: Callable[[RunEvaluation], pd.DataFrame]
     cause_counts: Callable[[RunEvaluation], dict[str, int]]
     causes_by_type: Callable[[RunEvaluation], pd.DataFrame]
-    # This returns the rows of the documents with failures of these causes and types, worst first.
-    failing_documents: Callable[[RunEvaluation, Collection[str], Collection[str]], Ints]
+    failure_places: Callable[[RunEvaluation], documents.FailurePlaces]
+    worst_first: Callable[[RunEvaluation, Ints], Ints]  # This sorts rows of documents.
     document_table: Callable[[RunEvaluation, Ints | None], pd.DataFrame]
     # The columns are the type, the documents that fixing it repairs, and those that still fail.
     fix_first: Callable[[RunEvaluation], pd.DataFrame]
@@ -92,9 +92,8 @@ REDACTION = Task(
     failures=leaks.failures,
     cause_counts=leaks.cause_counts,
     causes_by_type=leaks.causes_by_type,
-    failing_documents=lambda evaluation, causes, types: leaks.failing_documents(
-        evaluation, leaks.leaking_spans(evaluation, causes, types)
-    ),
+    failure_places=leaks.leak_places,
+    worst_first=documents.worst_first,
     document_table=documents.document_table,
     fix_first=leaks.fix_first,
 )
@@ -125,7 +124,8 @@ EXTRACTION = Task(
     failures=extraction.failures,
     cause_counts=extraction.cause_counts,
     causes_by_type=extraction.causes_by_type,
-    failing_documents=extraction.wrong_documents,
+    failure_places=extraction.error_places,
+    worst_first=extraction.worst_first,
     document_table=extraction.document_table,
     fix_first=extraction.fix_first,
 )

@@ -5,8 +5,8 @@ import pandas as pd
 
 from evalcore.analysis import documents
 from evalcore.analysis.document_view import Document, Mark
-from evalcore.analysis.leaks import CAUSES
 from evalcore.analysis.mismatches import MISSED, SPURIOUS
+from evalcore.analysis.task import task_of
 from evalcore.charts.base import (
     LEGEND,
     SHARE,
@@ -26,11 +26,17 @@ from evalcore.evaluation import Evaluation, unwrap
 
 MOST_TYPES = 20
 MOST_SPANS = 1500
-_STATES = {"gold, leaks": LEAK, "gold, masked": GREEN, "mask": MASKED, "unused prediction": GREY}
+_CAUSE_COLOURS = {
+    "redaction": (PINK, SKY, GREY, AMBER, LEAK, GREEN),
+    "extraction": (LEAK, AMBER, PINK, SKY),
+}
+# These legends name a failure, a good gold span, an applied prediction and an unused one.
+_REDACTION_STATES = ("gold, leaks", "gold, masked", "mask", "unused prediction")
+_EXTRACTION_STATES = ("error", "gold, correct", "extracted", "below the threshold")
 
 
 def causes(evaluation: Evaluation) -> alt.LayerChart:
-    """Plot the leaking gold spans by type and cause, for the 20 types that leak most.
+    """Plot the leaks or extraction errors by type and cause, for the 20 types with the most.
 
     Parameters
     ----------
@@ -45,16 +51,16 @@ def causes(evaluation: Evaluation) -> alt.LayerChart:
     --------
     >>> chart = evalcore.charts.causes(evalcore.demo_run().evaluate())
     """
-    table = evaluation.causes()
+    table, task = evaluation.causes(), task_of(unwrap(evaluation))
     types = ranked(table, "type", "spans")[:MOST_TYPES]
     present = set(table["cause"])
-    hues = zip(CAUSES, (PINK, SKY, GREY, AMBER, LEAK, GREEN), strict=True)
+    hues = zip(task.cause_meanings, _CAUSE_COLOURS[task.name], strict=True)
     colours = {cause: hue for cause, hue in hues if cause in present}
     scale = {"domain": list(colours), "range": list(colours.values())}
     return layered(
         table[table["type"].isin(types)],
         mark("bar"),
-        x=number("spans", "Leaking gold spans", axis=WHOLE | {"tickCount": 6}),
+        x=number("spans", f"{task.failure.capitalize()}s", axis=WHOLE | {"tickCount": 6}),
         y=category("type", types, axis={"labelLimit": 220}),
         color=category("cause", scale=scale, legend=LEGEND | {"columns": 2}),
         tooltip=tooltips(type=None, cause=None, spans=",d"),
@@ -158,12 +164,13 @@ def document_map(document: Document) -> alt.LayerChart:
     >>> chart = evalcore.charts.document_map(document)
     """
     spans = [span for span in document.marks if span.parts]
-    spans = sorted(spans, key=lambda span: not span.leaked_chars)[:MOST_SPANS]
+    spans = sorted(spans, key=lambda span: not span.fails)[:MOST_SPANS]
+    states = _REDACTION_STATES if document.has_masks else _EXTRACTION_STATES
     rows = [
         {
             "type": span.type,
             "side": span.side,
-            "state": _state(span),
+            "state": states[_state(span)],
             "start": start,
             "end": end,
             "score": span.score,
@@ -175,7 +182,7 @@ def document_map(document: Document) -> alt.LayerChart:
     table = pd.DataFrame(
         rows, columns=["type", "side", "state", "start", "end", "score", "outcome"]
     )
-    scale = {"domain": list(_STATES), "range": list(_STATES.values())}
+    scale = {"domain": list(states), "range": [LEAK, GREEN, MASKED, GREY]}
     bars = {
         "x": number(
             "start", "Character offset", scale={"domain": [0, document.length], "nice": False}
@@ -196,8 +203,6 @@ def document_map(document: Document) -> alt.LayerChart:
     return layered(table, *layers, height=rows_height(table["type"].nunique(), 30))
 
 
-def _state(span: Mark) -> str:
-    """Return the legend entry that a span belongs to."""
-    if span.side == "gold":
-        return "gold, leaks" if span.leaked_chars else "gold, masked"
-    return "mask" if span.masks else "unused prediction"
+def _state(span: Mark) -> int:
+    """Return the position of a span's entry in the legend."""
+    return [span.fails, span.side == "gold", span.masks, True].index(True)

@@ -10,10 +10,9 @@ import pandas as pd
 import streamlit as st
 
 from evalcore.analysis.document_view import Document, row_of
-from evalcore.analysis.documents import document_table
-from evalcore.analysis.leaks import failing_documents, leaking_spans
 from evalcore.analysis.spans import texts_by_row
-from evalcore.arrays import column
+from evalcore.analysis.task import task_of
+from evalcore.arrays import distinct, positions
 from evalcore.dashboard import components, state, widgets
 from evalcore.dashboard.view import View
 from evalcore.errors import InputError
@@ -60,7 +59,9 @@ def show_text(view: View, document: Document, filtered: Document, offset: int) -
     with st.container(border=True, gap="xsmall"):
         with st.container(horizontal=True, vertical_alignment="center"):
             label = "As a recipient would see it"
-            as_received = redacted is None and widgets.toggle(label, "recipient")
+            as_received = (
+                redacted is None and document.has_masks and widgets.toggle(label, "recipient")
+            )
             can_expand = window != whole and document.length <= _MAX_CHARS_SHOWN_WHOLE
             if can_expand and widgets.toggle("Whole document", "whole"):
                 window = whole
@@ -135,15 +136,23 @@ class Leak:
 class LeakingDocuments:
     """The documents that leak, worst first, with methods that step from leak to leak.
 
-    Only leaks of the given causes and types count. An empty collection means all of them.
+    On an extraction run, these are the wrong documents and their errors. Only leaks of the given
+    causes and types count. An empty collection means all of them.
     """
 
     def __init__(
         self, evaluation: RunEvaluation, causes: Collection[str] = (), types: Collection[str] = ()
     ) -> None:
         self._evaluation = evaluation
-        self._spans = leaking_spans(evaluation, causes, types)
-        self._documents = failing_documents(evaluation, self._spans)
+        self._task = task = task_of(evaluation)
+        places = task.failure_places(evaluation)
+        selected = np.ones(len(places.document), dtype=bool)
+        if causes:
+            selected &= np.isin(places.cause, positions(list(causes), list(task.cause_meanings)))
+        if types:
+            selected &= np.isin(places.type, positions(list(types), evaluation.index.types))
+        self._document, self._start, self._type, _ = (values[selected] for values in places)
+        self._documents = task.worst_first(evaluation, distinct(self._document))
 
     def __len__(self) -> int:
         return len(self._documents)
@@ -155,12 +164,8 @@ class LeakingDocuments:
     def table(self, rows: slice = slice(None)) -> pd.DataFrame:
         """Return these rows of the document table, with the number and types of their leaks."""
         documents, index = self._documents[rows], self._evaluation.index
-        bounds = index.gold.by_document.offsets
-        counts = [
-            Counter(index.gold_type[first:after][self._spans[first:after]].tolist())
-            for first, after in zip(bounds[documents], bounds[documents + 1], strict=True)
-        ]
-        return document_table(self._evaluation, documents).assign(
+        counts = [Counter(self._type[self._leaks_in(row)].tolist()) for row in documents]
+        return self._task.document_table(self._evaluation, documents).assign(
             leaking_spans=[types.total() for types in counts],
             leaking_types=[
                 ", ".join(index.types[code] for code, _ in types.most_common()) for types in counts
@@ -168,7 +173,7 @@ class LeakingDocuments:
         )
 
     def offsets_in(self, document_id: str) -> list[int]:
-        """Return the offsets at leak_index the document's leaks start, in order."""
+        """Return the offsets at which the document's leaks start, in order."""
         return self._offsets(row_of(self._evaluation, document_id))
 
     def rank_of(self, document_id: str) -> int | None:
@@ -200,7 +205,7 @@ class LeakingDocuments:
         return Leak(self._evaluation.index.ids[row].as_py(), self._offsets(row)[leak_index])
 
     def _offsets(self, row: int) -> list[int]:
-        gold = self._evaluation.index.gold
-        first, after = gold.by_document.offsets[row : row + 2]
-        starts = column(gold.table, "start")[first:after][self._spans[first:after]]
-        return sorted(set(starts.tolist()))
+        return sorted(set(self._start[self._leaks_in(row)].tolist()))
+
+    def _leaks_in(self, row: int) -> slice:
+        return slice(*np.searchsorted(self._document, [row, row + 1]))

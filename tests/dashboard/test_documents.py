@@ -87,7 +87,7 @@ def test_a_filter_moves_on_from_a_document_that_it_leaves_out(visit):
 def test_the_cause_and_type_filters_apply_to_the_whole_page(visit, library):
     library.token = "secret"
     tab = visit("documents", library, token="secret", failure_type="ADDRESS", show="spans")
-    assert tab.finding == "a has 2 leaking gold spans. Shown: the 1 of this cause and type."
+    assert tab.finding == "a has 2 leaking gold spans, and the filters show 1."
     assert "ADDRESS: partly covered" in tab.text
     assert "NAME" not in tab.text
     documents, spans = (table.value for table in tab.app.dataframe)
