@@ -74,10 +74,14 @@ class Tagger:
     def tokenize(self, text: str) -> list[re.Match[str]]:
         return list(TOKENIZERS[self.settings.tokenizer_version].finditer(text))
 
+    def probabilities(self, tokens: list[re.Match[str]]) -> NDArray[np.float64]:
+        """Return each token's probability of each of the classifier's labels."""
+        return self.classifier.probabilities(self._features(tokens))
+
     def predict(self, tokens: list[re.Match[str]]) -> Iterator[Prediction]:
         """Yield each run of likely tokens, scored by the mean probability of its best type."""
         labels = self.classifier.labels
-        probabilities = self.classifier.probabilities(self._features(tokens))
+        probabilities = self.probabilities(tokens)
         outside = labels.index(OUTSIDE)
         inside = 1 - probabilities[:, outside] >= self.settings.entity_floor
         probabilities[:, outside] = 0
