@@ -88,12 +88,13 @@ def target(share: float) -> str:
     return f"{100 * share:.10g}%"
 
 
-def level(threshold: float) -> str:
-    """Format a threshold. It is rounded down, so that typing it back drops no prediction."""
+def level(threshold: float, *, round_up: bool = False) -> str:
+    """Format a threshold. By default it is rounded down, so that typing it back drops nothing."""
     if round(threshold, 4) == threshold:
-        return f"{threshold:g}"
+        return f"{threshold:.10g}"
     digits = max(4, 2 - math.floor(math.log10(min(threshold, abs(1 - threshold)))))
-    return f"{math.floor(threshold * 10**digits) / 10**digits:.{digits}f}"
+    rounded = (math.ceil if round_up else math.floor)(threshold * 10**digits)
+    return f"{rounded / 10**digits:.{digits}f}"
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:

@@ -18,6 +18,7 @@ from evalcore.arrays import Floats, Mask, distinct
 from evalcore.caching import cached
 from evalcore.core.bounds import ALPHA, ratio
 from evalcore.display import counted, percent
+from evalcore.errors import Message
 from evalcore.files import Json
 from evalcore.read.schema import REPEAT
 from evalcore.run.contract import settings_hash
@@ -26,6 +27,8 @@ from evalcore.run.risk import RISK_DECIMALS, document_risks
 
 if TYPE_CHECKING:
     import pandas as pd
+
+ASSUMES_FIXED = Message("assumes_fixed", "This assumes that a person fixes each held document.")
 
 
 @dataclass(frozen=True, eq=False)

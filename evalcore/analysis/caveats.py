@@ -16,7 +16,14 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from evalcore.analysis import certificate, contracts, ensembles, gold_changes, worst_cases
+from evalcore.analysis import (
+    absent_types,
+    certificate,
+    contracts,
+    ensembles,
+    gold_changes,
+    worst_cases,
+)
 from evalcore.arrays import column
 from evalcore.core.tables import GROUP
 from evalcore.errors import Message, Spelling, listing
@@ -351,9 +358,16 @@ _CHECKS = (
     _Check(certificate.calibrator_warning, Kind.CONTRACT, Severity.WARNING),
     _Check(certificate.label_map_warning, Kind.CONTRACT, Severity.WARNING),
     _Check(certificate.contradiction_warning, Kind.CONTRACT, Severity.WARNING),
+    _Check(absent_types.absent_from_certificate, Kind.FILTER, Severity.WARNING),
     _Check(contracts.unknown_types_warning, Kind.CONTRACT, Severity.WARNING),
     _Check(contracts.overruled_label_warnings, Kind.CONTRACT, Severity.WARNING),
     _Check(contracts.unused_threshold_warnings, Kind.CONTRACT, Severity.WARNING),
+    _Check(
+        absent_types.misspelling_doubt,
+        Kind.FILTER,
+        Severity.BLOCKER,
+        worst_case=absent_types.with_similar_types,
+    ),
     _Check(
         _unannotated_documents,
         Kind.EVIDENCE,

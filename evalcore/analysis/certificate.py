@@ -9,11 +9,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from evalcore.analysis.abstention import released_leaks, unreviewed_errors
 from evalcore.arrays import Mask, splitmix64
 from evalcore.core.bounds import ALPHA, exact_lower, exact_upper
 from evalcore.core.contract import named_level
 from evalcore.core.estimates import Estimate
-from evalcore.core.metrics import GROUP_LEAKAGE, LEAKAGE_AMONG
 from evalcore.core.tables import GROUP
 from evalcore.display import joined, target
 from evalcore.errors import InputError, Message, quoted
@@ -202,13 +202,13 @@ def _missed_target(evaluation: RunEvaluation, certificate: Certificate) -> str |
         return f"this run has no {quoted(certificate.group_by)} groups to check the certificate on"
     if rewritten := int(evaluation.index.tables.rewritten.sum()):
         return f"what leaks cannot be seen in {rewritten:,} rewritten documents"
-    for language, rate in _certified_leakage(grouped, certificate).items():
-        if certificate.max_leakage and (rate.value or 0) > certificate.max_leakage:
+    for language, rate in _certified_rates(grouped, certificate).items():
+        if (rate.value or 0) > certificate.limit:
             units = "groups" if certificate.group_by else "documents"
             where = f" in {language}" if certificate.per_language else ""
             return (
-                f"{rate.numerator:,} of {rate.denominator:,} {units}{where} leak, which is above "
-                "the certificate's target"
+                f"{rate.numerator:,} of {rate.denominator:,} {units}{where} "
+                f"{describe_failure(certificate.to_dict())}, which is above the certificate's target"
             )
     for entity_type, min_recall, recall in _certified_recall(evaluation, certificate):
         if (recall.value or 0) < min_recall:
@@ -225,11 +225,19 @@ def _grouped_as_certified(
     return replace(evaluation, group_by=certificate.group_by)
 
 
-def _certified_leakage(evaluation: RunEvaluation, certificate: Certificate) -> dict[str, Estimate]:
-    """Return the leakage rate that the certificate limits, overall or for each language."""
-    metric = LEAKAGE_AMONG if certificate.among else GROUP_LEAKAGE
+def _certified_rates(evaluation: RunEvaluation, certificate: Certificate) -> dict[str, Estimate]:
+    """Return the rate that the certificate limits, overall or for each language."""
     breakdown = evaluation.breakdown("language" if certificate.per_language else None)
-    return {row.group: row.estimates[metric] for row in breakdown.slices([metric], ())}
+    among = evaluation.index.can_leak if certificate.among else None
+    rates = breakdown.unit_rate(_failing_documents(evaluation, certificate), among)
+    return {language: rate for (language, _), rate in zip(breakdown.names, rates, strict=True)}
+
+
+def _failing_documents(evaluation: RunEvaluation, certificate: Certificate) -> Mask:
+    """Mark the documents that count against the certificate's limit."""
+    if certificate.max_unreviewed_errors:
+        return unreviewed_errors(evaluation)
+    return released_leaks(evaluation) if certificate.hold else evaluation.outcomes.document_leaks
 
 
 def _certified_recall(
@@ -259,7 +267,7 @@ def _is_proved_again(evaluation: RunEvaluation) -> bool:
 
 
 def _proves_leakage(judged: RunEvaluation, certificate: Certificate) -> bool:
-    rates = _certified_leakage(judged, certificate).values()
+    rates = _certified_rates(judged, certificate).values()
     worst = max(rates, key=lambda rate: rate.upper_bound or 1)
     if (worst.numerator, worst.denominator) != (certificate.leaking, certificate.units):
         return False
@@ -269,7 +277,7 @@ def _proves_leakage(judged: RunEvaluation, certificate: Certificate) -> bool:
     # The same texts may have so little gold that a model that masks nothing would meet the target.
     could_leak = judged.breakdown().unit_rate(judged.index.can_leak)[0].value or 0
     needs_a_model = bool(certificate.among) or could_leak > (certificate.max_leakage or 0)
-    return bool(bound <= (certificate.max_leakage or 1)) and needs_a_model
+    return bool(bound <= certificate.limit) and needs_a_model
 
 
 def _proves_recall(judged: RunEvaluation, certificate: Certificate) -> bool:
@@ -365,7 +373,7 @@ def _model_mismatch(evaluation: RunEvaluation) -> Message | None:
 def contradiction_warning(evaluation: RunEvaluation) -> Iterator[Message]:
     """Warn if even the lower bound on this run's leakage is above the certified rate."""
     certificate, origin = evaluation.contract.certificate, evaluation.contract.tuned_on
-    if not (certificate and certificate.max_leakage and origin) or origin.run == evaluation.run.id:
+    if not (certificate and origin) or origin.run == evaluation.run.id:
         return
     if (
         certificate.mode != evaluation.mode
@@ -374,31 +382,39 @@ def contradiction_warning(evaluation: RunEvaluation) -> Iterator[Message]:
         return
     grouped = _grouped_as_certified(evaluation, certificate)
     if grouped and any(
-        exact_lower(rate.numerator, rate.denominator) > certificate.max_leakage
-        for rate in _certified_leakage(grouped, certificate).values()
+        exact_lower(rate.numerator, rate.denominator) > certificate.limit
+        for rate in _certified_rates(grouped, certificate).values()
         if rate.denominator
     ):
         yield Message(
             "certificate_contradicted",
-            "These documents leak clearly more than the contract's certificate allows, so they "
-            "are not like those that it was certified on. Tune again on documents like these.",
+            "Clearly more of these documents {fail} than the contract's certificate allows, so "
+            "they are not like those that it was certified on. Tune again on documents like these.",
+            fail=describe_failure(certificate.to_dict()),
         )
+
+
+def describe_failure(certificate: Json) -> str:
+    """Complete "documents ..." with what the certificate limits."""
+    if certificate.get("max_unreviewed_errors"):
+        return "are wrong and skip review"
+    return "are released with a leak" if certificate.get("hold") else "leak"
 
 
 def describe_claim(certificate: Json) -> str:
     """Say what a certificate promises, as a clause without a full stop."""
     claims = []
-    if certificate["max_leakage"]:
+    if limit := certificate["max_leakage"] or certificate.get("max_unreviewed_errors"):
         units = f"{certificate['group_by']} groups" if certificate["group_by"] else "documents"
         if certificate.get("among"):
             units += " with an identifier"
         where = " in every language" if certificate["per_language"] else ""
-        claims.append(f"at most {target(certificate['max_leakage'])} of {units} leak{where}")
+        claims.append(f"at most {target(limit)} of {units} {describe_failure(certificate)}{where}")
     if min_recall := certificate.get("min_recall"):
         shares = joined([f"{target(share)} of {name}" for name, share in min_recall.items()])
         claims.append(f"at least {shares} spans are fully masked")
     claim = " and ".join(claims)
-    if certificate["mode"] == "detection":
+    if certificate["mode"] == "detection" and not certificate.get("max_unreviewed_errors"):
         claim += " in detection mode"
     if certificate.get("scope"):
         claim += f" (counting only {certificate['scope']})"

@@ -21,7 +21,14 @@ from evalcore.errors import (
     quoted,
 )
 
-EXIT_STATUS = {"pass": 0, "certified": 0, "fail": 1, "unreachable": 1, "insufficient": 3}
+EXIT_STATUS = {
+    "pass": 0,
+    "certified": 0,
+    "observed": 0,
+    "fail": 1,
+    "unreachable": 1,
+    "insufficient": 3,
+}
 _BAD_INPUT, _INTERNAL_ERROR, _INTERRUPTED = 2, 70, 130
 
 

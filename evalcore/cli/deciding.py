@@ -15,7 +15,7 @@ _as_markdown = click.option("--markdown", is_flag=True, help="Print Markdown, fo
 
 
 def _show_decision(
-    result: "evalcore.Verdict | evalcore.Tuning | evalcore.Comparison",
+    result: "evalcore.Verdict | evalcore.Comparison",
     as_json: bool,
     markdown: bool = False,
 ) -> None:
@@ -43,6 +43,11 @@ def _show_decision(
     help="Tune a threshold for each type, and certify them on a holdout split.",
 )
 @click.option(
+    "--hold",
+    is_flag=True,
+    help="Keep the thresholds, and find which documents must be held for a person.",
+)
+@click.option(
     "--calibrator",
     type=click.Choice(["isotonic", "platt"]),
     help="Calibrate the scores with this method before tuning.",
@@ -60,27 +65,35 @@ def _show_decision(
     help="Set the review threshold so that at most N documents in 1,000 are reviewed.",
 )
 @click.option("--out", metavar="CONTRACT", help="Save the certified contract in this new file.")
+@click.option("--verbose", is_flag=True, help="Print every detail of an unreachable target.")
 @flags.as_json
 @flags.evaluating
 def tune(
-    run: str, calibrator: str | None, out: str | None, as_json: bool, **arguments: Any
+    run: str,
+    calibrator: str | None,
+    out: str | None,
+    verbose: bool,
+    as_json: bool,
+    **arguments: Any,
 ) -> None:
     """Find the highest threshold that meets a target.
 
-    The target is for leakage or recall, and its confidence bound must meet it. The exit status is
-    0 if a threshold is certified, 1 if none can reach the target, and 3 for insufficient evidence.
+    The target is for leakage, recall or unreviewed errors, and its confidence bound must meet it.
+    The exit status is 0 if it is met, 1 if it is unreachable, and 3 for insufficient evidence.
     """
-    if arguments["threshold"]:
-        raise InputError("tune finds the threshold itself. To try one, use evalcore report.")
-    evaluation = flags.evaluate(run, arguments)
-    if calibrator:
-        from evalcore.evaluation import Evaluation, unwrap
-        from evalcore.run.data import adjusted
+    from evalcore.analysis.task import REDACTION, task_of
+    from evalcore.evaluation import Evaluation, unwrap
+    from evalcore.run.data import adjusted
 
+    evaluation = flags.evaluate(run, arguments)
+    keeps_thresholds = arguments["hold"] or task_of(unwrap(evaluation)) is not REDACTION
+    if arguments["threshold"] and not keeps_thresholds:
+        raise InputError("tune finds the threshold itself. To try one, use evalcore report.")
+    if calibrator:
         fitted = evalcore.calibrate(evaluation, calibrator).contract
-        contract = adjusted(fitted, None, arguments["accept"], None)
+        contract = adjusted(fitted, arguments["threshold"], arguments["accept"], None)
         evaluation = Evaluation(unwrap(evaluation).under(contract))
-    names = ("confidence", "per_language", "per_type", "min_precision", "max_review_load")
+    names = ("confidence", "per_language", "per_type", "min_precision", "max_review_load", "hold")
     tuning = evalcore.tune(
         evaluation, **flags.targets.given(arguments), **{name: arguments[name] for name in names}
     )
@@ -89,7 +102,10 @@ def tune(
         note(f"Saved contract {tuning.contract.id} in {out}.")
     elif out:
         note("No contract was saved, because none is certified.")
-    _show_decision(tuning, as_json)
+    if as_json:
+        show(tuning, as_json)
+    else:
+        write(tuning.summary(verbose=verbose).to_text())
     raise SystemExit(EXIT_STATUS[tuning.status])
 
 

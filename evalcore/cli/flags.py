@@ -233,7 +233,12 @@ reading = Flags(
     ),
 )
 
-targets = Flags(*(_rule_flag(RULES[key]) for key in ("max_leakage", "min_recall", "among")))
+targets = Flags(
+    *(
+        _rule_flag(RULES[key])
+        for key in ("max_leakage", "min_recall", "among", "max_unreviewed_errors")
+    )
+)
 rules = Flags(
     _flag(
         "--rules",

@@ -12,12 +12,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
+from evalcore.analysis.abstention import held_documents, released_leaks, unreviewed_errors
 from evalcore.analysis.caveats import Caveat
 from evalcore.analysis.contracts import accepted_band, in_review
+from evalcore.analysis.extraction import automatic_documents
+from evalcore.analysis.task import EXTRACTION, task_of
 from evalcore.caching import cached
 from evalcore.core.bounds import bisect_first, exact_upper
-from evalcore.core.estimates import Estimate
-from evalcore.core.metrics import GROUP_LEAKAGE, LEAKAGE_AMONG, OVER_REDACTION
+from evalcore.core.estimates import Breakdown, Estimate
+from evalcore.core.metrics import OVER_REDACTION
 from evalcore.decisions.compare import Comparison
 from evalcore.decisions.rules import RULES, Rule, Rules, expand_wildcard
 from evalcore.errors import InputError, Message, Spelling
@@ -29,8 +32,8 @@ _NO_LIMIT = Message(
 )
 _NO_TYPES = Message(
     "no_types",
-    "The masks name no types, so there are no typed figures, however many documents are added. "
-    "Redact with tags such as <PERSON>, or judge the detector's offsets.",
+    "The masks name no types, so exact matches cannot be counted, however many documents are "
+    "added. Redact with tags such as <PERSON>, or judge the detector's offsets.",
 )
 
 
@@ -76,12 +79,15 @@ class Evidence:
         All the rules, including the choices that change how a check is made.
     baseline : RunEvaluation or None
         The run that new leaks are counted against.
+    excuses_held : bool
+        Whether a document that is held for a person does not count as leaking.
     """
 
     judged: RunEvaluation
     whole: RunEvaluation
     rules: Rules
     baseline: RunEvaluation | None = None
+    excuses_held: bool = False
 
     @property
     def is_extraction(self) -> bool:
@@ -105,7 +111,8 @@ class Evidence:
         if self.baseline is None:
             return None
         # New leaks are counted and not bounded, so all documents are used and groups are ignored.
-        mode, index = self.judged.mode, self.baseline.run.index(self.whole.index.scope)
+        mode = self.judged.mode
+        index = self.baseline.run.index(self.whole.index.scope, allow_absent_types=True)
         return Comparison(
             replace(self.baseline, index=index, mode=mode, group_by=None),
             replace(self.whole, mode=mode, group_by=None),
@@ -161,7 +168,7 @@ def _checks_rule(key: str) -> Callable[[CheckFunction], CheckFunction]:
 
 @_checks_rule("max_leakage")
 def _check_leakage(rule: Rule, limit: float, evidence: Evidence) -> Iterator[Check]:
-    estimates = _leakage_estimates(evidence.judged, None)
+    estimates = _leakage_estimates(evidence, None)
     yield _leakage_check(rule, limit, estimates.get("all"), evidence)
 
 
@@ -169,11 +176,28 @@ def _check_leakage(rule: Rule, limit: float, evidence: Evidence) -> Iterator[Che
 def _check_leakage_per_language(
     rule: Rule, limits: Mapping[str, float], evidence: Evidence
 ) -> Iterator[Check]:
-    estimates = _leakage_estimates(evidence.judged, "language")
+    estimates = _leakage_estimates(evidence, "language")
     for language, limit in expand_wildcard(limits, evidence.whole.index.languages[1]):
         check = _leakage_check(rule, limit, estimates.get(language), evidence)
         doubt = check.doubt if language in estimates else _no_gold_in(language)
         yield replace(check, slice=language, doubt=doubt)
+
+
+@_checks_rule("max_held")
+def _check_held(rule: Rule, limit: float, evidence: Evidence) -> Iterator[Check]:
+    judged = evidence.judged
+    (held,) = judged.breakdown().document_rate(held_documents(judged))
+    check = _bounded_check(rule, limit, held, judged.risk, is_binomial=not judged.group_by)
+    yield check.doubted(_NO_LIMIT) if limit == 1 else check
+
+
+@_checks_rule("max_unreviewed_errors")
+def _check_unreviewed_errors(rule: Rule, limit: float, evidence: Evidence) -> Iterator[Check]:
+    judged = evidence.for_task
+    (errors,) = judged.breakdown().unit_rate(unreviewed_errors(judged))
+    estimate = errors if len(judged.index.gold) else None
+    check = _bounded_check(rule, limit, estimate, judged.risk, is_binomial=True)
+    yield _needing_types(check.doubted(_NO_LIMIT) if limit == 1 else check, judged)
 
 
 @_checks_rule("max_over_redaction")
@@ -191,7 +215,7 @@ def _check_recall(rule: Rule, limits: Mapping[str, float], evidence: Evidence) -
     for gold_type, limit in expand_wildcard(limits, evidence.whole.index.gold_types):
         check = _bounded_check(rule, limit, estimates.get(gold_type), judged.risk)
         if evidence.is_extraction:
-            check = _needing_types(replace(check, measure="typed exact recall"), judged)
+            check = _needing_types(replace(check, measure="recall of exact matches"), judged)
         yield replace(check, slice=gold_type)
 
 
@@ -200,6 +224,14 @@ def _check_precision(rule: Rule, limit: float, evidence: Evidence) -> Iterator[C
     judged = evidence.for_task
     estimate = _overall(judged, "span_typed_precision")
     yield _needing_types(_bounded_check(rule, limit, estimate, judged.risk), judged)
+
+
+@_checks_rule("min_accepted_precision")
+def _check_accepted_precision(rule: Rule, limit: float, evidence: Evidence) -> Iterator[Check]:
+    judged, metric = evidence.for_task, "span_typed_precision"
+    (accepted,) = Breakdown(accepted_band(judged), judged.units).slices([metric], ())
+    check = _bounded_check(rule, limit, accepted.estimates[metric], judged.risk)
+    yield _needing_types(check, judged)
 
 
 @_checks_rule("min_f1")
@@ -212,7 +244,11 @@ def _check_f1(rule: Rule, limit: float, evidence: Evidence) -> Iterator[Check]:
 @_checks_rule("max_review_load")
 def _check_review_load(rule: Rule, limit: float, evidence: Evidence) -> Iterator[Check]:
     judged = evidence.for_task
-    (load,) = judged.breakdown().document_rate(in_review(judged, accepted_band(judged)))
+    if task_of(judged) is EXTRACTION:
+        reviewed = ~automatic_documents(judged)
+    else:
+        reviewed = in_review(judged, accepted_band(judged))
+    (load,) = judged.breakdown().document_rate(reviewed)
     check = _bounded_check(rule, limit / 1000, load, judged.risk, is_binomial=not judged.group_by)
     observed, bound = (1000 * (share or 0) for share in (check.observed, check.bound))
     yield replace(check, target=limit, observed=observed, bound=bound)
@@ -248,27 +284,38 @@ def _needing_types(check: Check, evaluation: RunEvaluation) -> Check:
 
 
 def _leakage_estimates(
-    evaluation: RunEvaluation, field: str | None
-) -> dict[str, Mapping[str, Estimate]]:
-    """Return the two leakage rates of each slice that contains an identifier."""
-    slices = evaluation.breakdown(field).slices([GROUP_LEAKAGE, LEAKAGE_AMONG], ())
+    evidence: Evidence, field: str | None
+) -> dict[str, tuple[Estimate, Estimate]]:
+    """Return each slice's leakage among all units, and among those with an identifier.
+
+    A slice without any identifier is left out.
+    """
+    judged = evidence.judged
+    leaks = released_leaks(judged) if evidence.excuses_held else judged.outcomes.document_leaks
+    breakdown = judged.breakdown(field)
+    overall, among = breakdown.unit_rate(leaks), breakdown.unit_rate(leaks, judged.index.can_leak)
     return {
-        part.group: part.estimates for part in slices if part.estimates[LEAKAGE_AMONG].denominator
+        name: (of_all, of_identifiers)
+        for (name, _), of_all, of_identifiers in zip(breakdown.names, overall, among, strict=True)
+        if of_identifiers.denominator
     }
 
 
 def _leakage_check(
-    rule: Rule, limit: float, estimates: Mapping[str, Estimate] | None, evidence: Evidence
+    rule: Rule, limit: float, estimates: tuple[Estimate, Estimate] | None, evidence: Evidence
 ) -> Check:
     """Check one slice's leakage, doubting a limit that masking nothing would also meet."""
     among_identifiers = evidence.rules["among"] == "identifiers"
+    if evidence.excuses_held:
+        rule = replace(rule, measure=f"{rule.measure} after holding")
     if among_identifiers:
-        rule = replace(rule, measure="leakage where there is an identifier")
+        rule = replace(rule, measure=f"{rule.measure} where there is an identifier")
     if estimates is None:
         return _bounded_check(rule, limit, None, evidence.judged.risk)
-    estimate = estimates[LEAKAGE_AMONG if among_identifiers else GROUP_LEAKAGE]
+    of_all, of_identifiers = estimates
+    estimate = of_identifiers if among_identifiers else of_all
     check = _bounded_check(rule, limit, estimate, evidence.judged.risk, is_binomial=True)
-    with_identifier, units = estimates[LEAKAGE_AMONG].denominator, estimate.denominator
+    with_identifier, units = of_identifiers.denominator, estimate.denominator
     if with_identifier / units > limit:
         return check
     if with_identifier == units:

@@ -42,9 +42,13 @@ class Context:
 
 
 def context_of(
-    evaluation: RunEvaluation, facts: Json, notes: Sequence[Message], scoped: Sequence[Scope] = ()
+    evaluation: RunEvaluation,
+    facts: Json,
+    notes: Sequence[Message],
+    scoped: Sequence[Scope] = (),
+    warnings: Sequence[Message] = (),
 ) -> Context:
-    """Add the facts and caveats of an evaluation to a decision's own `facts` and `notes`.
+    """Add the facts and caveats of an evaluation to a decision's own facts, notes and warnings.
 
     `scoped` holds the filters of those gate rules that have filters of their own.
     """
@@ -67,6 +71,12 @@ def context_of(
         notes = [*notes, *spans_without_identifier_type(evaluation)]
     caveats = list_caveats(evaluation, Severity.NOTES | Severity.WARNING, affecting=Figures.VERDICT)
     caveats += [Caveat(note, Kind.EVIDENCE, Severity.NOTE, Figures.VERDICT) for note in notes]
+    said = {caveat.message.code: str(caveat) for caveat in caveats}
+    caveats += [
+        Caveat(warning, Kind.EVIDENCE, Severity.WARNING, Figures.VERDICT)
+        for warning in warnings
+        if said.get(warning.code) != str(warning)
+    ]
     return Context(facts, caveats)
 
 

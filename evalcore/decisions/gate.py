@@ -9,15 +9,26 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from evalcore.analysis import certificate
+from evalcore.analysis.absent_types import absent_types_warning
+from evalcore.analysis.abstention import ASSUMES_FIXED, hold_figures
 from evalcore.analysis.caveats import DETECTION_MODE, Caveat, Severity, list_caveats
 from evalcore.analysis.certificate import certificate_status, has_other_label_map
+from evalcore.analysis.extraction import automatic_documents
 from evalcore.analysis.frames import table
+from evalcore.analysis.task import task_of
 from evalcore.decisions.checks import Check, Evidence, run_checks_with_worst_cases
 from evalcore.decisions.context import Context, context_of
 from evalcore.decisions.gate_summary import summarise_verdict
 from evalcore.decisions.result import Result, given_arguments
-from evalcore.decisions.rules import RULE_OF_CHECK, Rules, read_rules, rules_from
-from evalcore.display import Summary
+from evalcore.decisions.rules import (
+    EACH,
+    RULE_OF_CHECK,
+    Rules,
+    expand_wildcard,
+    read_rules,
+    rules_from,
+)
+from evalcore.display import Summary, percent
 from evalcore.errors import InputError, Message, Spelling, as_flag, as_keyword, quoted
 from evalcore.evaluation import Evaluation, Run, as_evaluation
 from evalcore.files import Json, PathLike
@@ -106,9 +117,12 @@ def gate(
     baseline: Run | Evaluation | PathLike | None = None,
     max_leakage: float | None = None,
     max_leakage_per_language: float | Mapping[str, float] | None = None,
+    max_held: float | None = None,
+    max_unreviewed_errors: float | None = None,
     max_over_redaction: float | None = None,
     min_recall: float | Mapping[str, float] | None = None,
     min_precision: float | None = None,
+    min_accepted_precision: float | None = None,
     min_f1: float | None = None,
     max_review_load: float | None = None,
     no_new_leaks: bool | None = None,
@@ -135,12 +149,20 @@ def gate(
         The largest share of documents that may leak, such as 0.05.
     max_leakage_per_language : float or mapping, optional
         The same limit for each language. In a mapping, "*" means every other language.
+    max_held : float, optional
+        The largest share of documents that may be held for a person. Only with this rule do the
+        limits on leakage assume that a person fixes each held document.
+    max_unreviewed_errors : float, optional
+        The largest share of documents that may be wrong and skip review, in extraction. Give
+        `max_review_load` too, because reviewing every document would meet it.
     max_over_redaction : float, optional
         The largest share of the text outside the gold that may be masked.
     min_recall : float or mapping, optional
         The lowest recall of each gold type. In a mapping, "*" means every other type.
     min_precision, min_f1 : float, optional
         The lowest precision and F1, counting spans with the exact offsets and type.
+    min_accepted_precision : float, optional
+        The lowest precision of the spans that skip review.
     max_review_load : float, optional
         The most documents per thousand that may be sent to review.
     no_new_leaks : bool, optional
@@ -152,7 +174,8 @@ def gate(
     among : {"documents", "identifiers"}, optional
         Whether leakage is a share of all documents (the default) or of those with an identifier.
     task : {"redaction", "extraction"}, optional
-        Whether recall counts fully masked spans (the default) or exact spans and types.
+        Whether recall counts fully masked spans or exact spans and types. The default is the
+        run's task.
     scoped : list of mappings, optional
         Rules for part of the gold, each with an "identifier", "gold_type", "language" or "where".
 
@@ -199,12 +222,15 @@ def _rules_in_force(
 def _verdict(evaluation: RunEvaluation, baseline: RunEvaluation | None, rules: Rules) -> Verdict:
     """Check the overall rules and the scoped ones, and record what the verdict is about."""
     whole = certificate.at_confidence(_as_in_production(evaluation))
-    checks = _checks(whole, baseline, rules)
+    rules = Rules({"task": task_of(evaluation).name}).overridden(rules)
     inherited = Rules({"task": rules["task"], "among": rules["among"]})
+    checks, parts = _checks(whole, baseline, rules, rules), [(whole, rules)]
     for scope, scoped_rules in rules.scoped:
-        part = replace(whole, index=whole.run.index(whole.index.scope.within(scope)))
-        scoped_checks = _checks(part, baseline, inherited.overridden(scoped_rules))
+        index = whole.run.index(whole.index.scope.within(scope), allow_absent_types=True)
+        part = replace(whole, index=index)
+        scoped_checks = _checks(part, baseline, inherited.overridden(scoped_rules), rules)
         checks += [replace(check, scope=scope.describe()) for check in scoped_checks]
+        parts.append((part, scoped_rules))
     if not checks:
         problem = "The gate has no rule. Give one, such as {max_leakage}, or a file with {rules}."
         raise InputError(Message("no_rule", problem))
@@ -215,13 +241,36 @@ def _verdict(evaluation: RunEvaluation, baseline: RunEvaluation | None, rules: R
         "among": rules["among"],
         "confidence": 1 - whole.risk,
         "contract": whole.contract.to_dict(),
-        "certificate": certificate_status(evaluation),
+        "certificate": _certificate_status([evaluation, *(part for part, _ in parts[1:])]),
         "baseline": baseline
         and {"id": baseline.run.id, "name": baseline.run.name, "contract": baseline.contract.id},
     }
+    if whole.contract.hold_above is not None:
+        facts["hold"] = hold_figures(whole)
     scopes = [scope for scope, _ in rules.scoped]
-    context = context_of(whole, facts, list(_notes(judged, whole, baseline)), scopes)
-    return Verdict(checks, context, evaluation)
+    notes = [*_notes(judged, whole, baseline, rules), *_holding_notes(whole, checks)]
+    warnings = [
+        *absent_types_warning(whole.run, _named_types(parts)),
+        *_unlimited_risk_warnings(whole, rules, checks),
+    ]
+    return Verdict(checks, context_of(whole, facts, notes, scopes, warnings), evaluation)
+
+
+def _certificate_status(evaluations: list[RunEvaluation]) -> Json:
+    """Return the certificate's status under its own filters, or else on the first evaluation."""
+    claim = evaluations[0].contract.certificate
+    matching = (
+        part for part in evaluations if claim and claim.scope == part.index.scope.describe()
+    )
+    return certificate_status(next(matching, evaluations[0]))
+
+
+def _named_types(parts: list[tuple[RunEvaluation, Rules]]) -> Iterator[str]:
+    """Yield the gold types that the filters and the limits on recall name."""
+    for part, rules in parts:
+        yield from part.index.scope.gold_types
+        limits = expand_wildcard(rules["min_recall"] or {}, part.run.gold_types)
+        yield from (name for name, _ in limits if name != EACH)
 
 
 def _as_in_production(evaluation: RunEvaluation) -> RunEvaluation:
@@ -241,20 +290,70 @@ def _as_in_production(evaluation: RunEvaluation) -> RunEvaluation:
     return certificate.grouped_as_fitted(replace(evaluation, group_by=group_by))
 
 
-def _checks(whole: RunEvaluation, baseline: RunEvaluation | None, rules: Rules) -> list[Check]:
-    """Check the rules on the held-out documents, and record where each rule was set."""
+def _checks(
+    whole: RunEvaluation, baseline: RunEvaluation | None, rules: Rules, overall: Rules
+) -> list[Check]:
+    """Check the rules on the held-out documents, and record where each rule was set.
+
+    `overall` holds the rules outside any scope, whose `max_held` covers the scoped rules too.
+    """
     judged = certificate.held_out(whole)
     blockers = list_caveats(judged, Severity.BLOCKER)
     if whole.mode == "detection" and rules["task"] == "redaction":
         blockers.append(DETECTION_MODE)
+    is_holding_limited = rules["max_held"] is not None or overall["max_held"] is not None
+    excuses_held = is_holding_limited and whole.contract.hold_above is not None
+    evidence = Evidence(judged, whole, rules, baseline, excuses_held)
     return [
         replace(check, source=rules.source(RULE_OF_CHECK[check.rule].key, check.slice))
-        for check in run_checks_with_worst_cases(Evidence(judged, whole, rules, baseline), blockers)
+        for check in run_checks_with_worst_cases(evidence, blockers)
     ]
 
 
+def _holding_notes(whole: RunEvaluation, checks: list[Check]) -> Iterator[Message]:
+    """Say how held documents are counted, if the contract or a rule is about holding."""
+    is_limited = any(check.rule == "max_held" for check in checks)
+    if whole.contract.hold_above is None:
+        if is_limited:
+            yield Message("nothing_held", "No document is held, because {hold_above:R} is not set.")
+    elif is_limited:
+        yield ASSUMES_FIXED
+    else:
+        yield Message(
+            "held_still_count",
+            "Held documents that leak still count here. To judge only the released ones, limit "
+            "the share that is held with {max_held:SHARE}.",
+        )
+
+
+def _unlimited_risk_warnings(
+    whole: RunEvaluation, rules: Rules, checks: list[Check]
+) -> Iterator[Message]:
+    """Warn if the rules can pass although the system is of no use."""
+    checked = {RULE_OF_CHECK[check.rule].key for check in checks}
+    if "max_unreviewed_errors" in checked and "max_review_load" not in checked:
+        yield Message(
+            "review_not_limited",
+            "No rule limits the review load, and {share} of documents go to review. Add "
+            "{max_review_load:N}.",
+            share=percent(float((~automatic_documents(whole)).mean())),
+        )
+    passes = all(check.status == "pass" for check in checks)
+    limits_leakage = any(RULE_OF_CHECK[key].limits_leakage for key in checked)
+    if passes and rules["task"] == "redaction" and not limits_leakage:
+        leaks = whole.outcomes.document_leaks
+        yield Message(
+            "leakage_not_limited",
+            "No rule limits leakage: {leaking:,} of {documents:,} documents leak ({share}). Add "
+            "{max_leakage:SHARE}.",
+            leaking=int(leaks.sum()),
+            documents=len(leaks),
+            share=percent(float(leaks.mean())),
+        )
+
+
 def _notes(
-    judged: RunEvaluation, whole: RunEvaluation, baseline: RunEvaluation | None
+    judged: RunEvaluation, whole: RunEvaluation, baseline: RunEvaluation | None, rules: Rules
 ) -> Iterator[Message]:
     """Yield the remarks that apply to a verdict in particular."""
     if judged.index.size < whole.index.size:
@@ -271,14 +370,15 @@ def _notes(
     if tuned_here and not contract.certificate and not only_calibrated:
         yield Message(
             "set_by_hand",
-            "The contract was set by hand on these same documents, so a pass may be optimistic. "
-            "Certify it, or gate on other documents.",
+            "The contract was set on these same documents without a certificate, so a pass may be "
+            "optimistic. Certify it, or gate on other documents.",
         )
     if baseline and _identity(baseline) == _identity(whole):
         yield Message(
             "own_baseline", "The baseline is this very run and contract, so it proves nothing."
         )
-    if baseline:
+    is_redaction = rules["task"] == "redaction"
+    if baseline and is_redaction:
         was, now = (int(side.outcomes.char_fn.sum()) for side in (baseline, whole))
         if now > was:
             yield Message(
@@ -287,7 +387,7 @@ def _notes(
                 now=now,
                 was=was,
             )
-    if whole.mode == "detection":
+    if whole.mode == "detection" and is_redaction:
         yield Message(
             "detection_mode",
             "Detection mode counts preserved types as masked; production would not.",

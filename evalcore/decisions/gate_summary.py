@@ -1,5 +1,6 @@
 """Describe a verdict in sentences and tables, given its JSON. A tuning shares some of them."""
 
+from evalcore.analysis.abstention import describe_hold
 from evalcore.analysis.certificate import describe_certificate
 from evalcore.analysis.contracts import describe_contract
 from evalcore.analysis.leaks import describe_over_redaction
@@ -12,16 +13,14 @@ VERDICTS = {"fail": "Fail", "insufficient": "Insufficient evidence", "pass": "Pa
 
 def summarise_verdict(verdict: Json, *, with_policy: bool, with_caveats: bool = True) -> Summary:
     """Build the summary of a verdict."""
-    rules, outcome, baseline = verdict["rules"], verdict["verdict"], verdict["baseline"]
-    deciding = sum(rule["status"] == outcome for rule in rules)
-    happened = {"pass": "met", "fail": "missed", "insufficient": "not yet proved"}[outcome]
+    rules, baseline = verdict["rules"], verdict["baseline"]
     certificate = verdict["contract"]["certificate"]
     return Summary(
-        f"{VERDICTS[outcome]}: {deciding} of {counted(len(rules), 'rule')} {happened}.",
+        _headline(verdict),
         [
             rule_table(rules, verdict),
             *(doubts(rules) if with_caveats else ()),
-            _unjudged_leakage(verdict),
+            describe_hold(verdict.get("hold")),
             *describe_context(verdict, with_caveats=with_caveats),
             describe_contract(verdict["contract"], with_policy=with_policy),
             describe_certificate(verdict["contract"], verdict["certificate"])
@@ -34,12 +33,19 @@ def summarise_verdict(verdict: Json, *, with_policy: bool, with_caveats: bool = 
     )
 
 
-def _unjudged_leakage(verdict: Json) -> str:
-    """State the leakage if no rule limits it, since other rules can pass while everything leaks."""
-    is_limited = any(RULE_OF_CHECK[check["rule"]].limits_leakage for check in verdict["rules"])
-    if is_limited or verdict["task"] == "extraction":
-        return ""
-    return f"No rule limits leakage: {_leaking(verdict['leakage'])}."
+def _headline(verdict: Json) -> str:
+    """State the verdict, with the first rule that failed or with what a pass leaves open."""
+    rules, outcome = verdict["rules"], verdict["verdict"]
+    deciding = [rule for rule in rules if rule["status"] == outcome]
+    happened = {"pass": "met", "fail": "missed", "insufficient": "not yet proved"}[outcome]
+    headline = f"{VERDICTS[outcome]}: {len(deciding)} of {counted(len(rules), 'rule')} {happened}."
+    if outcome == "fail":
+        name, limit, observed, *_ = rule_cells(deciding[0], "")
+        return f"{headline} {name}: {observed}, but the target is {limit}."
+    limits_leakage = any(RULE_OF_CHECK[rule["rule"]].limits_leakage for rule in rules)
+    if outcome == "pass" and verdict["task"] == "redaction" and not limits_leakage:
+        return f"{headline} No rule limits leakage."
+    return headline
 
 
 def describe_context(result: Json, *, with_caveats: bool = True) -> list[str]:
@@ -48,7 +54,7 @@ def describe_context(result: Json, *, with_caveats: bool = True) -> list[str]:
     model = run["model_digest"] or NOT_RECORDED
     return [
         *(cautions(result) if with_caveats else ()),
-        describe_over_redaction(result["over_redaction"]),
+        describe_over_redaction(result["over_redaction"]) if result["task"] == "redaction" else "",
         f"This is about {run['name']} (run {run['id']}, model {model}).",
     ]
 
@@ -62,9 +68,12 @@ def cautions(result: Json) -> list[str]:
 def overall_leakage(result: Json) -> list[str]:
     """Say how many documents leak in all, where filters or groups keep that out of the rules."""
     whole, field = result["unfiltered"], result["group_by"]
+    groups = f"The bounds count {field} groups." if field else ""
+    if result["task"] == "extraction":
+        return [groups]
     return [
         f"Without filters, {_leaking(whole)}." if whole else "",
-        f"Bounds are on {field} groups. In all, {_leaking(result['leakage'])}." if field else "",
+        groups and f"{groups} In all, {_leaking(result['leakage'])}.",
     ]
 
 
@@ -139,7 +148,7 @@ def _result(check: Json, units: str) -> str:
         return result
     if more := check["more_documents"]:
         about = "" if RULE_OF_CHECK[check["rule"]].limits_leakage else "about "
-        return f"{result}; takes {about}{more:,} more clean {units}"
+        return f"{result}; needs {about}{more:,} more {units} without an error"
     return f"{result}; no sample can prove this target" if check["support"] else result
 
 

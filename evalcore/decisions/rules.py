@@ -65,6 +65,8 @@ class Rule:
         The key and measure of each further check that this rule adds to a verdict.
     limits_leakage : bool
         Whether it limits the leakage rate, whose bound and required sample size are exact.
+    task : str
+        The only task for which the Release page offers it, or "" if it suits both.
     """
 
     key: str
@@ -77,6 +79,7 @@ class Rule:
     opposite: str = ""
     extra_checks: Mapping[str, str] = field(default_factory=dict)
     limits_leakage: bool = False
+    task: str = ""
 
     @property
     def is_minimum(self) -> bool:
@@ -93,6 +96,7 @@ _TABLE = (
         measure="leakage",
         label="Leakage at most",
         limits_leakage=True,
+        task="redaction",
     ),
     Rule(
         "max_leakage_per_language",
@@ -102,6 +106,24 @@ _TABLE = (
         label="In each language",
         per="CODE",
         limits_leakage=True,
+        task="redaction",
+    ),
+    Rule(
+        "max_held",
+        Value.SHARE,
+        "Largest share of documents that may be held for a person. With this rule, a held "
+        "document does not count as leaking.",
+        measure="share of documents held",
+        label="Documents held at most",
+        task="redaction",
+    ),
+    Rule(
+        "max_unreviewed_errors",
+        Value.SHARE,
+        "Largest share of documents that may be wrong and skip review, in extraction.",
+        measure="share of documents that are wrong and skip review",
+        label="Unreviewed errors at most",
+        task="extraction",
     ),
     Rule(
         "max_over_redaction",
@@ -109,6 +131,7 @@ _TABLE = (
         "Largest share of the text outside the gold that may be masked.",
         measure="over-redaction",
         label="Over-redaction",
+        task="redaction",
     ),
     Rule(
         "min_recall",
@@ -122,14 +145,22 @@ _TABLE = (
         "min_precision",
         Value.SHARE,
         "Lowest precision, counting exact spans and types.",
-        measure="typed precision",
+        measure="precision of exact matches",
         label="Precision at least",
+    ),
+    Rule(
+        "min_accepted_precision",
+        Value.SHARE,
+        "Lowest precision of the spans that skip review, counting exact spans and types.",
+        measure="precision of accepted spans",
+        label="Accepted precision at least",
+        task="extraction",
     ),
     Rule(
         "min_f1",
         Value.SHARE,
         "Lowest F1, counting exact spans and types.",
-        measure="typed F1",
+        measure="F1 of exact matches",
         label="F1 at least",
     ),
     Rule(
@@ -162,11 +193,13 @@ _TABLE = (
         "Leakage is a share of all documents (the default), or of those with an identifier.",
         label="Leakage among",
         choices=AMONG,
+        task="redaction",
     ),
     Rule(
         "task",
         Value.CHOICE,
-        "Recall counts fully masked spans (redaction, the default) or exact ones (extraction).",
+        "Recall counts fully masked spans (redaction) or exact ones (extraction). The default is "
+        "the run's task.",
         label="Task",
         choices=TASKS,
     ),

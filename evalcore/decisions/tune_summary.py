@@ -1,54 +1,54 @@
-"""Describe a tuning: its certificate, or why there is none and which targets are reachable."""
+"""Describe a tuning: its certificate, or why there is none and what the user can do instead."""
 
-from evalcore.analysis.certificate import SAME_DISTRIBUTION, describe_claim
+from evalcore.analysis.abstention import describe_hold
+from evalcore.analysis.certificate import SAME_DISTRIBUTION, describe_claim, describe_failure
 from evalcore.analysis.contracts import describe_review
+from evalcore.analysis.extraction import describe_automation
 from evalcore.decisions import gate_summary
-from evalcore.display import Summary, Table, level, percent, target
+from evalcore.decisions.levers import lever_table
+from evalcore.display import Summary, Table, joined, level, percent, target
 from evalcore.errors import Spelling, as_keyword
 from evalcore.files import Json
 
-COST_COLUMNS = ("Leaking", "Over-redacted chars", "Typed precision", "Typed recall")
+COST_COLUMNS = ("Leaking", "Over-redacted characters", "Precision", "Recall")
+_TYPES_NAMED = 3
+
+Blocks = list[str | Table]
 
 
-def summarise_tuning(tuning: Json, spelling: Spelling) -> Summary:
-    """Build the summary from a tuning's JSON."""
+def summarise_tuning(tuning: Json, spelling: Spelling, *, verbose: bool = True) -> Summary:
+    """Build the summary from a tuning's JSON.
+
+    Unless it is `verbose`, a result without a contract keeps only its reason and the next steps.
+    """
+    describe = _with_contract if tuning["contract"] else _without_contract
+    headline, blocks = describe(tuning)
+    blocks += [*_next_steps(tuning, spelling), _review(tuning)]
+    if tuning["contract"]:
+        return Summary(headline, [*blocks, *gate_summary.describe_context(tuning)])
+    details = _details(tuning, spelling)
+    if verbose:
+        return Summary(headline, [*blocks, *details, *gate_summary.describe_context(tuning)])
+    more = f"Add {spelling('verbose', 'True')} for the figures by type." if details else ""
+    return Summary(headline, [*blocks, *gate_summary.cautions(tuning), more])
+
+
+def _units(tuning: Json) -> str:
     units = f"{tuning['group_by']} groups" if tuning["group_by"] else "documents"
-    if tuning["among"] == "identifiers":
-        units += " with an identifier"
-    describe = _certified if tuning["status"] == "certified" else _not_certified
-    headline, blocks = describe(tuning, units)
-    if tuning["accept"] is not None:
-        at = "" if tuning["contract"] else " at threshold 0"
-        band = describe_review(tuning["review"])
-        blocks.append(
-            f"Accept level {level(tuning['accept'])}{at}, observed and not certified: {band}"
-        )
-    return Summary(
-        headline,
-        [
-            *blocks,
-            *_within_reach(tuning["reachable"], spelling),
-            *gate_summary.describe_context(tuning),
-        ],
-    )
+    return f"{units} with an identifier" if tuning["among"] == "identifiers" else units
 
 
-def _not_certified(tuning: Json, units: str) -> tuple[str, list[str | Table]]:
+def _without_contract(tuning: Json) -> tuple[str, Blocks]:
     """Return the headline and the details that explain why nothing was certified."""
-    lowest, goal = tuning["floor"], tuning["max_leakage"] or 1
-    where = f" in {lowest['language']}" if lowest["language"] else ""
-    at_zero = (
-        f"{lowest['leaking']:,} of {lowest['units']:,} {units}{where} leak at threshold 0 "
-        f"({gate_summary.percent_against_limit(lowest['leakage_rate'], goal)})"
-    )
-    if lowest["leakage_rate"] > goal:
-        by_type = [(name, f"{count:,}") for name, count in lowest["documents_by_type"].items()]
-        return f"Unreachable: no threshold meets the {target(goal)} target. {at_zero}.", [
-            "Improve the model on these types, or mask a type that the policy preserves.",
-            Table(("Leaking type", "Documents"), by_type),
-        ]
+    if missed := tuning.get("missed"):
+        return f"Unreachable: {_missed_review_target(tuning, missed)}.", []
+    goal = tuning["max_leakage"] or tuning["max_unreviewed_errors"] or 1
+    setting, at_best = _at_best(tuning, goal)
+    if tuning["floor"]["leakage_rate"] > goal:
+        headline = f"Unreachable: no {setting} meets the {target(goal)} target. {at_best}."
+        return headline, [_most_leaking_types(tuning["floor"]["documents_by_type"])]
     unmet = [rule for rule in tuning["rules"] if rule["status"] != "pass"]
-    rules: list[str | Table] = [gate_summary.rule_table(unmet, tuning), *gate_summary.doubts(unmet)]
+    rules: Blocks = [gate_summary.rule_table(unmet, tuning), *gate_summary.doubts(unmet)]
     if tuning["status"] == "unreachable":
         return "Unreachable: recall is below the target even at threshold 0.", rules
     if gate_summary.doubts(unmet):
@@ -58,65 +58,136 @@ def _not_certified(tuning: Json, units: str) -> tuple[str, list[str | Table]]:
     short, needed = tuning["short"], tuning["documents_needed"]
     language = f" in {short['language']}" if short["language"] else ""
     takes = (
-        f"takes about {needed:,} {units}{language}, and there are {short['units']:,}"
+        f"takes about {needed:,} {_units(tuning)}{language}, and there are {short['units']:,}"
         if needed
-        else "is out of reach for any sample, because the lowest reachable leakage equals it"
+        else "is out of reach for any sample, because the lowest reachable rate equals it"
     )
     halved = tuning["documents_judged"] < tuning["documents"]
     return f"Insufficient: certifying {target(goal)} {takes}.", [
-        f"{at_zero}.",
+        f"{at_best}.",
         "This estimate allows for half of the documents being used for fitting." if halved else "",
     ]
 
 
-def _within_reach(reachable: Json | None, spelling: Spelling) -> list[str | Table]:
-    """List the strictest targets that could be certified instead."""
-    if not reachable:
-        return []
-    lowest, recall = reachable["max_leakage"], reachable["min_recall"]
-    blocks: list[str | Table] = [
-        f"The lowest leakage target that can be certified is {target(lowest)}." if lowest else ""
-    ]
-    if recall:
+def _at_best(tuning: Json, goal: float) -> tuple[str, str]:
+    """Name the setting that was tuned, and say how many documents fail at its safest value."""
+    if tuning["task"] == "extraction":
+        setting, fail = "review threshold", "are wrong and skip review at review threshold 1"
+    elif "hold" in tuning:
+        setting, fail = "hold level", "leak and have a risk of 0, so they are never held"
+    else:
+        setting, fail = "threshold", "leak at threshold 0"
+    lowest = tuning["floor"]
+    where = f" in {lowest['language']}" if lowest["language"] else ""
+    rate = gate_summary.percent_against_limit(lowest["leakage_rate"], goal)
+    counts = f"{lowest['leaking']:,} of {lowest['units']:,} {_units(tuning)}"
+    return setting, f"{counts}{where} {fail} ({rate})"
+
+
+def _missed_review_target(tuning: Json, missed: Json) -> str:
+    budget = missed["max_review_load"]
+    if "min_precision" in missed:
+        within = (
+            "" if budget is None else f" with at most {budget:g} documents per thousand reviewed"
+        )
+        return f"no review threshold gives {target(missed['min_precision'])} precision{within}"
+    reviewed = 1 - tuning["extraction"]["automatic_documents"] / tuning["documents"]
+    return (
+        f"certifying {target(tuning['max_unreviewed_errors'])} sends {1000 * reviewed:.4g} "
+        f"documents per thousand to review, and the limit is {budget:g}"
+    )
+
+
+def _most_leaking_types(documents_by_type: Json) -> str:
+    counts = [f"{name} ({count:,})" for name, count in documents_by_type.items()][:_TYPES_NAMED]
+    return f"The most documents leak through {joined(counts)}." if counts else ""
+
+
+def _next_steps(tuning: Json, spelling: Spelling) -> Blocks:
+    """Say which target, or which other setting, would work better."""
+    blocks: Blocks = []
+    if (single := tuning.get("better_single_threshold")) is not None:
+        reason = "over-redacts no more" if tuning["contract"] else "can be certified"
+        blocks.append(
+            f"One threshold for all types is the better choice here, because {level(single)} "
+            f"{reason}. To get it, tune without {spelling('per_type', 'True')}."
+        )
+    reachable = tuning["reachable"] or {}
+    lowest = reachable.get("max_leakage") or reachable.get("max_unreviewed_errors")
+    if lowest and not tuning.get("missed"):
+        blocks.append(f"The lowest target that can be certified is {target(lowest)}.")
+    if levers := tuning["levers"]:
+        if len(levers["options"]) > 1:
+            blocks += ["These settings reduce leakage without retraining:", lever_table(levers)]
+        blocks += levers["advice"]
+    return blocks
+
+
+def _details(tuning: Json, spelling: Spelling) -> Blocks:
+    """List the types that leak, and the targets for recall that could be certified instead."""
+    blocks: Blocks = []
+    if tuning["levers"] and (by_type := tuning["floor"]["documents_by_type"]):
+        rows = [(name, f"{count:,}") for name, count in by_type.items()]
+        blocks.append(Table(("Leaking type", "Documents"), rows))
+    if recall := tuning["reachable"]["min_recall"]:
         best, least = next(iter(recall.items()))
         if spelling is as_keyword:
             example = f"min_recall={ {best: least} }"
         else:
             example = spelling("min_recall", f"{best}={least:g}")
+        rows = [(name, target(share)) for name, share in recall.items()]
         blocks.append(f"These targets for recall can be certified, as with {example}.")
-        blocks.append(
-            Table(
-                ("Gold type", "Fully masked, at least"),
-                [(name, target(share)) for name, share in recall.items()],
-            )
-        )
+        blocks.append(Table(("Gold type", "Fully masked, at least"), rows))
     return blocks
 
 
-def _certified(tuning: Json, units: str) -> tuple[str, list[str | Table]]:
-    """Return the headline and the details of a certificate, with what it costs."""
+def _review(tuning: Json) -> str:
+    """Describe the review threshold of a redaction run, which is never certified."""
+    if tuning["accept"] is None or tuning["task"] == "extraction":
+        return ""
+    at = "" if tuning["contract"] or "hold" in tuning else " at threshold 0"
+    band = describe_review(tuning["review"])
+    return f"The review threshold is {level(tuning['accept'])}{at}, and is not certified. {band}"
+
+
+def _with_contract(tuning: Json) -> tuple[str, Blocks]:
+    """Return the headline and the details of a tuned contract, with what it costs."""
     certificate = tuning["contract"]["certificate"]
-    setting = (
-        "these per-type thresholds"
-        if tuning["per_type"]
-        else f"threshold {level(tuning['threshold'])}"
-    )
+    automation = describe_automation(tuning) if "extraction" in tuning else ""
+    if not certificate:
+        precision = percent(tuning["extraction"]["accepted_precision"])
+        return (
+            f"Observed, not certified: at review threshold {level(tuning['accept'])}, the spans "
+            f"that skip review have {precision} precision."
+        ), [automation]
     weakest = " of the language with the weakest bound" if tuning["per_language"] else ""
-    held_out = "held-out " if tuning["documents_judged"] < tuning["documents"] else ""
+    held_out = "holdout " if tuning["documents_judged"] < tuning["documents"] else ""
     names = {"at_zero": "Threshold 0", "single_threshold": "One threshold", "tuned": "Certified"}
-    costs = [(names[key], *cost_cells(figures)) for key, figures in tuning["cost"].items()]
-    single, tuned = tuning["cost"].get("single_threshold"), tuning["cost"]["tuned"]
-    no_gain = single and single["over_redacted_chars"] <= tuned["over_redacted_chars"]
-    return f"Certified: at {setting}, {describe_claim(certificate)}.", [
-        f"{certificate['leaking']:,} of {certificate['units']:,} {held_out}{units}{weakest} leak "
-        f"there, which bounds the rate at {percent(certificate['bound'])}. " + SAME_DISTRIBUTION,
-        Table(
-            ("Type", "Threshold"),
-            [(name, level(threshold)) for name, threshold in tuning["type_thresholds"].items()],
-        ),
+    costs = [(names[key], *cost_cells(figures)) for key, figures in (tuning["cost"] or {}).items()]
+    thresholds = [(name, level(value)) for name, value in tuning["type_thresholds"].items()]
+    return f"Certified: {_setting(tuning)}, {describe_claim(certificate)}.", [
+        f"Here {certificate['leaking']:,} of {certificate['units']:,} {held_out}{_units(tuning)}"
+        f"{weakest} {describe_failure(certificate)}, so the upper bound is "
+        f"{percent(certificate['bound'])}. {SAME_DISTRIBUTION}",
+        describe_hold(tuning.get("hold")),
+        automation,
+        Table(("Type", "Threshold"), thresholds),
         Table((f"On {tuning['documents_judged']:,} {held_out}documents", *COST_COLUMNS), costs),
-        "Here per-type thresholds save nothing over a single one." if no_gain else "",
     ]
+
+
+def _setting(tuning: Json) -> str:
+    """Name the certified setting. Each level is rounded in the direction that keeps the claim."""
+    if tuning["task"] == "extraction":
+        return f"at review threshold {level(tuning['accept'], round_up=True)}"
+    if "hold" in tuning:
+        hold_above = tuning["contract"].get("hold_above")
+        if hold_above is None:
+            return "without holding any document"
+        return f"if documents with a risk above {level(hold_above)} are held"
+    if tuning["per_type"]:
+        return "at these per-type thresholds"
+    return f"at threshold {level(tuning['threshold'])}"
 
 
 def cost_cells(headline: Json) -> tuple[str, ...]:

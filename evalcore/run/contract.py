@@ -119,6 +119,11 @@ class Certificate(_Record):
         if self.min_recall is not None:
             object.__setattr__(self, "min_recall", validate_levels(self.min_recall, "The recall"))
 
+    @property
+    def limit(self) -> float:
+        """Return the largest share of units that may fail, which is 1 if only recall is claimed."""
+        return self.max_leakage or self.max_unreviewed_errors or 1.0
+
 
 @dataclass(frozen=True, kw_only=True)
 class Contract(CoreContract):

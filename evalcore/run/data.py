@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from evalcore.caching import Memo
+from evalcore.arrays import encoded
+from evalcore.caching import Memo, cached
 from evalcore.core.contract import MODES
 from evalcore.core.evaluation import CoreEvaluation
 from evalcore.core.index import Index
@@ -55,16 +56,35 @@ class RunData:
         group_by = group_by or self.manifest["group_by"]
         if group_by:
             self.tables.units(group_by)  # This refuses an unknown field.
-        index = self.index(scope or Scope())
+        scope, certificate = scope or Scope(), contract.certificate
+        # A certificate for the same filter shows that its types exist in other documents.
+        is_certified = bool(certificate and certificate.scope == scope.describe())
+        has_a_type = len(self.absent_types(scope.gold_types)) < len(scope.gold_types)
+        index = self.index(scope, allow_absent_types=is_certified and has_a_type)
         # A contract that was written without a map takes the run's, unless that changes a decision.
         if needs_no_map(contract, index.labels):
             contract = contract.replace(label_map=self.contract.label_map)
         mode = validate_choice(mode or self.manifest["mode"], MODES, "mode")
         return RunEvaluation(index, contract, mode, group_by, run=self)
 
-    def index(self, scope: Scope) -> RunIndex:
-        """Return the index of the spans that pass these filters."""
+    def index(self, scope: Scope, *, allow_absent_types: bool = False) -> RunIndex:
+        """Return the index of the spans that pass these filters.
+
+        A filter on a type that the gold lacks raises `InputError`, unless that is allowed.
+        """
+        if allow_absent_types and self.absent_types(scope.gold_types):
+            replace(scope, gold_types=()).check_gold(self.tables)
+            return RunIndex(self.tables, scope, scope.documents(self.tables))
         return self._indexes.get(scope, lambda: RunIndex(self.tables, scope))
+
+    @cached
+    def gold_types(self) -> list[str]:
+        """Return the types of all gold spans."""
+        return encoded(self.tables.gold["type"])[1]
+
+    def absent_types(self, names: Iterable[str]) -> list[str]:
+        """Return those of the names that are not the type of any gold span."""
+        return sorted({name for name in names if name not in self.gold_types})
 
 
 class RunIndex(Index):

@@ -1,0 +1,66 @@
+"""Rules and certificates made on one split still apply to a split that lacks one of their types."""
+
+import pytest
+from support import named_run, record, scored, span
+
+import evalcore
+
+
+def run_with(types, missed=()):
+    """Every one of 100 documents has a span of each type, and the `missed` types always leak."""
+    spans = {name: span(2 * place, 2 * place + 1, name, 0.9) for place, name in enumerate(types)}
+    found = [each for name, each in spans.items() if name not in missed]
+    gold = [record(f"d{n}", [*spans.values()], f"a b c d {n}") for n in range(100)]
+    return scored(gold, [record(f"d{n}", found) for n in range(100)], model_digest="v1")
+
+
+def gate_on(run, *types):
+    return evalcore.gate(run, scoped=[{"gold_type": list(types), "max_leakage": 0.05}])
+
+
+@pytest.fixture(scope="module")
+def test_split():
+    return run_with(["NAME", "EMAIL"], missed=["EMAIL"])
+
+
+def test_an_absent_type_is_reported_and_the_others_are_judged(test_split):
+    verdict = gate_on(test_split, "NAME", "FAX")
+    (warning,) = verdict.to_dict()["warnings"]
+    assert verdict and "absent" in warning and "FAX" in warning
+
+
+def test_a_rule_on_absent_types_alone_proves_nothing(test_split):
+    for verdict in gate_on(test_split, "FAX"), evalcore.gate(test_split, min_recall={"FAX": 0.5}):
+        assert verdict.verdict == "insufficient"
+        assert "FAX" in verdict.to_dict()["warnings"][0]
+
+
+@pytest.mark.parametrize("typo", ["EMIAL", "email", "EMAILS", "MAIL", "EMAIL_ADDRESS"])
+def test_a_misspelt_type_cannot_hide_its_leaks(test_split, typo):
+    verdict = gate_on(test_split, "NAME", typo)
+    assert verdict.verdict == "insufficient"
+    assert "EMAIL was meant" in verdict.rules()["doubt"][0]
+
+
+def test_a_certificate_travels_with_its_filter(test_split):
+    types = ["NAME", "EMAIL_HOST"]
+    dev = run_with(types).evaluate(gold_types=types)
+    contract = evalcore.tune(dev, 0.05).contract
+    verdict = gate_on(test_split.evaluate(contract), *types)
+    assert verdict and verdict.to_dict()["certificate"]["certified"]
+    with pytest.warns(evalcore.EvalcoreWarning, match="absent"):
+        assert test_split.evaluate(contract, gold_types=types).to_dict()["certified"]
+    with pytest.raises(evalcore.InputError, match="no gold type"):
+        test_split.evaluate(gold_types=types)
+
+
+def test_a_pass_without_a_rule_on_leakage_carries_a_warning(test_split):
+    verdict = evalcore.gate(test_split, max_over_redaction=0.5)
+    assert verdict and "100 of 100 documents leak" in verdict.to_dict()["warnings"][0]
+
+
+def test_per_type_tuning_points_to_a_single_threshold_that_can_be_certified():
+    run = named_run([0.9] * 70)
+    tuning = evalcore.tune(run, 0.05, per_type=True)
+    assert (tuning.status, tuning.to_dict()["better_single_threshold"]) == ("insufficient", 0.9)
+    assert "tune without --per-type" in " ".join(tuning.summary().to_text().split())

@@ -1,0 +1,270 @@
+"""Holding documents and reviewing them: the figures, the certificate and the gate's rules."""
+
+import runpy
+
+import numpy as np
+import pytest
+from scipy.stats import beta, binom
+from support import DATA, ROOT, cli, cli_json, needs_data, record, scored, span
+
+import evalcore
+from evalcore.analysis.abstention import Abstention, holding, reviewing
+from evalcore.decisions.thresholds import Target
+from evalcore.evaluation import unwrap
+
+simulation = runpy.run_path(str(ROOT / "scripts" / "simulate_abstention.py"))
+
+# Of 200 documents, the 20 even ones from d160 on have an error. A 5% target allows 4 of them.
+RISKS = [number / 400 for number in range(200)]
+ERRORS = [number for number in range(160, 200) if number % 2 == 0]
+ALLOWED = max(k for k in range(20) if binom.cdf(k, 200, 0.05) <= 0.05)
+FIRST_TOO_MANY = ERRORS[ALLOWED]
+
+
+def gold_of(describe):
+    return [record(f"d{n}", [span(0, 3)], f"Ann was seen {n}", **describe(n)) for n in range(200)]
+
+
+def redaction_run(describe=lambda number: {}, extra_gold=(), **arguments):
+    predictions = [
+        record(f"d{n}", [span(0, 2 if n in ERRORS else 3, score=0.9), span(4, 7, score=risk)])
+        for n, risk in enumerate(RISKS)
+    ]
+    return scored([*gold_of(describe), *extra_gold], predictions, threshold=0.6, **arguments)
+
+
+def extraction_run(**arguments):
+    predictions = [
+        record(f"d{n}", [span(0, 2 if n in ERRORS else 3, score=1 - risk)])
+        for n, risk in enumerate(RISKS)
+    ]
+    return scored(gold_of(lambda number: {}), predictions, task="extraction", **arguments)
+
+
+@pytest.fixture(scope="module")
+def run():
+    return redaction_run()
+
+
+@pytest.fixture(scope="module")
+def extraction():
+    return extraction_run()
+
+
+def test_risk_sums_the_dropped_spans_once_each_and_leaves_out_preserved_ones():
+    spans = [
+        span(0, 1, score=0.1),
+        span(2, 3, score=0.2),
+        span(2, 3, "PER", score=0.15),  # The label map makes this a duplicate.
+        span(4, 5, score=0.9),
+        span(4, 5, "PER", score=0.3),  # This is a duplicate of a kept span.
+        span(6, 7, "OTHER_DATE", score=0.4),
+        span(8, 9),
+    ]
+    gold = [record("a", [span(10, 11)], "a b c d e f")]
+    run = scored(gold, [record("a", spans)], label_map={"PER": "NAME"}, threshold=0.5)
+    assert holding(unwrap(run.evaluate())).risk.tolist() == [0.3]
+    held = [run.evaluate(hold_above=r).to_dict()["hold"]["held_documents"] for r in (0.29, 0.3)]
+    assert held == [1, 0]
+
+
+def test_a_held_document_that_leaks_still_counts_as_leaking(run):
+    report = run.evaluate(hold_above=RISKS[169]).to_dict()
+    assert report["leakage"]["documents_with_leaked_chars"] == 20
+    assert report["hold"] == {
+        "held_documents": 30,
+        "released_documents": 170,
+        "released_leaking": 5,
+        "released_leakage_rate": 5 / 170,
+    }
+    assert "hold" not in run.evaluate().to_dict()
+
+
+def test_the_curves_agree_with_counting(run, extraction):
+    for abstention, is_held in (
+        (holding(unwrap(run.evaluate())), lambda n, level: RISKS[n] > level),
+        (reviewing(unwrap(extraction.evaluate())), lambda n, level: 1 - RISKS[n] < level),
+    ):
+        for row in abstention.curve(25).itertuples():
+            held = sum(is_held(n, row.level) for n in range(200))
+            errors = sum(not is_held(n, row.level) for n in ERRORS)
+            assert (row.held_documents, row.released_errors) == (held, errors)
+            assert row.random_errors == pytest.approx((200 - held) / 10)
+        assert abstention.beats_random()
+
+
+def test_a_useless_risk_seldom_beats_random():
+    random = np.random.default_rng(0)
+    useless = [Abstention(random.random(200), random.random(200) < 0.2) for _ in range(200)]
+    for level in (None, 0.7):
+        assert sum(each.beats_random(level) for each in useless) <= binom.ppf(0.99, 200, 0.05)
+
+
+def test_tune_holds_from_the_first_leak_too_many(run, tmp_path):
+    tuning = evalcore.tune(run, 0.05, hold=True)
+    contract = evalcore.Contract.load(tuning.contract.save(tmp_path / "contract.json"))
+    assert contract.threshold == 0.6
+    assert RISKS[FIRST_TOO_MANY] - 1e-9 < contract.hold_above < RISKS[FIRST_TOO_MANY]
+    assert contract.certificate.bound == pytest.approx(beta.ppf(0.95, ALLOWED + 1, 200 - ALLOWED))
+    assert run.evaluate(contract).to_dict()["certified"]
+    assert contract.replace(hold_above=0.5).certificate is None
+    assert "assumes that a person fixes each held document" in tuning.summary().to_text()
+
+
+def test_nothing_is_held_if_the_target_is_met_without(run):
+    contract = evalcore.tune(run, 0.2, hold=True).contract
+    assert (contract.hold_above, contract.certificate.hold) == (None, None)
+    assert contract.replace(hold_above=0.1).certificate == contract.certificate
+
+
+def test_leaks_without_risk_cannot_be_held(run):
+    tuning = evalcore.tune(run.evaluate(threshold=0), 0.05, hold=True)
+    assert tuning.status == "unreachable"
+    assert "20 of 200 documents leak and have a risk of 0" in tuning.summary().headline
+
+
+def test_the_gate_excuses_held_documents_only_if_their_share_is_limited(run):
+    held = run.evaluate(evalcore.tune(run, 0.05, hold=True).contract)
+    assert evalcore.gate(held, max_leakage=0.05).verdict == "fail"
+    verdict = evalcore.gate(held, max_leakage=0.05, max_held=0.25)
+    assert verdict.rules()["observed"].tolist() == [ALLOWED / 200, (200 - FIRST_TOO_MANY) / 200]
+    assert verdict and "a person fixes each held document" in " ".join(verdict.to_dict()["notes"])
+    everything = run.evaluate(hold_above=0)
+    assert evalcore.gate(everything, max_leakage=0.05, max_held=0.25).verdict == "fail"
+    assert evalcore.gate(everything, max_leakage=0.05, max_held=1).verdict == "insufficient"
+    scoped = [{"gold_type": "NAME", "max_leakage": 0.05}]
+    assert evalcore.gate(held, scoped=scoped, max_held=0.25)
+
+
+def test_holding_by_group_and_by_language():
+    def describe(number):
+        return {"language": "de" if number % 2 == 0 else "en", "metadata": {"patient": number // 2}}
+
+    run = redaction_run(describe)
+    allowed = max(k for k in range(20) if binom.cdf(k, 100, 0.05) <= 0.05)
+    for option in ({"per_language": True}, {"group_by": "patient"}):
+        contract = evalcore.tune(run, 0.05, hold=True, **option).contract
+        assert contract.hold_above == pytest.approx(RISKS[ERRORS[allowed]])
+        assert (contract.certificate.leaking, contract.certificate.units) == (allowed, 100)
+        assert evalcore.gate(run.evaluate(contract), max_leakage_per_language=0.05, max_held=0.3)
+
+
+def test_an_unreadable_document_is_assumed_to_be_released_with_a_leak():
+    unreadable = [record("bad", [span(0, 99)], "short")]
+    run = redaction_run(extra_gold=unreadable, skip_bad_documents=True)
+    contract = evalcore.tune(run, 0.05, hold=True).contract
+    assert contract.hold_above == pytest.approx(RISKS[ERRORS[ALLOWED - 1]])
+    too_high = run.evaluate(hold_above=RISKS[FIRST_TOO_MANY - 1])
+    assert evalcore.gate(too_high, max_leakage=0.05, max_held=0.3).verdict == "insufficient"
+
+
+def test_a_calibrated_hold_level_is_certified_on_the_holdout(run):
+    calibrated = run.evaluate(evalcore.calibrate(run, "platt").contract, threshold=0.5)
+    tuning = evalcore.tune(calibrated, 0.1, hold=True).to_dict()
+    assert tuning["contract"]["certificate"]["units"] == tuning["documents_judged"] < 150
+
+
+def test_tune_certifies_the_lowest_review_threshold(extraction):
+    tuning = evalcore.tune(extraction, max_unreviewed_errors=0.05)
+    contract, score = tuning.contract, 1 - RISKS[FIRST_TOO_MANY]
+    assert score < contract.accept < score + 1e-9
+    assert contract.to_dict()["format_version"] == 3
+    assert contract.replace(accept=0.1).certificate is None
+    tuned = extraction.evaluate(contract)
+    assert tuned.to_dict()["certified"]
+    verdict = evalcore.gate(
+        tuned, max_unreviewed_errors=0.05, min_accepted_precision=0.9, max_review_load=250
+    )
+    assert verdict.rules()["observed"].tolist() == pytest.approx(
+        [ALLOWED / 200, 1 - ALLOWED / FIRST_TOO_MANY, 5 * (200 - FIRST_TOO_MANY)]
+    )
+    assert verdict and not verdict.to_dict()["warnings"]
+    unlimited = evalcore.gate(tuned, max_unreviewed_errors=0.05)
+    assert "No rule limits the review load" in unlimited.to_dict()["warnings"][0]
+
+
+def test_a_review_budget_can_make_the_target_unreachable(extraction):
+    def status(budget):
+        return evalcore.tune(extraction, max_unreviewed_errors=0.05, max_review_load=budget).status
+
+    assert (status(160), status(155)) == ("certified", "unreachable")
+
+
+def test_precision_alone_sets_the_review_threshold_of_an_extraction_run(tmp_path):
+    extraction_run(out=tmp_path / "run", threshold=0.2)
+    out = tmp_path / "contract.json"
+    result = cli("tune", tmp_path / "run", "--min-precision", 0.99, "--out", out)
+    contract = evalcore.Contract.load(out)
+    assert (result.exit_code, contract.threshold, contract.certificate) == (0, 0.2, None)
+    assert contract.accept == 1 - RISKS[161]  # One of the 162 accepted spans is wrong.
+    assert cli_json("gate", tmp_path / "run", "--min-recall", 0.5)["task"] == "extraction"
+
+
+def test_extraction_decisions_do_not_speak_of_leaks(extraction):
+    tuning = evalcore.tune(extraction, max_unreviewed_errors=0.05)
+    results = [
+        tuning,
+        evalcore.tune(extraction, max_unreviewed_errors=0.001),
+        evalcore.tune(extraction, min_precision=0.99),
+        evalcore.gate(extraction, max_unreviewed_errors=0.05, min_recall=0.5),
+        evalcore.gate(extraction.evaluate(tuning.contract, gold_types="NAME"), min_f1=0.5),
+    ]
+    for text in map(repr, results):
+        assert not any(word in text for word in ("leak", "mask", "redact")), text
+
+
+def test_each_task_refuses_the_other_s_targets(run, extraction):
+    with pytest.raises(evalcore.InputError, match="scored for extraction"):
+        evalcore.tune(extraction, 0.05)
+    with pytest.raises(evalcore.InputError, match='task="extraction"'):
+        evalcore.tune(run, max_unreviewed_errors=0.05)
+
+
+@pytest.mark.parametrize("task", simulation["TASKS"])
+def test_a_certified_level_rarely_misses_and_a_naive_one_often_does(task):
+    random, target = np.random.default_rng(1), Target(0.05, 0.95, False)
+    true_rate, is_review = simulation["true_rate"], task == "extraction"
+    risk, has_error = simulation["draw"](random, 200_000)
+    assert (has_error & (risk <= 0.6)).mean() == pytest.approx(true_rate(0.6), abs=0.002)
+
+    samples = [simulation["draw"](random) for _ in range(2000)]
+    cutoffs = [
+        is_review
+        + target.highest_threshold(Abstention(u - is_review, wrong, is_review).highest_safe_cutoffs)
+        for u, wrong in samples
+    ]
+    for sample, cutoff in zip(samples[:3], cutoffs, strict=False):
+        assert simulation["certified_cutoff"](task, *sample) == pytest.approx(cutoff)
+    # In theory it misses in 3.4% of samples, so a needlessly timid rule fails here too.
+    assert 0.02 < np.mean([true_rate(cutoff) > 0.05 for cutoff in cutoffs]) <= 0.05
+    assert np.mean([true_rate(simulation["naive_cutoff"](*s)) > 0.05 for s in samples]) > 0.43
+
+
+def crf_run(split, **arguments):
+    files = [DATA / "meddocan-crf" / f"{side}-{split}.jsonl.gz" for side in ("gold", "tokens")]
+    return scored(*files, stray_i="begin", span_score="minimum", **arguments)
+
+
+@needs_data
+def test_holding_is_no_better_than_random_on_the_crf_s_dev_split():
+    run = crf_run("dev", near_misses=0.001, repeats=True, threshold=0.01, hold_above=0.05)
+    hold, abstention = run.evaluate().to_dict()["hold"], holding(unwrap(run.evaluate()))
+    assert (hold["held_documents"], hold["released_leaking"]) == (52, 29)
+    for level in (0.05, None):
+        assert "no better than choosing them at random" in abstention.describe_against_random(level)
+
+
+@needs_data
+def test_an_unreachable_target_leads_to_the_levers(tmp_path):
+    run = crf_run("test", out=tmp_path / "run")
+    options = evalcore.tune(run, 0.05).to_dict()["levers"]["options"]
+    assert [lever["leaking"] for lever in options[:3]] == [80, 72, 29]
+    assert options[3]["held_documents"] <= 70 and options[3]["leaking"] <= 15
+    short = cli("tune", tmp_path / "run", "--max-leakage", 0.05).stdout
+    assert "--near-misses 0.001 --threshold 0.01" in short and len(short.splitlines()) <= 16
+
+
+def test_without_the_source_the_levers_say_how_to_get_them(run):
+    levers = evalcore.tune(run, 0.05).to_dict()["levers"]
+    assert [lever["leaking"] for lever in levers["options"]] == [20, 0]
+    assert "--repeats" in levers["advice"][0] and "transformers" in levers["advice"][1]
