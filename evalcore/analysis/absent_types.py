@@ -65,7 +65,7 @@ def misspelling_doubt(evaluation: RunEvaluation) -> Iterator[Message]:
 
 
 def with_similar_types(evaluation: RunEvaluation) -> RunEvaluation:
-    """Assume that each possible misspelling in the filter stands for the types that it resembles."""
+    """Assume that each possible misspelling in the filter stands for the types it resembles."""
     index = evaluation.index
     similar = {name for types in possible_misspellings(evaluation).values() for name in types}
     scope = replace(index.scope, gold_types=tuple(sorted({*index.scope.gold_types, *similar})))

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 ASSUMES_FIXED = Message("assumes_fixed", "This assumes that a person fixes each held document.")
+_TYPICAL_SHARE_HELD = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,45 +79,40 @@ class Abstention:
         levels = 0.0 - cutoffs if self.is_review else np.ascontiguousarray(cutoffs)
         return frame({"level": levels} | self._figures(cutoffs))
 
-    def beats_random(self, level: float | None = None) -> bool:
-        """Return whether this picks significantly more documents with an error than chance would.
+    @cached
+    def typical_level(self) -> float:
+        """The level at which about a quarter of the documents go to a person."""
+        risk = float(np.quantile(self.risk, 1 - _TYPICAL_SHARE_HELD, method="lower"))
+        return self.cutoff(max(risk, self.strictest_cutoff))
 
-        At a level, this is Fisher's exact test. Without one, it is the Mann-Whitney test of whether
-        documents with an error have higher risks. Both are one-sided, at 5%.
+    def beats_random(self, level: float | None = None) -> bool:
+        """Return whether this level picks more documents with an error than chance would.
+
+        This is Fisher's exact test, one-sided at 5%. The default level is `typical_level`.
         """
         from scipy.stats import hypergeom
 
+        figures = self.at(self.typical_level if level is None else level)
         documents, errors = len(self.risk), int(self.has_error.sum())
-        if level is None:
-            return 0 < errors < documents and self._rank_p_value < ALPHA
-        figures = self.at(level)
         caught = errors - figures["released_errors"]
         return bool(hypergeom.sf(caught - 1, documents, errors, figures["held_documents"]) < ALPHA)
 
     def describe_against_random(self, level: float | None = None) -> str:
-        """Say whether choosing documents by their risk is better than choosing them at random."""
-        if not self.has_error.any():
+        """Compare this level with a random choice, or return "" if there is nothing to compare."""
+        figures = self.at(self.typical_level if level is None else level)
+        held, errors = figures["held_documents"], int(self.has_error.sum())
+        if not (held and errors):
             return ""
-        action = "Reviewing the least confident" if self.is_review else "Holding the riskiest"
+        if self.is_review:
+            action, kind = f"Reviewing the {counted(held, 'least confident document')}", "wrong"
+        else:
+            action, kind = f"Holding the {counted(held, 'riskiest document')}", "leaking"
         verdict = "better" if self.beats_random(level) else "no better"
-        comparison = f"{action} documents is {verdict} than choosing them at random"
-        figures = self.at(level)
-        if not figures["held_documents"]:
-            return f"{comparison}." if level is None else ""
-        errors = int(self.has_error.sum())
-        kind = "wrong" if self.is_review else "leaking"
         return (
-            f"{comparison}: it catches {errors - figures['released_errors']:,} of "
-            f"{counted(errors, f'{kind} document')}, and a random choice would catch about "
-            f"{errors - figures['random_errors']:,.0f}."
+            f"{action} is {verdict} than choosing them at random: it catches "
+            f"{errors - figures['released_errors']:,} of {counted(errors, f'{kind} document')}, "
+            f"and a random choice would catch about {errors - figures['random_errors']:,.0f}."
         )
-
-    @cached
-    def _rank_p_value(self) -> float:
-        from scipy.stats import mannwhitneyu
-
-        with_error, without = self.risk[self.has_error], self.risk[~self.has_error]
-        return float(mannwhitneyu(with_error, without, alternative="greater").pvalue)
 
     @cached
     def _steps(self) -> tuple[Steps, Steps]:

@@ -208,7 +208,7 @@ def _missed_target(evaluation: RunEvaluation, certificate: Certificate) -> str |
             where = f" in {language}" if certificate.per_language else ""
             return (
                 f"{rate.numerator:,} of {rate.denominator:,} {units}{where} "
-                f"{describe_failure(certificate.to_dict())}, which is above the certificate's target"
+                f"{describe_failure(certificate.to_dict())}, which is above the certified target"
             )
     for entity_type, min_recall, recall in _certified_recall(evaluation, certificate):
         if (recall.value or 0) < min_recall:

@@ -370,8 +370,8 @@ def _notes(
     if tuned_here and not contract.certificate and not only_calibrated:
         yield Message(
             "set_by_hand",
-            "The contract was set on these same documents without a certificate, so a pass may be "
-            "optimistic. Certify it, or gate on other documents.",
+            "The contract was set by hand on these same documents, so a pass may be optimistic. "
+            "Certify it, or gate on other documents.",
         )
     if baseline and _identity(baseline) == _identity(whole):
         yield Message(

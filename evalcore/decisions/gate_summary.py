@@ -148,7 +148,7 @@ def _result(check: Json, units: str) -> str:
         return result
     if more := check["more_documents"]:
         about = "" if RULE_OF_CHECK[check["rule"]].limits_leakage else "about "
-        return f"{result}; needs {about}{more:,} more {units} without an error"
+        return f"{result}; takes {about}{more:,} more clean {units}"
     return f"{result}; no sample can prove this target" if check["support"] else result
 
 

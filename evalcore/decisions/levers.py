@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
-import numpy as np
-
 from evalcore.analysis.abstention import held_documents, holding, released_leaks
 from evalcore.core.bounds import ratio
 from evalcore.display import Table, percent
@@ -20,7 +18,6 @@ from evalcore.scoring import with_levers
 
 # Near misses between these two scores are not masked, but they give a document its risk.
 _LOWEST_NEAR_MISS, _MASKED_NEAR_MISS = 0.001, 0.01
-_SHARE_HELD = 0.25
 
 # Scoring again is slow, so each run keeps the runs that were made from it, by their settings.
 _RESCORED: WeakKeyDictionary[RunData, dict[tuple[float | None, bool], RunData]]
@@ -171,8 +168,7 @@ def _holding_documents(evaluation: RunEvaluation) -> Iterator[Lever]:
         # Only dropped predictions carry risk, so the weakest near misses must be dropped.
         settings["threshold"] = min(round(10 * contract.near_misses, 12), 0.5)
         evaluation = evaluation.under(contract.replace(**settings))
-    risk = holding(evaluation).risk
-    settings["hold_above"] = float(f"{np.quantile(risk, 1 - _SHARE_HELD):.2g}")
+    settings["hold_above"] = float(f"{holding(evaluation).typical_level:.2g}")
     held = evaluation.under(contract.replace(**settings))
     if held_documents(held).any() and held.outcomes.document_leaks.any():
         yield Lever("Also hold risky documents", settings, held)

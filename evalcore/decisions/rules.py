@@ -121,7 +121,7 @@ _TABLE = (
         "max_unreviewed_errors",
         Value.SHARE,
         "Largest share of documents that may be wrong and skip review, in extraction.",
-        measure="share of documents that are wrong and skip review",
+        measure="unreviewed errors",
         label="Unreviewed errors at most",
         task="extraction",
     ),

@@ -100,7 +100,7 @@ def _missed_review_target(tuning: Json, missed: Json) -> str:
 
 def _most_leaking_types(documents_by_type: Json) -> str:
     counts = [f"{name} ({count:,})" for name, count in documents_by_type.items()][:_TYPES_NAMED]
-    return f"The most documents leak through {joined(counts)}." if counts else ""
+    return f"The types that leak in the most documents are {joined(counts)}." if counts else ""
 
 
 def _next_steps(tuning: Json, spelling: Spelling) -> Blocks:

@@ -8,8 +8,8 @@ import evalcore
 
 def run_with(types, missed=()):
     """Every one of 100 documents has a span of each type, and the `missed` types always leak."""
-    spans = {name: span(2 * place, 2 * place + 1, name, 0.9) for place, name in enumerate(types)}
-    found = [each for name, each in spans.items() if name not in missed]
+    spans = {name: span(2 * place, 2 * place + 1, name) for place, name in enumerate(types)}
+    found = [each | {"score": 0.9} for name, each in spans.items() if name not in missed]
     gold = [record(f"d{n}", [*spans.values()], f"a b c d {n}") for n in range(100)]
     return scored(gold, [record(f"d{n}", found) for n in range(100)], model_digest="v1")
 
@@ -39,7 +39,7 @@ def test_a_rule_on_absent_types_alone_proves_nothing(test_split):
 def test_a_misspelt_type_cannot_hide_its_leaks(test_split, typo):
     verdict = gate_on(test_split, "NAME", typo)
     assert verdict.verdict == "insufficient"
-    assert "EMAIL was meant" in verdict.rules()["doubt"][0]
+    assert "'EMAIL' was meant" in verdict.rules()["doubt"][0]
 
 
 def test_a_certificate_travels_with_its_filter(test_split):
@@ -48,8 +48,8 @@ def test_a_certificate_travels_with_its_filter(test_split):
     contract = evalcore.tune(dev, 0.05).contract
     verdict = gate_on(test_split.evaluate(contract), *types)
     assert verdict and verdict.to_dict()["certificate"]["certified"]
-    with pytest.warns(evalcore.EvalcoreWarning, match="absent"):
-        assert test_split.evaluate(contract, gold_types=types).to_dict()["certified"]
+    report = test_split.evaluate(contract, gold_types=types).to_dict()
+    assert report["certified"] and "EMAIL_HOST" in report["warnings"][0]
     with pytest.raises(evalcore.InputError, match="no gold type"):
         test_split.evaluate(gold_types=types)
 

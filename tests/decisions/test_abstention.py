@@ -261,7 +261,7 @@ def test_an_unreachable_target_leads_to_the_levers(tmp_path):
     assert [lever["leaking"] for lever in options[:3]] == [80, 72, 29]
     assert options[3]["held_documents"] <= 70 and options[3]["leaking"] <= 15
     short = cli("tune", tmp_path / "run", "--max-leakage", 0.05).stdout
-    assert "--near-misses 0.001 --threshold 0.01" in short and len(short.splitlines()) <= 16
+    assert "--near-misses 0.001 --threshold 0.01" in short and len(short.splitlines()) <= 17
 
 
 def test_without_the_source_the_levers_say_how_to_get_them(run):

@@ -54,9 +54,11 @@ def test_scoped_rules_have_filters_of_their_own(tmp_path):
         ("min_recall", "gold type URL", "fail", "rules.toml"),
     ]
     assert verdict.to_dict()["unfiltered"]["leakage_rate"] == 1
-    for table in ({"max_leakage": 0.1}, {"language": "und"}, {"gold_type": "URI", "min_recall": 0}):
-        with pytest.raises(evalcore.InputError, match=r"needs a rule and a filter|no gold type"):
+    for table in ({"max_leakage": 0.1}, {"language": "und"}):
+        with pytest.raises(evalcore.InputError, match="needs a rule and a filter"):
             evalcore.gate(direct_and_quasi(), {"scoped": [table]})
+    misspelt = evalcore.gate(direct_and_quasi(), scoped=[{"gold_type": "URI", "min_recall": 0}])
+    assert misspelt.verdict == "insufficient"
 
 
 def test_a_verdict_keeps_its_context_on_every_face(tmp_path):
