@@ -168,6 +168,11 @@ def quoted(name: object) -> str:
     return f"'{printable(text[:_LONGEST_NAME])}{ellipsis}'"
 
 
+def as_argument(name: str) -> str:
+    """Return a name as the value of a suggested option, or NAME if a shell would change it."""
+    return name if len(name) <= _LONGEST_NAME and re.fullmatch(r"\w[\w.,:@+-]*", name) else "NAME"
+
+
 def listing(names: Iterable[str], most: int = 12) -> str:
     """Return the first `most` names, quoted and separated by commas, and count the rest."""
     listed = list(names)

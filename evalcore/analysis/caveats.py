@@ -259,8 +259,9 @@ def _unannotated_documents(evaluation: RunEvaluation) -> Iterator[Message]:
     if UNANNOTATED in documents.column_names and column(documents, UNANNOTATED).any():
         yield Message(
             "unannotated",
-            "{count:,} gold documents have no list of spans, and this result does not hold if they "
-            "were never annotated. Score again with {unannotated:clean} or {unannotated:skip}.",
+            "{count:,} gold documents have no list of spans or may be unfinished, and this result "
+            "does not hold without them. Score again with {unannotated:clean} if they are "
+            "complete, or else with {unannotated:skip}.",
             count=int(column(documents, UNANNOTATED).sum()),
         )
 

@@ -32,6 +32,8 @@ ENDS = ("end", "stop", "end_offset", "end_char", "char_end", "end_position", "en
 LABELS = ("entity_type", "label", "type", "entity_group", "category", "tag", "labels")
 SCORES = ("score", "confidence", "probability", "confidence_score", "confidenceScore", "Score",
           "prob", "conf")  # fmt: skip
+QUOTES = ("text", "value", "entity", "string", "span", "name", "extraction_text", "quote", "word",
+          "mention")  # fmt: skip
 TAG_FIELDS = ("label", "tag", "entity", "labels")
 
 DELIVERED = ("redacted_text", "anonymized_text", "anonymised_text", "deidentified_text",

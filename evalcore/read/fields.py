@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from evalcore.errors import Message, listing, quoted
+from evalcore.errors import Message, as_argument, listing, quoted
 from evalcore.read.field_names import (
     BARE_LIST,
     KNOWN_NAMES,
@@ -21,7 +21,7 @@ from evalcore.read.field_names import (
 )
 from evalcore.read.files.json_documents import Object
 from evalcore.read.options import ROLES, for_side
-from evalcore.read.values import BadValueError, parse_embedded, pick
+from evalcore.read.values import BadValueError, as_list, parse_embedded, pick
 
 _MAX_DEPTH = 4
 _SAMPLED_ITEMS = 20  # This many items of each list are searched.
@@ -122,13 +122,58 @@ def resolved(named: Mapping[str, str], values: Iterable[Object]) -> dict[str, st
     """Map each role to the field that the user named, spelled as in the records, if it occurs."""
     found: dict[str, str] = {}
     for value in values if named else ():
-        paths = {field.path for field, _, _ in walk_fields(value)}
+        walked = list(walk_fields(value))
+        paths = {field.path for field, _, _ in walked}
         for role, name in named.items():
-            if spelling := next((n for n in (name, column_name(name)) if n in paths), None):
-                found.setdefault(role, spelling)
+            for spelling in (name, _as_column_path(name)):
+                if spelling in paths or ("." in name and _is_indexed_path(spelling, walked)):
+                    found.setdefault(role, spelling)
         if len(found) == len(named):
             break
     return found
+
+
+def _as_column_path(name: str) -> str:
+    """Return a path as a table spells it, which normalizes the column but not an index after it."""
+    column, _, index = name.rpartition(".")
+    return f"{column_name(column)}.{index}" if column and index.isdecimal() else column_name(name)
+
+
+def _is_indexed_path(path: str, walked: list[tuple[Field, Any, Object]]) -> bool:
+    """Return whether the path leads to a value from a record or from an item of its lists."""
+    owners = (owner for field, _, owner in walked if field.path == path.partition(".")[0])
+    return any(pick(owner, (path,)) is not None for owner in owners)
+
+
+def suggested_path(path: str, sample: list[Object]) -> str:
+    """Return a path as the value of a suggested option, or NAME if it may hold document text."""
+    safe_names = safe_field_names(sample)
+    before_index, *inner = re.split(r"\.\d+\.?", path)
+    is_safe = before_index in safe_names and all(map(_IDENTIFIER.fullmatch, filter(None, inner)))
+    return as_argument(path) if is_safe else "NAME"
+
+
+def merge_parallel_lists(columns: Object, record: Object, has_starts: bool) -> Object:
+    """Return the record with the values of lists such as `scores` moved into its spans or tokens.
+
+    If one of the lists holds the starts, the lists themselves make up the spans.
+    """
+    rest = {name: item for name, item in record.items() if name not in columns}
+    lists = (name for name in (*_ANNOTATION_LISTS, "predictions", "tokens") if rest.get(name))
+    field = "spans" if has_starts else next(lists, "spans")
+    columns = {name: parse_embedded(cell) for name, cell in columns.items() if cell is not None}
+    sizes = {len(column) if isinstance(column, list) else -1 for column in columns.values()}
+    items = [{}] * max(sizes, default=0) if has_starts else parse_embedded(rest.get(field))
+    if not (columns and isinstance(items, list)) or any(isinstance(i, str) for i in items):
+        return record  # The formats for lists of tags read a list of scores themselves.
+    if sizes != {len(items)}:
+        raise BadValueError(f"the lists {listing(columns)} must have one value for each span.")
+    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+    merged = [
+        item | row if isinstance(item, dict) else [*as_list(item), *row.values()]
+        for item, row in zip(items, rows, strict=True)
+    ]
+    return rest | {field: merged}
 
 
 def _holds_spans(value: Any) -> bool:
@@ -237,6 +282,31 @@ def competing_field_warnings(
                 names = {"read": quoted(read), "rival": quoted(name)}
                 return [Message("rival_field", template, file=shown, **names)]
     return []
+
+
+def unread_span_paths(record: Object, read: list[Object], starts: tuple[str, ...]) -> Iterator[str]:
+    """Yield the path of each nested, labelled span whose start is not that of a span in `read`."""
+    starts += STARTS
+    read_starts = [pick(span, starts) for span in read]
+    for path, item in _nested_objects(record):
+        names = path.split(".")
+        is_one_side = any(_GOLD_NAME.fullmatch(n) or _PREDICTED_NAME.fullmatch(n) for n in names)
+        is_span = type(pick(item, starts)) is int and pick(item, (*LABELS, "Type")) is not None
+        is_nested = len(names) > 1 and names[-1] not in TOKEN_LISTS and not is_one_side
+        if is_span and is_nested and pick(item, starts) not in read_starts:
+            yield path
+
+
+def _nested_objects(value: Any, path: str = "") -> Iterator[tuple[str, Object]]:
+    """Yield every object in a value, with a path in which the items of lists are not numbered."""
+    if isinstance(value, dict):
+        yield path, value
+        for name, item in value.items():
+            if isinstance(item, dict | list):
+                yield from _nested_objects(item, f"{path}.{name}" if path else name)
+    elif isinstance(value, list):
+        for item in value[:_SAMPLED_ITEMS]:
+            yield from _nested_objects(item, path)
 
 
 def find_nested_span_field(sample: list[Object]) -> str | None:

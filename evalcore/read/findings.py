@@ -48,6 +48,14 @@ _FINDINGS = {
         "Their tokens, joined by spaces, were scored instead.",
     ),
     "unlabeled_spans": ("Spans without a label", "They are scored with the type UNLABELED."),
+    "unlabeled_tokens": (
+        "Rows of a table of tokens that have no label",
+        "They were read as text outside any span.",
+    ),
+    "unread_ranges": (
+        "Spans that list several ranges of offsets",
+        "Only one range of each was read. Give each range a span of its own.",
+    ),
     "tags_as_labels": (
         "Spans whose label is a tag, such as B-NAME, O or LABEL_1",
         "Each was scored as a span of its own. To have tags decoded, list them under tokens.",
@@ -114,9 +122,19 @@ _FINDINGS = {
         "",
     ),
     "gold_without_span_list": (
-        "Gold documents with no list of spans (null, no field, or no row)",
-        "They count as holding no identifier. Confirm that with {unannotated:clean}, or leave "
-        "them out with {unannotated:skip}.",
+        "Gold documents with no list of spans, or whose annotation is unfinished or is empty "
+        "where another annotator's is not",
+        "They were scored as they are. Confirm that they are complete with {unannotated:clean}, "
+        "or leave them out with {unannotated:skip}.",
+    ),
+    "unfinished_versions": (
+        "Annotations that are unfinished, or empty where another annotator's is not",
+        "Another annotator's version of each document was used.",
+    ),
+    "empty_annotations": (
+        "Documents with an empty annotation, which the tool also saves if nobody annotated them",
+        "They count as holding no identifier. Remove any that were not annotated, and confirm the "
+        "rest with {unannotated:clean}.",
     ),
     "unannotated_documents": (
         "Documents with no accepted annotation (from the chosen annotator)",

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 CHARACTER_UNITS = ("codepoint", "utf16", "utf8", "grapheme", "crlf-as-one", "inclusive-end")
 TOKEN_UNITS = ("token", "token-inclusive")
 OFFSET_UNITS = (*CHARACTER_UNITS, *TOKEN_UNITS)
-ROLES = ("id", "text", "spans", "start", "end", "type", "score", "quote", "language")
+ROLES = ("id", "text", "spans", "start", "end", "type", "score", "quote", "language", "identifier")
 SCHEMES = ("auto", "bio", "iob1", "io", "bioes", "bilou")
 SPAN_SCORES = ("product", "minimum", "mean", "first")
 
@@ -203,8 +203,8 @@ class ReadOptions:
         only_for_scoring=True,
     )
     unannotated: str | None = _option(
-        "Gold without a list of spans",
-        "Whether gold documents without a list of spans hold no identifier, or are skipped.",
+        "Unannotated or unfinished gold",
+        "Whether gold that is unfinished or has no list of spans is complete, or is skipped.",
         kind="choice",
         choices=("clean", "skip"),
         placeholder="Unknown",

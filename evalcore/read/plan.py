@@ -18,12 +18,12 @@ from evalcore.caching import cached
 from evalcore.errors import InputError, Message, printable
 from evalcore.read.batches import Chunk
 from evalcore.read.field_names import DOCUMENT_IDS, OTHER_IDS, TEXTS
-from evalcore.read.fields import keep_only_field
+from evalcore.read.fields import keep_only_field, merge_parallel_lists
 from evalcore.read.files.containers import container_of, read_objects
 from evalcore.read.files.inputs import File, InputFiles
 from evalcore.read.files.json_documents import Object, Objects
 from evalcore.read.options import ReadOptions, for_side
-from evalcore.read.records import Record, Where
+from evalcore.read.records import Record, Where, errors_at
 from evalcore.read.values import RECORD_ERRORS, BadValueError, as_id, as_text, pick, scalar_text
 
 Converter: TypeAlias = Callable[[Object, Where, "ReadingPlan", Counter[str]], Iterable[Record]]
@@ -53,6 +53,7 @@ class Format:
     has_columns : Whether users can name its fields although it has no records.
     may_be_empty : Whether an empty file is a document without spans.
     omits_empty : Whether a document without spans has no record.
+    saves_unannotated : Whether a document that nobody annotated looks like one without spans.
     keeps_sides_apart : Whether it marks which of its spans are gold and which are predicted.
     has_annotators : Whether it names the annotator of each version of a document.
     repeats_texts : Whether records without ids that have the same text are one document.
@@ -64,12 +65,13 @@ class Format:
     name: str
     unit: str | None = "codepoint"
     unit_varies: bool = False
-    quotes: Literal["exact", "any spacing", "any case"] = "exact"
+    quotes: Literal["exact", "any spacing"] = "exact"
     suffixes: tuple[str, ...] = ()
     has_records: bool = True
     has_columns: bool = False
     may_be_empty: bool = False
     omits_empty: bool = False
+    saves_unannotated: bool = False
     keeps_sides_apart: bool = False
     has_annotators: bool = False
     repeats_texts: bool = False
@@ -178,6 +180,8 @@ class ReadingPlan:
     format : The format, once it is detected.
     has_both_sides : Whether the input holds both gold and predicted spans.
     fields : The field that plays each role, where the user named it or it was guessed.
+    parallel_lists : The named fields that are lists in a record, with one value for each span.
+    uses_layer : Whether the format takes its spans from the layer or column that the user named.
     score_scale : What scores are divided by, which is 100 for percentages.
     known_id_source : The `id_source`, if the format knows it without reading a record.
     quote_is_guessed : Whether the quote field was guessed, so that a mismatch proves nothing.
@@ -197,6 +201,8 @@ class ReadingPlan:
     format: Format = Format("undetected")  # a Format is frozen
     has_both_sides: bool = False
     fields: Mapping[str, str] = field(default_factory=dict)
+    parallel_lists: tuple[str, ...] = ()
+    uses_layer: bool = False
     score_scale: int = 1
     known_id_source: str | None = None
     quote_is_guessed: bool = False
@@ -255,9 +261,23 @@ class ReadingPlan:
     def objects(self, file: File | None = None) -> Objects:
         """Return the records of one file or of all, with their spans moved to the usual field."""
         found = chain.from_iterable(map(read_objects, [file] if file else self.files))
-        if name := self.spans_field:
-            return ((where, keep_only_field(name, value)) for where, value in found)
+        if self.rearranges_records:
+            return ((where, self._rearranged(value, where)) for where, value in found)
         return found
+
+    @property
+    def rearranges_records(self) -> bool:
+        return bool(self.spans_field or self.parallel_lists)
+
+    def _rearranged(self, value: Object, where: Where) -> Object:
+        """Return a record with its spans in the usual field, and each one's values inside it."""
+        columns = {name: pick(value, (name,)) for name in self.parallel_lists}
+        if self.spans_field:
+            value = keep_only_field(self.spans_field, value)
+        if not columns:
+            return value
+        with errors_at(where):
+            return merge_parallel_lists(columns, value, self.fields.get("start") in columns)
 
     @property
     def raw_sample(self) -> list[Object]:
@@ -276,8 +296,9 @@ class ReadingPlan:
     @property
     def sample(self) -> list[Object]:
         """The first records, as `objects` gives them."""
-        name = self.spans_field
-        return [keep_only_field(name, value) if name else value for value in self.raw_sample]
+        if not self.rearranges_records:
+            return self.raw_sample
+        return [value for _, value in islice(self.objects(), len(self.raw_sample))]
 
     @cached
     def first_records(self) -> list[Record]:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from evalcore.errors import InputError, Message, quoted
+from evalcore.errors import InputError, Message, as_argument, quoted
 from evalcore.read.options import ReadOptions
 from evalcore.read.schema import RawSpan
 from evalcore.read.values import BadValueError, scalar_text
@@ -75,7 +75,7 @@ class Record:
     annotator: str | None = None
     curated: bool = False
     findings: Counter[str] | None = None  # These count only if this version is chosen.
-    unlisted: bool = False  # The record has no list of spans, not even an empty one.
+    unlisted: bool = False  # It has no list of spans, or its annotation may be unfinished.
     fault: InputError | None = None  # The reason why the document cannot be scored.
     skipped: bool = False  # It keeps its place in the file, but was never annotated or processed.
 
@@ -111,13 +111,24 @@ def select_annotator_versions(
     for group in versions.values():
         if faulty := next((record for record in group if record.fault), None):
             yield faulty
-        elif chosen := _choose_version(group, wanted):
+            continue
+        if is_gold and options.unannotated != "clean":
+            _doubt_empty_versions(group)
+        if chosen := _choose_version(group, wanted, options.annotator, findings):
             findings.update(chosen.findings or {})
             yield chosen
         else:
             findings["unannotated_documents"] += 1
             group[0].skipped, group[0].spans = True, []
             yield group[0]
+
+
+def _doubt_empty_versions(versions: list[Record]) -> None:
+    """Mark a document's empty versions as unfinished if another annotator found spans in it."""
+    annotators_with_spans = {r.annotator for r in versions if r.spans and not r.skipped}
+    for record in versions:
+        if not (record.spans or record.curated) and annotators_with_spans - {record.annotator}:
+            record.unlisted = True
 
 
 def _wanted_annotators(present: set[str | None], options: ReadOptions, is_gold: bool) -> list[str]:
@@ -134,20 +145,32 @@ def _wanted_annotators(present: set[str | None], options: ReadOptions, is_gold: 
     return wanted
 
 
-def _choose_version(versions: list[Record], wanted: list[str]) -> Record | None:
-    """Return the version of one document to score, or None if no wanted annotator has done it."""
-    candidates = [record for record in versions if not record.skipped]
+def _choose_version(
+    versions: list[Record], wanted: list[str], requested: str | None, findings: Counter[str]
+) -> Record | None:
+    """Return the version of one document to score, or None if no wanted annotator has done it.
+
+    An unfinished version is chosen only if there is no finished one.
+    """
+    usable = [r for r in versions if not r.skipped and (not wanted or r.annotator in wanted)]
+    if not usable:
+        return None
+    candidates = [record for record in usable if not record.unlisted] or usable
+    findings["unfinished_versions"] += len(usable) - len(candidates)
     if wanted:
         by_preference = ([r for r in candidates if r.annotator == name] for name in wanted)
-        candidates = next(filter(None, by_preference), [])
-    if not candidates:
-        return None
+        candidates = next(filter(None, by_preference))
     chosen, *others = [record for record in candidates if record.curated] or candidates
-    if len(annotators := {record.annotator for record in (chosen, *others)}) > 1:
+    annotators = {record.annotator for record in (chosen, *others)}
+    if len(annotators) > 1 and any(record.spans for record in (chosen, *others)):
         template = (
-            "it has several annotators, who are never pooled: {names}. Choose one with {annotator}."
+            "it has several annotators, who are never pooled: {names}. "
+            "Choose one, as in {annotator:{example}}."
         )
-        message = Message("several_annotators", template, names=_list_names(annotators))
+        # The option serves both sides, so a name that was given for the other side must stay.
+        example = as_argument(",".join(filter(None, (requested, chosen.annotator))))
+        names = _list_names(annotators)
+        message = Message("several_annotators", template, names=names, example=example)
         raise chosen.where.error(message, chosen.id)
     if any((other.text, other.spans) != (chosen.text, chosen.spans) for other in others):
         raise others[0].where.error("this document is repeated, and differs. Keep one.", chosen.id)

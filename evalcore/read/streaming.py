@@ -72,7 +72,7 @@ def _jobs(
     for file in plan.files:
         file.share_read = 0.0
     is_streamed = plan.id_source != "file name" and all(map(containers.is_streamed, plan.files))
-    is_self_contained = texts is None and not plan.spans_field
+    is_self_contained = texts is None and not plan.rearranges_records
     if isinstance(format, SpanList) and format.is_columnar and is_streamed and is_self_contained:
         yield from _columnar_jobs(format, plan)
         return
@@ -87,7 +87,17 @@ def _jobs(
         )
     if plan.is_gold:
         records = with_texts(records, plan, texts, findings)
+        if format.saves_unannotated and plan.options.unannotated != "clean":
+            records = _counting_empty(records, findings)
     yield from (partial(chunk_of, group) for group in batches.grouped(records))
+
+
+def _counting_empty(records: Iterable[Record], findings: Counter[str]) -> Iterator[Record]:
+    """Yield the records, and count those that will be scored as having no spans."""
+    for record in records:
+        is_empty = not (record.spans or record.skipped or record.unlisted or record.fault)
+        findings["empty_annotations"] += is_empty
+        yield record
 
 
 def _columnar_jobs(format: SpanList, plan: ReadingPlan) -> Iterator[Callable[[], Chunk]]:

@@ -16,6 +16,7 @@ NO_MASK = "no_mask"
 
 _MAY_GROUP_DIGITS = re.compile(r"\s*\d{1,3}[.,]\d{3}\s*")
 _AMBIGUOUS_COMMA = re.compile(r"\s*\+?[1-9]\d{0,2},\d{3}\s*")
+_WRITTEN_RANGE = re.compile(r"[\[(]?(\d{1,9})(?: ?[-\u2013:,] ?|\.\.| )(\d{1,9})[\])]?")
 _LITERAL_TOKEN = re.compile(
     r"""(?P<string>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
     r"|(?P<dtype>,\s*dtype=[^)]*)|(?P<call>(?:(?:np|numpy)\.\w+|array|tensor)\()"
@@ -35,16 +36,34 @@ RECORD_ERRORS = (BadValueError, ArithmeticError, AttributeError, LookupError, Ty
 
 
 def pick(value: Any, paths: tuple[str, ...]) -> Any:
-    """Return the first of these fields that is not null. A dot in a path steps into an object."""
+    """Return the first of these fields that is not null.
+
+    A dot in a path steps into an object, or into a list if a number follows, as in `position.0`.
+    """
     for path in paths:
         found = value.get(path)
         if found is None and "." in path:
             found = value
             for key in path.split("."):
-                found = found.get(key) if isinstance(found, dict) else None
+                found = found.get(key) if isinstance(found, dict) else _item_at(found, key)
         if found is not None:
             return found
     return None
+
+
+def _item_at(value: Any, index: str) -> Any:
+    """Return an item of a list or of a range that is written as text, or None if there is none."""
+    if value is None or not index.isdecimal():
+        return None
+    items = as_list(value)
+    return items[int(index)] if int(index) < len(items) else None
+
+
+def as_list(value: Any) -> list[Any]:
+    """Return a list, or the two ends of a range such as "5-14". Anything else has no items."""
+    if isinstance(value, str) and (ends := _WRITTEN_RANGE.fullmatch(value)):
+        return [int(end) for end in ends.groups()]
+    return value if isinstance(value, list) else []
 
 
 def scalar_text(value: object) -> str | None:
@@ -159,7 +178,7 @@ def as_masked(value: object) -> bool | None:
 
 def as_identifier(value: object) -> str | None:
     """Return an identifier type of the TAB corpus ("direct", "quasi" or "no_mask"), or None."""
-    kind = value.lower() if isinstance(value, str) else None
+    kind = re.sub(r"[ _-]?identifier$", "", value.lower()) if isinstance(value, str) else None
     return kind if kind in ("direct", "quasi", NO_MASK) else None
 
 

@@ -1,5 +1,6 @@
 """Count what was noticed while a run was built, and turn it into warnings."""
 
+import unicodedata
 from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
@@ -179,7 +180,21 @@ def notices(built: Built, options: BuildOptions) -> list[Message]:
                 documents=len(built.tables.documents),
             )
         )
-    return found + _type_warnings(built.tables)
+    return found + _type_warnings(built.tables) + _similar_type_warnings(built.tables)
+
+
+def _similar_type_warnings(tables: Tables) -> list[Message]:
+    """Warn about gold types that differ only in case, Unicode form or surrounding spaces."""
+    spellings: dict[str, list[str]] = {}
+    for name in encoded(tables.gold["type"])[1]:
+        folded = unicodedata.normalize("NFKD", name).casefold().strip()
+        spellings.setdefault(folded, []).append(name)
+    similar = [name for names in spellings.values() if len(names) > 1 for name in names]
+    template = (
+        "These gold labels differ only in letter case, spacing or Unicode form, and count as "
+        "separate types: {names}. Merge them with {label_map}."
+    )
+    return [Message("similar_types", template, names=listing(similar))] if similar else []
 
 
 def _type_warnings(tables: Tables) -> list[Message]:

@@ -16,7 +16,7 @@ __all__ = ["MOVED", "NO_VALUE", "REWRITTEN", "TABLES", "UNANNOTATED", "UNLABELED
 
 TABLES = ("documents", "gold", "predictions")
 
-# This column of the documents marks those whose gold has no list of spans. It may be absent.
+# This column of the documents marks those whose gold may be unfinished. It may be absent.
 UNANNOTATED = "unannotated"
 # A slice column has this value for the documents that lack the field.
 NO_VALUE = "(none)"

@@ -131,5 +131,5 @@ def test_scores_under_an_obvious_name_are_read(read, name):
 def test_other_numbers_that_may_be_scores_are_said_aloud(read):
     corpus = read(NOTE, [{"id": 7, "entities": [span(p=0.5, page=1)]}])
     assert corpus.spans("predictions", "score") == {"7": [(None,)]}
-    assert "If 'p' holds them, give --field score=NAME" in corpus.warnings
+    assert "If 'p' holds them, give --field score=p" in corpus.warnings
     assert not read(NOTE, [{"id": 7, "entities": [span(page=1)]}]).warnings

@@ -59,7 +59,7 @@ IN_CELL = {"codepointRange": {"end": "2"}, "contentLocations": [{"recordLocation
         (GOLD, [record(7, text=TEXT + " ")], "text differs"),
         (GOLD, [record(7), {"entities": []}], "only some records have an id"),
         (GOLD, [{"document_id": 7, "found": [span()]}], "no record has a recognised span field"),
-        (GOLD, [record(7, {"from": 0, "to": 4, "text": "Zorb"})], "recognised span field"),
+        (GOLD, [record(7, {"from": 0, "to": 3, "text": "Zorb"})], "start=from --field end=to"),
         (GOLD, [record(7, {"text": "Zorb"}, span())], "--format llm"),
         (GOLD, [[span(0, 99)]], "counts must be equal"),
         ([{"text": TEXT, "entities": []}] * 2, [record(2), record(1)], "out of order"),

@@ -198,7 +198,7 @@ def _check_quote(covered: str, quote: str, plan: ReadingPlan, findings: Counter[
     tolerance = "any spacing" if plan.quote_is_guessed else plan.format.quotes
     if covered == quote or (tolerance == "any spacing" and _words(covered) == _words(quote)):
         return
-    if tolerance != "any case" or covered.casefold() != quote.casefold():
+    if covered.casefold() != quote.casefold():
         raise OffsetError("does not hold the text that it quotes")
     findings["quotes_in_another_case"] += 1
 

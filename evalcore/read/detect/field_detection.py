@@ -13,7 +13,7 @@ from itertools import accumulate
 from statistics import median
 from typing import Any, NamedTuple
 
-from evalcore.errors import InputError, Message, listing, quoted
+from evalcore.errors import InputError, Message, as_argument, listing, quoted
 from evalcore.read import field_names
 from evalcore.read.field_names import column_name
 from evalcore.read.fields import (
@@ -21,17 +21,22 @@ from evalcore.read.fields import (
     find_nested_span_field,
     find_side_field,
     safe_field_names,
+    suggested_path,
+    unread_span_paths,
     walk_fields,
 )
 from evalcore.read.files.json_documents import Object
+from evalcore.read.formats import FORMATS
 from evalcore.read.options import TOKEN_UNITS
 from evalcore.read.plan import ReadingPlan, SpanSample
 from evalcore.read.schema import SPAN_COLUMNS
+from evalcore.read.spans.offset_fields import OffsetFields, find_offset_fields
 from evalcore.read.spans.span_lists import USUAL, SpanList
 from evalcore.read.values import (
     HIGHEST_SCORE,
     RECORD_ERRORS,
     BadValueError,
+    as_identifier,
     as_number,
     as_score,
     looks_like_text,
@@ -43,9 +48,19 @@ _POOLED_ANNOTATORS = (
     "The spans of a document in {file} name several annotators or users, and were pooled. To "
     "score one of them, keep only their spans, or give a table with a column named annotator."
 )
+_UNREAD_SPANS = (
+    "{file} has nested spans under {names}, which were not read. If they count, move them into "
+    "the list of spans."
+)
+_UNUSED_FIELD = {
+    "score": "{file}: no scores can be read from {name} in the format {format}. Give each span or "
+    "tagged token a number from 0 to 1, in a field of its own or in a list of the same length.",
+    "identifier": "{file}: {name} does not mark any span as DIRECT, QUASI or NO_MASK in the format "
+    "{format}. Name a field of the spans that holds one of these values.",
+}
 _UNREAD_SCORES = (
     "No scores were read from {file}, so every threshold keeps all its spans. If {names} holds "
-    "them, give {field:score=NAME}, or put a score in each span or in each token with offsets."
+    "them, give {field:score={example}}."
 )
 _TOKEN_UNIT_CHOICES = (
     "{offset_unit:token}, or {offset_unit:token-inclusive} if the end is the last token."
@@ -64,7 +79,10 @@ _TOKEN_UNIT_DETECTED = "The offsets of {file} count its tokens, and were read in
 _SCORE_NAME = re.compile(
     r"(^|_)((score|conf|confidence|proba?)s?|probabilit(y|ies)|certainty)($|_)"
 )
+_NESTED_LIST_PATH = re.compile(r"((\(bare list\)|[a-z_]\w*|Entities|\w*Attributes?)(\.|$))+")
+_FORMATS_WITH_OFFSETS = [f for f in FORMATS if isinstance(f, SpanList) and f.start]
 _STORED_SPAN_FIELDS = [column.field for column in SPAN_COLUMNS.values()]
+_SPANS_PER_LIST = 5
 _LEAST_MEDIAN_PERCENTAGE = 20  # Logits, which also exceed 1, are usually lower than this.
 _LEAST_SHARE_OF_QUOTES = 0.8  # A quote field has the span's length in at least this share of spans.
 
@@ -103,16 +121,53 @@ def detect_record_fields(plan: ReadingPlan, warnings: list[Message]) -> ReadingP
         warnings.append(_guess_warning(plan, "spans", nested_field))
     guessed = {"spans": side_field or nested_field, "id": _guess_id_field(sample)}
     fields = {role: name for role, name in guessed.items() if name} | dict(plan.fields)
-    return replace(plan, fields=fields, has_both_sides=has_both_sides)
+    plan = replace(plan, fields=fields, has_both_sides=has_both_sides)
+    return _with_nested_offsets(plan, warnings)
+
+
+def unread_offset_fields(plan: ReadingPlan) -> list[tuple[str, OffsetFields]]:
+    """Return the list and the possible offset fields of each sampled span without usual offsets."""
+    usual_starts = tuple(path for format in _FORMATS_WITH_OFFSETS for path in format.start)
+    found = []
+    for record in plan.sample:
+        for field, items, _ in walk_fields(record):
+            if field.within or not isinstance(items, list) or field.name in field_names.TOKEN_LISTS:
+                continue
+            for span in items[:_SPANS_PER_LIST]:
+                if not isinstance(span, dict) or pick(span, usual_starts) is not None:
+                    break
+                if "char_interval" not in span and (offsets := find_offset_fields(span)):
+                    is_one_type = field.above and field.above.path in USUAL.lists
+                    found.append((field.path.split(".")[0] if is_one_type else field.path, offsets))
+    return found
+
+
+def _with_nested_offsets(plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
+    """Return the plan with unusual offset fields, if the length of every quote confirms them."""
+    stated_format = plan.options.gold_format if plan.is_gold else plan.options.format
+    if stated_format or "start" in plan.fields:
+        return plan
+    found = {offsets for name, offsets in unread_offset_fields(plan) if name in USUAL.lists}
+    if len(found) != 1 or not (offsets := found.pop()).quote:
+        return plan
+    if any(format.fit_to(record) for format in _FORMATS_WITH_OFFSETS for record in plan.sample):
+        return plan
+    template = "In {file}, {name} was taken for the start of each span, as the quotes confirm."
+    name = quoted(suggested_path(offsets.start, plan.raw_sample))
+    warnings.append(plan.message("field_guessed", template, name=name))
+    guessed = {role: path for role, path in offsets._asdict().items() if path}
+    return replace(plan, fields=guessed | dict(plan.fields))
 
 
 def detect_span_fields(plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
     """Return the plan with whatever a sample of its spans shows about their fields and unit."""
     layout, sample = plan.format.span_sample(plan)
+    _refuse_unused_field(plan, "identifier" if plan.is_gold else "score", sample)
     if not isinstance(layout, SpanList):
         _warn_if_format_reads_no_scores(plan, warnings)
         return plan
     spans = [] if layout.tagged else _spans_with_offsets(layout, sample)
+    _warn_about_nested_spans(plan, layout, sample, warnings)
     gold_lacks_text = _gold_lacks_text(plan)
     if gold_lacks_text and (name := _guess_text_field(layout, spans)):
         plan, gold_lacks_text = _with_guess(plan, "text", name, warnings), False
@@ -125,6 +180,47 @@ def detect_span_fields(plan: ReadingPlan, warnings: list[Message]) -> ReadingPla
     if not plan.format.has_annotators and _pools_annotators(layout, spans):
         warnings.append(plan.message("pooled_annotators", _POOLED_ANNOTATORS))
     return plan if plan.is_gold else _with_scores(plan, layout, sample, warnings)
+
+
+def _refuse_unused_field(plan: ReadingPlan, role: str, sample: SpanSample) -> None:
+    """Refuse a field that was named for the score or the identifier, if it gives no span one."""
+    if not (name := plan.fields.get(role)):
+        return
+    values = (pick(item, (name,)) for _, items in sample for item in items)
+    if any(as_identifier(value) if plan.is_gold else value is not None for value in values):
+        return
+    has_spans = False
+    for file in plan.files:
+        for record in plan.format.read(file, plan, Counter()):
+            has_spans |= bool(record.spans)
+            has_score = any(span.score is not None for span in record.spans)
+            has_kind = any((span.rest or {}).get("identifier") for span in record.spans)
+            if record.fault or (has_kind if plan.is_gold else has_score):
+                return
+    if has_spans:
+        details = {"name": quoted(name), "format": plan.format.name}
+        raise InputError(plan.message("unused_field", _UNUSED_FIELD[role], **details))
+
+
+def _warn_about_nested_spans(
+    plan: ReadingPlan, layout: SpanList, sample: SpanSample, warnings: list[Message]
+) -> None:
+    """Warn if the sample has spans inside other spans or objects, where they are not read."""
+    if not isinstance(plan.format, SpanList) or layout.tagged:
+        return
+    other_side = (plan.options.field if plan.is_gold else plan.options.gold_field) or {}
+    is_read = (plan.spans_field, other_side.get("spans"))
+    paths = dict.fromkeys(
+        path
+        for record, spans in sample
+        for path in unread_span_paths(record, spans, layout.start)
+        if path not in is_read
+    )
+    if paths:
+        # A key can be a word from a document, so only names that fields usually have are shown.
+        safe = [path for path in paths if _NESTED_LIST_PATH.fullmatch(path)]
+        names = listing(safe) if safe else "a field"
+        warnings.append(plan.message("unread_spans", _UNREAD_SPANS, names=names))
 
 
 def _with_guess(plan: ReadingPlan, role: str, name: str, warnings: list[Message]) -> ReadingPlan:
@@ -404,4 +500,5 @@ def _unread_scores_warning(plan: ReadingPlan, paths: list[str]) -> Message:
     unread = set(map(column_name, paths))
     safe_names = [path for path in safe_field_names(plan.raw_sample) if column_name(path) in unread]
     names = listing(safe_names) if safe_names else "a field"
-    return plan.message("unread_scores", _UNREAD_SCORES, names=names)
+    example = as_argument(safe_names[0]) if safe_names else "NAME"
+    return plan.message("unread_scores", _UNREAD_SCORES, names=names, example=example)

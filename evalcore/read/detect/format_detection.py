@@ -3,19 +3,32 @@
 from dataclasses import replace
 
 from evalcore.errors import InputError, Message, listing, printable, quoted
-from evalcore.read.detect.field_detection import detect_record_fields, detect_span_fields
-from evalcore.read.field_names import STARTS
-from evalcore.read.fields import message_listing_fields, resolved
+from evalcore.read.detect.field_detection import (
+    detect_record_fields,
+    detect_span_fields,
+    unread_offset_fields,
+)
+from evalcore.read.field_names import QUOTES, STARTS, TEXTS, WHOLE_TEXTS
+from evalcore.read.fields import (
+    message_listing_fields,
+    resolved,
+    safe_field_names,
+    suggested_path,
+    walk_fields,
+)
 from evalcore.read.files.inputs import File, InputFiles, is_companion
 from evalcore.read.files.json_documents import Object
 from evalcore.read.formats import FORMATS, SUFFIXES, standoff
-from evalcore.read.options import ReadOptions
+from evalcore.read.formats.model_answers import STRINGS
+from evalcore.read.options import ReadOptions, for_side
 from evalcore.read.plan import Format, ReadingPlan
 from evalcore.read.records import Where, errors_at
-from evalcore.read.spans.span_lists import SpanList
-from evalcore.read.values import pick
+from evalcore.read.spans.offset_fields import OffsetFields
+from evalcore.read.spans.span_lists import USUAL, SpanList
+from evalcore.read.values import looks_like_text, pick
 
 _OLD_OFFICE_SIGNATURE = b"\xd0\xcf\x11\xe0"
+_MOST_ID_WORDS = 8
 _EMPTY_SPAN_LISTS: tuple[object, ...] = (None, [], "", "[]")
 
 
@@ -135,7 +148,39 @@ def _with_named_fields(plan: ReadingPlan) -> ReadingPlan:
             "unknown_field", problem, plan.sample, role, plan.is_gold, name=name
         )
         raise Where(plan.display_name).error(message)
-    return replace(plan, fields=found)
+    _refuse_texts_as_ids(plan, found)
+    return replace(plan, fields=found, parallel_lists=_parallel_lists(plan, found))
+
+
+def _refuse_texts_as_ids(plan: ReadingPlan, fields: dict[str, str]) -> None:
+    """Refuse a field that was named as the id if it holds the documents' texts."""
+    if not (name := fields.get("id")):
+        return
+    ids = [str(pick(record, (name,))) for record in plan.raw_sample]
+    is_text_field = name in (*TEXTS, *WHOLE_TEXTS, fields.get("text"))
+    if any(looks_like_text(i) and (is_text_field or len(i.split()) > _MOST_ID_WORDS) for i in ids):
+        template = (
+            "{file}: {name} holds running text, which cannot be the id because ids are stored and "
+            "shown. Name another field, or none to pair the documents by order."
+        )
+        raise InputError(plan.message("text_as_id", template, name=quoted(name)))
+
+
+def _parallel_lists(plan: ReadingPlan, fields: dict[str, str]) -> tuple[str, ...]:
+    """Return the fields that were named for a role in a span, but are lists in the record."""
+    names = [
+        name for role, name in fields.items() if role not in ("id", "text", "language", "spans")
+    ]
+    walked = [
+        entry for record in (plan.raw_sample if names else ()) for entry in walk_fields(record)
+    ]
+    lists = {
+        field.path
+        for field, value, _ in walked
+        if isinstance(value, list) or (isinstance(value, str) and value.startswith("["))
+    }
+    in_spans = {field.path for field, _, _ in walked if field.within}
+    return tuple(name for name in names if name in lists - in_spans)
 
 
 def _detect_file_format(plan: ReadingPlan, formats: list[Format], is_stated: bool) -> Format | None:
@@ -198,12 +243,35 @@ def _format_without_records(plan: ReadingPlan) -> Format:
 
 
 def _unknown_layout_message(plan: ReadingPlan, stated: str | None) -> Message:
+    if "start" not in plan.fields and (unread := unread_offset_fields(plan)):
+        return _name_the_offsets_message(plan, *unread[0])
     for_format = f" for the format {stated}" if stated else ""
     problem = (
         f"no record has a recognised span field{for_format}. "
         "A native record has document_id and entities, each with start, end and entity_type."
     )
     return message_listing_fields("unknown_layout", problem, plan.raw_sample, "ROLE", plan.is_gold)
+
+
+def _name_the_offsets_message(plan: ReadingPlan, list_field: str, offsets: OffsetFields) -> Message:
+    """Return a refusal with the options that would read spans whose offsets have unusual fields."""
+    paths = {"start": offsets.start, "end": offsets.end}
+    if list_field not in USUAL.lists:
+        paths = {"spans": list_field, **paths}
+    if not offsets.end:
+        present = {field.path for record in plan.sample for field, _, _ in walk_fields(record)}
+        paths["quote"] = next((name for name in QUOTES[1:] if name in present), None)
+    named = {role: suggested_path(path, plan.raw_sample) for role, path in paths.items() if path}
+    options = " ".join(f"{{field:{role}={{{role}}}}}" for role in named)
+    template = (
+        "no record has a recognised span field. Its fields: {names}. "
+        f"Some of them may be offsets. To read those, give {options}."
+    )
+    if list_field in STRINGS.lists:
+        search = "{gold_format:llm}" if plan.is_gold else "{format:llm}"
+        template += f" If they are not offsets, {search} searches the text for each quote."
+    names = listing(safe_field_names(plan.raw_sample), 30)
+    return Message("unknown_layout", for_side(template, plan.is_gold), names=names, **named)
 
 
 def _record_format_candidates(

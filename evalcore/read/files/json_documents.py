@@ -1,11 +1,20 @@
 """Find the documents in a JSON value, however a service or pandas has wrapped them."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
-from evalcore.read.field_names import BARE_LIST, KNOWN_NAMES, ROW_IDS, STARTS, TEXTS, column_name
+from evalcore.read.field_names import (
+    BARE_LIST,
+    KNOWN_NAMES,
+    LABELS,
+    ROW_IDS,
+    STARTS,
+    TEXTS,
+    column_name,
+)
 from evalcore.read.records import Where
-from evalcore.read.values import looks_like_text
+from evalcore.read.values import looks_like_text, pick
 
 Object: TypeAlias = dict[str, Any]
 Objects: TypeAlias = Iterator[tuple[Where, Object]]
@@ -36,7 +45,11 @@ def unpack(value: Any, where: Where, depth: int = 0) -> Objects:
         raise where.error("a record must be a JSON object or a list of spans.")
     elif _is_annotated_text(value):
         yield where, {"text": value[0], **value[1]}
-    elif not value or _is_span(value[0]):
+    elif (
+        not value
+        or _is_span(value[0])
+        or ((where.number or depth) and _are_labelled_strings(value))
+    ):
         yield where, {BARE_LIST: value}
     else:
         for number, item in enumerate(value, 1):
@@ -65,6 +78,17 @@ def _is_span(value: Any) -> bool:
     is_row = any(column_name(key) in ROW_IDS for key in value)
     is_document = any(key in value for key in _LIST_FIELDS if key != "label")
     return not (is_row or is_document) and any(key in value for key in _SPAN_FIELDS)
+
+
+def _are_labelled_strings(items: list[Any]) -> bool:
+    """Return whether a list inside a file holds one document's strings, each with its label."""
+    return all(
+        isinstance(item, dict)
+        and isinstance(label := pick(item, LABELS), str)
+        and not re.match(r"[\[{]|[BI]-|O$", label)
+        and item.keys().isdisjoint(ROW_IDS)
+        for item in items
+    )
 
 
 def _unwrap(value: Object, where: Where) -> list[Object]:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from evalcore.errors import Message
+from evalcore.errors import InputError, Message
 from evalcore.read.files.inputs import File
 from evalcore.read.files.json_documents import Object
 from evalcore.read.plan import Format, ReadingPlan, SpanSample
@@ -21,6 +21,14 @@ _OTHER_TOOLS_LABEL_FIELDS = ("label", "entity_type", "type", "entity_group", "ca
 _IMPORTED_SPANS = (
     "{file} has spans that came with the tasks' data. They are not annotations, so they were not "
     "read. To read them, give {field:spans=NAME}."
+)
+_ONLY_PREDICTION_IDS = (
+    "{file} lists only the ids of its predictions, and not their spans. Give the model's own "
+    "output, or fetch the tasks with their predictions from Label Studio's API "
+    "(/api/tasks?project=ID&fields=all)."
+)
+_ANNOTATIONS_AS_PREDICTIONS = (
+    "{file} holds no spans from a model, so its human annotations were read as the predictions."
 )
 _POOLED_FIELDS = (
     "{file} has regions in several fields, and all were read. If some came with the tasks' data, "
@@ -44,7 +52,12 @@ class LabelStudio(Format):
     def prepare(self, example: Object, plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
         models = _model_versions(plan)
         if not models:
-            return replace(plan, format=self)
+            has_prediction_ids = any(task.get("predictions") for _, task in plan.objects())
+            if not (plan.is_gold or _scores_an_annotator(plan)):
+                if has_prediction_ids and plan.gold:
+                    raise InputError(plan.message("only_prediction_ids", _ONLY_PREDICTION_IDS))
+                warnings.append(plan.message("human_predictions", _ANNOTATIONS_AS_PREDICTIONS))
+            return replace(plan, format=self, has_both_sides=has_prediction_ids)
         # The user may score one annotator against another, instead of a model against the gold.
         requested = (
             split_names(plan.options.annotator, models) if plan.options.gold_annotator else []
@@ -84,6 +97,12 @@ class LabelStudio(Format):
             )
 
 
+def _scores_an_annotator(plan: ReadingPlan) -> bool:
+    """Return whether the user named an annotator for the predictions, and not for the gold."""
+    may_be_for_gold = plan.gold and plan.gold.format.has_annotators
+    return bool(plan.options.annotator and (plan.options.gold_annotator or not may_be_for_gold))
+
+
 def _model_versions(plan: ReadingPlan) -> set[str | None]:
     """Return the `model_version` of every prediction in the export."""
     return {
@@ -108,6 +127,8 @@ class LabelStudioMin(Format):
         return "annotation_id" in example and "annotator" in example and "start" not in example
 
     def prepare(self, example: Object, plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
+        if not (plan.is_gold or plan.spans_field or _scores_an_annotator(plan)):
+            warnings.append(plan.message("human_predictions", _ANNOTATIONS_AS_PREDICTIONS))
         # The export writes the task's data first, then its id, and then the annotations.
         before_id: set[str] = set()
         after_id: set[str] = set()
@@ -276,7 +297,14 @@ LABEL_STUDIO_MIN = LabelStudioMin(
     "label-studio-min", unit_varies=True, quotes="any spacing", has_annotators=True
 )
 PRODIGY = Prodigy("prodigy", has_annotators=True, repeats_texts=True)
-_DOCCANO = Doccano("doccano", "utf16", unit_varies=True, has_annotators=True, lists=("entities",))
+_DOCCANO = Doccano(
+    "doccano",
+    "utf16",
+    unit_varies=True,
+    has_annotators=True,
+    saves_unannotated=True,
+    lists=("entities",),
+)
 DOCCANO = (
     replace(
         _DOCCANO, lists=("annotations", "entities"), required_span_fields=("start_offset", "user")

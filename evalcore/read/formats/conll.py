@@ -23,6 +23,7 @@ from evalcore.read.values import pick
 
 _GOLD_HEADER = re.compile(r"(^|_)(gold|true|truth|actual|ref)")
 _PREDICTED_HEADER = re.compile(r"(^|_)(pred|model|system)")
+_HEADER_GUESSED = "The first line of {file} has no tag, so it was read as a header."
 _SEVERAL_COLUMNS = (
     "{file} has several tag columns: column {column} was read. Choose another with {layer:NUMBER}."
 )
@@ -55,7 +56,11 @@ class Conll(Format):
             or len(first.tag_columns) > 1
             or predicted_column not in (None, plan.fields.get("type"))
         )
-        return replace(plan.with_format(format, id_source), has_both_sides=has_both_sides)
+        if first.has_unfamiliar_header:
+            warnings.append(plan.message("header_guessed", _HEADER_GUESSED))
+        uses_layer = _requested_column(first, plan) is not None
+        plan = plan.with_format(format, id_source)
+        return replace(plan, has_both_sides=has_both_sides, uses_layer=uses_layer)
 
     def tag_column(self, columns: TokenColumns, plan: ReadingPlan) -> int:
         """Return this side's tag column, chosen by the user, by header or by position."""
@@ -89,8 +94,9 @@ class Conll(Format):
             record = Record(file.line(sentences[0].lines[0]), document_id, words=words)
             for sentence, tags in zip(sentences, all_tags[start:end], strict=True):
                 with errors_at(file.line(sentence.lines[0]), document_id):
+                    scores = None if plan.is_gold else columns.scores(sentence)
                     record.spans += decode_words(
-                        tags, scheme, plan.options, findings, len(words.tokens)
+                        tags, scheme, plan.options, findings, len(words.tokens), scores
                     )
                 words.tokens += [row[columns.token_column] for row in sentence.rows]
                 words.tags += tags

@@ -83,7 +83,6 @@ AI4PRIVACY = SpanList(
 )
 NEMOTRON = Nemotron(
     "nemotron",
-    quotes="any case",
     lists=("spans",),
     ids=(*DOCUMENT_IDS, "uid"),
     required_fields=("uid", "locale"),

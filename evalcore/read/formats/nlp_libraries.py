@@ -27,7 +27,7 @@ from evalcore.read.plan import Format, ReadingPlan
 from evalcore.read.records import Record, Where, WordList
 from evalcore.read.spans import tags
 from evalcore.read.spans.span_lists import USUAL, SpanList, with_scheme
-from evalcore.read.values import RECORD_ERRORS, BadValueError, parse_embedded, pick
+from evalcore.read.values import RECORD_ERRORS, BadValueError, as_score, parse_embedded, pick
 
 _ZLIB_HEADER = b"\x78\x9c"
 
@@ -47,7 +47,7 @@ class SpacyDocs(Format):
     def prepare(self, example: Object, plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
         documents = (value for file in plan.files for _, value in self.objects(file, plan))
         has_ents = any(document.get("ents") for document in documents)
-        return plan.with_format(replace(self, has_ents=has_ents))
+        return replace(plan, format=replace(self, has_ents=has_ents), uses_layer=True)
 
     def convert(
         self, value: Object, where: Where, plan: ReadingPlan, findings: Counter[str]
@@ -138,6 +138,8 @@ class OffsetMapping(Format):
         self, value: Object, where: Where, plan: ReadingPlan, findings: Counter[str]
     ) -> Iterable[Record]:
         record = USUAL.record_without_spans(value, where)
+        if name := plan.fields.get("score"):
+            value = value | {"scores": pick(value, (name,))}
         tags.add_tokens(record, _tagged_tokens(value), plan.options, findings)
         record.all_tokens = True
         yield record
@@ -215,8 +217,19 @@ class TaggedWords(Format):
                 f"it has {len(words)} tokens and {len(labels)} tags. Give each token one tag."
             )
         record.words = WordList(list(words), labels, self.scheme)
-        record.spans = tags.decode_words(labels, self.scheme, plan.options, findings)
+        scores = None if plan.is_gold else _word_scores(value, plan, len(words))
+        record.spans = tags.decode_words(labels, self.scheme, plan.options, findings, scores=scores)
         yield record
+
+
+def _word_scores(value: Object, plan: ReadingPlan, count: int) -> list[float | None] | None:
+    """Return the score of each word, if the user named a list of them."""
+    name = plan.fields.get("score")
+    if not name or (scores := parse_embedded(pick(value, (name,)))) is None:
+        return None
+    if not isinstance(scores, list) or len(scores) != count:
+        raise BadValueError("the tags and the scores differ in length. Give each token one score.")
+    return list(map(as_score, scores))
 
 
 def _class_names(plan: ReadingPlan) -> list[str] | None:

@@ -23,6 +23,7 @@ from evalcore.read.field_names import (
     STARTS,
     TYPE_FIELD,
     WHOLE_TEXTS,
+    WORDS,
     column_name,
 )
 from evalcore.read.files.containers import read_objects
@@ -55,10 +56,12 @@ _DocumentKey = tuple[str, str | None]  # the id as it is written, and the annota
 class SpanTable(Format):
     """A table whose rows are grouped into documents by an id column.
 
-    `tagged` is true if each row is a token with a tag such as B-PER.
+    `tagged` is true if each row is a token with a tag such as B-PER. `lists_tokens` is true if the
+    rows are tokens, of which those outside any span have no label.
     """
 
     tagged: bool = False
+    lists_tokens: bool = False
 
     def detect(self, example: Object, plan: ReadingPlan) -> bool:
         row = _normalize_row(example, plan.fields)
@@ -72,12 +75,26 @@ class SpanTable(Format):
     def prepare(self, example: Object, plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
         row = _normalize_row(example, plan.fields)
         format = replace(self, has_annotators=bool(first_of(ANNOTATORS, row)))
+        format = replace(format, lists_tokens=self._lists_unlabeled_tokens(plan))
         if self._labels_are_tags(plan):
             tokens = map(_spans_as_tokens, format.sample(plan, SCHEME_SAMPLE))
             plan, format = with_scheme(plan, tokens, warnings), replace(format, tagged=True)
         # The header shows whether there are ids, so the table need not be read to find out.
         has_ids = first_of(_columns_for(plan.fields, "id", IDS), row)
         return plan.with_format(format, id_source="id" if has_ids else None)
+
+    def _lists_unlabeled_tokens(self, plan: ReadingPlan) -> bool:
+        """Return whether the table has a column of tokens, or most of its rows have no label."""
+        layout, sample = self.span_sample(plan)
+        if not (isinstance(layout, SpanList) and layout.label[0] in sample[0][0]):
+            return False
+        labels = [
+            pick(row, layout.label) for row, _ in sample if pick(row, layout.start) is not None
+        ]
+        return (
+            bool(first_of(WORDS, sample[0][0]))
+            or len(labels) > labels.count(None) > len(labels) / 2
+        )
 
     def _labels_are_tags(self, plan: ReadingPlan) -> bool:
         """Return whether the first rows all have tags, and some of those start with B- or I-."""
@@ -126,11 +143,15 @@ class SpanTable(Format):
         # With the id as it is written, a/1.txt and b/1.txt are a repeated id and not one document.
         records: dict[_DocumentKey, Record] = {}
         sources: set[tuple[_DocumentKey, str]] = set()
+        last_text = None
         for where, row in rows:
             layout, record = layout_for(tuple(row)), None
             try:
                 id_cell = pick(row, layout.ids)
                 annotator = as_id(pick(row, ANNOTATORS)) if self.has_annotators else None
+                # Without ids, a row belongs to the document whose text was given last.
+                if not first_of(layout.ids, row):
+                    id_cell = last_text = as_text(pick(row, layout.text)) or last_text
                 key = (as_id(id_cell) or "").strip(), annotator
                 if (record := records.get(key)) is None:
                     document_id = row_id(first_of(layout.ids, row), id_cell)
@@ -138,6 +159,9 @@ class SpanTable(Format):
                     record = records[key] = Record(where, document_id, annotator=annotator)
                     record = records[key] = layout.record_without_spans(row, where)
                     record.id, record.annotator = document_id, annotator
+                if self.lists_tokens and pick(row, layout.label) is None:
+                    findings["unlabeled_tokens"] += pick(row, layout.start) is not None
+                    row = {name: row.get(name) for name in layout.text}
                 _add_row(record, row, layout, where.number, row_plan, findings)
                 if source := pick(row, _SOURCES):
                     sources.add((key, str(source)))
@@ -262,6 +286,7 @@ def _layout_finder(file: File, plan: ReadingPlan) -> Callable[[tuple[str, ...]],
             score=present("score", *SCORES),
             text=present("text", *WHOLE_TEXTS, *(("text",) if text_is_document else ())),
             language=_columns_for(fields, "language", LANGUAGES),
+            identifier=present("identifier", "identifier_type"),
             ids=present("id", *IDS)[:1],
             locates_by_quote=False,
         )

@@ -5,6 +5,7 @@ structure of the JSON, so that one reader serves all three.
 """
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -12,6 +13,7 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 from evalcore.errors import Message, listing
+from evalcore.read.files.containers import read_objects
 from evalcore.read.files.inputs import File, archive_members, in_memory, is_companion
 from evalcore.read.files.json_documents import Object, Objects
 from evalcore.read.plan import Format, ReadingPlan
@@ -35,6 +37,8 @@ _NAMED_ENTITY_LAYER = "de.tudarmstadt.ukp.dkpro.core.api.ner.type.NamedEntity"
 _BUILT_IN_PACKAGES = ("de.tudarmstadt.ukp.", "org.dkpro.", "uima.")
 _LABEL_FEATURES = ("label", "value", "kind", "type", "entity_type", "category")
 _PROJECT_FOLDERS = ("annotation", "curation")
+_PROJECT_FILE = re.compile(r"exportedproject\d*\.json")
+_CURATOR = "CURATION_USER"
 
 # XMI may contain control characters, which XML 1.1 allows and Python's parser refuses. They pass
 # through the parser as private-use characters.
@@ -165,10 +169,14 @@ def _parse_xml(file: File) -> "Element":
 
 @dataclass(frozen=True)
 class CasJson(Format):
-    """UIMA CAS JSON. The spans are the structures of type `layer`, labelled by `feature`."""
+    """UIMA CAS JSON. The spans are the structures of type `layer`, labelled by `feature`.
+
+    `unfinished` has the document and annotator of each version that its project marks as not done.
+    """
 
     layer: str | None = None
     feature: str | None = None
+    unfinished: frozenset[tuple[str, str]] = frozenset()
 
     def detect(self, example: Object, plan: ReadingPlan) -> bool:
         if "_referenced_fss" in example:
@@ -186,7 +194,8 @@ class CasJson(Format):
             template = "{file} has no span in any layer but tokens and the like."
             warnings.append(plan.message("no_layer", template))
         format = replace(self, unit=_offset_unit(example), layer=layer, feature=feature)
-        return plan.with_format(format, id_source="file name")
+        format = replace(format, unfinished=frozenset(_unfinished_versions(plan)))
+        return replace(plan.with_format(format, id_source="file name"), uses_layer=True)
 
     def _all_layers(self, plan: ReadingPlan) -> dict[str, set[str]]:
         """Return the string features of each span layer. All files are read with the same layer."""
@@ -204,7 +213,7 @@ class CasJson(Format):
         # These counts are reported only if this annotator is chosen.
         annotator_findings: Counter[str] = Counter()
         folder, name = file.path.parent, file.path.stem
-        is_curated = folder.parent.name == "curation" or name == "CURATION_USER"
+        is_curated = folder.parent.name == "curation" or name == _CURATOR
         # A project stores each version as annotation/DOCUMENT/ANNOTATOR.json.
         is_in_project = folder.parent.name in _PROJECT_FOLDERS or (
             plan.input.name in _PROJECT_FOLDERS and plan.files[0].path.parent.name
@@ -214,6 +223,7 @@ class CasJson(Format):
             if is_in_project or is_curated:
                 record.id, record.annotator = folder.stem or name, name
                 record.curated, record.skipped = is_curated, name == "INITIAL_CAS"
+                record.unlisted = (folder.name, _CURATOR if is_curated else name) in self.unfinished
             yield record
 
     def convert(
@@ -237,6 +247,22 @@ class CasJson(Format):
             label = span_label(span.get(self.feature or ""), findings)
             record.spans.append(RawSpan(start, end, label, span.get("%QUOTE")))
         yield record
+
+
+def _unfinished_versions(plan: ReadingPlan) -> Iterator[tuple[str, str]]:
+    """Yield the document and annotator of each version that a project's states call unfinished."""
+    for file in plan.input.files:
+        for where, project in read_objects(file) if _PROJECT_FILE.fullmatch(file.path.name) else ():
+            try:
+                for document in project.get("source_documents") or ():
+                    if document.get("state") not in (None, "CURATION_FINISHED"):
+                        yield unicodedata.normalize("NFC", document["name"]), _CURATOR
+                for version in project.get("annotation_documents") or ():
+                    # The state of curation is that of the source document.
+                    if version["state"] != "FINISHED" and version["user"] != _CURATOR:
+                        yield unicodedata.normalize("NFC", version["name"]), version["user"]
+            except RECORD_ERRORS:
+                raise where.error("a document lacks its name or state. Export it again.") from None
 
 
 def _offset_unit(cas: Object) -> str:
@@ -412,6 +438,7 @@ BRAT = Brat(
     suffixes=(".ann",),
     has_records=False,
     may_be_empty=True,
+    saves_unannotated=True,
 )
 I2B2 = I2b2("i2b2", quotes="any spacing", suffixes=(".xml",), has_records=False)
 CAS_JSON = CasJson("cas-json", "utf16", has_annotators=True, keeps_sides_apart=True)

@@ -9,11 +9,18 @@ from functools import lru_cache
 from itertools import groupby, pairwise
 
 from evalcore.errors import InputError, quoted
-from evalcore.read.field_names import ROW_IDS, SENTENCE_IDS, WORD_TAGS, WORDS, column_name
+from evalcore.read.field_names import (
+    ROW_IDS,
+    SENTENCE_IDS,
+    WORD_TAGS,
+    WORDS,
+    column_name,
+    is_name_like,
+)
 from evalcore.read.files.containers import read_objects
 from evalcore.read.files.inputs import File
 from evalcore.read.spans.tags import UNANNOTATED, split_tag
-from evalcore.read.values import looks_like_text, scalar_text
+from evalcore.read.values import as_score, looks_like_text, scalar_text
 
 Document = tuple[str | None, int]  # id, number of sentences
 
@@ -55,6 +62,7 @@ class TokenColumns:
         self._named = {role: self._named_column(name) for role, name in fields.items()}
         self.cells = list(zip(*(row for s in self.sentences for row in s.rows), strict=True))
         words = self._named.get("text", self._named.get("quote", self.find((*WORDS, "text"))))
+        self.has_unfamiliar_header = bool(self.header) and words is None and not fields
         self.tag_columns = self._find_tag_columns(words)
         if not self.tag_columns:
             raise file.error(_UNRECOGNISED)
@@ -78,6 +86,11 @@ class TokenColumns:
                     problem = "the tag is not O and has no prefix such as B-."
                     raise self.file.line(line).error(problem)
         return all_tags
+
+    def scores(self, sentence: Sentence) -> list[float | None] | None:
+        """Return the score of each token in a sentence, if the user named a column of scores."""
+        column = self._named.get("score")
+        return None if column is None else [as_score(row[column]) for row in sentence.rows]
 
     def documents(self) -> list[Document]:
         """Return the documents. Without document markers, each sentence is one."""
@@ -166,7 +179,8 @@ def parse_text(file: File, fields: Mapping[str, str]) -> TokenColumns:
     """Parse a CoNLL file, whose columns are separated by tabs or spaces."""
     lines = re.split(r"\r*\n|\r", file.text())
     header: list[str] = []
-    if found := _find_header(lines, set(map(column_name, fields.values()))):
+    named_columns = set(map(column_name, fields.values()))
+    if found := _find_header(lines, named_columns) or _find_unfamiliar_header(lines):
         index, header = found
         has_quoted_cells = lines[index].startswith('"')
         lines[: index + 1] = [""] * (index + 1)  # Blank lines keep the line numbers right.
@@ -212,6 +226,20 @@ def _find_header(lines: list[str], named_columns: set[str]) -> tuple[int, list[s
         if declared or (looks_like_header and may_be_header):
             return index, names
     return None
+
+
+def _find_unfamiliar_header(lines: list[str]) -> tuple[int, list[str]] | None:
+    """Return the first line as a header if it has only names, while later lines have tags.
+
+    A line whose last cell is one of the file's types is a token whose tag lacks its prefix.
+    """
+    cells = lines[0].split("\t" if "\t" in lines[0] else None)
+    is_comment = lines[0].startswith(("#", "-"))
+    if len(cells) < 2 or is_comment or any(map(is_tag, cells)) or not all(map(is_name_like, cells)):
+        return None
+    tags = filter(is_tag, {cell for line in lines for cell in line.split()[1:]} - {"O"})
+    types = {split_tag(tag)[1] for tag in tags}
+    return (0, list(map(column_name, cells))) if types and types.isdisjoint(cells) else None
 
 
 def _sentences(lines: list[str]) -> Iterator[Sentence]:

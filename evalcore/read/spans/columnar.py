@@ -239,6 +239,7 @@ def _field(objects: pa.Array, paths: tuple[str, ...]) -> Any:
         _require("." not in path or objects.type.get_field_index(path) < 0)
         values = objects
         for key in path.split("."):
+            _require(not key.isdecimal())  # Only the plain reader indexes lists.
             if not pa.types.is_struct(values.type) or values.type.get_field_index(key) < 0:
                 break
             values = pc.struct_field(values, key)
@@ -310,9 +311,9 @@ def _span_table(items: pa.Array, format: SpanList, plan: ReadingPlan) -> pa.Tabl
         columns["kind"] = pa.repeat("tokens", len(items))
     if not plan.is_gold:
         columns["score"] = _scores(_field(items, format.score), plan.score_scale)
-    for name, column in SPAN_COLUMNS.items():
-        if column.field and (values := _field(items, (column.field,))) is not None:
-            columns[name] = _parse_distinct(values, column)
+    for name, paths in format.extra_columns().items():
+        if (values := _field(items, paths)) is not None:
+            columns[name] = _parse_distinct(values, SPAN_COLUMNS[name])
     return batches.spans_from(columns)
 
 

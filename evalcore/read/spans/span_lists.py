@@ -23,6 +23,7 @@ from evalcore.read.options import ROLES, TOKEN_UNITS
 from evalcore.read.plan import Format, ReadingPlan, SpanSample
 from evalcore.read.records import Record, Where, WordList, span_label
 from evalcore.read.schema import SPAN_COLUMNS, RawSpan
+from evalcore.read.spans.offset_fields import find_offset_fields
 from evalcore.read.spans.tags import add_tokens, scheme_notices, scheme_of_tokens
 from evalcore.read.values import (
     RECORD_ERRORS,
@@ -38,6 +39,7 @@ _ATTRIBUTE_OF_ROLE = {"id": "ids", "type": "label"}
 _TOKEN_FIELD_OF_ROLE = {"start": "start", "end": "end", "type": "label", "score": "score"}
 _NUMBER = re.compile(r"\s*[\d.,]+%?\s*")
 _OFFSET_KEY = re.compile("(?i)start|begin|offset|from")
+_INDEXED_RANGE = re.compile(r"(.+?)\.\d+\.")  # This matches `offsets.0.1`, but not `position.0`.
 _SAMPLE_SPANS_PER_RECORD = 50
 _SCORED_GOLD = "The gold's spans have scores. Check that the gold is the first input."
 _SOME_OFFSETS = "only some spans have offsets. Give them for all, or ignore them with {format:llm}."
@@ -53,8 +55,8 @@ class SpanList(Format):
     Attributes
     ----------
     lists, ids, text, language : The fields of a record. `lists` are those that hold its spans.
-    start, end, length, label, quote, score : The fields of a span. `start` is empty if spans
-        have no offsets.
+    start, end, length, label, quote, score, identifier : The fields of a span. `start` is empty
+        if spans have no offsets.
     id_parts : Fields that identify a document only when they are joined.
     required_fields : Fields that a record must have to be detected as this format.
     required_span_fields : Fields that its first span must have.
@@ -63,6 +65,7 @@ class SpanList(Format):
     tagged : Whether the list holds tagged tokens instead of spans.
     trims : Whether a tokenizer may have included a space at the start of a span.
     locates_by_quote : Whether a span with null offsets is searched for by its quote.
+    ends_with_quote : Whether a span without an end is as long as its quote.
     ignores_offsets : Whether strings are searched for even if they come with offsets.
     """
 
@@ -73,6 +76,7 @@ class SpanList(Format):
     label: tuple[str, ...] = field_names.LABELS
     quote: tuple[str, ...] = ("text",)
     score: tuple[str, ...] = field_names.SCORES
+    identifier: tuple[str, ...] = ("identifier_type",)
     ids: tuple[str, ...] = field_names.DOCUMENT_IDS + field_names.OTHER_IDS
     id_parts: tuple[str, ...] = ()
     text: tuple[str, ...] = field_names.TEXTS
@@ -84,6 +88,7 @@ class SpanList(Format):
     tagged: bool = False
     trims: bool = False
     locates_by_quote: bool = True
+    ends_with_quote: bool = False
     ignores_offsets: bool = False
 
     def named(self, plan: ReadingPlan) -> Self:
@@ -103,6 +108,11 @@ class SpanList(Format):
         if self.tagged:
             roles["type"] = field_names.TAG_FIELDS
         return roles
+
+    def extra_columns(self) -> dict[str, tuple[str, ...]]:
+        """Return the fields of each span column that is passed on as the file gives it."""
+        usual = {name: (column.field,) for name, column in SPAN_COLUMNS.items() if column.field}
+        return usual | {"identifier": self.identifier}
 
     @property
     def is_columnar(self) -> bool:
@@ -158,7 +168,9 @@ class SpanList(Format):
 
     def _has_unread_offsets(self, span: Object) -> bool:
         """Return whether a span seems to have offsets, which must not be dropped silently."""
-        return not self.ignores_offsets and any(map(_OFFSET_KEY.search, span))
+        if self.ignores_offsets or "char_interval" in span:
+            return False
+        return any(map(_OFFSET_KEY.search, span)) or find_offset_fields(span) is not None
 
     def prepare(self, example: Object, plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
         format = self.fit_to(example) or self
@@ -257,11 +269,18 @@ class SpanList(Format):
         """Convert a list of spans. An item with several labels gives one span for each."""
         if not isinstance(items, list):
             raise BadValueError("the spans must be a list.")
-        extra_columns = [(name, c.field, c.parse) for name, c in SPAN_COLUMNS.items() if c.field]
         layout, spans = self.named(plan), []
+        extra_columns = layout.extra_columns().items()
+        ranges_field = layout.start and _INDEXED_RANGE.match(layout.start[0])
         for given in items:
             item = given if type(given) is dict else layout.as_object(given)
-            extra = {name: parse(item[key]) for name, key, parse in extra_columns if key in item}
+            extra = {
+                name: SPAN_COLUMNS[name].parse(value)
+                for name, paths in extra_columns
+                if (value := pick(item, paths)) is not None
+            }
+            if ranges_field and len(values.as_list(pick(item, (ranges_field[1],)))) > 1:
+                findings["unread_ranges"] += 1
             if extra.get("identifier") == values.NO_MASK:
                 findings["no_mask"] += 1
                 continue
@@ -296,7 +315,7 @@ class SpanList(Format):
         if first == 0 and len(words) < 2:
             if words and type(others[0]) is float:
                 others.reverse()  # The score comes before the label.
-            return span | dict(zip((self.label[0], "score"), others, strict=False))
+            return span | dict(zip((self.label[0], *self.score[:1]), others, strict=False))
         span["score"] = next((part for part in others if type(part) is float), None)
         if len(strings) < 2:
             return span | {self.label[0]: strings[0] if strings else None}
@@ -315,11 +334,14 @@ class SpanList(Format):
         if start is None and self.locates_by_quote and not item.keys().isdisjoint(self.start):
             # Some tokenizers give null offsets.
             string = quote or item.get("word")
-            if isinstance(string, str) and pick(item, self.end) is None:
+            has_no_offsets = pick(item, self.end) is None and not find_offset_fields(item)
+            if isinstance(string, str) and has_no_offsets:
                 return 0, 0, string, "string"
         start = as_offset(start, "a span's start")
         if self.length:
             end = as_offset(start + as_offset(pick(item, self.length), "a length"), "a span's end")
+        elif self.ends_with_quote and isinstance(quote, str) and pick(item, self.end) is None:
+            end = start + len(quote)
         else:
             end = as_offset(pick(item, self.end), "a span's end")
         # A quote that was stored as a number has lost its spelling, so it cannot be checked.
@@ -357,7 +379,11 @@ def holds_offsets(spans: Object) -> bool:
     for group in spans.values():
         for span in group if isinstance(group, list) else [group]:
             has_start = isinstance(span, dict) and pick(span, field_names.STARTS) is not None
-            if has_start or _is_range(span):
+            if (
+                has_start
+                or _is_range(span)
+                or (isinstance(span, dict) and find_offset_fields(span))
+            ):
                 return True
     return False
 
@@ -382,6 +408,7 @@ def _with_named_fields(format: SpanList, fields: tuple[tuple[str, str], ...]) ->
         changes.pop("end", None)
     if "end" in changes:
         changes["length"] = ()
+    changes["ends_with_quote"] = "start" in changes and "end" not in changes
     if "ids" in changes:
         changes["id_parts"] = ()
     return replace(format, **changes)

@@ -168,10 +168,16 @@ def _span(members: list[Token], options: ReadOptions, findings: Counter[str]) ->
 
 
 def decode_words(
-    tags: Sequence[str], scheme: str, options: ReadOptions, findings: Counter[str], first: int = 0
+    tags: Sequence[str],
+    scheme: str,
+    options: ReadOptions,
+    findings: Counter[str],
+    first: int = 0,
+    scores: Sequence[float | None] | None = None,
 ) -> list[RawSpan]:
     """Return spans whose offsets count words, starting from the number `first`."""
-    tokens = [Token(index, index + 1, tag) for index, tag in enumerate(tags, first)]
+    scored = enumerate(zip(tags, scores or [None] * len(tags), strict=True), first)
+    tokens = [Token(index, index + 1, tag, score) for index, (tag, score) in scored]
     return [span._replace(kind="words") for span in decode(tokens, scheme, options, findings)]
 
 

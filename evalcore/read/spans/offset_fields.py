@@ -1,0 +1,61 @@
+"""Find the numbers in a span that could be its offsets, whatever their fields are called.
+
+Searching for a quote finds every mention of it, including those that the model missed. A span is
+therefore searched for only if this module finds no offsets in it.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from evalcore.read.field_names import QUOTES, column_name
+from evalcore.read.files.json_documents import Object
+from evalcore.read.values import as_list, pick
+
+_POSITION_NAME = re.compile(r"(^|_)(start|begin|offset|from|pos|loc|range|span|interval|char|at$)")
+_NOT_A_POSITION = re.compile(r"(^|_)(ids?|score|confidence|count|page|created_at|updated_at)($|_)")
+
+
+class OffsetFields(NamedTuple):
+    """The paths of a span's possible offsets."""
+
+    start: str
+    end: str | None  # This is None if the span has only a start, or a start and a length.
+    quote: str | None  # This is the field whose length agrees with the offsets, if there is one.
+
+
+def find_offset_fields(span: Object) -> OffsetFields | None:
+    """Return the fields that most likely hold the span's offsets, or None if none could."""
+    quote_field = next((name for name in QUOTES if isinstance(pick(span, (name,)), str)), None)
+    others = {name: value for name, value in span.items() if name != quote_field}
+    numbers = [n for n in _whole_numbers(others) if not _NOT_A_POSITION.search(column_name(n[0]))]
+    if not numbers:
+        return None
+    length = len(pick(span, (quote_field,))) if quote_field else None
+    pairs = [sorted(pair, key=lambda number: number[1]) for pair in pairwise(numbers)]
+    for (start_path, start), (end_path, end) in pairs:
+        if end - start == length:
+            return OffsetFields(start_path, end_path, quote_field)
+    for (start_path, _), (length_path, size) in pairwise(numbers):
+        if size == length and "len" in length_path.lower():
+            return OffsetFields(start_path, None, quote_field)
+    if pairs:
+        (start_path, _), (end_path, _) = max(pairs, key=lambda pair: _is_position(pair[0][0]))
+        return OffsetFields(start_path, end_path, None)
+    return OffsetFields(numbers[0][0], None, None) if _is_position(numbers[0][0]) else None
+
+
+def _is_position(path: str) -> bool:
+    return bool(_POSITION_NAME.search(column_name(path)))
+
+
+def _whole_numbers(value: Any, path: str = "") -> Iterator[tuple[str, int]]:
+    """Yield the path and value of each whole number, including those written as 5.0 or "5"."""
+    if isinstance(value, dict | list) or (as_list(value) and _is_position(path)):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(as_list(value)):
+            yield from _whole_numbers(item, f"{path}.{key}" if path else str(key))
+    elif type(value) is int:
+        yield path, value
+    elif re.fullmatch(r"\d{1,9}(\.0)?", str(value)) and _is_position(path):
+        yield path, int(float(value))
