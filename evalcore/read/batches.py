@@ -24,6 +24,7 @@ DOCUMENT_TYPES = {
     "id": pa.string(), "text": pa.string(), "language": pa.string(), "skipped": pa.bool_(),
     "processing_ms": pa.float64(), "token_count": pa.float64(), "reach": pa.int64(),
     "all_tokens": pa.bool_(), "delivered": pa.large_string(), "unlisted": pa.bool_(),
+    "cut_off": pa.bool_(),
 }  # fmt: skip
 
 

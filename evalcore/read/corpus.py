@@ -28,9 +28,11 @@ from evalcore.read.detect.format_detection import detect_plan
 from evalcore.read.fields import message_listing_fields
 from evalcore.read.files.inputs import InputFiles, open_input
 from evalcore.read.findings import report_findings
+from evalcore.read.formats import FORMATS
 from evalcore.read.near_misses import OUTSIDE_SCORES
 from evalcore.read.options import CHARACTER_UNITS, ReadOptions, Source, for_side
 from evalcore.read.plan import ReadingPlan
+from evalcore.read.redacted import masks
 from evalcore.read.schema import BadDocument, Batch, InputInfo, Reading
 from evalcore.read.streaming import WORKERS, annotators_in, chunks_of, in_order, share_read
 from evalcore.read.texts import read_documents
@@ -116,7 +118,9 @@ def read_redacted_texts(
     """Return the redacted text of each wanted document that has one, paired as for scoring."""
 
     def wanted_texts(batch: Batch) -> dict[str, str]:
-        redacted = [] if batch.delivered is None else batch.delivered.to_pylist()
+        redacted = (
+            [] if batch.delivered is None or batch.beside_spans else batch.delivered.to_pylist()
+        )
         pairs = zip(batch.ids.to_pylist(), redacted, strict=False)
         return {name: text for name, text in pairs if text is not None and wanted(name)}
 
@@ -152,11 +156,12 @@ def _detect_both_sides(
     )
     gold_plan = detect(gold_input, is_gold=True, has_texts=has_texts)
     if predictions is None and not _holds_predictions_too(gold_plan):
-        raise InputError(
-            f"{gold_plan.display_name} holds only one set of spans. Give the predictions as a "
-            "second input. One file can hold both in two CoNLL columns, or in a field named "
-            "predictions."
+        template = (
+            "{file} holds only one set of spans. Give the predictions as a second input. One file "
+            "can hold both in two CoNLL columns, in a field named predictions, or in a field named "
+            "redacted_text with {format:redacted}."
         )
+        raise InputError(Message("one_side", template, file=gold_plan.display_name))
     return gold_plan, detect(predicted_input, is_gold=False, gold=gold_plan)
 
 
@@ -164,7 +169,12 @@ def _holds_predictions_too(gold: ReadingPlan) -> bool:
     """Return whether the gold's input also holds predictions, or a second annotator to score."""
     annotator, gold_annotator = gold.options.annotator, gold.options.gold_annotator
     names_two_annotators = bool(annotator) and gold_annotator not in (None, annotator)
-    return gold.has_both_sides or (names_two_annotators and gold.format.has_annotators)
+    has_returned_text = any(f.is_returned_text and f.name == gold.options.format for f in FORMATS)
+    return (
+        gold.has_both_sides
+        or has_returned_text
+        or (names_two_annotators and gold.format.has_annotators)
+    )
 
 
 @dataclass
@@ -311,7 +321,7 @@ class _CorpusReader:
         inputs = (self._predicted.input, self._texts, self._gold.input)
         require_same_encoding(gold, predictions, inputs)
         faults = dict(pairing.differing_texts(gold, predictions)) | self._missing_texts(gold)
-        faults |= predictions.faults | gold.faults
+        faults |= masks.overlong_texts(gold, predictions) | predictions.faults | gold.faults
         if not faults:
             outcome = work(gold, predictions, rows)
             if isinstance(outcome, _PassResult):
@@ -359,8 +369,7 @@ class _CorpusReader:
             return predicted.faults | expected.faults
         has_record = self._predictions.has_prediction(rows)
         batch = placing.build_batch(gold, predictions, has_record, (expected, predicted))
-        if self._predicted.format.is_redacted:
-            batch = replace(batch, delivered=predictions.column("delivered"))
+        batch = masks.with_returned_texts(batch, predictions, self._predicted)
         unlisted = gold.column("unlisted")
         if not self._options.unannotated and unlisted.true_count:
             batch = replace(batch, facts={"unannotated": unlisted})
@@ -448,6 +457,8 @@ class _CorpusReader:
         gold, predicted, options = self._gold, self._predicted, self._options
         is_same_file = reading.gold.digest == reading.predictions.digest
         has_two_sides = _holds_predictions_too(gold) or predicted.format.is_redacted
+        if gold.format.is_returned_text:
+            has_two_sides = options.field != options.gold_field
         has_annotators = gold.format.has_annotators or predicted.format.has_annotators
         applies = {
             "same_data": is_same_file and not has_two_sides,

@@ -38,7 +38,8 @@ TAG_FIELDS = ("label", "tag", "entity", "labels")
 
 DELIVERED = ("redacted_text", "anonymized_text", "anonymised_text", "deidentified_text",
              "de_identified_text", "masked_text", "delivered_text", "scrubbed_text", "redactedText",
-             "anonymizedText", "item.value")  # fmt: skip
+             "anonymizedText", "deid_text", "sanitized_text", "pseudonymized_text",
+             "item.value")  # fmt: skip
 # These are the columns of a table that has one token on each row.
 WORDS = ("token", "tokens", "word", "words", "form")
 WORD_TAGS = (*TAG_LISTS, "label", "tag", "ner_tag", "bio", "iob", "entity", "ne", "gold", "true",

@@ -142,12 +142,16 @@ _FINDINGS = {
     ),
     "rejected_annotations": ("Annotations that were cancelled, rejected or ignored", ""),
     "failed_documents": (
-        "Documents for which the detector returned an error",
-        "They count as having no prediction record.",
+        "Documents whose call failed, was refused or returned null",
+        "They have no predictions, so all their identifiers leak.",
     ),
     "incomplete_results": (
-        "Documents whose list of findings the service cut short",
-        "Raise its limit on findings and run it again.",
+        "Documents whose result was cut off or has more pages",
+        "Only the spans that arrived were scored. Raise the limit, or fetch every page.",
+    ),
+    "ambiguous_gold": (
+        "Redacted texts that can be aligned with their original in several ways",
+        "The edges of their spans may be misplaced.",
     ),
     "ranks_not_scores": (
         "Findings with a likelihood, which is a rank and not a probability",

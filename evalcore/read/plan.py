@@ -58,7 +58,8 @@ class Format:
     has_annotators : Whether it names the annotator of each version of a document.
     repeats_texts : Whether records without ids that have the same text are one document.
     numbers_rows : Whether its ids are only row numbers.
-    is_redacted : Whether its records hold the redacted text in place of spans.
+    is_returned_text : Whether its records hold a version of the whole text in place of spans.
+    is_redacted : Whether that text is redacted, as opposed to marked inline.
     pairs_by_position : Whether two files in this format are paired token by token.
     """
 
@@ -76,6 +77,7 @@ class Format:
     has_annotators: bool = False
     repeats_texts: bool = False
     numbers_rows: bool = False
+    is_returned_text: bool = False
     is_redacted: bool = False
     pairs_by_position: bool = False
 
@@ -122,6 +124,9 @@ class Format:
                 records = list(convert(value, where, plan, findings))
                 for record, (role, name) in product(records, named):
                     setattr(record, role, _RECORD_FIELD_PARSERS[role](pick(value, (name,))))
+                if plan.redacted_field and len(records) == 1:
+                    redacted = pick(value, (plan.redacted_field,))
+                    records[0].delivered = redacted if isinstance(redacted, str) else None
             except InputError:
                 raise
             except RECORD_ERRORS as error:
@@ -182,6 +187,7 @@ class ReadingPlan:
     fields : The field that plays each role, where the user named it or it was guessed.
     parallel_lists : The named fields that are lists in a record, with one value for each span.
     uses_layer : Whether the format takes its spans from the layer or column that the user named.
+    redacted_field : The field that holds a redacted text beside the predicted spans, if any.
     score_scale : What scores are divided by, which is 100 for percentages.
     known_id_source : The `id_source`, if the format knows it without reading a record.
     quote_is_guessed : Whether the quote field was guessed, so that a mismatch proves nothing.
@@ -203,6 +209,7 @@ class ReadingPlan:
     fields: Mapping[str, str] = field(default_factory=dict)
     parallel_lists: tuple[str, ...] = ()
     uses_layer: bool = False
+    redacted_field: str | None = None
     score_scale: int = 1
     known_id_source: str | None = None
     quote_is_guessed: bool = False

@@ -64,7 +64,8 @@ class Record:
     id: str | None = None
     text: str | None = None
     spans: list[RawSpan] = field(default_factory=list)
-    delivered: str | None = None  # The redacted text, if the record has that in place of spans.
+    delivered: str | None = None  # The redacted text, in place of spans or beside them.
+    cut_off: bool = False  # The service says that it did not finish the redacted text.
     language: str | None = None
     metadata: Mapping[str, str] | None = None
     processing_ms: float | None = None

@@ -17,6 +17,9 @@ from evalcore.read.values import as_identifier, as_masked, as_name
 REWRITTEN = "rewritten"
 # This column of the gold marks the spans whose text appears elsewhere in the redacted text.
 MOVED = "moved"
+# This column of the gold is null, except for spans that the predicted spans mask but a redacted
+# text beside them shows. There it holds the name of that text's field.
+SHOWN_IN = "shown_in"
 # This column of the predictions says where each came from. It is absent if the model made them all.
 ORIGIN = "origin"
 ORIGINS = MODEL, NEAR_MISS, REPEAT = ("model", "near miss", "repeat")
@@ -66,6 +69,7 @@ class RawSpan(NamedTuple):
     - "open" is like "tokens", but the tokens ended before a tag closed it.
     - "tag" is one tagged token, which is yet to be joined with its neighbours.
     - "marked" quotes the whole document, with its spans marked inline.
+    - "removed" quotes the whole document, with its spans removed.
     """
 
     start: int
@@ -73,7 +77,9 @@ class RawSpan(NamedTuple):
     label: str
     quote: str | None = None
     score: float | None = None
-    kind: Literal["string", "pair", "words", "tokens", "open", "tag", "marked"] | None = None
+    kind: (
+        Literal["string", "pair", "words", "tokens", "open", "tag", "marked", "removed"] | None
+    ) = None
     line: int | None = None  # Its line, in formats that have one span on each line.
     rest: Mapping[str, Any] | None = None  # Other SPAN_COLUMNS, which are passed on unchanged.
     fragments: list[dict[str, int]] | None = None
@@ -99,6 +105,8 @@ class Batch:
     gold: pa.Table
     predictions: pa.Table
     delivered: pa.Array | None = field(default=None, repr=False)  # Redacted texts, if any.
+    cut_off: pa.Array | None = None  # Whether the service did not finish each redacted text.
+    beside_spans: str | None = None  # The field of the redacted texts, if they are only checked.
     facts: Mapping[str, Any] = field(default_factory=dict)  # Extra per-document columns.
 
 

@@ -95,6 +95,10 @@ def place(
     """
     if spans and spans[0].kind == "marked":
         return locate_inline_tags(text, spans[0].quote or "", findings)
+    if spans and spans[0].kind == "removed":
+        from evalcore.read.redacted.masks import removed_spans
+
+        return removed_spans(text, spans[0].quote or "", findings)
     strings, token_spans, tags, with_offsets = _group_by_kind(spans, plan.unit)
     placed = locate_strings(text, strings, plan.is_gold, findings)
     placed += [_place_token_span(span, word_ranges) for span in token_spans]

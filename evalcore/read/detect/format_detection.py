@@ -18,7 +18,7 @@ from evalcore.read.fields import (
 )
 from evalcore.read.files.inputs import File, InputFiles, is_companion
 from evalcore.read.files.json_documents import Object
-from evalcore.read.formats import FORMATS, SUFFIXES, standoff
+from evalcore.read.formats import FORMATS, SUFFIXES, redacted_text, standoff
 from evalcore.read.formats.model_answers import STRINGS
 from evalcore.read.options import ReadOptions, for_side
 from evalcore.read.plan import Format, ReadingPlan
@@ -64,7 +64,8 @@ def detect_plan(
     if not _format_keeps_sides_apart(plan):
         plan = detect_record_fields(plan, warnings)
     format, example = _detect_record_format(plan, formats, stated)
-    return detect_span_fields(format.prepare(example, plan, warnings), warnings)
+    plan = detect_span_fields(format.prepare(example, plan, warnings), warnings)
+    return plan if is_gold else replace(plan, redacted_field=redacted_text.field_beside_spans(plan))
 
 
 def choose_files(

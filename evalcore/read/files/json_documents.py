@@ -122,6 +122,10 @@ def _find_wrapped_documents(wrapper: Object, depth: int) -> Iterator[Object]:
         yield from _objects_in(wrapper["documents"])
         yield from ({"is_error": True, **error} for error in _objects_in(wrapper["errors"]))
         return
+    if "ResultList" in wrapper:  # AWS does too, and gives each document's position in the request.
+        items = _objects_in(wrapper["ResultList"]) + _objects_in(wrapper.get("ErrorList"))
+        yield from sorted(items, key=lambda item: str(item.get("Index")).zfill(9))
+        return
     annotations = wrapper.get("annotations")
     if isinstance(annotations, list) and any(map(_is_annotated_text, annotations)):
         yield from (

@@ -11,7 +11,7 @@ from evalcore.read.files.inputs import File
 from evalcore.read.files.json_documents import Object
 from evalcore.read.plan import ReadingPlan
 from evalcore.read.records import Record, Where
-from evalcore.read.spans.span_lists import SpanList, has_failed
+from evalcore.read.spans.span_lists import SpanList
 from evalcore.read.values import BadValueError, pick
 
 
@@ -49,11 +49,9 @@ class GoogleDlp(SpanList):
     def convert(
         self, value: Object, where: Where, plan: ReadingPlan, findings: Counter[str]
     ) -> Iterable[Record]:
-        if pick(value, self.lists) is None and not has_failed(value):
+        if pick(value, self.lists) is None:
             value = value | {"findings": []}
         (record,) = super().convert(value, where, plan, findings)
-        if pick(value.get("result") or value, ("findingsTruncated", "findings_truncated")):
-            findings["incomplete_results"] += 1
         findings["ranks_not_scores"] += len(record.spans)
         yield record
 

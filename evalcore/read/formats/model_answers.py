@@ -1,6 +1,6 @@
 """Read the strings without offsets that language models return.
 
-A model may wrap its JSON in prose, code fences and API envelopes, and may invent its own keys.
+A model may wrap its JSON in prose and code fences, and may invent its own keys.
 Whatever cannot be read as a span is collected in `unread`, so that the user is warned about it.
 """
 
@@ -13,7 +13,7 @@ from typing import Any
 
 from evalcore.read.field_names import (
     BARE_LIST,
-    DOCUMENT_IDS,
+    DELIVERED,
     LABELS,
     OUTPUTS,
     STARTS,
@@ -23,15 +23,15 @@ from evalcore.read.field_names import (
 from evalcore.read.files.json_documents import Object
 from evalcore.read.plan import Format, ReadingPlan
 from evalcore.read.records import Record, Where
-from evalcore.read.spans.span_lists import USUAL, SpanList, holds_offsets
+from evalcore.read.replies import (
+    OUTER_FIELDS,
+    Status,
+    is_envelope,
+    unwrap_reply,
+    with_callers_fields,
+)
+from evalcore.read.spans.span_lists import USUAL, SpanList, count_status, holds_offsets
 from evalcore.read.values import parse_printed, pick, scalar_text
-
-# The APIs of OpenAI, Anthropic, Google and Ollama put a reply in these fields, and their batch
-# jobs wrap each response in an envelope.
-REPLIES = ("choices", "candidates", "message", "content", "parts", "text", "refusal")
-ENVELOPES = (*OUTPUTS, "body", "result")
-_TOOL_CALLS = ("tool_calls", "function_call", "function", "arguments")
-_ANSWER_FIELDS = (*OUTPUTS, "result.message")
 
 _JSON_START = re.compile(r"""\[\s*([\]{"']|[\[(]\s*(["']|\d+,))|\{\s*["'}]""")
 _QUOTE_KEY = re.compile(r"(?i)(.*_)?(text|value|string|mention|word|phrase|original)s?")
@@ -52,26 +52,36 @@ class ModelAnswers(Format):
         entities = example.get("entities")
         if isinstance(entities, dict) and entities and "start" not in entities:
             return bool(plan.options.format) or not holds_offsets(entities)
-        return not USUAL.has_list(example) and pick(example, _ANSWER_FIELDS) is not None
+        if pick(example, OUTPUTS) is not None:
+            return not USUAL.has_list(example)
+        has_reply = pick(example, (*OUTER_FIELDS, "content", "tool_calls")) is not None
+        return has_reply and not pick(example, USUAL.lists) and is_envelope(example)
 
     def convert(
         self, value: Object, where: Where, plan: ReadingPlan, findings: Counter[str]
     ) -> Iterable[Record]:
-        record = _ANSWER_RECORD.record_without_spans(value, where)
-        answer = pick(value, (*_ANSWER_FIELDS, "entities"))
-        if isinstance(answer, dict) and answer.keys() & {"choices", "body", "message", "role"}:
-            answer = reply_text(answer) or answer
+        record = USUAL.record_without_spans(with_callers_fields(value), where)
+        if pick(value, OUTER_FIELDS) is None and value.get("entities") is not None:
+            value = value | {"output": value["entities"]}
+        reply = unwrap_reply(value)
+        if count_status(reply.status, record, findings) is Status.FAILED:
+            return [record]
         unread: list[object] = []
-        parts = _json_values(answer, unread) if isinstance(answer, str) else [answer]
-        if any(isinstance(part, list | dict) for part in parts):
-            finder = _SpanFinder(_ANSWER_SPANS.named(plan), unread)
-            spans = [span for part in parts for span in finder.find(part, None)]
-            record.spans = _ANSWER_SPANS.spans(spans, replace(plan, fields={}), findings)
-            if unread:
-                findings["partly_read_outputs"] += 1
-        else:
+        parts = []
+        # If the model called a tool, then its text only announces or repeats the call.
+        for answer in reply.tool_calls or [reply.text if reply.parsed is None else reply.parsed]:
+            parts += _json_values(answer, unread) if isinstance(answer, str) else [answer]
+        if not any(isinstance(part, list | dict) for part in parts):
             findings["unreadable_outputs"] += 1
-        yield record
+            return [record]
+        finder = _SpanFinder(_ANSWER_SPANS.named(plan), unread)
+        spans = [span for part in parts for span in finder.find(part, None)]
+        record.spans = _ANSWER_SPANS.spans(spans, replace(plan, fields={}), findings)
+        if unread:
+            findings["partly_read_outputs"] += 1
+        if isinstance(parts[0], dict) and isinstance(redacted := pick(parts[0], DELIVERED), str):
+            record.delivered = redacted
+        return [record]
 
 
 @dataclass
@@ -238,30 +248,6 @@ def answer_json(answer: str) -> Any:
     return values if len(values) > 1 else next(iter(values), None)
 
 
-def reply_text(value: Any) -> str | None:
-    """Return the text of a model's reply from inside any API envelopes, without its reasoning."""
-    if isinstance(value, list):
-        return _text_of_parts(value)
-    if not isinstance(value, dict):
-        return value if isinstance(value, str) else None
-    if value.get("type") in ("thinking", "reasoning", "errored") or value.get("thought"):
-        return None
-    fields = [name for name in (*ENVELOPES, *REPLIES, *_TOOL_CALLS) if name in value]
-    # Next to an answer, `text` is the original document, even if the answer is null.
-    if "text" in fields[1:]:
-        fields.remove("text")
-    return next((text for name in fields if (text := reply_text(value[name])) is not None), None)
-
-
-def _text_of_parts(items: list[Any]) -> str | None:
-    """Join the parts of a reply. If the items are alternative choices, only the first is read."""
-    if any(isinstance(item, dict) and "index" in item for item in items):
-        items = items[:1]
-    texts = [reply_text(item) for item in items if isinstance(item, dict)]
-    parts = [text for text in texts if text is not None]
-    return "".join(parts) if parts else None
-
-
 ANSWERS = ModelAnswers("llm", unit=None)
 STRINGS = SpanList(
     "llm",
@@ -275,6 +261,4 @@ STRINGS = SpanList(
 GRETEL_MASKING = replace(
     STRINGS, name="gretel-masking", label=("types",), required_span_fields=("entity", "types")
 )
-# A batch job has ids of its own, and returns the caller's id as `custom_id`.
-_ANSWER_RECORD = replace(USUAL, ids=(*DOCUMENT_IDS, "custom_id", *USUAL.ids))
 _ANSWER_SPANS = replace(STRINGS, ignores_offsets=True)

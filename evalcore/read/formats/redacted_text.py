@@ -7,34 +7,47 @@ therefore imported only once an input looks like returned text.
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import Literal
 
-from evalcore.errors import Message
+from evalcore.errors import InputError, Message, listing
 from evalcore.read import field_names
 from evalcore.read.field_names import DELIVERED
+from evalcore.read.fields import safe_field_names, walk_fields
 from evalcore.read.files.containers import container_of
 from evalcore.read.files.inputs import File, is_companion
-from evalcore.read.files.json_documents import Object
-from evalcore.read.formats.model_answers import ENVELOPES, REPLIES, answer_json, reply_text
+from evalcore.read.files.json_documents import Object, Objects
+from evalcore.read.formats.model_answers import answer_json
 from evalcore.read.plan import Format, ReadingPlan
 from evalcore.read.records import Record, Where
+from evalcore.read.replies import (
+    INNER_FIELDS,
+    OUTER_FIELDS,
+    Status,
+    stated_status,
+    unwrap_reply,
+    with_callers_fields,
+)
 from evalcore.read.schema import RawSpan
-from evalcore.read.spans.span_lists import USUAL, has_failed
-from evalcore.read.values import BadValueError, as_text, pick
+from evalcore.read.spans.span_lists import USUAL, count_status
+from evalcore.read.values import BadValueError, as_text, looks_like_text, pick
 
 _SAMPLE_SIZE = 50
 _SAMPLE_CHARACTERS = 10_000
 
 # In a record with one of these fields, the field `text` is the original.
-_OUTPUT_FIELDS = (*DELIVERED, *ENVELOPES, "choices", "messages")
-_ERROR_FIELDS = ("response.body.error", "result.error", "response.error")
+_OUTPUT_FIELDS = (*DELIVERED, *OUTER_FIELDS)
 _LISTS_WITHOUT_SPANS = (
-    *DELIVERED, *REPLIES, *ENVELOPES, *field_names.METADATA,
-    "items", "messages", "tools", "context", "include",
+    *_OUTPUT_FIELDS, *INNER_FIELDS, *field_names.METADATA,
+    "items", "tools", "tool_calls", "context", "include", "warnings", "prompt_filter_results",
 )  # fmt: skip
-_API_CALL_ID = re.compile(r"chatcmpl-|cmpl-|msg_|resp_|batch_req_")
+_REDACTED_NAME = re.compile(
+    r"(.*_)?(redacted|deid|de_?identified|masked|scrubbed|(anonym|pseudonym|sanit)i[sz]ed)"
+    r"(_(text|note|prompt|content|output|document))?"
+)
+_MAY_HOLD_PLACEHOLDER = re.compile(r"[<\[{][A-Z][A-Z_ \d]+[>\]}]|[*█X#]{3}")
 _CONLL_TAG = re.compile(r"O|[BIESLUM]-[^\W\d]\S+")
 _EMBEDDED_LIST = re.compile(r"\[\s*([\[{(]\s*[\"'\d]|\]$)")
 _XML_OR_JSON = re.compile(r"""\ufeff?\s*(<\?xml|<\w+>\s*<TEXT>|[\[\s]*\{\s*["']|\[+\s*(\]|\d+,))""")
@@ -45,19 +58,27 @@ _WARNINGS = {
     "marked words leak. If it is a detector's answer, give {format:inline}.",
     "text_as_delivered": "{file} holds text and no spans, so it was read as redacted text. "
     "Confirm that with {format:redacted}, or name another format.",
+    "second_text": "{file} holds another version of each document under {names}, which was not "
+    "scored. To score it, give {field:text=NAME}.",
 }
+_REDACTED_GOLD = (
+    "{file} holds redacted text and no spans. If that is the gold, give {gold_format:redacted}. "
+    "If it holds the predictions, swap the two inputs, because the gold comes first."
+)
 
 
 @dataclass(frozen=True)
 class ReturnedText(Format):
     """The returned text of each document, in a record or in a `.txt` file of its own."""
 
+    is_returned_text: bool = True
     has_text_files: bool = False
+    is_keyed_by_id: bool = False  # Each JSON object maps the ids of documents to their texts.
 
     def detect(self, example: Object, plan: ReadingPlan) -> bool:
-        if plan.is_gold or plan.is_shared or plan.fields.keys() - {"id", "text", "language"}:
+        if plan.is_shared or plan.fields.keys() - {"id", "text", "language"}:
             return False
-        if _text_files(plan):
+        if not plan.is_gold and _text_files(plan):
             return True
         return plan.has_records and self._records_hold_text(plan)
 
@@ -68,90 +89,184 @@ class ReturnedText(Format):
             if _may_have_spans(value):
                 return False
             sample.append(value)
-        if any(map(_is_declared_redacted, sample)):
-            return True
-        if not sample or not all(map(_has_text_field, sample)):
+        if (is_declared := any(map(_is_declared_redacted, sample))) or plan.is_gold:
+            return is_declared
+        is_keyed = _is_keyed_by_id(plan)
+        if not (is_keyed or _text_field(plan) or all(map(_has_text_field, sample))):
             return False
-        pairs = self.sample_pairs(plan)
+        pairs = replace(self, is_keyed_by_id=is_keyed).sample_pairs(plan)
         json_answers = sum(answer_json(text) is not None for _, text in pairs)
         if json_answers >= len(pairs) / 2:
             return False
         return sum(_is_version_of(*pair) for pair in pairs) >= len(pairs) / 4
 
     def prepare(self, example: Object, plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
-        if plan.is_gold:
-            raise plan.files[0].error(f"the format {self.name} is for predictions, not for gold.")
+        if plan.is_gold and not _is_stated(plan):
+            raise InputError(Message("redacted_gold", _REDACTED_GOLD, file=plan.display_name))
         format, id_source = self, None
         if files := _text_files(plan):
             ignored_files = plan.ignored_files + len({*plan.files} - {*files})
             plan = replace(plan, files=files, ignored_files=ignored_files)
             format, id_source = replace(self, has_text_files=True), "file name"
-        if plan.options.format:
+        elif _is_keyed_by_id(plan):
+            format = replace(self, is_keyed_by_id=True)
+        elif plan.has_records and not (plan.is_gold or _text_field(plan)):
+            warnings += _check_for_second_text(plan)
+        if _is_stated(plan):
             return plan.with_format(format, id_source)
         has_marks = _is_marked_inline(format.sample_pairs(plan))
-        if not files and any(map(_is_declared_redacted, plan.sample)):
+        if not files and (_text_field(plan) or any(map(_is_declared_redacted, plan.sample))):
             code = "marks_delivered" if has_marks else None
         elif has_marks:
-            code, format = "marks_as_spans", replace(INLINE, has_text_files=bool(files))
+            code, format = "marks_as_spans", replace(format, name=INLINE.name, is_redacted=False)
         else:
             code = "text_as_delivered"
         if code:
             warnings.append(plan.message(code, _WARNINGS[code]))
         return plan.with_format(format, id_source)
 
+    def objects(self, file: File, plan: ReadingPlan) -> Objects:
+        for where, value in plan.objects(file):
+            if self.is_keyed_by_id:
+                yield from ((where, {"id": key, "output": text}) for key, text in value.items())
+            else:
+                yield where, value
+
     def read(self, file: File, plan: ReadingPlan, findings: Counter[str]) -> Iterable[Record]:
         if self.has_text_files:
-            return [self._with_text(Record(Where(file.shown), file.path.stem), file.text())]
-        values = plan.objects(file)
-        # In this format, the field that the user names as `text` holds the returned text.
-        if text_field := plan.fields.get("text"):
-            values = (
-                (where, value | {DELIVERED[0]: pick(value, (text_field,)) or "", "text": None})
-                for where, value in values
-            )
+            record = Record(Where(file.shown), file.path.stem)
+            return [self._with_text(record, file.text(), plan)]
+        # In this format, the field that the user names as `text` is not the original.
         other_fields = {role: path for role, path in plan.fields.items() if role != "text"}
-        return self.records(values, replace(plan, fields=other_fields), findings)
+        return super().read(file, replace(plan, fields=other_fields), findings)
 
     def convert(
         self, value: Object, where: Where, plan: ReadingPlan, findings: Counter[str]
     ) -> Iterable[Record]:
-        text = _returned_text(value)
-        record = USUAL.record_without_spans(_document_fields(value), where)
-        never_ran = pick(value, ("result.type",)) in ("canceled", "expired")
-        if text is None and (never_ran or has_failed(value) or pick(value, _ERROR_FIELDS)):
-            findings["failed_documents"] += 1
-            return [replace(record, skipped=True)]
-        if text is None and not _has_text_field(value):
+        field = _text_field(plan)
+        if not (field or _has_text_field(value)):
             raise BadValueError("this record has no text. Put it in a field named redacted_text.")
-        return [self._with_text(record, text or "")]
+        fields = with_callers_fields(value)
+        has_original = field != "text" and plan.is_gold if field else value.keys() & _OUTPUT_FIELDS
+        if not has_original:
+            fields.pop("text", None)
+        record = USUAL.record_without_spans(fields, where)
+        text, status = _returned_text(value, field)
+        if plan.is_gold and (text is None or status is not Status.COMPLETE):
+            return [replace(record, unlisted=True)]
+        if status is Status.CUT_OFF and self.is_redacted:
+            record.cut_off = True
+        else:
+            count_status(status, record, findings)
+        return [record if text is None else self._with_text(record, text, plan)]
 
-    def _with_text(self, record: Record, text: str) -> Record:
-        if self.is_redacted:
+    def _with_text(self, record: Record, text: str, plan: ReadingPlan) -> Record:
+        if self.is_redacted and not plan.is_gold:
             record.delivered = text
         else:
-            record.spans = [RawSpan(0, 0, "", text, kind="marked")]
+            kind: Literal["removed", "marked"] = "removed" if self.is_redacted else "marked"
+            record.spans = [RawSpan(0, 0, "", text, kind=kind)]
         return record
 
     def sample_pairs(self, plan: ReadingPlan) -> list[tuple[str, str]]:
         """Return `(original, returned)` for the first documents. An unknown original is ""."""
-        gold = plan.gold.format.sample(plan.gold, 4 * _SAMPLE_SIZE) if plan.gold else []
-        by_id = {record.id: record.text for record in gold}
-        by_position = dict(enumerate(record.text for record in gold))
-        pairs = []
-        for position, record in enumerate(self.sample(plan, _SAMPLE_SIZE)):
-            original = by_id.get(record.id) if record.id else by_position.get(position)
-            if record.delivered:
-                pairs.append((original or "", record.delivered))
-        return pairs
+        records = self.sample(plan, _SAMPLE_SIZE)
+        originals = _originals(plan, [record.id for record in records])
+        return [(o, r.delivered) for o, r in zip(originals, records, strict=True) if r.delivered]
+
+
+def field_beside_spans(plan: ReadingPlan) -> str | None:
+    """Return the field in which records with predicted spans also have a redacted text, if any."""
+    strings = [pair for value in plan.raw_sample for pair in _string_fields(value)]
+    for path, _ in strings:
+        if path in DELIVERED or _REDACTED_NAME.fullmatch(field_names.column_name(path)):
+            return path
+    paths = {
+        path for path, text in strings if _MAY_HOLD_PLACEHOLDER.search(text[:_SAMPLE_CHARACTERS])
+    }
+    paths -= {*field_names.TEXTS, plan.fields.get("text")}
+    return next((path for path in _other_versions(plan) if path in paths), None) if paths else None
+
+
+def _check_for_second_text(plan: ReadingPlan) -> list[Message]:
+    """Warn about other versions of the text, or refuse if the one to be scored is the original."""
+    if not (paths := _other_versions(plan, besides_returned=True)):
+        return []
+    names = [path for path in paths if path in safe_field_names(plan.raw_sample)]
+    shown = listing(names) if names else "another field"
+    pairs = REDACTED.sample_pairs(plan)
+    if any(text.split() != old.split() if old else _is_version_of("", text) for old, text in pairs):
+        return [plan.message("second_text", _WARNINGS["second_text"], names=shown)]
+    name = names[0] if len(names) == 1 and re.fullmatch(r"[\w.]+", names[0]) else "NAME"
+    template = (
+        "The text that would be scored in {file} is a copy of the original, and {names} differs "
+        f"from it. Name the field that holds the redacted text with {{field:text={name}}}."
+    )
+    raise InputError(plan.message("second_text", template, names=shown))
+
+
+def _other_versions(plan: ReadingPlan, besides_returned: bool = False) -> list[str]:
+    """Return the fields that hold a changed version of the original in the first records."""
+    sample = plan.raw_sample[:_SAMPLE_SIZE]
+    ids = [REDACTED.identify(with_callers_fields(value), Where(""), plan) for value in sample]
+    found = {}
+    for value, original in zip(sample, _originals(plan, ids), strict=True):
+        returned = (_returned_text(value, None)[0] or "") if besides_returned else ""
+        for path, text in _string_fields(value):
+            # A prompt contains the whole original, and an answer in JSON quotes from it.
+            is_copy = text in returned or (original and original.strip() in text)
+            if not (is_copy or path in found or answer_json(text)) and _is_version_of(
+                original, text
+            ):
+                found[path] = True
+    return list(found)
+
+
+def _string_fields(value: Object) -> Iterator[tuple[str, str]]:
+    """Yield the path and the value of each string in a record, except those inside lists."""
+    without_lists = {key: item for key, item in value.items() if not isinstance(item, list)}
+    for field, item, _ in walk_fields(without_lists):
+        if isinstance(item, str) and not field.within:
+            yield field.path, item
+
+
+def _originals(plan: ReadingPlan, ids: list[str | None]) -> list[str]:
+    """Return the gold's text for each of the first documents, or "" where it is not known."""
+    gold = plan.gold.format.sample(plan.gold, 4 * _SAMPLE_SIZE) if plan.gold else []
+    texts: dict[object, str | None] = dict(enumerate(record.text for record in gold))
+    texts |= {record.id: record.text for record in gold}
+    return [texts.get(name or position) or "" for position, name in enumerate(ids)]
+
+
+def _is_stated(plan: ReadingPlan) -> bool:
+    return bool(plan.options.gold_format if plan.is_gold else plan.options.format)
+
+
+def _text_field(plan: ReadingPlan) -> str | None:
+    """Return the field that the user named as this side's returned text, if any."""
+    name = ((plan.options.gold_field if plan.is_gold else plan.options.field) or {}).get("text")
+    if name and not any(pick(value, (name,)) for value in plan.raw_sample):
+        return field_names.column_name(name) if plan.container != "json" else name
+    return name
+
+
+def _is_keyed_by_id(plan: ReadingPlan) -> bool:
+    """Return whether the first record is an object whose keys are ids of gold documents."""
+    if plan.container != "json" or plan.fields or not plan.gold or not plan.raw_sample:
+        return False
+    first = plan.raw_sample[0]
+    if _has_text_field(first) or any(map(looks_like_text, first)):
+        return False
+    return any(record.id in first for record in plan.gold.format.sample(plan.gold, _SAMPLE_SIZE))
 
 
 def _text_files(plan: ReadingPlan) -> list[File]:
     """Return the `.txt` files of an input that has one for each document, or else nothing."""
-    files = plan.input.files if plan.options.format else plan.files
+    files = plan.input.files if _is_stated(plan) else plan.files
     texts = [f for f in files if f.suffix == ".txt" and (f.is_alone or not is_companion(f))]
     if len(texts) < len(files) / 2:
         return []
-    if plan.options.format:
+    if _is_stated(plan):
         return texts
     if _looks_like_data(next((file for file in texts if file.size), texts[0])):
         return []
@@ -187,35 +302,35 @@ def _is_declared_redacted(value: Object) -> bool:
 
 
 def _has_text_field(value: Object) -> bool:
-    return has_failed(value) or not value.keys().isdisjoint((*_OUTPUT_FIELDS, *REPLIES))
+    has_field = not value.keys().isdisjoint((*_OUTPUT_FIELDS, *INNER_FIELDS))
+    return has_field or _is_declared_redacted(value) or stated_status(value) is Status.FAILED
 
 
-def _document_fields(value: Object) -> Object:
-    """Return a record with the caller's id, and with `text` only if that is the original."""
-    fields = dict(value)
-    if not isinstance(fields.get("text"), str) or fields.keys().isdisjoint(_OUTPUT_FIELDS):
-        fields.pop("text", None)
-    if _API_CALL_ID.match(str(fields.get("id"))) or "custom_id" in fields or "id" not in fields:
-        fields["id"] = pick(fields, ("custom_id", "key"))
-    return fields
-
-
-def _returned_text(value: Object) -> str | None:
-    """Return the text that the system returned in this record, or None if it returned none."""
-    if (text_field := pick(value, DELIVERED)) is not None:
-        return as_text(text_field)
-    if not value.keys().isdisjoint(DELIVERED):
-        return None
-    messages = value.get("messages")
-    reply = reply_text(messages[-1:] if isinstance(messages, list) else value)
-    if reply and reply.lstrip().startswith(("{", "```json")):
-        return _unwrap_json_reply(reply)
-    return reply
+def _returned_text(value: Object, field: str | None) -> tuple[str | None, Status]:
+    """Return the text in a record and the status of its call. A failed call has no text."""
+    if field or pick(value, DELIVERED) is not None or not value.keys().isdisjoint(DELIVERED):
+        content, status = pick(value, (field,) if field else DELIVERED), stated_status(value)
+        if content is None or status is Status.FAILED:
+            return None, Status.FAILED
+        if not (field and isinstance(content, dict | list)):
+            return as_text(content), status
+        value = {"output": content}
+    reply = unwrap_reply(value)
+    if isinstance(reply.parsed, dict):
+        text, status = _returned_text(reply.parsed, None)
+        return text, max(status, reply.status)
+    answers = [] if reply.text is None else [reply.text]
+    answers += [
+        c if isinstance(c, str) else json.dumps(c, ensure_ascii=False) for c in reply.tool_calls
+    ]
+    if not answers:
+        return None, Status.FAILED
+    return "\n".join(filter(None, map(_unwrap_json_reply, answers))), reply.status
 
 
 def _unwrap_json_reply(reply: str) -> str:
     """Return the text field of a JSON reply, followed by the rest, which can leak as well."""
-    answer = answer_json(reply)
+    answer = answer_json(reply) if reply.lstrip().startswith(("{", "```json")) else None
     if not isinstance(answer, dict):
         return reply
     text = pick(answer, (*DELIVERED, "text"))
@@ -244,8 +359,9 @@ def _is_version_of(original: str, text: str) -> bool:
     from evalcore.read.redacted.placeholders import find_placeholders
     from evalcore.read.redacted.words import Words
 
-    words = Words(original[:_SAMPLE_CHARACTERS]).vocabulary
-    if len(words & Words(text[:_SAMPLE_CHARACTERS]).vocabulary) > len(words) / 2:
+    original, text = original[:_SAMPLE_CHARACTERS], text[:_SAMPLE_CHARACTERS]
+    words = Words(original).vocabulary
+    if len(words & Words(text).vocabulary) > len(words) / 2:
         return True
     return bool(strip_marks(text, original)[1] or find_placeholders(original, text, ()))
 
@@ -257,7 +373,7 @@ def _is_marked_inline(pairs: list[tuple[str, str]]) -> bool:
 
     marks = tags = 0
     for original, text in pairs:
-        plain, spans = strip_marks(text, original)
+        plain, spans = strip_marks(text[:_SAMPLE_CHARACTERS], original)
         marks += len(spans)
         tags += sum(not tag.is_run for tag in find_placeholders(original, plain, ()))
     return marks > tags

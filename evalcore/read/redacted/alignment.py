@@ -61,6 +61,8 @@ class Alignment:
         The unchanged parts, in the order of both texts.
     uncertain : list of Range
         The parts of the original that another, equally good alignment would leave visible.
+    has_only_runs : bool
+        Whether every placeholder is a run of one character, such as stars.
     is_verbatim : bool
         Whether the texts differ only by the placeholders.
     is_by_tokens : bool
@@ -78,9 +80,13 @@ class Alignment:
         self.matches: list[RangePair] = []
         self.uncertain: list[Range] = []
         self.is_complete = True
-        self._has_only_runs = all(placeholder.is_run for placeholder in placeholders)
+        self.has_only_runs = all(placeholder.is_run for placeholder in placeholders)
         self._body = 0, 0
-        self.is_verbatim = self._match_verbatim(0, len(original), 0, len(redacted))
+        end, new_end = len(original), len(redacted)
+        # Stars keep every offset, even if a final line break was added or dropped.
+        if placeholders and end != new_end and len(original.rstrip()) == len(redacted.rstrip()):
+            end = new_end = len(original.rstrip())
+        self.is_verbatim = self._match_verbatim(0, end, 0, new_end)
         self.is_by_tokens = not (self.is_verbatim or self._match_body())
         if self.is_by_tokens:
             self._match_tokens()
@@ -131,7 +137,7 @@ class Alignment:
         pieces = [piece for piece in zip(parts[::2], offsets[::2], strict=True) if piece[0]]
         if not pieces:
             return new_start < new_end or start == end
-        keeps_length = self._has_only_runs and end - start == new_end - new_start
+        keeps_length = self.has_only_runs and end - start == new_end - new_start
         if keeps_length and self._match_in_place(pieces, shift=start - new_start):
             return True
         latest_positions = self._latest_positions(pieces, (start, end, new_start, new_end))

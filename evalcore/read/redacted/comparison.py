@@ -8,7 +8,13 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 
 from evalcore.read.redacted.alignment import Alignment, Range, RangePair
-from evalcore.read.redacted.placeholders import GoldSpan, Placeholder, find_placeholders
+from evalcore.read.redacted.leftovers import find_leftovers
+from evalcore.read.redacted.placeholders import (
+    GoldSpan,
+    Placeholder,
+    find_placeholders,
+    refuse_too_many_labels,
+)
 from evalcore.read.redacted.remnants import find_moved, find_remnants
 from evalcore.read.redacted.words import BLANK, WORD, fold, unescape
 
@@ -25,6 +31,8 @@ _MANY_WORDS = 12
 _PHRASE_WORDS = 3
 # A model that is stuck in a loop may leave thousands of tags in one gap.
 _MAX_TAGS_PER_GAP = 100
+# Each removed word of a gap is compared with each new one, up to this many pairs.
+_MAX_WORD_PAIRS = 2_500
 
 _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 _RUN_OF_ONES = re.compile(b"\1\1*")
@@ -49,7 +57,7 @@ class TextComparison:
     rewritten : str or None
         "empty", "too unlike to align", "reworded" or "cut off" if the text was not just redacted.
     is_ambiguous : bool
-        Whether equally good alignments disagree about the gold.
+        Whether equally good alignments disagree about the gold, or a work limit was reached.
     """
 
     def __init__(self, original: str, gold: Sequence[GoldSpan], redacted: str) -> None:
@@ -57,18 +65,22 @@ class TextComparison:
         for start, end, _ in gold:
             is_gold[start:end] = b"\1" * (end - start)
         self.redacted = unescape(redacted, original)
+        refuse_too_many_labels(original, self.redacted)
         self._placeholders = find_placeholders(original, self.redacted, gold)
         self.alignment = Alignment(original, self.redacted, self._placeholders, is_gold)
         self.changes: Counter[str] = Counter()
         self._is_masked = bytearray(len(original))
         self._new_tokens: list[int] = []  # These words of the redacted text match nothing.
         self._added_tokens: list[int] = []  # These new words replace nothing either.
+        self._surrogates: list[Range] = []  # These ranges of the redacted text replace gold.
+        self._unchecked: list[Range] = []  # These gaps have too many words to compare.
         for gap in self.alignment.gaps:
             self._read_gap(gap)
         self._mask_surrogate_separators()
         self.is_ambiguous = self._unmask_uncertain_gold()
         self.rewritten = _classify_rewrite(self.alignment, self.changes)
         self.moved = [] if self.alignment.is_verbatim else self._unmask_moved_gold(gold)
+        self._unmask_leftovers(gold)
         self.masks = list(self._typed_masks(gold))
 
     def _mask(self, start: int, end: int) -> None:
@@ -97,10 +109,26 @@ class TextComparison:
         if inserted.strip():
             new_tokens = alignment.words_outside_body.words_in(new_start, new_end)
         if old_tokens and new_tokens:
+            self._unmask_remnants(gap, old_tokens, new_tokens)
+        self._new_tokens += new_tokens
+        added_before = len(self._added_tokens)
+        self._count_changes(old_tokens, new_tokens, has_placeholder=BLANK in inserted)
+        if new_tokens and BLANK not in inserted and len(self._added_tokens) == added_before:
+            self._surrogates.append((new_start, new_end))
+
+    def _unmask_remnants(
+        self, gap: RangePair, old_tokens: list[int], new_tokens: list[int]
+    ) -> None:
+        """Unmask what a gap's new words keep of its old ones, or leave a huge gap unchecked."""
+        alignment = self.alignment
+        if len(old_tokens) * len(new_tokens) > _MAX_WORD_PAIRS:
+            starts, ends = alignment.original_words.starts, alignment.original_words.ends
+            old_tokens = [i for i in old_tokens if 1 in alignment.is_gold[starts[i] : ends[i]]]
+        if len(old_tokens) * len(new_tokens) > _MAX_WORD_PAIRS:
+            self._unchecked.append(gap[:2])
+        elif old_tokens:
             for remnant in find_remnants(alignment, gap, old_tokens, new_tokens):
                 self._unmask(*remnant)
-        self._new_tokens += new_tokens
-        self._count_changes(old_tokens, new_tokens, has_placeholder=BLANK in inserted)
 
     def _only_adds_brackets(self, gap: RangePair) -> bool:
         """Return whether a gap's placeholder is the gold itself in brackets, as [US] is for US."""
@@ -147,9 +175,9 @@ class TextComparison:
                 is_masked[end] = is_masked[end - 1] and is_masked[next_start]
 
     def _unmask_uncertain_gold(self) -> bool:
-        """Unmask the gold that an equally good alignment shows, and return whether there is any."""
+        """Unmask the gold that may be visible after all, and return whether there is any."""
         found_gold, position = False, 0
-        for start, end in sorted(self.alignment.uncertain):
+        for start, end in sorted(self.alignment.uncertain + self._unchecked):
             for run in _RUN_OF_ONES.finditer(self.alignment.is_gold, max(start, position), end):
                 found_gold = True
                 self._unmask(*run.span())
@@ -168,6 +196,15 @@ class TextComparison:
         for _, start, end in moved:
             self._unmask(start, end)
         return sorted({index for index, _, _ in moved})
+
+    def _unmask_leftovers(self, gold: Sequence[GoldSpan]) -> None:
+        """Unmask the pieces that the leftover check finds, and count their spans as moved."""
+        tags = [self.redacted[p.start : p.end] for p in self._placeholders if not p.is_run]
+        surrogates = [] if self.rewritten else self._surrogates
+        leftovers = find_leftovers(self.alignment, gold, self._is_masked, surrogates, tags)
+        for _, start, end in leftovers:
+            self._unmask(start, end)
+        self.moved = sorted({*self.moved, *(index for index, _, _ in leftovers)})
 
     def _typed_masks(self, gold: Sequence[GoldSpan]) -> Iterator[Mask]:
         """Yield each masked range with the type that a placeholder in its gap names."""
@@ -210,8 +247,9 @@ def _classify_rewrite(alignment: Alignment, changes: Counter[str]) -> str | None
     """Return how a text was rewritten, or None if it was only redacted."""
     original, redacted = alignment.original, alignment.redacted
     if not _LETTER_OR_DIGIT.search(redacted) and _LETTER_OR_DIGIT.search(original):
-        is_all_gold = not _has_non_gold_words(alignment, 0, len(original), 1)
-        return None if BLANK in redacted and is_all_gold else "empty"
+        is_short = not _has_non_gold_words(alignment, 0, len(original), _ENDING_WORDS)
+        is_starred = _is_masked_in_full(alignment, (0, len(original), 0, len(redacted)))
+        return None if BLANK in redacted and (is_short or is_starred) else "empty"
     if not alignment.is_complete:
         return "too unlike to align"
     if changes and not any(_LETTER_OR_DIGIT.search(original, *m[:2]) for m in alignment.matches):
@@ -247,9 +285,9 @@ def _is_mostly_changed(alignment: Alignment, changed_words: int) -> bool:
 def _dropped_part(alignment: Alignment) -> str | None:
     """Return "ending" or "passage" for the last gap that is too long to be a mask, if any."""
     for gap in reversed(alignment.gaps):
-        start, end, new_start, new_end = gap
-        if alignment.redacted.count(BLANK, new_start, new_end) == end - start:
-            continue  # A run of stars that is as long as the text it replaces has lost nothing.
+        start, end, _, _ = gap
+        if _is_masked_in_full(alignment, gap):
+            continue
         if not _LETTER_OR_DIGIT.search(alignment.original, end):
             if _has_non_gold_words(alignment, start, end, _words_that_mean_cut_off(alignment, gap)):
                 return "ending"
@@ -258,6 +296,17 @@ def _dropped_part(alignment: Alignment) -> str | None:
         ):
             return "passage"
     return None
+
+
+def _is_masked_in_full(alignment: Alignment, gap: RangePair) -> bool:
+    """Return whether a gap has a star for each character that it removes, spaces aside."""
+    start, end, new_start, new_end = gap
+    stars = alignment.redacted.count(BLANK, new_start, new_end)
+    return stars == end - start or (
+        alignment.has_only_runs
+        and 0 < stars < end - start
+        and stars >= len("".join(alignment.original[start:end].split()))
+    )
 
 
 def _words_that_mean_cut_off(alignment: Alignment, gap: RangePair) -> int:

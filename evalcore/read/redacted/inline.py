@@ -3,9 +3,15 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 
 from evalcore.read.redacted.alignment import Alignment
-from evalcore.read.redacted.placeholders import ALPHANUMERIC, LABEL_WORDS
+from evalcore.read.redacted.placeholders import (
+    ALPHANUMERIC,
+    LABEL_WORDS,
+    MIN_DISTINCTIVE_LENGTH,
+    substrings,
+)
 from evalcore.read.redacted.words import fold
 
 Span = tuple[int, int, str]  # start, end, label
@@ -14,6 +20,11 @@ _NAME = r"[^\W\d][\w-]{0,40}"
 _MARK = re.compile(
     rf"<(?P<opens>{_NAME})(?P<attributes>(?:\s+[\w-]+=(?:\"[^\"<>]*\"|'[^'<>]*'))*)\s*>"
     rf"|</(?P<closes>{_NAME})\s*>|(?P<bracket>\[)|\](?:\((?P<label>{_NAME})\))?"
+)
+# These marks have the label and the text in one pair of brackets, as in <<PER:Ida>> or [Ida|PER].
+_BRACKETED = re.compile(
+    r"(?P<open>[<\[{]){1,2}(?P<left>[^<>\[\]{}\n]{1,300}?) ?[:|=] ?(?P<right>[^<>\[\]{}\n]{1,300})"
+    r"[>\]}]{1,2}(?!\()"
 )
 # A model uses these tags to wrap or style its answer, so they are not entity types.
 _FORMATTING_TAG = re.compile(
@@ -25,7 +36,8 @@ _TYPE_ATTRIBUTE = re.compile(r"(?i)\b(?:type|label|entity_type|category)=[\"']([
 
 def inline_spans(original: str, marked: str) -> tuple[list[Span], list[str]]:
     """Return the marked spans as offsets into the original, and the labels of those not found."""
-    plain, spans = strip_marks(marked.rpartition("</think>")[2], original)
+    marked = _BRACKETED.sub(partial(_as_element, original), marked.rpartition("</think>")[2])
+    plain, spans = strip_marks(marked, original)
     spans = [
         (start, end, "UNLABELED" if _quotes_text(label, plain[start:end], original) else label)
         for start, end, label in spans
@@ -48,6 +60,28 @@ def inline_spans(original: str, marked: str) -> tuple[list[Span], list[str]]:
         else:
             not_found.append(label)
     return found, not_found
+
+
+def _as_element(original: str, mark: re.Match[str]) -> str:
+    """Rewrite a mark such as `[PER: Ida]` as `<PER>Ida</PER>`, and leave other brackets alone."""
+    if mark[0] in original or (mark["open"] == "<" and _MARK.fullmatch(mark[0])):
+        return mark[0]
+    for label, text in (mark.group("left", "right"), mark.group("right", "left")):
+        if re.fullmatch(_NAME, label) and text in original:
+            return f"<{label}>{text}</{label}>"
+    return mark[0]
+
+
+def labels_that_quote(labels: set[str], span_texts: str, gold_types: set[str]) -> set[str]:
+    """Return the labels that repeat a word of the spans, as in `<QUILL>Ida Quill</QUILL>`."""
+    allowed = LABEL_WORDS.union(ALPHANUMERIC.findall(fold(" ".join(gold_types))))
+    names = set(ALPHANUMERIC.findall(fold(span_texts))) - allowed
+    return {
+        label
+        for label in labels - gold_types
+        for word in set(ALPHANUMERIC.findall(fold(label))) - allowed
+        if word in names or not names.isdisjoint(substrings(word, MIN_DISTINCTIVE_LENGTH))
+    }
 
 
 def strip_marks(marked: str, original: str) -> tuple[str, list[Span]]:

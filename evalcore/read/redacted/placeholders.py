@@ -5,7 +5,7 @@ the original is treated as ordinary text.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from rapidfuzz.process import extractOne
 
 from evalcore.caching import cached
 from evalcore.read.redacted.words import BLANK, UNSPACED, Words, fold
+from evalcore.read.values import BadValueError
 
 GoldSpan = tuple[int, int, str]  # start, end, type
 
@@ -36,6 +37,9 @@ ALPHANUMERIC = re.compile(r"[^\W_]+")
 MIN_DISTINCTIVE_LENGTH = 4
 _MIN_FUZZY_LENGTH = 7
 _MIN_FUZZY_RATIO = 85
+_MAX_LABEL_LENGTH = 62
+# Each label is compared with every word of the original.
+MAX_LABELS = 1_000
 _AGE_LABELS = ("age", "aged", "alter", "edad")
 
 _GENERIC = "redacted|removed|masked|mask|hidden|anonymized|anonymised|phi|pii|x+"
@@ -93,6 +97,21 @@ def find_placeholders(original: str, redacted: str, gold: Sequence[GoldSpan]) ->
     ]
 
 
+def refuse_too_many_labels(original: str, redacted: str) -> None:
+    """Raise an error if a text adds too many different tags. Numbered tags share one label."""
+    if (
+        len(redacted) <= 3 * MAX_LABELS
+        or len(tags := set(_CANDIDATE.findall(redacted))) <= MAX_LABELS
+    ):
+        return
+    added = tags.difference(_CANDIDATE.findall(original))
+    if len({_parse_tag(tag)[1] for tag in added if tag[0] != tag[-1]}) > MAX_LABELS:
+        raise BadValueError(
+            f"the redacted text is above the limit of {MAX_LABELS:,} different tags. Number the "
+            "tags of one type, as in [NAME_2], or split the document."
+        )
+
+
 def blank_out(text: str, placeholders: list[Placeholder]) -> str:
     """Return a text of the same length that has BLANK in the placeholders and nowhere else."""
     text = text.replace(BLANK, "\1")
@@ -127,6 +146,20 @@ class _TagClassifier:
     @cached
     def gold_words(self) -> Words:
         return Words(" ".join([self.original[start:end] for start, end, _ in self.gold]))
+
+    @cached
+    def gold_names(self) -> frozenset[str]:
+        return self.gold_words.vocabulary - LABEL_WORDS
+
+    @cached
+    def gold_name_prefixes(self) -> set[str]:
+        sizes = range(MIN_DISTINCTIVE_LENGTH, _MAX_LABEL_LENGTH + 1)
+        return {
+            name[:size]
+            for name in self.gold_names
+            for size in sizes[: len(name)]
+            if size < len(name)
+        }
 
     @cached
     def gold_digits(self) -> str:
@@ -197,16 +230,18 @@ class _TagClassifier:
     def _reveals_gold(self, words: list[str]) -> bool:
         """Return whether the words reveal a gold word, as in [MRSQUILL], [QUIL] or [王先生]."""
         joined = "".join(words)
-        for gold_word in self.gold_words.vocabulary - LABEL_WORDS:
-            if gold_word == joined:
-                return True
-            if gold_word in joined and (
-                len(gold_word) >= MIN_DISTINCTIVE_LENGTH or UNSPACED.match(gold_word)
-            ):
-                return True
-            if len(joined) >= MIN_DISTINCTIVE_LENGTH and gold_word.startswith(joined):
-                return True
-        return False
+        return (
+            joined in self.gold_names
+            or joined in self.gold_name_prefixes
+            or not self.gold_names.isdisjoint(substrings(joined, MIN_DISTINCTIVE_LENGTH))
+            or not self.gold_names.isdisjoint(UNSPACED.findall(joined))
+        )
+
+
+def substrings(word: str, min_length: int) -> Iterator[str]:
+    """Yield every part of a word that has at least this many characters."""
+    for start in range(len(word)):
+        yield from (word[start:end] for end in range(start + min_length, len(word) + 1))
 
 
 @lru_cache(1_024)

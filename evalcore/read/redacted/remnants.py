@@ -30,7 +30,6 @@ _LETTERS_OR_DIGITS = re.compile(r"\d+|\D+")
 _FIRST_TO_LAST_WORD = regex.compile(r"[\p{L}\p{N}](?:.*[\p{L}\p{N}\p{M}])?")
 
 _MIN_MISSPELLING_SIMILARITY = 0.8
-_MAX_WORD_PAIRS = 2_500
 # With fewer strings than this, it is faster to rule most of them out by substring search first.
 _PREFILTER_BELOW = 100
 
@@ -47,8 +46,6 @@ def find_remnants(
     alignment: Alignment, gap: RangePair, old_tokens: list[int], new_tokens: list[int]
 ) -> Iterator[Range]:
     """Yield the ranges of a gap's original words that are still readable in its new words."""
-    if len(old_tokens) * len(new_tokens) > _MAX_WORD_PAIRS:
-        return
     old, new = alignment.original_words, alignment.words_outside_body
     start, end, new_start, new_end = gap
     removed = old.text[start:end]

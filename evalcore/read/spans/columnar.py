@@ -30,6 +30,7 @@ from evalcore.read.files.spreadsheets import find_header
 from evalcore.read.options import ReadOptions
 from evalcore.read.plan import ReadingPlan
 from evalcore.read.records import Where
+from evalcore.read.replies import STATUS_FIELDS, Status, stated_status
 from evalcore.read.schema import SPAN_COLUMNS, SpanColumn
 from evalcore.read.spans.span_lists import SpanList
 from evalcore.read.spans.tags import DecodedRows, TokenRows, decode_rows
@@ -134,12 +135,18 @@ def table_chunk(
         _require(not (format.tagged and plan.fields.keys() - {"id", "text", "language"}))
         if format.id_parts:
             table = _with_joined_ids(table, format.id_parts)
+        if not plan.is_gold and (names := STATUS_FIELDS.intersection(table.column_names)):
+            calls = table.select(sorted(names)).to_pylist()
+            _require(all(stated_status(call) is Status.COMPLETE for call in calls))
         records = single(table.to_struct_array())
         lists = _field(records, format.lists)
         _require(lists is not None and not lists.null_count)
         lists = _parse_embedded_lists(lists) if _is_string(lists) else lists
         _require(pa.types.is_list(lists.type) or pa.types.is_large_list(lists.type))
         columns = _document_columns(records, format)
+        if plan.redacted_field and (redacted := _field(records, (plan.redacted_field,))):
+            _require(_is_string(redacted))
+            columns["delivered"] = redacted.cast(pa.large_string())
         columns["source"] = pa.DictionaryArray.from_arrays(np.zeros(len(table), np.int32), [source])
         columns["number"] = pa.array(numbers, pa.int64())
         counts = lists.value_lengths().to_numpy()
@@ -288,7 +295,9 @@ def _document_columns(records: pa.Array, format: SpanList) -> dict[str, pa.Array
         _require(_is_string(texts))
         _require(pc.max(pc.binary_length(texts)).as_py() <= batches.MAX_DOCUMENT_CHARACTERS)
         columns["text"] = texts.cast(pa.string())
-    columns |= dict.fromkeys(("skipped", "all_tokens", "unlisted"), pa.repeat(False, len(records)))
+    columns |= dict.fromkeys(
+        ("skipped", "all_tokens", "unlisted", "cut_off"), pa.repeat(False, len(records))
+    )
     return {
         name: pa.nulls(len(records), arrow_type) if columns.get(name) is None else columns[name]
         for name, arrow_type in DOCUMENT_TYPES.items()

@@ -22,6 +22,7 @@ from evalcore.read.files.json_documents import Object
 from evalcore.read.options import ROLES, TOKEN_UNITS
 from evalcore.read.plan import Format, ReadingPlan, SpanSample
 from evalcore.read.records import Record, Where, WordList, span_label
+from evalcore.read.replies import Status, stated_status
 from evalcore.read.schema import SPAN_COLUMNS, RawSpan
 from evalcore.read.spans.offset_fields import find_offset_fields
 from evalcore.read.spans.tags import add_tokens, scheme_notices, scheme_of_tokens
@@ -229,17 +230,18 @@ class SpanList(Format):
     ) -> Iterable[Record]:
         record = self.named(plan).record_without_spans(value, where)
         spans = self._as_list(pick(value, self.lists))
+        if spans is None and (alternative := self.alternative_layout(value)):
+            return alternative.convert(value, where, plan, findings)
+        # Gold that has spans may use a field such as `status` for something else.
+        is_call = not plan.is_gold or (spans is None and pick(value, ("is_error", "error")))
+        if is_call and count_status(stated_status(value), record, findings) is Status.FAILED:
+            return [record]
         if self.unit in TOKEN_UNITS:
             record.words = _word_list(value)
         if self.tagged and spans is not None:
             add_tokens(record, _rename_token_fields(spans, plan), plan.options, findings)
         elif spans is not None:
             record.spans = self.spans(spans, plan, findings)
-        elif has_failed(value):
-            findings["failed_documents"] += 1
-            record.skipped = True
-        elif alternative := self.alternative_layout(value):
-            return alternative.convert(value, where, plan, findings)
         else:
             record.unlisted = True
             if not self.has_list(value):
@@ -369,9 +371,14 @@ class Native(SpanList):
         return TOKENS.fit_to(value)
 
 
-def has_failed(value: Object) -> bool:
-    """Return whether a record says that the system could not process its document."""
-    return bool(value.get("is_error") or value.get("error"))
+def count_status(status: Status, record: Record, findings: Counter[str]) -> Status:
+    """Count a call that failed or was cut off, and return its status. A failed one is skipped."""
+    if status is Status.FAILED:
+        findings["failed_documents"] += 1
+        record.skipped = True
+    elif status is Status.CUT_OFF:
+        findings["incomplete_results"] += 1
+    return status
 
 
 def holds_offsets(spans: Object) -> bool:

@@ -149,7 +149,7 @@ def test_all_of_a_json_answer_is_delivered(reply):
     assert ["a", 5, "moved"] in leaks(run)
 
 
-@pytest.mark.parametrize("answer", ["", None, "Sorry, I cannot help with that."])
+@pytest.mark.parametrize("answer", ["", "Sorry, I cannot help with that."])
 def test_an_empty_answer_is_not_a_perfect_one(answer):
     run = evalcore.score(GOLD, records("redacted_text", DELIVERED | {"b": answer}))
     assert run.manifest["findings"]["rewritten_documents"] == 1
@@ -177,7 +177,11 @@ def test_a_document_shows_its_delivered_text_only_when_asked(tmp_path):
 
 @pytest.mark.parametrize(
     "failure",
-    [{"response": None, "error": {"code": "server_error"}}, {"result": {"type": "expired"}}],
+    [
+        {"response": None, "error": {"code": "server_error"}},
+        {"result": {"type": "expired"}},
+        {"redacted_text": None},
+    ],
 )
 def test_a_failed_call_leaks(failure):
     failed = {"custom_id": "b", **failure}
