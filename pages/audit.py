@@ -4,6 +4,7 @@ from functools import partial
 
 import streamlit as st
 
+from evalcore.auditing import finders
 from evalcore.auditing.audit import LEAKS_EXPLAINED, Audit, audit, in_context, suggestion
 from evalcore.auditing.finders import Suspect
 from evalcore.dashboard import components, corrections, document_text, state, widgets
@@ -11,7 +12,15 @@ from evalcore.dashboard.view import View, current
 from evalcore.display import SKY, escaped
 from evalcore.errors import InputError
 
-QUESTION = "Where is the gold itself likely to be wrong?"
+QUESTION = "Where might the annotations themselves be wrong?"
+KIND_TITLES = {
+    finders.UNMARKED_REPEAT: "Unannotated repeat",
+    finders.SEVERAL_TYPES: "Inconsistent type",
+    finders.CUTS_A_WORD: "Split word",
+    finders.SPACE_AT_EDGE: "Stray space",
+    finders.CONFIDENT_PREDICTION: "Model disagrees",
+    finders.DISAGREEMENT: "Annotators disagree",
+}
 SUSPECTS_AT_A_TIME = 5
 MARK_STYLE = f"background:{SKY}66;color:inherit;font-weight:600;white-space:pre-wrap"
 
@@ -27,9 +36,7 @@ def show_suspect(view: View, gold_audit: Audit, suspect: Suspect, text: str) -> 
     with st.container(border=True, gap="xsmall"):
         marked = f'…{before}<mark style="{MARK_STYLE}">{quote}</mark>{after}…'
         st.html(f'<div class="prose"><p>{marked}</p></div>')
-        components.quiet(
-            f"{suspect.kind.capitalize()} in {name}: {suggestion(suspect)}. {suspect.evidence}"
-        )
+        components.quiet(f"Suggestion for {name}: {suggestion(suspect)}. {suspect.evidence}")
         with st.container(horizontal=True, vertical_alignment="center"):
             if suspect.action == "add" and "identifier" in view.run.tables.gold.column_names:
                 for kind in ("direct", "quasi"):
@@ -51,8 +58,11 @@ def show_suspect(view: View, gold_audit: Audit, suspect: Suspect, text: str) -> 
 def choose_kind(gold_audit: Audit) -> str:
     """Draw the switch between kinds of fault, and return the chosen kind, or "" for all."""
     counts = gold_audit.kinds()
-    captions = {kind: f"{kind.capitalize()} ({count:,})" for kind, count in counts.items() if count}
-    kind = widgets.segments("Kind of fault", "fault", {"all": "All"} | captions)
+    captions = {kind: f"{KIND_TITLES[kind]} ({count:,})" for kind, count in counts.items() if count}
+    if len(captions) < 2:
+        return ""
+    options = {"all": "All"} | captions
+    kind = widgets.segments("Kind of error", "fault", options, label_visibility="collapsed")
     return "" if kind == "all" else kind
 
 
@@ -63,35 +73,33 @@ def show_undecided(view: View, gold_audit: Audit, kind: str) -> None:
         return
     texts = document_text.all_texts(view)
     undecided = gold_audit.undecided(corrections.journal_of(view).read().active, kind)
-    components.heading("Decide, best first", f"Still to decide: {len(undecided):,}.")
+    components.heading(f"Suggestions to review ({len(undecided):,} left)")
     for suspect in undecided[:SUSPECTS_AT_A_TIME]:
         show_suspect(view, gold_audit, suspect, texts[suspect.document])
 
 
 def show_all_suspects(gold_audit: Audit, kind: str) -> None:
-    components.heading("The whole list", "The priority orders it, and is no probability.")
     suspects = gold_audit.suspects()
     if kind:
         suspects = suspects[suspects["kind"] == kind]
     columns = {
-        "priority": st.column_config.NumberColumn("Priority", format="%.2f"),
         "kind": "Kind",
         "type": "Type",
-        "action": "Action",
+        "action": "Suggestion",
         "start": components.count_column("Start"),
         "end": components.count_column("End"),
         "evidence": "Evidence",
     }
-    components.grid("suspects", suspects, columns, rows=10)
+    listed = suspects.assign(kind=suspects["kind"].map(KIND_TITLES))
+    components.grid(
+        "suspects", listed, columns, rows=10, title="All suggestions, most likely first"
+    )
 
 
 def show_agreement(gold_audit: Audit) -> None:
-    """Show how far the annotators agree, if the gold has several."""
-    agreement = gold_audit.agreement_table()
-    if not agreement.rows:
-        return
-    components.heading("Agreement between annotators", LEAKS_EXPLAINED)
-    components.table(agreement)
+    """Show how far the annotators agree, and list their differences."""
+    components.table(gold_audit.agreement_table())
+    components.quiet(LEAKS_EXPLAINED)
     differences = gold_audit.disagreements()
     differences["start"] = differences["first_start"].fillna(differences["second_start"])
     names = ("first", "second", "difference", "first_type", "second_type", "start")
@@ -106,14 +114,16 @@ try:
         key = ("audit", view.contract.calibrator)
         gold_audit = view.cached_across_contracts(key, lambda: audit(view.public, source=sources))
 except InputError as error:
-    components.page_header(None, QUESTION, "The gold cannot be audited without its source")
+    components.page_header(None, QUESTION, "The audit needs the original gold file.")
     components.show_error(error, tone="warning")
 else:
-    components.page_header(None, QUESTION, gold_audit.headline(), *gold_audit.notes())
+    components.page_header(None, QUESTION, gold_audit.headline(), " ".join(gold_audit.notes()))
     if gold_audit.found:
         kind = choose_kind(gold_audit)
         show_undecided(view, gold_audit, kind)
     corrections.show_queue(view)
     if gold_audit.found:
         show_all_suspects(gold_audit, kind)
-    show_agreement(gold_audit)
+    if gold_audit.agreement_table().rows:
+        draw = partial(show_agreement, gold_audit)
+        components.details("Agreement between annotators", "agreement", draw)

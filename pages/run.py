@@ -18,17 +18,20 @@ components.page_header(
     None,
     "What was scored, and how?",
     run_headline(manifest),
-    *(describe_span_counts(side, account) for side, account in manifest["spans"].items()),
+    *(
+        describe_span_counts(side, account)
+        for side, account in manifest["spans"].items()
+        if account["set_aside"]
+    ),
 )
 components.prose(*map(str, list_caveats(view.evaluation, kind=Kind.ENSEMBLE)))
 components.warnings(*list_caveats(view.evaluation, kind=Kind.READING))
 
-components.heading("Findings", "What was noticed or set aside while reading, in the whole run.")
 findings = findings_table(manifest)
-components.table(Table(findings.header, [row for row in findings.rows if row[1] != "0"]))
-absent = [name.replace("_", " ") for name, count in manifest["findings"].items() if not count]
-components.quiet(f"Looked for, and not found: {', '.join(absent)}.")
+if noticed := [row for row in findings.rows if row[1] != "0"]:
+    components.heading("Noticed while reading the files")
+    components.table(Table(findings.header, noticed))
 
-components.heading("Manifest", "The inputs and rules that make this run what it is.")
+components.heading("Inputs and settings")
+components.prose(view.describe_contract(view.run.contract))
 components.table(manifest_table(manifest))
-components.prose(f"Scored in {manifest['mode']} mode. {view.describe_contract(view.run.contract)}")

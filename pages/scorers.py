@@ -2,16 +2,59 @@
 
 import streamlit as st
 
-from evalcore.analysis.leaks import describe_leakage
 from evalcore.dashboard import components, state, widgets
 from evalcore.dashboard.view import current
 from evalcore.errors import InputError
-from evalcore.scorers.paper import paper_table
+from evalcore.scorers.paper import PaperTable, paper_table
 from evalcore.scorers.published import PROTOCOLS, protocol_scores
 
-view = current()
+QUESTION = "What would a published scorer report?"
+LEVELS = {"span": "Exact span and type", "token": "Tokens"}
+
+# A prediction is neither direct nor quasi, so precision cannot be computed under that filter.
+view = current().without_identifier_filter()
 sources = state.library().sources_of(view.run)
 name = widgets.choice("protocol", list(PROTOCOLS))
+
+
+def show_downloads(paper: PaperTable, level: str) -> None:
+    for label, suffix, content in (
+        ("Download LaTeX", "tex", paper.to_latex()),
+        ("Download Markdown", "md", paper.to_markdown()),
+    ):
+        st.download_button(
+            label,
+            content,
+            f"{level}s.{suffix}",
+            on_click="ignore",
+            type="tertiary",
+            icon=":material/download:",
+        )
+    components.csv_download(f"{level}s", paper.to_dataframe)
+
+
+def show_paper_table() -> None:
+    """Show precision, recall and F-scores by type, and offer them as files."""
+    components.heading(
+        "A table for a paper",
+        tooltip="Figures are in percent. Here, macro is the mean over types, with 0 for an "
+        "undefined value. F2 weights recall above precision, and support counts the gold.",
+    )
+    toolbar = st.container(horizontal=True, vertical_alignment="center")
+    with toolbar:
+        level = widgets.segments("Count", "level", LEVELS, label_visibility="collapsed")
+    try:
+        paper = view.cached(
+            ("paper", level), lambda: paper_table(view.public, level, source=sources)
+        )
+    except InputError as error:
+        components.show_error(error, tone="warning")
+        return
+    with toolbar:
+        show_downloads(paper, level)
+    components.table(paper.table())
+
+
 scores, problem = None, ""
 try:
     scores = view.cached(
@@ -20,37 +63,27 @@ try:
 except InputError as error:
     problem = error.worded(components.as_control)
 
-finding = describe_leakage(view.report["leakage"]) + (f"; {scores.lead(name)}" if scores else "")
-components.page_header(view, "What would a published scorer say?", finding)
-widgets.segments("Scorer", "protocol", {key: scorer.title for key, scorer in PROTOCOLS.items()})
+has_identifier_filter = current().evaluation.index.scope.identifier
+components.page_header(
+    view,
+    QUESTION,
+    f"{scores.lead(name)}." if scores else f"The {PROTOCOLS[name].title} scorer cannot be run.",
+    f"On the same documents, {view.task.headline(view.evaluation)}.",
+    "This page ignores the Identifiers filter, because predictions are neither direct nor quasi."
+    if has_identifier_filter
+    else "",
+)
+titles = {key: scorer.title for key, scorer in PROTOCOLS.items()}
+widgets.segments("Scorer", "protocol", titles, label_visibility="collapsed")
 components.callout(problem, tone="warning")
 if scores:
-    figures = scores.to_dict()[name]
-    components.quiet(PROTOCOLS[name].rules, *figures["notes"])
     components.table(scores.table(name))
-    st.code(figures["signature"], language=None, wrap_lines=True)
-
-components.heading("A table for a paper")
-level = widgets.segments("Count", "level", {"span": "Spans", "token": "Tokens"})
-try:
-    paper = view.cached(("paper", level), lambda: paper_table(view.public, level, source=sources))
-except InputError as error:
-    components.show_error(error, tone="warning")
-else:
-    with st.container(horizontal=True, vertical_alignment="center"):
-        components.quiet(paper.summary().headline)
-        for label, suffix, content in (
-            ("Download LaTeX", "tex", paper.to_latex()),
-            ("Download Markdown", "md", paper.to_markdown()),
-        ):
-            st.download_button(
-                label,
-                content,
-                f"{level}s.{suffix}",
-                on_click="ignore",
-                type="tertiary",
-                icon=":material/download:",
-            )
-        components.csv_download(f"{level}s", paper.to_dataframe)
-    components.blocks(paper.summary())
-    components.warn_about_unmapped_labels(view)
+    components.quiet(PROTOCOLS[name].rules, *scores.to_dict()[name]["notes"])
+show_paper_table()
+if scores:
+    signature = scores.to_dict()[name]["signature"]
+    components.details(
+        "A signature to cite with these scores",
+        "signature",
+        lambda: st.code(signature, language=None, wrap_lines=True),
+    )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from evalcore.analysis import extraction, json_report, leaks
+from evalcore.analysis import abstention, extraction, json_report, leaks
 from evalcore.analysis.recall import group_name, slice_field
 from evalcore.analysis.task import EXTRACTION, REDACTION, task_of
 from evalcore.display import Table, counted, interval, percent
@@ -36,6 +36,8 @@ def _redaction_overview(evaluation: RunEvaluation) -> Overview:
         leaks.describe_leak_context(leakage, picked="picked_from" in evaluation.run.manifest),
         leaks.describe_group_leakage(leakage),
     ]
+    if evaluation.contract.hold_above is not None:
+        sentences.append(abstention.describe_hold(abstention.hold_figures(evaluation)))
     scope = evaluation.index.scope
     is_narrowed = scope.gold_types or scope.identifier or len(evaluation.index.gold_types) < 2
     if leakage["leakage_rate"] > 0.5 and not is_narrowed:

@@ -1,19 +1,17 @@
 """Describe where a run came from: its inputs, its manifest, and what was found while reading."""
 
-from evalcore.display import NOT_RECORDED, Table, counted
+from evalcore.display import NOT_RECORDED, Table, counted, joined
 from evalcore.files import Json
 from evalcore.run.findings import FINDINGS
-from evalcore.run.manifest import Account, Input, Manifest
+from evalcore.run.manifest import Account, Input, Manifest, task_name
 
 
 def run_headline(manifest: Manifest) -> str:
-    """Say how many of the spans that were read are scored."""
-    read = sum(side["read"] for side in manifest["spans"].values())
-    scored = sum(side["scored"] for side in manifest["spans"].values())
-    findings = sum(count > 0 for count in manifest["findings"].values())
+    """Say how many predictions, gold spans and documents are scored."""
+    gold, predictions = (manifest["spans"][side]["scored"] for side in ("gold", "predictions"))
     return (
-        f"{scored:,} of {counted(read, 'span')} read were scored, in "
-        f"{counted(manifest['documents'], 'document')}, with {counted(findings, 'finding')}."
+        f"This run compares {counted(predictions, 'prediction')} with "
+        f"{counted(gold, 'gold span')} in {counted(manifest['documents'], 'document')}."
     )
 
 
@@ -39,11 +37,12 @@ def describe_versions(run: Json) -> str:
 
 
 def describe_span_counts(side: str, account: Account) -> str:
-    """Show that the spans read on one side are the sum of those scored and those set aside."""
-    terms = [f"{account['scored']:,} scored"]
-    for reason, spans in account["set_aside"].items():
-        terms.append(f"{spans:,} {reason.replace('_', ' ')}")
-    return f"{side.capitalize()}: {counted(account['read'], 'span')} read = {' + '.join(terms)}."
+    """Say how many of the spans read on one side are scored, and why the others are not."""
+    spans = counted(account["read"], "gold span" if side == "gold" else "prediction")
+    reasons = [f"{count:,} {why.replace('_', ' ')}" for why, count in account["set_aside"].items()]
+    if not reasons:
+        return f"The input has {spans}, and none was left out."
+    return f"The input has {spans}, of which these were left out: {joined(reasons)}."
 
 
 def manifest_table(manifest: Manifest) -> Table:
@@ -52,6 +51,7 @@ def manifest_table(manifest: Manifest) -> Table:
         "Run": manifest["id"],
         "Created": f"{manifest['created']}, by evalcore {manifest['evalcore_version']}",
         "Run format": manifest["format_version"],
+        "Task": f"{task_name(manifest)}, scored in {manifest['mode']} mode",
         "Documents": f"{manifest['documents']:,}, paired by {manifest['pairing']}",
         "Annotation version": manifest["annotation_version"],
         "Tokenizer version": manifest["tokenizer_version"],

@@ -140,20 +140,18 @@ class Audit(Result):
             self.headline(),
             [
                 *self.notes(),
-                Table(("Kind", "Suspects"), kinds),
-                Table(("Best first", "Document", "At", "Suggestion", "Evidence"), best),
+                Table(("Kind", "Suggestions"), kinds),
+                Table(("Kind", "Document", "Offsets", "Suggestion", "Evidence"), best),
                 self.agreement_table(),
                 LEAKS_EXPLAINED if self._pairs else "",
             ],
         )
 
     def headline(self) -> str:
-        """Say how many places need checking, and how many only the model points to."""
-        found = counted(len(self.found), "place") if self.found else "Nothing"
-        predicted = self.kinds()[CONFIDENT_PREDICTION]
-        share = "all" if predicted == len(self.found) else f"{predicted:,} of them"
-        from_model = f", {share} only on the model's word" if predicted else ""
-        return f"{found} to check in the gold{from_model}"
+        """Say how many possible annotation errors were found."""
+        if not self.found:
+            return "No likely annotation error was found."
+        return f"The gold has {counted(len(self.found), 'possible annotation error')}."
 
     def correction(self, suspect: Suspect, identifier: str | None = None) -> Correction:
         """Return the correction that accepts a suggestion.
@@ -189,15 +187,18 @@ class Audit(Result):
     def notes(self) -> list[str]:
         """Describe what the audit covered and what it could not check."""
         index, scope = self.evaluation.index, self.evaluation.index.scope
-        size = f"{counted(len(index.annotated), 'span')} in {counted(index.size, 'document')}"
-        notes = [f"The gold has {size}. A suspect may be correct, and some errors go undetected."]
+        size = f"{counted(len(index.annotated), 'gold span')} in {counted(index.size, 'document')}"
+        notes = [f"The audit checked {size}. It can raise false alarms, and it can miss errors."]
+        if predicted := self.kinds()[CONFIDENT_PREDICTION]:
+            share = "all" if predicted == len(self.found) else f"{predicted:,}"
+            notes.append(f"For {share} of the suggestions, the only evidence is a prediction.")
         if scope.describe():
-            notes.append(f"Only {scope.describe()}.")
+            notes.append(f"Filtered to {scope.describe()}.")
         set_aside = self.evaluation.run.manifest["spans"]["gold"]["set_aside"]
         if hidden := sum(set_aside.get(why, 0) for why in ("no_mask", "dropped_by_label_map")):
-            notes.append(f"Gold spans that are not scored, and so look unmarked: {hidden:,}.")
+            notes.append(f"The audit treats the {hidden:,} unscored gold spans as unannotated.")
         if scope.identifier:
-            notes.append("The audit ignores the identifier filter: unmarked text has no such kind.")
+            notes.append("The audit ignores the filter on direct or quasi-identifiers.")
         if not len(self.evaluation.index.predictions):
             notes.append("Without predictions, a name that is never marked cannot be found.")
         if self._annotators and not self._pairs:
@@ -413,10 +414,12 @@ def _best_first(suspects: list[Suspect]) -> list[Suspect]:
 def suggestion(suspect: Suspect) -> str:
     """Describe the suggested correction in a few words."""
     if not suspect.to:
-        return f"{suspect.action} {suspect.span[2]}"
+        return f"{suspect.action} this {suspect.span[2]} span"
     (start, end, kind), span = suspect.to, suspect.span
     moved = f" at {start}-{end}" if (start, end) != span[:2] else ""
-    return f"{span[2]} to {kind}{moved}" if kind != span[2] else f"move {kind} to {start}-{end}"
+    if kind != span[2]:
+        return f"change {span[2]} to {kind}{moved}"
+    return f"move this {kind} span to {start}-{end}"
 
 
 def in_context(text: str, start: int, end: int) -> tuple[str, str, str]:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import regex
 
 from evalcore.display import counted, level
+from evalcore.run.tables import UNLABELED
 from evalcore.scorers.matches import Span
 
 UNMARKED_REPEAT, SEVERAL_TYPES = "unmarked repeat", "several types"
@@ -29,6 +30,7 @@ _UNSPACED = r"[\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{Hangul}\p{Thai}\p{Lao}\p{Kh
 _IN_WORD = rf"[[\p{{L}}\p{{N}}\p{{M}}]--{_UNSPACED}]"
 _TWO_IN_A_WORD = regex.compile(_IN_WORD + "{2}", regex.V1)
 _LONG_ENOUGH_TO_SEARCH = regex.compile(rf"(?:\w.*?){{3}}|{_UNSPACED}{{2}}", regex.DOTALL)
+_MORE_THAN_A_LETTER = regex.compile(rf"\w.*?\w|{_UNSPACED}", regex.DOTALL)
 
 
 class Suspect(NamedTuple):
@@ -79,7 +81,7 @@ def suspects_in(documents: Sequence[AnnotatedText]) -> list[Suspect]:
         *_unmarked_repeats(documents, marked),
         *(suspect for document in documents for suspect in _several_types(document, types)),
         *(suspect for document in documents for suspect in _bad_edges(document, marked)),
-        *_confident_predictions(documents),
+        *_confident_predictions(documents, types),
         *_confident_of_another_type(documents),
     ]
 
@@ -95,7 +97,10 @@ def _unmarked_repeats(
             marked[document.string(span)],
             unmarked[document.string(span)],
         )
-        evidence = f"This string: marked {times_marked:,}, unmarked {times_unmarked:,}."
+        evidence = (
+            f"This text is annotated {counted(times_marked, 'time')}, "
+            f"and left unannotated {counted(times_unmarked, 'time')}."
+        )
         suspect = Suspect(
             times_marked / (times_marked + times_unmarked),
             UNMARKED_REPEAT,
@@ -140,7 +145,8 @@ def _several_types(document: AnnotatedText, types: dict[str, Counter[str]]) -> I
             / (2 if span in document.confident else 1)
         )
         evidence = (
-            f"This string: {other_type} {type_counts[other_type]:,}, {span[2]} {own_count:,}."
+            f"This text is annotated as {other_type} {counted(type_counts[other_type], 'time')}, "
+            f"and as {span[2]} {counted(own_count, 'time')}."
         )
         suspect = Suspect(priority, SEVERAL_TYPES, document.number, span, "change", to, evidence)
         yield _raise_if_model_agrees(suspect, document)
@@ -153,7 +159,13 @@ def _bad_edges(document: AnnotatedText, marked: Counter[str]) -> Iterator[Suspec
         start, end, kind = span
         if not (string := document.string(span)):
             yield Suspect(
-                0.95, SPACE_AT_EDGE, document.number, span, "remove", None, "It is blank."
+                0.95,
+                SPACE_AT_EDGE,
+                document.number,
+                span,
+                "remove",
+                None,
+                "The span holds only whitespace.",
             )
             continue
         start = text.index(string, start)
@@ -173,20 +185,24 @@ def _bad_edges(document: AnnotatedText, marked: Counter[str]) -> Iterator[Suspec
             )
             whole, cut = marked[document.string(to)], marked[string]
             priority = (whole + 2) / (whole + 2 + cut) / (3 if between_digit_and_letter else 1)
-            evidence = f"The word goes on for {counted(added, 'character')}."
+            evidence = f"The span leaves out {counted(added, 'character')} of a word."
             suspect = Suspect(priority, CUTS_A_WORD, document.number, span, "change", to, evidence)
         else:
-            evidence = "This does not affect leakage, but it makes an exact match unlikely."
+            evidence = "Whitespace at the edge of a span makes an exact match unlikely."
             suspect = Suspect(0.6, SPACE_AT_EDGE, document.number, span, "change", to, evidence)
         yield _raise_if_model_agrees(suspect, document)
 
 
-def _confident_predictions(documents: Sequence[AnnotatedText]) -> Iterator[Suspect]:
+def _confident_predictions(
+    documents: Sequence[AnnotatedText], types: dict[str, Counter[str]]
+) -> Iterator[Suspect]:
     """Yield confident predictions that touch no gold span.
 
     The priority is how often the gold confirms predictions of that string, smoothed towards how
-    often it confirms predictions of that type.
+    often it confirms predictions of that type. If the gold never uses the predicted type, the
+    suggestion has the type that the gold gives this string elsewhere.
     """
+    gold_types = {entity_type for counts in types.values() for entity_type in counts}
     by_string, by_type = Counter[tuple[str, bool]](), Counter[tuple[str, bool]]()
     found = []
     for document in documents:
@@ -198,6 +214,12 @@ def _confident_predictions(documents: Sequence[AnnotatedText]) -> Iterator[Suspe
             if not on_gold:
                 found.append((document, span))
     for document, span in found:
+        string, entity_type = document.string(span), span[2]
+        if entity_type not in gold_types and types.get(string):
+            ((entity_type, _),) = types[string].most_common(1)
+        # A lone letter is usually a fragment, such as an initial. A span cannot be added untyped.
+        if entity_type == UNLABELED or not _MORE_THAN_A_LETTER.search(string):
+            continue
         right, wrong = by_type[span[2], True], by_type[span[2], False]
         confirmed, unconfirmed = (
             by_string[document.string(span), True],
@@ -207,9 +229,14 @@ def _confident_predictions(documents: Sequence[AnnotatedText]) -> Iterator[Suspe
         priority = (
             min(score, 1) * (confirmed + right / (right + wrong)) / (confirmed + unconfirmed + 1)
         )
-        evidence = f"Score {level(score)}. " if score <= 1 else ""
-        evidence += f"Where it is predicted: marked {confirmed:,}, unmarked {unconfirmed:,}."
-        yield Suspect(priority, CONFIDENT_PREDICTION, document.number, span, "add", None, evidence)
+        evidence = (
+            f"The model predicts this text {counted(confirmed + unconfirmed, 'time')}, "
+            f"and the gold annotates {confirmed:,} of them."
+        )
+        if score <= 1:
+            evidence += f" Its score here is {level(score)}."
+        added = (span[0], span[1], entity_type)
+        yield Suspect(priority, CONFIDENT_PREDICTION, document.number, added, "add", None, evidence)
 
 
 def _confident_of_another_type(documents: Sequence[AnnotatedText]) -> Iterator[Suspect]:
@@ -229,10 +256,10 @@ def _confident_of_another_type(documents: Sequence[AnnotatedText]) -> Iterator[S
     for document, span, to in found:
         right, confusions = agreed[to[2]], confused[span[2], to[2]]
         # If the gold never confirms this type, the label probably just needs mapping.
-        if right:
+        if right and to[2] != UNLABELED:
             priority = 0.7 * right / (right + confusions) / confusions**0.5
             evidence = (
-                f"The model's {to[2]} is {span[2]} in the gold {counted(confusions, 'time')}."
+                f"The model predicts {to[2]} for a gold {span[2]} {counted(confusions, 'time')}."
             )
             yield Suspect(
                 priority, CONFIDENT_PREDICTION, document.number, span, "change", to, evidence

@@ -2,12 +2,13 @@
 
 import logging
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import streamlit as st
 
 from evalcore.analysis.task import REDACTION, TASKS
-from evalcore.dashboard import components, state, view
+from evalcore.dashboard import components, python_code, state, view
 from evalcore.errors import InputError, describe_bug, quoted
 from evalcore.run.manifest import task_name
 
@@ -52,9 +53,12 @@ def show(folder: Path, menu: dict[str, dict[str, str]]) -> None:
     try:
         if page is pages["open"]:
             page.run()
-        elif _choose_view(pages["open"]):
+        elif chosen_view := _choose_view(pages["open"]):
             state.write_url()
             page.run()
+            components.details(
+                "Continue in Python", "python", partial(python_code.show, chosen_view)
+            )
     except InputError as error:
         components.show_error(error)
     except Exception as error:

@@ -1,7 +1,7 @@
 """The run, contract, mode and filters that a tab shows, and the sidebar that chooses them."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import streamlit as st
@@ -120,6 +120,13 @@ class View:
         evaluation = self.evaluation
         settings = (evaluation.mode, evaluation.group_by, evaluation.index.scope)
         return state.library().evaluation(run or self.run, contract, *settings)
+
+    def without_identifier_filter(self) -> "View":
+        """Return this view with both direct and quasi-identifiers counted."""
+        evaluation = self.evaluation
+        scope = replace(evaluation.index.scope, identifier=None)
+        settings = (self.contract, evaluation.mode, evaluation.group_by, scope)
+        return replace(self, evaluation=state.library().evaluation(self.run, *settings))
 
     def change_contract(self, **changes: Any) -> None:
         """Change fields of the tab's contract, recording the run and model it was tuned on."""

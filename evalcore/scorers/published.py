@@ -42,8 +42,8 @@ PROTOCOLS = {
         True,
         ("token F1", "token", "f1"),
         ("binary_token", "binary_strict"),
-        "Tokens are runs of ASCII letters and digits. Strict needs the same type, start and end, "
-        "relaxed lets the end differ by 2, and binary ignores types.",
+        "A token is a run of ASCII letters and digits. A strict match has the same type, start and "
+        "end. A relaxed match may end up to 2 characters away. Binary measures ignore types.",
     ),
     "meddocan": Protocol(
         shared_tasks.meddocan_score,
@@ -51,8 +51,8 @@ PROTOCOLS = {
         True,
         ("NER F1", "ner", "f1"),
         ("strict", "merged"),
-        "NER needs the same type, start and end, and strict ignores types. Merged also joins "
-        "neighbours that have no letter or digit between them.",
+        "A NER match has the same type, start and end. A strict match ignores types. A merged "
+        "match also joins neighbouring spans that have no letter or digit between them.",
     ),
     "semeval": Protocol(
         semeval.score,
@@ -60,8 +60,9 @@ PROTOCOLS = {
         False,
         ("strict F1", "strict", "f1"),
         ("exact", "partial"),
-        "Spans are paired one to one. Strict needs the same type and bounds, exact the same "
-        "bounds, and type an overlap of the same type. Partial gives an overlap half credit.",
+        "Spans are paired one to one. A strict match has the same type, start and end, and an "
+        "exact match may have any type. A type match is an overlap of the same type. The partial "
+        "measure gives half credit for any overlap.",
     ),
     "tab": Protocol(
         shared_tasks.tab_score,
@@ -79,7 +80,7 @@ PROTOCOLS = {
         False,
         ("F1", "micro", "f1"),
         (),
-        "A hit has the same type, start and end. A stray I- tag opens a span.",
+        "A match has the same type, start and end. A stray I- tag opens a span.",
     ),
 }
 _RATES = ("precision", "recall", "f1")

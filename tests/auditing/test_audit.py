@@ -55,6 +55,20 @@ def test_each_check_and_what_it_leaves_alone(text, gold, expected):
     assert suggestions(text, gold) == expected
 
 
+def test_a_predicted_initial_is_not_suggested():
+    predicted = [span(0, 1, score=0.99), span(3, 7, score=0.99), span(8, 9, score=0.99)]
+    found = suggestions("M. Falk 李 met Ida", [span(14, 17)], predicted)
+    assert sorted(found) == [("confident prediction", *at, "add") for at in ((3, 7), (8, 9))]
+
+
+def test_an_untyped_mask_is_suggested_only_with_a_type_that_the_gold_gives_its_text():
+    gold = [record("a", [span(0, 4)], "Zorb sat down"), record("b", [], "Zorb met Quill today")]
+    texts = {"a": "**** sat down", "b": "**** met ***** today"}
+    redacted = [{"document_id": name, "redacted_text": text} for name, text in texts.items()]
+    found = evalcore.audit(gold, redacted).suspects()
+    assert rows(found, "document_id", "start", "type", "action") == [("b", 0, "NAME", "add")]
+
+
 def test_predictions_add_suspects_and_a_place_is_listed_once():
     predicted = [span(0, 3, score=1), span(4, 7, score=0.9), span(8, 11, score=0.9)]
     predicted += [span(8, 11, "CITY", 0.85), span(12, 15, score=0.5)]
@@ -103,7 +117,7 @@ def test_text_reaches_only_the_sensitive_file_whose_decisions_mend_the_gold(tmp_
     cli("score", *inputs, *options, "--out", run)
     out, corrections = tmp_path / "suspects.jsonl", tmp_path / "corrections.jsonl"
     printed = cli("audit", run, "--out", out).output + cli("audit", run, "--json").output
-    assert "3 places to check" in printed and stat.S_IMODE(out.stat().st_mode) == 0o600
+    assert "3 possible annotation errors" in printed and stat.S_IMODE(out.stat().st_mode) == 0o600
     lines = read_jsonl(out)
     assert {line["text"] for line in lines} == {"Zebulonia", "Quillfeathe", "Oxbridge "}
     decided = [of | {"decision": of["choices"][of["kind"] == "space at the edge"]} for of in lines]

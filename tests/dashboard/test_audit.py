@@ -18,9 +18,9 @@ def library(tmp_path):
 
 def test_without_the_token_the_audit_has_places_but_no_text_and_no_decisions(visit, library):
     tab = visit("audit", library, token="wrong")
-    assert tab.finding == "2 places to check in the gold"
+    assert tab.finding == "The gold has 2 possible annotation errors."
     listed = tab.app.dataframe[0].value
-    assert list(listed["kind"]) == ["cuts a word", "unmarked repeat"]
+    assert list(listed["kind"]) == ["Split word", "Unannotated repeat"]
     assert "Zorb" not in tab.markup + listed.to_csv()
     assert not {"Add", "Rescore"} & {button.label for button in tab.app.button}
 
@@ -28,13 +28,13 @@ def test_without_the_token_the_audit_has_places_but_no_text_and_no_decisions(vis
 def test_a_decision_joins_the_queue_and_rescoring_shows_the_leak(visit, library, tmp_path):
     tab = visit("audit", library, token="secret")
     assert ">Zorb</mark> &lt;b&gt; Quill" in tab.markup
-    assert "Still to decide: 0." in tab.click("The gold is right").click("Add").text
+    assert tab.click("The gold is right").click("Add").app.header[0].value.endswith("(0 left)")
     (file,) = (tmp_path / "runs" / "corrections").glob("*.jsonl")
     assert "Zorb" not in file.read_text() + str(tab.app.query_params)
-    assert tab.click("Rescore").finding == "1 place to check in the gold"
+    assert tab.click("Rescore").finding == "The gold has 1 possible annotation error."
     assert tab.go("leakage").finding.startswith("1 of 1 document")
 
 
 def test_a_suspect_opens_its_document(visit, library):
     tab = visit("audit", library, token="secret").click("Open the document")
-    assert "Zorb" in tab.markup and "Still to decide" not in tab.text
+    assert "Zorb" in tab.markup and "Suggestion for" not in tab.text

@@ -16,15 +16,15 @@ def library(tmp_path):
     return library
 
 
-def test_scorers_stand_after_leakage_and_say_when_the_source_is_gone(visit, library, tmp_path):
+def test_scorers_stand_beside_leakage_and_say_when_the_source_is_gone(visit, library, tmp_path):
     tab = visit("scorers", library)
-    assert tab.finding.startswith("0 of 1 document leaks (0.0%")
-    assert tab.finding.endswith("; i2b2 2014 token F1 is 50.0%")
+    assert tab.finding == "i2b2 2014 token F1 is 50.0%."
+    assert "0 of 1 document leaks (0.0%" in tab.text
     assert "Micro|50.0|50.0|50.0|50.0|2|" in tab.text and "Zorb" not in tab.markup
     assert "Type|100.0%|" in tab.set("segmented_control", "Scorer", "semeval").text
     (tmp_path / "gold.jsonl").unlink()
     assert "needs the text" in tab.set("segmented_control", "Scorer", "meddocan").text
-    assert "without its source" in tab.go("audit").finding
+    assert "needs the original gold file" in tab.go("audit").finding
 
 
 def test_scorers_say_that_delivered_text_was_rewritten(visit, tmp_path):
@@ -32,4 +32,13 @@ def test_scorers_say_that_delivered_text_was_rewritten(visit, tmp_path):
     delivered = [{"document_id": "d", "redacted_text": "Two people had an encounter somewhere"}]
     scored(*write_inputs(tmp_path, gold, delivered), format="redacted", out=tmp_path / "runs" / "a")
     tab = visit("scorers", Library(tmp_path / "runs"))
-    assert "but 1 is rewritten" in tab.finding and "recovered from redacted text" in tab.text
+    assert "but 1 is rewritten" in tab.text and "recovered from redacted text" in tab.text
+
+
+def test_the_direct_filter_is_set_aside_and_the_page_says_so(visit):
+    spans = [span(0, 2, identifier_type="direct"), span(3, 5, identifier_type="quasi")]
+    run = scored([record("d", spans, "Al 42")], [record("d", [span(0, 2)])])
+    tab = visit("scorers", run, identifier="direct", protocol="semeval")
+    assert tab.finding == "SemEval-2013 strict F1 is 66.7%."
+    assert "ignores the Identifiers filter" in tab.text and "Filtered to" not in tab.text
+    assert "Micro|100.0|50.0|66.7|" in tab.text

@@ -67,6 +67,13 @@ def test_a_dropped_setting_is_named_at_once_and_only_once(visit, page, name, val
     assert "were dropped" not in tab.go("run").text
 
 
+def test_a_click_that_takes_an_option_away_gives_no_warning(visit):
+    tab = visit("recall").set("selectbox", "Break down by", "language")
+    assert "were dropped" not in tab.set("multiselect", "Languages", ["ja"]).text
+    tab = visit("leakage", leakage_pane="sizes").set("multiselect", "Types", ["EMAIL"])
+    assert tab.finding.startswith("0 of") and "were dropped" not in tab.text
+
+
 def test_a_filter_on_a_runs_only_value_can_be_cleared(visit):
     tab = visit("leakage", named_run([None, 0.5]), type="NAME")
     assert "Filtered to" in tab.text

@@ -6,6 +6,7 @@ import pytest
 from support import ROOT, named_run, record, scored, span
 
 import evalcore
+from evalcore.dashboard.glossary import with_tooltips
 
 PAGES = sorted(path.stem for path in (ROOT / "pages").glob("*.py") if path.stem != "open")
 
@@ -35,6 +36,20 @@ def lone(gold, predictions):
 
 def test_the_sidebar_says_that_the_demo_is_synthetic(visit):
     assert "Synthetic demo" in visit("recall", run="demo-v1").text
+
+
+def test_a_caveat_appears_once_and_only_where_it_affects_the_figures(visit):
+    tab = visit("leakage", lone([span(0, 4)], [span(0, 4, "PER", 0.9)]))
+    assert "never uses these predicted types" not in tab.text  # leakage ignores predicted types
+    assert tab.go("scorers").text.count("never uses these predicted types") == 1
+    assert tab.markup.count("<details") == 1
+
+
+def test_a_term_is_defined_in_a_tooltip_and_a_users_string_stays_text():
+    marked = with_tooltips("2 gold spans of <b>, 1 gold span")
+    assert re.fullmatch(
+        r'2 <abbr title="[^"]+">gold spans</abbr> of &lt;b&gt;, 1 gold span', marked
+    )
 
 
 @pytest.mark.parametrize("page", PAGES)
