@@ -1,5 +1,7 @@
 """The Reliability page shows whether scores are calibrated, and whether a calibrator helps."""
 
+from functools import partial
+
 import pandas as pd
 import streamlit as st
 
@@ -133,10 +135,7 @@ if view.contract.calibrator:
 if len(sample.rows):
     # Without a calibrator, the line under the headline has already said what is wrong.
     components.callout((reliability.score_warning(sample) or "") if fit else "", tone="warning")
-    components.warn_about_unmapped_labels(view)
     show_curves()
     if fit:
-        with st.expander("Calibrate the scores"):
-            show_calibrator(fit)
-    with st.expander("Details"):
-        show_details()
+        components.details("Calibrate the scores", "calibrator", partial(show_calibrator, fit))
+    components.details("Calibration error and Brier score", "calibration_error", show_details)

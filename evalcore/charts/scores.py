@@ -97,7 +97,7 @@ def precision_recall_curve(
     --------
     >>> chart = evalcore.charts.precision_recall_curve(evalcore.demo_run().evaluate())
     """
-    kinds = ["typed precision", "typed recall"]
+    kinds = ["exact precision", "exact recall"]
     style = {
         "color": series("kind", kinds, [MASKED, AMBER])["color"],
         "strokeDash": category("kind", scale={"domain": kinds}, legend=LEGEND),
@@ -105,9 +105,10 @@ def precision_recall_curve(
     }
     to_long_form = [
         {"fold": ["typed_precision", "typed_recall"], "as": ["kind", "share"]},
-        {"calculate": "replace(datum.kind, '_', ' ')", "as": "kind"},
+        {"calculate": "replace(datum.kind, 'typed_', 'exact ')", "as": "kind"},
     ]
-    return _over_threshold(evaluation, entity_type, _step_line(style) | {"transform": to_long_form})
+    line = _step_line(style) | {"transform": to_long_form}
+    return _over_threshold(evaluation, entity_type, line, with_leakage=False)
 
 
 def _step_line(encoding: Spec, **style: object) -> Spec:
@@ -116,29 +117,28 @@ def _step_line(encoding: Spec, **style: object) -> Spec:
 
 
 def _over_threshold(
-    evaluation: Evaluation, entity_type: str | None, *lines: Spec
+    evaluation: Evaluation, entity_type: str | None, line: Spec, with_leakage: bool = True
 ) -> alt.LayerChart:
-    """Return a chart of these lines against the threshold, marking the one in force."""
+    """Return a chart of this line against the threshold, marking the one in force."""
     contract = evaluation.contract
     current = (
         terms_for(contract, entity_type, entity_type).threshold
         if entity_type
         else contract.threshold
     )
+    leakage = {"leaking_documents": ",d", "leakage_rate": ".2%", "over_redacted_chars": ",d"}
     tooltip = tooltips(
         threshold=".4f",
-        leaking_documents=",d",
-        leakage_rate=".2%",
-        over_redacted_chars=",d",
+        **(leakage if with_leakage else {}),
         typed_precision=".1%",
         typed_recall=".1%",
     )
     return layered(
         sweep(unwrap(evaluation), entity_type).curve(_DRAWN_POINTS),
-        *lines,
+        line,
         guide("rule", {"x": current}, color=GREY, strokeDash=[4, 4], strokeWidth=2),
         mark("rule", {"tooltip": tooltip}, opacity=0, strokeWidth=10),
-        x=number("threshold", "Threshold (dashed: now)", scale=ZERO_TO_ONE),
+        x=number("threshold", "Threshold (the dashed line is now)", scale=ZERO_TO_ONE),
         height=_CURVE_HEIGHT,
     )
 
@@ -177,8 +177,13 @@ def acceptance(evaluation: Evaluation) -> alt.LayerChart:
     return layered(
         acceptance_curve(unwrap(evaluation), _DRAWN_POINTS).dropna(),
         *layers,
-        x=number("coverage", "Kept spans accepted (dot: now)", axis=SHARE, scale=ZERO_TO_ONE),
-        y=number("precision", "Typed precision", axis=SHARE, scale={"zero": False}),
+        x=number(
+            "coverage",
+            "Predictions accepted without review (the dot is now)",
+            axis=SHARE,
+            scale=ZERO_TO_ONE,
+        ),
+        y=number("precision", "Their precision", axis=SHARE, scale={"zero": False}),
         height=_CURVE_HEIGHT,
     )
 

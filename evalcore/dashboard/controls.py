@@ -60,7 +60,7 @@ LABELS = {
 
 # How messages refer to the options that are set on other pages.
 PAGE_CONTROLS = {
-    "among": "“Leakage among: Identifiers”",
+    "among": "“Leakage among: Documents with an identifier”",
     "baseline": "a run under “No new leaks against”",
     "min_recall": "the choices under “Target”",
     "mode": "“Mode: Redaction” in the sidebar",

@@ -1,144 +1,220 @@
-"""The controls of the Thresholds page that change, save and load the contract by hand."""
+"""The controls of the Thresholds page that change the contract by hand."""
 
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import streamlit as st
 
 from evalcore import charts
-from evalcore.analysis.contracts import describe_policy_cost, describe_thresholds, policy_cost
-from evalcore.analysis.curves import sweep
+from evalcore.analysis.contracts import describe_policy_cost, policy_cost
 from evalcore.analysis.json_report import modes
+from evalcore.analysis.task import EXTRACTION, task_of
 from evalcore.core.contract import terms_for
-from evalcore.dashboard import components, state, threshold_curve, widgets
-from evalcore.dashboard.view import View, set_threshold, use_contract
+from evalcore.dashboard import components, state, widgets
+from evalcore.dashboard.glossary import TERMS
+from evalcore.dashboard.view import View, set_threshold
 from evalcore.decisions.thresholds import with_accept
-from evalcore.display import level
-from evalcore.errors import InputError, printable
-from evalcore.files import parse_json_object, read_bytes
-from evalcore.run.contract import Contract, contract_from_dict
-from evalcore.run.folder import is_run
+from evalcore.display import Table, percent
+from evalcore.files import Json
+from evalcore.run.contract import Contract
+
+_REDACTION_SETTINGS = {"threshold": "Threshold", "hold_above": "Hold documents"}
+_LABELS = {"threshold": "Threshold", "accept": "Review below", "hold_above": "Hold above risk"}
+_TOOLTIPS = {
+    "accept": TERMS["review threshold"],
+    "hold_above": f"A document with a higher risk is held for a person. Risk: {TERMS['risk']}",
+}
 
 
-def level_fields(view: View) -> str | None:
+def chosen_setting(view: View) -> str:
+    """Return the field of the contract that the curve varies and Certify chooses."""
+    if task_of(view.run) is EXTRACTION:
+        return "accept"
+    return widgets.choice("adjust", list(_REDACTION_SETTINGS))
+
+
+def levels(contract: Contract, entity_type: str | None) -> tuple[float, float | None]:
+    """Return the threshold and the review threshold of one type, or the default ones."""
+    if entity_type is None:
+        return contract.threshold, contract.accept
+    threshold, accept, _ = terms_for(contract, entity_type, entity_type)
+    return threshold, accept or None
+
+
+def level_fields(view: View, setting: str) -> str | None:
     """Draw the fields above the curve, and return the type they apply to, or None for all."""
-    fields = widgets.Fields()
+    fields, entity_type = widgets.Fields(), None
     with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
-        entity_type = widgets.select("Applies to", "tuning", _type_options(view), width=140) or None
-        threshold, accept = threshold_curve.levels(view.contract, entity_type)
-        for label, name, value in (
-            ("Threshold", "threshold", threshold),
-            ("Accept level", "accept", accept),
-        ):
-            store = partial(set_level, view, entity_type, name)
-            fields.number(label, f"typed:{name}", widgets.LEVEL, value, store, width=85)
-        has_review_band = view.contract.accept or view.contract.type_accepts
-        review = view.public.review() if has_review_band else None
-        components.quiet(threshold_curve.review_load(review))
+        if setting in _REDACTION_SETTINGS:
+            widgets.segments("Adjust", "adjust", _REDACTION_SETTINGS)
+        if setting == "threshold":
+            entity_type = widgets.select("Applies to", "tuning", _type_options(view)) or None
+        for name in dict.fromkeys(("threshold", setting)):
+            _level_field(view, fields, entity_type, name)
+    if entity_type != state.get("tuning"):
+        # The sidebar's slider, which is already drawn, must move the same threshold as the field.
+        state.put("tuning", entity_type)
+        st.rerun()
     components.callout(*fields.problems, tone="bad")
+    _warn_if_over_budget(view)
     return entity_type
 
 
 def set_level(view: View, entity_type: str | None, name: str, value: float | None) -> None:
-    """Set the level named "threshold" or "accept" for one type, or the default one.
-
-    "accept" is the review threshold. A value of None removes the level.
-    """
-    if name == "accept":
-        widgets.clear("budget", "precision")
+    """Set "threshold", "accept" or "hold_above", for one type or for all. None removes a level."""
     if entity_type is not None:
         view.change_contract(**_type_level_change(view.contract, entity_type, name, value))
     elif name == "threshold":
         set_threshold(value or 0.0)
-    else:
+    elif name == "accept":
+        widgets.clear("budget", "precision")
         view.change_contract(accept=value or None)
+    else:
+        view.change_contract(hold_above=value)
+
+
+def _level_field(view: View, fields: widgets.Fields, entity_type: str | None, name: str) -> None:
+    threshold, accept = levels(view.contract, entity_type)
+    fields.number(
+        _LABELS[name],
+        f"typed:{name}",
+        widgets.RISK if name == "hold_above" else widgets.LEVEL,
+        {"threshold": threshold, "accept": accept, "hold_above": view.contract.hold_above}[name],
+        partial(set_level, view, entity_type, name),
+        width=140,
+        placeholder="Off",
+        help=_TOOLTIPS.get(name),
+    )
+
+
+def _warn_if_over_budget(view: View) -> None:
+    """Say so if a change has sent more documents to review than the budget allows."""
+    budget = None if widgets.is_refused("budget") else state.get_number("budget", 0, 1000)
+    has_review = view.contract.accept or view.contract.type_accepts
+    if budget is None or not has_review:
+        st.empty()
+    elif (load := view.public.review()["review_documents_per_thousand"]) > budget:
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            components.callout(
+                f"{load:.4g} documents per thousand go to review, which exceeds your budget of "
+                f"{budget:g}.",
+                tone="warning",
+            )
+            contract, _ = with_accept(view.evaluation, state.get_number("precision", 0, 1), budget)
+            if contract != view.contract:
+                st.button(
+                    "Fit the budget", on_click=lambda: view.change_contract(accept=contract.accept)
+                )
+    else:
+        st.empty()
 
 
 def show_review(view: View) -> None:
-    """Draw the Review pane, which sets the review threshold from a budget or a precision."""
-    evaluation, fields = view.evaluation, widgets.Fields()
+    """Draw the pane that sets the review threshold by hand, from a budget or from a precision."""
+    fields = widgets.Fields()
 
     def request() -> None:
         st.session_state["set_accept"] = True
 
     with st.container(horizontal=True, vertical_alignment="bottom"):
+        if chosen_setting(view) != "accept":
+            _level_field(view, fields, state.get("tuning"), "accept")
         label = "Review budget, documents per thousand"
         budget = fields.setting(label, "budget", widgets.PER_THOUSAND, after_change=request)
-        label = "Precision of the accepted, at least (%)"
+        label = "Precision without review, at least"
         precision = fields.setting(label, "precision", widgets.HIGH_PERCENT, after_change=request)
-        st.button("Set the accept level", on_click=request)
+        st.button("Set the review threshold", on_click=request)
     is_requested = st.session_state.pop("set_accept", False)
     notes: list[str] = []
     if (budget, precision) != (None, None) and not fields.problems:
-        contract, notes = with_accept(evaluation, precision, budget)
+        contract, notes = with_accept(view.evaluation, precision, budget)
         if contract != view.contract:
             if is_requested:
-                view.change_contract(accept=contract.accept, type_accepts={})
+                view.change_contract(accept=contract.accept)
                 st.rerun()
-            notes = ["The accept level in force is not the one that these give. Set it again."]
+            notes = ["These limits now give another review threshold. Set it again."]
     components.callout(*fields.problems, *notes, tone="warning")
     left, right = st.columns(2, gap="large")
     with left:
-        leakage_rate = sweep(evaluation).at(view.contract.threshold)["leakage_rate"]
-        components.table(threshold_curve.band_table(view.public.review(), leakage_rate))
+        components.table(_review_table(view, view.public.review()))
     with right:
         components.chart(charts.acceptance(view.public), "Precision against coverage")
 
 
+def _review_table(view: View, band: Json) -> Table:
+    rows = [
+        ("Predictions dropped", f"{band['dropped_spans']:,}"),
+        ("Predictions sent to review", f"{band['review_spans']:,}"),
+        ("Predictions accepted without review", f"{band['accepted_spans']:,}"),
+        ("Precision without review", percent(band["accepted_precision"])),
+        ("Documents to review, per thousand", f"{band['review_documents_per_thousand']:.4g}"),
+    ]
+    if task_of(view.run) is not EXTRACTION:
+        label = "Leakage if the predictions in review were not masked"
+        rows.append((label, percent(band["leakage_rate_if_released"])))
+    return Table(("At these thresholds", ""), rows)
+
+
 def show_types(view: View) -> None:
     """Draw the By type pane, an editable table of each type's levels and whether it is masked."""
-    evaluation, contract = view.evaluation, view.contract
-    cost = {"policy_cost": policy_cost(evaluation), "modes": modes(evaluation)}
-    components.prose(
-        "Edit a cell, or clear it to use the default. A type that is not masked is preserved: it "
-        f"stays visible. {describe_policy_cost(cost)}"
-    )
-    key = f"types:{view.name}:{contract.id}"
-    score_column = partial(
-        st.column_config.NumberColumn, min_value=0.0, max_value=1.0, format="plain"
-    )
+    evaluation, table = view.evaluation, _type_table(view)
+    advice = "Edit a cell, or clear it to use the default."
+    if task_of(view.run) is EXTRACTION:
+        table = table.drop(columns="masked")
+    elif (cost := policy_cost(evaluation))["per_type"]:
+        advice += " " + describe_policy_cost({"policy_cost": cost, "modes": modes(evaluation)})
+    components.prose(advice)
+    components.callout(st.session_state.pop("refused_cell", ""), tone="bad")
+    # The levels are text, because a number column silently turns 50 into its maximum. The key
+    # changes with every edit, so that a refused entry does not stay in its cell.
+    edits = st.session_state.get("type_edits", 0)
+    key = f"types:{view.name}:{view.contract.id}:{edits}"
+
+    def edited() -> None:
+        st.session_state["type_edits"] = edits + 1
+        _apply_edits(view, st.session_state[key]["edited_rows"])
+
     st.data_editor(
-        _type_table(view),
+        table,
         column_config={
             "type": "Predicted type",
-            "threshold": score_column("Threshold"),
-            "accept": score_column("Accept level"),
-            "masked": "Masked",
+            "threshold": st.column_config.TextColumn(_LABELS["threshold"]),
+            "accept": st.column_config.TextColumn(_LABELS["accept"], help=_TOOLTIPS["accept"]),
+            "masked": st.column_config.CheckboxColumn(
+                "Masked", help="Untick to leave it readable."
+            ),
         },
         disabled=["type"],
         hide_index=True,
         height="content",
         placeholder="",
         key=key,
-        on_change=lambda: _apply_edits(view, st.session_state[key]["edited_rows"]),
+        on_change=edited,
     )
-    if contract.type_thresholds or contract.type_accepts:
+    if view.contract.type_thresholds or view.contract.type_accepts:
         st.button(
-            "Clear per-type levels",
+            "Use the defaults for all types",
             on_click=lambda: view.change_contract(type_thresholds={}, type_accepts={}),
         )
 
 
 def show_precision_and_recall(view: View) -> None:
     """Draw the pane with the precision-recall curve of the chosen type."""
-    entity_type = widgets.choice("tuning", list(_type_options(view))) or None
-    chart = charts.precision_recall_curve(view.public, entity_type)
-    components.chart(chart, "Typed precision and recall at every threshold")
+    chart = charts.precision_recall_curve(view.public, state.get("tuning"))
+    components.chart(chart, "Exact precision and recall at every threshold")
 
 
 def _type_table(view: View) -> pd.DataFrame:
     """Return a row for each predicted type, with its levels rounded as they are displayed."""
     index, contract = view.evaluation.index, view.contract
     preserved = {name for name, label in index.labels if terms_for(contract, name, label).preserved}
-    rows = []
-    for name in index.predicted_types:
-        threshold, accept = threshold_curve.levels(contract, name)
-        shown_accept = None if accept is None else float(level(accept))
-        rows.append((name, float(level(threshold)), shown_accept, name not in preserved))
+    rows = [
+        (name, *map(widgets.LEVEL.written, levels(contract, name)), name not in preserved)
+        for name in index.predicted_types
+    ]
     table = pd.DataFrame(rows, columns=["type", "threshold", "accept", "masked"])
-    return table.astype({"threshold": float, "accept": float, "masked": bool})
+    return table.astype({"threshold": str, "accept": str, "masked": bool})
 
 
 def _apply_edits(view: View, edited_rows: dict[int, dict[str, Any]]) -> None:
@@ -153,9 +229,16 @@ def _apply_edits(view: View, edited_rows: dict[int, dict[str, Any]]) -> None:
                 spellings = {name.casefold() for pair in pairs for name in pair}
                 others = [name for name in contract.preserve if name.casefold() not in spellings]
                 contract = contract.replace(preserve=others if value else [*others, entity_type])
-            else:
-                change = _type_level_change(contract, entity_type, column, value)
-                contract = contract.replace(**change)
+                continue
+            try:
+                new = widgets.LEVEL.read(value or "")
+            except ValueError:
+                st.session_state["refused_cell"] = (
+                    f"Nothing was changed. “{_LABELS[column]}” for {entity_type} must be "
+                    f"{widgets.LEVEL.advice}."
+                )
+                return
+            contract = contract.replace(**_type_level_change(contract, entity_type, column, new))
     view.change_contract(
         preserve=contract.preserve,
         type_thresholds=contract.type_thresholds,
@@ -184,100 +267,3 @@ def _type_level_change(
     if value is not None:
         levels[entity_type] = value
     return {field: levels}
-
-
-def show_contracts(view: View) -> None:
-    """Draw the controls that download, save and load the contract."""
-    contract = view.contract
-    name = f"contract-{contract.id}.json"
-    components.prose(
-        "A contract is the file that gives production these levels.",
-        view.describe_contract(contract),
-    )
-    # These buttons use no callback, because a callback would miss a level typed just before.
-    with st.container(horizontal=True):
-        if st.button("Download the contract", type="primary"):
-            widgets.download_now(name, contract.to_json())
-        if st.button("Save", key="save"):
-            _save_contract(contract, _contracts_folder() / name)
-            st.rerun()
-        if state.get("saved") and view.saved != contract:
-            st.button("Back to the saved contract", on_click=use_contract, args=(view.saved,))
-    message, tone = st.session_state.pop("contract_message", ("", ""))
-    components.callout(message, tone=tone)
-
-    saved = _saved_contracts()
-    chosen = next((path for path, known in saved.items() if known == contract), None)
-    st.selectbox(
-        "Saved contracts",
-        saved,
-        None,
-        lambda path: printable(_contract_caption(path, saved[path])),
-        placeholder="Choose one to use it" if saved else "None yet",
-        **widgets.bound("saved", chosen, _load_saved),
-    )
-    widgets.small_file("Load a contract", "contract_file", _load_contract)
-
-
-def _contracts_folder() -> Path:
-    folder = state.library().folder or Path.cwd()
-    return (folder.parent if is_run(folder) else folder) / "contracts"
-
-
-def _saved_contracts() -> dict[str, Contract | None]:
-    """Return the saved contracts by file name, newest first, with None for an unreadable one."""
-    found: dict[str, Contract | None] = {}
-    for path in sorted(_contracts_folder().glob("*.json"), key=lambda path: -path.lstat().st_mtime):
-        try:
-            found[path.name] = Contract.load(path)
-        except InputError:
-            found[path.name] = None
-    return found
-
-
-def _contract_caption(name: str, contract: Contract | None) -> str:
-    if contract is None:
-        return f"{name}: cannot be read"
-    return f"{name}: {describe_thresholds(contract.to_dict())}"
-
-
-def _save_contract(contract: Contract, path: Path) -> None:
-    """Write the contract unless it is already saved, and make it the tab's saved contract."""
-    try:
-        if not (path.exists() and Contract.load(path) == contract):
-            contract.save(path)
-    except InputError as error:
-        _show_later(error.worded(components.as_control), "bad")
-        return
-    use_contract(contract, as_saved=True)
-    _show_later(f"Saved as {path}.", "good")
-
-
-def _load_saved(name: str | None) -> None:
-    try:
-        if name:
-            _load_contract(read_bytes(_contracts_folder() / name, "contract"), name)
-    except InputError as error:
-        _show_later(error.worded(components.as_control), "bad")
-
-
-def _load_contract(content: bytes, name: str) -> None:
-    """Put the contract in a file's content in force, or say why it was refused."""
-    try:
-        stored = parse_json_object(content, name)
-        contract = contract_from_dict(stored, name)
-    except InputError as error:
-        _show_later(error.worded(components.as_control), "bad")
-        return
-    use_contract(contract, as_saved=True)
-    if stored.get("certificate") and not contract.certificate:
-        _show_later(
-            f"Loaded contract {contract.id}. It was edited, so its certificate is void.", "warning"
-        )
-    else:
-        _show_later(f"Loaded contract {contract.id}.", "good")
-
-
-def _show_later(message: str, tone: str) -> None:
-    """Keep a message for the next script run, since a callback cannot draw in the pane."""
-    st.session_state["contract_message"] = (message, tone)

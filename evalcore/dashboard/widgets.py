@@ -7,6 +7,7 @@ words. Strings from a user's files go in `select` and `select_many`.
 import base64
 import json
 import secrets
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -171,10 +172,13 @@ class Unit:
         """Format a value as the text of its field."""
         if value is None:
             return ""
-        return level(value) if self is LEVEL else target(value) if self.percent else f"{value:.10g}"
+        if self in (LEVEL, RISK):
+            return level(value)
+        return target(value) if self.percent else f"{value:.10g}"
 
 
 LEVEL = Unit("a score from 0 to 1, such as 0.995")
+RISK = Unit("a number from 0 up, such as 0.05", maximum=sys.float_info.max)
 PERCENT = Unit("a percentage from 0 to 100, such as 0.5", percent=True)
 HIGH_PERCENT = Unit("a percentage up to 100: for 95%, type 95", percent=True, usually_high=True)
 PER_THOUSAND = Unit("a number of documents from 0 to 1000, such as 50", maximum=1000)
