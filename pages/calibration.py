@@ -4,5 +4,6 @@ import streamlit as st
 
 from evalcore.dashboard import state
 
+state.put("show", "calibrator")
 state.go_to("reliability")
 st.rerun()

@@ -2,25 +2,48 @@
 
 import streamlit as st
 
-from evalcore.analysis.json_report import leakage
-from evalcore.analysis.leaks import describe_leakage
-from evalcore.analysis.summary import BLIND_SPOTS
+from evalcore.analysis.abstention import describe_hold
+from evalcore.analysis.task import task_of
 from evalcore.dashboard import baselines, components, release_rules, widgets
 from evalcore.dashboard.view import current
-from evalcore.decisions.gate import gate
+from evalcore.decisions import gate_summary
+from evalcore.decisions.gate import Verdict, gate
 from evalcore.errors import InputError
 from evalcore.report.exports import to_csv
 from evalcore.report.html import can_draw, html_report
 
 QUESTION = "Can it ship?"
+HOW_RULES_ARE_JUDGED = (
+    "A rule passes if even its 95% bound, the worst value that is plausible on these documents, "
+    "meets the target. It fails if the observed value misses the target. In between, it needs "
+    "more documents."
+)
+NO_DRAWING = "The report needs the report extra: pip install vl-convert-python"
 
 view = current()
-# The buttons are at the top of their own column, so a new verdict cannot move them mid-click.
+
+
+def show_verdict(verdict: Verdict) -> None:
+    """Show the verdict, the result of each rule, and on demand what the verdict is about."""
+    result = verdict.worded(components.as_control)
+    summary = verdict.summary(components.as_control)
+    # A pass that leaves leakage unchecked gets the colour of a warning.
+    is_partial = any(caveat.message.code == "leakage_not_limited" for caveat in verdict.caveats)
+    with st.container(key="partial" if is_partial else verdict.verdict):
+        components.page_header(None, QUESTION, summary.headline)
+    components.show_caveats(*verdict.caveats)
+    components.table(gate_summary.rule_table(result["rules"], result))
+    components.callout(*gate_summary.doubts(result["rules"]), tone="warning")
+    components.prose(describe_hold(result.get("hold")), *gate_summary.overall_leakage(result))
+    components.quiet(HOW_RULES_ARE_JUDGED)
+    about = gate_summary.describe_subject(result, with_policy=view.has_policy(view.contract))
+    components.details("What was judged", "judged", lambda: components.prose(*about))
+
+
 left, right = st.columns([7, 3], gap="medium")
 with right:
-    with st.container(horizontal=True, wrap=False, gap="xsmall"):
-        wants_report = st.button("Download the report", type="primary", disabled=not can_draw())
-        wants_rules = st.button("CSV", width="stretch")
+    # The buttons are at the top of their own column, so a new verdict cannot move them mid-click.
+    downloads = st.container(horizontal=True, wrap=False, gap="xsmall")
     rules, against, problems = release_rules.choose(view)
 
 verdict = None
@@ -31,29 +54,25 @@ if rules:
     except InputError as error:
         problems = [error.worded(components.as_control)]
 
-with left:
-    if verdict is None:
-        status = (
-            "There is no verdict." if problems else "There is no verdict until you set a target."
-        )
-        components.page_header(view, QUESTION, status)
-        components.callout(*problems, tone="bad")
-        observed = leakage(view.evaluation, view.evaluation.outcomes)
-        components.prose(f"{describe_leakage(observed)}.", view.describe_contract(view.contract))
-    else:
-        summary = verdict.summary(components.as_control, with_policy=view.has_policy(view.contract))
-        with st.container(key=verdict.verdict):
-            components.page_header(None, QUESTION, summary.headline)
-        components.blocks(summary)
-    components.quiet(
-        "A rule passes when its bound, the worst value that fits these documents, "
-        "meets the target. It fails when the observed value misses the target. Otherwise the "
-        "evidence is insufficient.",
-        "Recall is judged for each type: fully masked by default, and typed exact for the task "
-        "Extraction. Leakage among Identifiers counts only the documents that hold one.",
-        BLIND_SPOTS,
-        "" if can_draw() else "The report needs the report extra: pip install vl-convert-python",
+with downloads:
+    wants_report = st.button(
+        "Download the report",
+        type="secondary" if verdict is None else "primary",
+        disabled=bool(problems) or not can_draw(),
+        help=None if can_draw() else NO_DRAWING,
     )
+    wants_rules = st.button("CSV", width="stretch", disabled=verdict is None)
+
+with left:
+    if verdict is not None:
+        show_verdict(verdict)
+    elif problems:
+        components.page_header(view, QUESTION, "There is no verdict.")
+        components.callout(*problems, tone="bad")
+    else:
+        observed = f"{task_of(view.run).headline(view.evaluation)}."
+        components.page_header(view, QUESTION, "Choose a target to get a verdict.", observed)
+        release_rules.offer_presets(view)
     if wants_report and not problems:
         report = html_report(view.public, verdict)
         widgets.download_now(f"evalcore-report-{view.run.id}.html", report)

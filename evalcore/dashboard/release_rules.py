@@ -1,14 +1,24 @@
-"""The controls of the Release page: a rules file, and fields that add to it or override it."""
+"""The controls of the Release page: fields that add to a rules file or to the certified target."""
 
 import json
 
 import streamlit as st
 
+from evalcore.analysis.task import task_of
 from evalcore.dashboard import baselines, components, state, widgets
 from evalcore.dashboard.view import View
 from evalcore.decisions.rules import RULES, Rule, Rules, Value, parse_rules, rules_from
+from evalcore.display import target
 from evalcore.errors import InputError, printable, quoted
 from evalcore.files import Json, parse_json_object
+
+_PRESETS = (0.01, 0.05, 0.1)
+# The fields of these rules are always in view, and the presets set the first.
+_MAIN_RULES = {
+    "redaction": ["max_leakage"],
+    "extraction": ["max_unreviewed_errors", "max_review_load"],
+}
+_CHOICE_CAPTIONS = {"documents": "All documents", "identifiers": "Documents with an identifier"}
 
 
 def choose(view: View) -> tuple[Rules | None, str | None, list[str]]:
@@ -16,18 +26,27 @@ def choose(view: View) -> tuple[Rules | None, str | None, list[str]]:
 
     The rules are None if there is a problem or no limit is set.
     """
-    file, fields = _rules_in_link(), widgets.Fields()
-    with st.grid(2, min_column_width=100, gap="xsmall", vertical_alignment="bottom"):
-        entered: Json = {
-            key: _field(rule, fields, key in file) for key, rule in RULES.items() if rule.label
-        }
+    file, fields, task = _rules_in_link(), widgets.Fields(), task_of(view.run).name
+    start, source = file, printable(state.get("rules_name") or "the rules file")
+    if not file and (certified := _certified_rules(view)):
+        tooltip = "This is the target that was certified on Thresholds."
+        if not widgets.toggle("Ignore the certified target", "uncertified", help=tooltip):
+            start, source = certified, "the certified target"
+    main = _MAIN_RULES[task] + ([] if view.contract.hold_above is None else ["max_held"])
+    entered: Json = {key: _field(RULES[key], fields, start) for key in main}
     problems = fields.problems
-    baseline = _choose_baseline(view, problems)
+    with st.expander("More rules"):
+        for key, rule in RULES.items():
+            # A rule of the other task is shown if it is set, because it must not be lost unseen.
+            if rule.label and key not in main and (rule.task in ("", task) or state.get(key)):
+                entered[key] = _field(rule, fields, start)
+        baseline = _choose_baseline(view, problems)
+        widgets.small_file("Load rules from a TOML file", "rules_file", _load)
     if baseline and "no_new_leaks" not in file:
         entered["no_new_leaks"] = True
-    _offer_file(bool(file), problems)
+    _offer_to_forget(bool(file), problems)
 
-    rules = _merged(file, entered)
+    rules = _merged(start, source, entered)
     has_limits = bool(rules.limits() or rules.scoped)
     is_own_baseline = baseline == view.name and view.saved.id == view.contract.id
     if is_own_baseline and list(rules.limits()) == ["no_new_leaks"] and not rules.scoped:
@@ -38,17 +57,43 @@ def choose(view: View) -> tuple[Rules | None, str | None, list[str]]:
     return rules if has_limits and not problems else None, baseline or None, problems
 
 
-def _field(rule: Rule, fields: widgets.Fields, is_in_file: bool) -> str | float | None:
-    """Draw the field for a row of the table of gate rules, and return its value if it has one."""
+def offer_presets(view: View) -> None:
+    """Draw a button for each common target of the task's main rule."""
+    rule = RULES[_MAIN_RULES[task_of(view.run).name][0]]
+    with st.container(horizontal=True):
+        for limit in _PRESETS:
+            st.button(f"{rule.label} {target(limit)}", on_click=state.put, args=(rule.key, limit))
+
+
+def _certified_rules(view: View) -> Json:
+    """Return the certificate's claim as gate rules, if it was made under the filters in force."""
+    claim = view.contract.certificate
+    if claim is None or claim.scope != view.evaluation.index.scope.describe():
+        return {}
+    rules = {
+        "max_leakage_per_language" if claim.per_language else "max_leakage": claim.max_leakage,
+        "max_unreviewed_errors": claim.max_unreviewed_errors,
+        "min_recall": claim.min_recall,
+        "among": claim.among,
+    }
+    return {key: value for key, value in rules.items() if value is not None}
+
+
+def _field(rule: Rule, fields: widgets.Fields, start: Json) -> str | float | None:
+    """Draw the field for a gate rule, and return its value if it has one.
+
+    While the field is empty, it shows the value in `start`, which then applies.
+    """
     if rule.value is Value.CHOICE:
-        captions = {"": "From the file" if is_in_file else "Default"}
-        captions |= {choice: choice.capitalize() for choice in rule.choices}
-        return widgets.select(rule.label, rule.key, captions) or None
-    hint, unit = "at least" if rule.is_minimum else "at most", widgets.PER_THOUSAND
+        captions = {name: _CHOICE_CAPTIONS.get(name, name.capitalize()) for name in rule.choices}
+        default = captions.get(start.get(rule.key, ""), "Default")
+        return widgets.select(rule.label, rule.key, {"": default} | captions) or None
+    hint, unit = "Not set", widgets.PER_THOUSAND
     if rule.value is Value.SHARE:
-        hint, unit = f"{hint} %", widgets.HIGH_PERCENT if rule.is_minimum else widgets.PERCENT
-    placeholder = "From the file" if is_in_file else hint
-    return fields.setting(rule.label, rule.key, unit, placeholder=placeholder)
+        hint, unit = "Not set (%)", widgets.HIGH_PERCENT if rule.is_minimum else widgets.PERCENT
+    if (value := start.get(rule.key)) is not None:
+        hint = "As in the table" if isinstance(value, dict) else unit.written(value)
+    return fields.setting(rule.label, rule.key, unit, placeholder=hint)
 
 
 def _choose_baseline(view: View, problems: list[str]) -> str:
@@ -58,13 +103,12 @@ def _choose_baseline(view: View, problems: list[str]) -> str:
     if baseline not in runs:
         runs[baseline] = f"{baseline} (not here)"
         problems.append(f"The baseline {quoted(baseline)} is not here. Choose another, or none.")
-    widgets.select("No new leaks against", "against", runs)
+    widgets.select(f"No new {task_of(view.run).failure}s against", "against", runs)
     return baseline
 
 
-def _offer_file(has_file: bool, problems: list[str]) -> None:
-    """Draw the uploader for a rules file, with a button to dismiss a refusal or forget the file."""
-    widgets.small_file("A TOML file of rules", "rules_file", _load)
+def _offer_to_forget(has_file: bool, problems: list[str]) -> None:
+    """Draw a button that dismisses a refused rules file, or forgets the one in force."""
     if refusal := st.session_state.get("refused_rules"):
         problems.append(refusal)
         label = "Keep the earlier file" if has_file else "Go on without that file"
@@ -73,13 +117,12 @@ def _offer_file(has_file: bool, problems: list[str]) -> None:
         st.button("Forget the rules file", on_click=widgets.clear, args=("rules", "rules_name"))
 
 
-def _merged(file: Json, entered: Json) -> Rules:
-    """Return the file's rules, overridden by the values entered on the page."""
-    name = printable(state.get("rules_name") or "the rules file")
-    rules = rules_from(file, name)
+def _merged(start: Json, name: str, entered: Json) -> Rules:
+    """Return the rules that come from `name`, overridden by the values entered on the page."""
+    rules = rules_from(start, name)
     for key, value in entered.items():
         if value is not None:
-            source = f"the Release page, overriding {name}" if key in file else "the Release page"
+            source = f"the Release page, overriding {name}" if key in start else "the Release page"
             rules = rules.overridden(rules_from({key: value}, source))
     return rules
 
