@@ -8,6 +8,7 @@ from evalcore.dashboard import (
     certifying,
     components,
     contract_files,
+    levers,
     threshold_controls,
     threshold_curve,
     threshold_figures,
@@ -47,4 +48,5 @@ with left:
     else:
         threshold_curve.show_abstention(view, setting, target)
 
+levers.show(view, 0.0 if certifying.is_out_of_reach(view) else target or levers.ACCEPTABLE_LEAKAGE)
 widgets.show_chosen_pane("More", "curve", PANES, view)

@@ -62,6 +62,12 @@ def certify(view: View, setting: str) -> float | None:
     return None if "min_recall" in goal else target
 
 
+def is_out_of_reach(view: View) -> bool:
+    """Return whether the last attempt to certify found no setting that meets the target."""
+    tuning = _current_result(view)
+    return tuning is not None and tuning.contract is None
+
+
 def show_details(view: View) -> None:
     """Draw the Details pane: the last certification, or else the types that cause failures."""
     if tuning := _current_result(view):

@@ -58,6 +58,7 @@ def test_the_answer_is_in_view_and_its_contract_gives_the_numbers_shown(page, ur
     page.set_viewport_size({"width": 1280, "height": 720})
     page.goto(f"{url}thresholds")
     settled(page)
+    expect(page.get_by_test_id("stVegaLiteChart")).to_be_in_viewport(ratio=1)
     field(page, "At most").fill("500")
     press(page, "Certify")
     expect(page.get_by_text("must be a percentage")).to_be_in_viewport(ratio=1)
@@ -65,11 +66,12 @@ def test_the_answer_is_in_view_and_its_contract_gives_the_numbers_shown(page, ur
     press(page, "Certify")
     expect(page.get_by_text("Certified: at threshold 0.4187")).to_be_in_viewport(ratio=1)
     settled(page)
+    page.get_by_role("radio", name="Manual review").click()
+    field(page, "Review below").fill("0.7")
     page.get_by_text("Save and load").click()
     settled(page)
-    field(page, "Accept level").fill("0.7")
     contract = download(page, "Download the contract", tmp_path)
-    expect(page.get_by_test_id("stVegaLiteChart").get_by_text("review band")).to_be_visible()
+    expect(page.get_by_test_id("stVegaLiteChart").get_by_text("sent to review")).to_be_visible()
 
     report = cli_json("report", evalcore.demo_run().save(tmp_path / "run"), "--contract", contract)
     assert page.locator(".changes .value").all_inner_texts() == [
@@ -78,9 +80,21 @@ def test_the_answer_is_in_view_and_its_contract_gives_the_numbers_shown(page, ur
         f"{report['micro']['spans_typed']['precision']:.1%}",
         f"{report['micro']['spans_typed']['recall']:.1%}",
     ]
-    expect(page.get_by_text(f"To review: {report['review']['review_spans']} spans")).to_be_visible()
     assert json.loads(contract.read_bytes())["accept"] == 0.7
     assert report["certified"]
+
+
+def test_options_keep_their_values_when_they_are_opened_after_typing(page, url):
+    page.goto(f"{url}thresholds?per_language=1&confidence=0.9")
+    settled(page)
+    field(page, "At most").fill("20")
+    page.keyboard.press("Enter")
+    expect(page).to_have_url(re.compile("target=0.2"))
+    settled(page)
+    page.get_by_text("Options", exact=True).click()
+    expect(field(page, "Confidence")).to_have_value("90%")
+    press(page, "Certify")
+    expect(page.get_by_text("leak in every language, with 90% confidence")).to_be_visible()
 
 
 def test_the_table_of_types_can_be_edited(page, url):
@@ -101,7 +115,13 @@ def test_the_table_of_types_can_be_edited(page, url):
     expect(finding(page)).to_contain_text("6 of 600")
     cell("EMAIL", 0.4)
     page.keyboard.press("Enter")
-    page.locator("#portal input").fill("0.995")
+    page.locator("#portal textarea").fill("50")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Nothing was changed. “Threshold” for EMAIL must be")).to_be_visible()
+    expect(finding(page)).to_contain_text("At threshold 0, 6 of 600")
+    cell("EMAIL", 0.4)
+    page.keyboard.press("Enter")
+    page.locator("#portal textarea").fill("0.995")
     page.keyboard.press("Enter")
     expect(finding(page)).to_contain_text("per-type thresholds")
     page.get_by_text("Save and load").click()

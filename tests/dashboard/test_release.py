@@ -47,11 +47,11 @@ def test_a_released_link_gives_its_verdict_on_a_share(visit, documents, leaking,
 
 def test_no_target_gives_no_pass(visit):
     tab = visit("release", corpus(100, 0))
-    assert tab.finding == "There is no verdict until you set a target."
+    assert tab.finding == "Choose a target to get a verdict."
     assert "0 of 100 documents leak" in tab.text
     assert enter(tab, "5").finding.startswith("Pass")
     assert "OTHER_DATE" not in tab.text
-    assert enter(tab, "").finding.startswith("There is no verdict")
+    assert enter(tab, "").finding.startswith("Choose a target")
 
 
 @pytest.mark.parametrize("text", ["1", "1%", " 1.0 %"])
@@ -72,7 +72,32 @@ def test_a_share_typed_for_a_percentage_gives_no_pass(visit):
 def test_an_invalid_entry_gives_no_verdict_and_no_report(visit):
     tab = enter(visit("release", corpus(100, 0), max_leakage="0.05"), "o.1")
     assert tab.finding == NONE
-    assert not downloaded(tab.click("Download the report"))
+    assert tab.widget("button", "Download the report").disabled
+    assert tab.widget("button", "CSV").disabled
+
+
+def test_without_a_target_only_the_report_can_be_downloaded(visit):
+    pytest.importorskip("vl_convert")
+    tab = visit("release", corpus(10, 0))
+    assert tab.widget("button", "CSV").disabled
+    assert downloaded(tab.click("Download the report"))
+
+
+def test_a_preset_gives_a_verdict_in_one_click(visit):
+    tab = visit("release", corpus(100, 2)).click("Leakage at most 1%")
+    assert tab.finding.startswith("Fail")
+    assert tab.widget("text_input", "Leakage at most").value == "1%"
+
+
+def test_the_certified_target_applies_until_it_is_overridden_or_ignored(visit):
+    tab = visit("thresholds", corpus(100, 2), target="0.1").click("Certify").go("release")
+    assert re.search(r"at most 10%\|.*Pass\|the certified target", row(tab, "Leakage|"))
+    assert enter(tab, "1").finding.startswith("Fail")
+    assert (
+        enter(tab, "")
+        .set("toggle", "Ignore the certified target", True)
+        .finding.startswith("Choose")
+    )
 
 
 @pytest.mark.parametrize(
@@ -102,7 +127,7 @@ def test_a_typo_in_a_rules_file_keeps_the_good_one_and_gives_no_verdict(visit):
     assert not tab.app.file_uploader[0].value
     assert tab.click("Keep the earlier file").finding.startswith("Fail")
     assert "good.toml" in visit("release", corpus(200, 2), **tab.app.query_params).text
-    assert "until you set a target" in tab.click("Forget the rules file").finding
+    assert "Choose a target" in tab.click("Forget the rules file").finding
 
 
 def test_the_newer_of_a_field_and_a_file_wins_and_each_rule_names_its_source(visit):
@@ -125,7 +150,7 @@ def test_new_leaks_need_a_baseline_and_both_runs_are_named(visit):
     assert "Give a run under “No new leaks against”" in tab.text
     tab.set("selectbox", "No new leaks against", "demo-v1")
     assert tab.finding.startswith("Fail")
-    assert re.search(r"[Bb]aseline.*demo-v1", tab.text)
+    assert re.search(r"[Bb]aseline.*demo-v1", tab.show("judged").text)
     assert "This is about demo-v2" in tab.text
     assert "proves nothing" in tab.set("selectbox", "Run", "demo-v1").text
 

@@ -14,6 +14,10 @@ from evalcore.dashboard.state import pack_contract
 from evalcore.evaluation import unwrap
 
 
+def contract_text(tab):
+    return tab.go("thresholds").set("segmented_control", "More", "contracts").text
+
+
 def corpus(documents, leaking):
     """Documents with one name each, of which the first few are missed."""
     return named_run([None] * leaking + [0.75] * (documents - leaking))
@@ -21,7 +25,7 @@ def corpus(documents, leaking):
 
 @needs_data
 def test_reliability_answers_before_it_gives_the_ece(visit, multilingual):
-    tab = visit("reliability", multilingual, by="type")
+    tab = visit("reliability", multilingual, by="type", show="calibration_error")
     assert tab.finding == "No: scores above 0.9 are right 61% of the time."
     assert "|0.418|" in tab.text
     assert "PER|" in tab.text
@@ -31,7 +35,7 @@ def test_reliability_answers_before_it_gives_the_ece(visit, multilingual):
 def test_predictions_without_a_score_are_counted(visit):
     gold, predictions = named_corpus([0.75] * 4)
     predictions[0]["entities"] = [span(0, 3)]
-    tab = visit("reliability", scored(gold, predictions))
+    tab = visit("reliability", scored(gold, predictions), show="calibration_error")
     assert tab.finding == "There is too little to tell from 3 scored predictions."
     assert "leaves out 1 prediction with no score." in tab.text
 
@@ -82,7 +86,7 @@ def test_the_calibration_url_leads_to_reliability(visit):
 
 
 def test_a_calibrator_says_what_it_was_fitted_on_wherever_it_goes(visit):
-    tab = visit("reliability", language="en", correct="overlap")
+    tab = visit("reliability", language="en", correct="overlap", show="calibrator")
     tab.click("Use this calibrator").set("multiselect", "Languages", [])
     assert "the chance to overlap gold, fitted only on language en" in tab.text
 
@@ -118,22 +122,22 @@ def test_nearly_constant_scores_are_called_out(visit):
 
 
 def test_reliability_gives_the_bins_and_says_when_scores_are_few(visit):
-    tab = visit("reliability", corpus(4, 0))
+    tab = visit("reliability", corpus(4, 0), show="calibration_error")
     assert "all spans|4|0.250|0.062|" in tab.text
     assert "0.7 to 0.8|4|75.0%|100.0%|" in tab.text
     assert "at least 100 predictions" in tab.text
 
 
 def test_a_calibrator_goes_into_the_contract_and_out_again(visit):
-    tab = visit("reliability", threshold="0.4")
+    tab = visit("reliability", threshold="0.4", show="calibrator")
     assert re.search(
         r"model's score\|2,820\|0.063\|.*\nisotonic, out of fold\|2,820\|0.0[0-2]", tab.text
     )
     assert "ru|" in tab.set("selectbox", "Break down by", "language").text
     tab.click("Use this calibrator")
-    assert "threshold 0; preserves OTHER_DATE; isotonic calibrator" in tab.go("release").text
+    assert "threshold 0; preserves OTHER_DATE; isotonic calibrator" in contract_text(tab)
     tab.go("reliability").click("Remove the calibrator")
-    assert "isotonic calibrator" not in tab.go("release").text
+    assert "isotonic calibrator" not in contract_text(tab)
 
 
 def test_span_score_rules_share_a_chart_for_token_input(visit):
@@ -146,3 +150,16 @@ def test_span_score_rules_share_a_chart_for_token_input(visit):
     text = visit("reliability", run, by="span_score").text
     for row in ("product|1|0.550|", "minimum|1|0.500|", "mean|1|0.300|", "first|1|0.100|"):
         assert row in text
+
+
+def test_near_misses_are_left_out_unless_they_are_asked_for(visit):
+    gold = [record("a", [span(0, 4)], "Zorb Quux")]
+    tokens = [
+        {"start": 0, "end": 4, "label": "B-NAME", "score": 0.9},
+        {"start": 5, "end": 9, "label": "O", "score": 0.75},
+    ]
+    tab = visit(
+        "reliability", scored(gold, [{"document_id": "a", "tokens": tokens}], near_misses=0.1)
+    )
+    assert tab.finding.endswith("from 1 scored prediction.")
+    assert "near miss|1|0.250|" in tab.set("selectbox", "Break down by", "origin").text

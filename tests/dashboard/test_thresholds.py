@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from support import named_run, span
+from support import DATA, named_run, needs_data, record, scored, span
 
 import evalcore
 from evalcore import Contract, Run, charts
@@ -46,9 +46,9 @@ def test_a_threshold_set_by_hand_is_observed_and_marked_better_and_worse(visit):
     tab = enter(visit("thresholds"), "Threshold", "0.4")
     assert tab.finding.startswith("At threshold 0.4, 18 of 600 documents leak")
     assert '<div class="worse"><p>Leaking documents' in tab.markup
-    assert '<div class="better"><p>Over-redacted characters' in tab.markup
+    assert re.search('<div class="better"><p><abbr [^>]*>Over-redacted', tab.markup)
     assert "+8 worse (as scored: 10)" in tab.text
-    assert "Observed on these documents, not certified." in tab.text
+    assert "These settings are not certified." in tab.text
     assert "At threshold 0, 10 of 600 documents leak" in tab.text
     assert tab.widget("slider", "Threshold").value == 0.4
 
@@ -152,10 +152,10 @@ def test_a_review_budget_works_where_nothing_can_be_certified(visit):
     tab = visit("thresholds", stairs(missed=20), curve="review")
     enter(tab, "Review budget, documents per thousand", "100")
     assert contract_of(tab).accept == 0.31
-    assert "To review: 10 spans, in 100 documents per thousand." in tab.text
+    assert "Documents to review, per thousand|100|" in tab.text
     assert "Set it again" in enter(tab, "Threshold", "0.5").text
-    assert contract_of(tab.click("Set the accept level")).accept == 0.6
-    assert "budget" not in enter(tab, "Accept level", "0.9").app.query_params
+    assert contract_of(tab.click("Set the review threshold")).accept == 0.6
+    assert "budget" not in enter(tab, "Review below", "0.9").app.query_params
 
 
 def test_a_precision_target_works_by_itself(visit):
@@ -165,20 +165,20 @@ def test_a_precision_target_works_by_itself(visit):
         [{"document_id": "a", "entities": found}],
     )
     tab = visit("thresholds", run, curve="review")
-    assert contract_of(enter(tab, "Precision of the accepted, at least (%)", "99")).accept == 0.9
+    assert contract_of(enter(tab, "Precision without review, at least", "99")).accept == 0.9
 
 
 def test_the_review_band_stays_masked(visit):
-    tab = enter(visit("thresholds", curve="review"), "Accept level", "0.9")
-    assert "stays masked|1.7%|" in tab.text
-    assert "released unreviewed|34.0%|" in tab.text
+    tab = enter(visit("thresholds", curve="review"), "Review below", "0.9")
+    assert tab.finding.endswith("10 of 600 documents leak (1.7%).")
+    assert "were not masked|34.0%|" in tab.text
 
 
 def test_one_types_threshold_survives_a_reload(visit):
     tab = visit("thresholds", curve="types").set("selectbox", "Applies to", "EMAIL")
     enter(tab, "Threshold", "1")
     assert contract_of(visit("leakage", **tab.app.query_params)).type_thresholds == {"EMAIL": 1}
-    assert tab.click("Clear per-type levels").finding.startswith("At threshold 0, 10 of")
+    assert tab.click("Use the defaults for all types").finding.startswith("At threshold 0, 10 of")
 
 
 def test_after_a_per_type_certificate_the_controls_work_and_the_fitting_is_named(visit):
@@ -198,7 +198,7 @@ def test_undo_brings_back_what_certify_and_a_calibrator_replaced(visit):
     tuned = contract_of(enter(tab, "Threshold", "0.9"))
     assert not contract_of(tab.click("Certify")).type_thresholds
     assert contract_of(tab.click("Undo")) == tuned
-    tab.go("reliability").click("Use this calibrator")
+    tab.go("reliability").show("calibrator").click("Use this calibrator")
     assert contract_of(tab).calibrator
     assert contract_of(tab.click("Undo")) == tuned
     assert tab.go("thresholds").click("Undo").finding.startswith("At threshold 0.2,")
@@ -254,7 +254,7 @@ def test_an_edited_contract_loses_its_certificate(visit):
 @pytest.mark.parametrize("settings", [{}, {"threshold": "0.4"}])
 def test_one_contract_has_one_id_on_every_page(visit, settings):
     tab = visit("thresholds", stairs(), curve="contracts", max_leakage="0.5", **settings)
-    pages = (tab.text, tab.go("release").text)
+    pages = (tab.text, tab.go("release").show("judged").text)
     ids = [set(re.findall(r"[Cc]ontract ([0-9a-f]{12})", text)) for text in pages]
     assert ids == [{contract_of(tab).id}] * 2
 
@@ -301,3 +301,121 @@ def test_a_curve_that_stays_at_zero_has_a_numbered_axis():
     pytest.importorskip("vl_convert")
     evaluation = named_run([0.5, 0.75]).evaluate()
     assert "NaN" not in as_svg(charts.over_redaction_curve(evaluation))
+
+
+def test_the_slider_moves_the_type_that_is_chosen_and_only_on_this_page(visit):
+    tab = visit("thresholds").set("selectbox", "Applies to", "PERSON")
+    contract = contract_of(tab.set("slider", "Threshold", 0.5))
+    assert (contract.threshold, contract.type_thresholds) == (0, {"PERSON": 0.5})
+    assert "Threshold for PERSON" in tab.text
+    assert contract_of(tab.go("leakage").set("slider", "Threshold", 0.2)).threshold == 0.2
+
+
+def two_types(**settings):
+    """100 documents, each with a NAME scored 0.01 to 1. The last five have a CITY scored 0.5."""
+    spans = [
+        [span(0, 3, score=n / 100)] + [span(4, 7, "CITY", 0.5)] * (n > 95) for n in range(1, 101)
+    ]
+    gold = [record(f"d{n}", found, f"Ann Ulm {n}") for n, found in enumerate(spans)]
+    predictions = [record(f"d{n}", found) for n, found in enumerate(spans)]
+    return scored(gold, predictions, contract=Contract(**settings))
+
+
+def test_a_review_budget_keeps_and_counts_the_levels_of_single_types(visit):
+    tab = visit("thresholds", two_types(type_accepts={"CITY": 0.9}), curve="review")
+    contract = contract_of(enter(tab, "Review budget, documents per thousand", "150"))
+    # Five documents go to review for their city, which leaves ten for the lowest names.
+    assert (contract.accept, contract.type_accepts) == (0.11, {"CITY": 0.9})
+    assert "already exceed" in enter(tab, "Review budget, documents per thousand", "40").text
+
+
+def test_a_review_budget_that_a_new_threshold_exceeds_is_flagged_on_every_pane(visit):
+    tab = visit("thresholds", stairs(), curve="review", threshold="0.5")
+    enter(tab, "Review budget, documents per thousand", "100")
+    tab.set("segmented_control", "More", "cost").set("slider", "Threshold", 0.2)
+    assert "400 documents per thousand go to review, which exceeds your budget of 100" in tab.text
+    assert contract_of(tab.click("Fit the budget")).accept == 0.3
+    assert "exceeds" not in tab.text
+
+
+def test_details_count_the_review_load_on_all_documents(visit):
+    tab = visit("thresholds", per_type="1", target="0.1", budget="300").click("Certify")
+    band = evalcore.demo_run().evaluate(contract_of(tab)).review()
+    text = tab.set("segmented_control", "More", "cost").text
+    assert f"{band['leaking_if_released']} documents would leak" in text
+
+
+def test_a_calibrator_stays_with_its_model(visit):
+    tab = visit("reliability", show="calibrator").click("Use this calibrator")
+    tuned = contract_of(tab.set("slider", "Threshold", 0.4))
+    other = contract_of(tab.set("selectbox", "Run", "demo-v1"))
+    assert (other.calibrator, other.threshold) == (None, 0)
+    assert contract_of(tab.set("selectbox", "Run", "demo-v2")) == tuned
+
+
+def chart_of(tab):
+    return tab.app.get("vega_lite_chart")[0].proto.spec
+
+
+@pytest.fixture(scope="module")
+def crf():
+    files = (DATA / "meddocan-crf" / f"{side}-dev.jsonl.gz" for side in ("gold", "tokens"))
+    return scored(*files, stray_i="begin", span_score="minimum", near_misses=0.001)
+
+
+@needs_data
+def test_the_curve_marks_the_models_own_answer_and_is_stretched_near_0(visit, crf):
+    tab = visit("thresholds", crf, threshold="0.01", target="0.5")
+    assert tab.finding.startswith("At threshold 0.01, 39 of 250")
+    assert "own answer: 88 leaking" in chart_of(tab)
+    assert "stretched near 0" in chart_of(tab)
+
+
+@needs_data
+def test_holding_says_when_it_is_no_better_than_random(visit, crf):
+    tab = visit("thresholds", crf, adjust="hold_above", threshold="0.01", target="0.5")
+    assert "no better than choosing them at random" in enter(tab, "Hold above risk", "0.05").text
+    enter(enter(tab, "Threshold", "0.1"), "Hold above risk", "0.2")
+    assert tab.finding == "At threshold 0.1, with 42 of 250 documents held, 38 of the others leak."
+    assert "is better than choosing them at random" in tab.text
+
+
+def test_a_hold_level_is_certified_and_release_asks_for_a_limit_on_holding(visit):
+    # At this threshold the names scored 0.01 to 0.2 leak, and each one's score is its risk.
+    tab = visit("thresholds", stairs(), adjust="hold_above", threshold="0.21", target="0.1")
+    assert 0.04 < contract_of(tab.click("Certify")).hold_above < 0.05
+    assert tab.finding.endswith("with 16 of 100 documents held, 4 of the others leak.")
+    assert tab.go("release").finding.startswith("Fail")
+    assert enter(tab, "Documents held at most", "30").finding.startswith("Pass")
+    assert "person fixes" in tab.text
+
+
+def test_a_lever_is_offered_where_many_documents_leak_and_one_click_applies_it(visit):
+    assert "Ways to leak less" not in [title.value[:17] for title in visit("thresholds").app.header]
+    tab = visit("thresholds", run="crf-tagger")
+    near_misses = re.search(r"Also mask near misses\n\s*(\d+)", tab.text)[1]
+    tab.app.button("lever:Also mask near misses").click()
+    assert tab.run().finding.startswith(f"At threshold 0.01, {near_misses} of")
+    assert contract_of(tab).near_misses
+
+
+@pytest.mark.parametrize("pane", ["cost", "review", "types", "typed", "contracts"])
+def test_extraction_is_tuned_without_a_word_about_leaks(visit, pane):
+    tab = visit("thresholds", run="demo-extraction", curve=pane)
+    labels = [widget.label for kind in ("text_input", "selectbox") for widget in tab.app.get(kind)]
+    charts_shown = [chart.proto.spec for chart in tab.app.get("vega_lite_chart")]
+    assert not re.search("leak|mask|redact", str([tab.text, labels, charts_shown]), re.IGNORECASE)
+
+
+def test_extraction_goes_from_a_certified_review_threshold_to_a_verdict(visit):
+    # The ten lowest scores belong to predictions with the wrong end.
+    gold = [record(f"d{n}", [span(0, 3)], f"Ann sat {n}") for n in range(1, 101)]
+    found = [record(f"d{n}", [span(0, 3 - (n <= 10), score=n / 100)]) for n in range(1, 101)]
+    tab = visit("thresholds", scored(gold, found, task="extraction"), target="0.1")
+    assert (
+        tab.finding == "100 of 100 documents go through automatically, and 10 of those are wrong."
+    )
+    assert tab.click("Certify").finding.startswith("94 of 100 documents go through")
+    seen = tab.text + tab.go("release").show("judged").text
+    assert tab.finding.startswith("Pass")
+    assert not re.search("leak|mask|redact", seen + tab.go("reliability").text, re.IGNORECASE)
