@@ -13,24 +13,30 @@ VERDICTS = {"fail": "Fail", "insufficient": "Insufficient evidence", "pass": "Pa
 
 def summarise_verdict(verdict: Json, *, with_policy: bool, with_caveats: bool = True) -> Summary:
     """Build the summary of a verdict."""
-    rules, baseline = verdict["rules"], verdict["baseline"]
-    certificate = verdict["contract"]["certificate"]
+    rules = verdict["rules"]
     return Summary(
         _headline(verdict),
         [
             rule_table(rules, verdict),
             *(doubts(rules) if with_caveats else ()),
             describe_hold(verdict.get("hold")),
-            *describe_context(verdict, with_caveats=with_caveats),
-            describe_contract(verdict["contract"], with_policy=with_policy),
-            describe_certificate(verdict["contract"], verdict["certificate"])
-            if certificate
-            else "",
-            "The baseline is {name} (run {id}, contract {contract}).".format(**baseline)
-            if baseline
-            else "",
+            *(cautions(verdict) if with_caveats else ()),
+            *describe_subject(verdict, with_policy=with_policy),
         ],
     )
+
+
+def describe_subject(verdict: Json, *, with_policy: bool) -> list[str]:
+    """Return the sentences that name the run, contract, certificate and baseline of a verdict."""
+    contract, baseline = verdict["contract"], verdict["baseline"]
+    return [
+        *describe_context(verdict, with_caveats=False),
+        describe_contract(contract, with_policy=with_policy),
+        describe_certificate(contract, verdict["certificate"]) if contract["certificate"] else "",
+        "The baseline is {name} (run {id}, contract {contract}).".format(**baseline)
+        if baseline
+        else "",
+    ]
 
 
 def _headline(verdict: Json) -> str:

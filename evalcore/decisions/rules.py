@@ -103,7 +103,7 @@ _TABLE = (
         Value.SHARE,
         "Largest share that may leak in each language, or in one.",
         measure="leakage",
-        label="In each language",
+        label="Leakage in each language at most",
         per="CODE",
         limits_leakage=True,
         task="redaction",
@@ -130,7 +130,7 @@ _TABLE = (
         Value.SHARE,
         "Largest share of the text outside the gold that may be masked.",
         measure="over-redaction",
-        label="Over-redaction",
+        label="Over-redaction at most",
         task="redaction",
     ),
     Rule(
@@ -138,7 +138,7 @@ _TABLE = (
         Value.SHARE,
         "Lowest recall of each gold type, or of one.",
         measure="fully masked recall",
-        label="Recall at least",
+        label="Recall of each type at least",
         per="TYPE",
     ),
     Rule(
@@ -168,7 +168,7 @@ _TABLE = (
         Value.PER_THOUSAND,
         "Most documents per thousand that may be sent to review.",
         measure="documents per thousand in review",
-        label="Reviews per 1,000",
+        label="Reviews per 1,000 documents at most",
     ),
     Rule(
         "no_new_leaks",

@@ -63,10 +63,10 @@ def test_1_means_one_percent(visit, text):
 
 
 def test_a_share_typed_for_a_percentage_gives_no_pass(visit):
-    tab = enter(visit("release", corpus(100, 50)), "0.95", "Recall at least")
+    tab = enter(visit("release", corpus(100, 50)), "0.95", "Recall of each type at least")
     assert tab.finding == NONE
     assert "for 95%, type 95" in tab.text
-    assert enter(tab, "95", "Recall at least").finding.startswith("Fail")
+    assert enter(tab, "95", "Recall of each type at least").finding.startswith("Fail")
 
 
 def test_an_invalid_entry_gives_no_verdict_and_no_report(visit):
@@ -104,7 +104,7 @@ def test_the_certified_target_applies_until_it_is_overridden_or_ignored(visit):
     ("name", "value", "said"),
     [
         ("against", "gone", "The baseline 'gone' is not here"),
-        ("min_recall", "99", "“Recall at least” must be"),
+        ("min_recall", "99", "“Recall of each type at least” must be"),
         ("rules", "cut-off", "The rules in this link are damaged"),
     ],
 )
