@@ -134,7 +134,7 @@ def test_the_newer_of_a_field_and_a_file_wins_and_each_rule_names_its_source(vis
     tab = enter(enter(visit("release", corpus(200, 2)), "5"), "50", "Precision at least")
     give(tab, b"max_leakage = 0.001")
     assert re.search(r"at most 0.1%\|.*rules.toml", row(tab, "Leakage|"))
-    assert "the Release page" in row(tab, "Typed precision|")
+    assert "the Release page" in row(tab, "Precision of exact matches|")
     assert re.search(r"at most 5%\|.*the Release page", row(enter(tab, "5"), "Leakage|"))
     assert "overriding rules.toml" in tab.text
 

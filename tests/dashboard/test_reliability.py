@@ -82,7 +82,7 @@ def test_unmapped_labels_are_judged_by_overlap(visit):
 def test_the_calibration_url_leads_to_reliability(visit):
     tab = visit("calibration", run="demo-v1", method="platt")
     assert "platt, out of fold|" in tab.text
-    assert "Run demo-v1" in tab.text
+    assert tab.widget("selectbox", "Run").value == "demo-v1"
 
 
 def test_a_calibrator_says_what_it_was_fitted_on_wherever_it_goes(visit):
