@@ -21,6 +21,7 @@ from evalcore.analysis.caveats import Kind, Severity, list_caveats
 from evalcore.analysis.contracts import review_band
 from evalcore.analysis.document_view import Document, document_of
 from evalcore.analysis.json_report import flat
+from evalcore.analysis.leaks import fix_first_cut_off
 from evalcore.analysis.micro_macro import divergence
 from evalcore.analysis.mismatches import precision_by_type
 from evalcore.analysis.reliability import Sample
@@ -308,9 +309,13 @@ class Evaluation(Printable):
         """Return up to ten types, in the order in which fixing them would stop the most leaks.
 
         Each row says how many more documents stop leaking once that type is fully masked too. For
-        extraction, it says how many become right once that type has no errors.
+        extraction, it says how many become right once that type has no errors. A warning says
+        if more than ten types need fixing.
         """
-        return task_of(self._inner).fix_first(self._inner)
+        fixes = task_of(self._inner).fix_first(self._inner)
+        if cut_off := fix_first_cut_off(fixes):
+            warn(cut_off)
+        return fixes
 
     def confusion(self) -> pd.DataFrame:
         """Return how often each gold type overlaps each predicted type.

@@ -35,7 +35,7 @@ def show_causes() -> None:
         components.chart(charts.causes(view.public), title)
         components.truncation_note(MOST_TYPES, view.public.causes()["type"].nunique(), "types")
     with right:
-        fixes = view.public.fix_first()
+        fixes = task.fix_first(evaluation)
         tooltip = "Each row assumes that the types above it are fixed too."
         components.heading("What to fix first", tooltip=tooltip)
         components.prose(describe_first_fix(fixes, task.failing))

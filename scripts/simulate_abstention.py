@@ -65,10 +65,12 @@ def certified_cutoff(task: str, risk: Floats, has_error: Mask) -> float | None:
     if task == "extraction":
         run = evalcore.score(gold, predictions, task=task, progress=False)
         contract = evalcore.tune(run, max_unreviewed_errors=TARGET, confidence=CONFIDENCE).contract
-        return contract and 1 - (contract.accept or 0)
+        return 1 - (contract.accept or 0) if contract else None
     run = evalcore.score(gold, predictions, threshold=1, progress=False)
     contract = evalcore.tune(run, TARGET, hold=True, confidence=CONFIDENCE).contract
-    return contract and (math.inf if contract.hold_above is None else contract.hold_above)
+    if contract is None:
+        return None
+    return math.inf if contract.hold_above is None else contract.hold_above
 
 
 def simulate(task: str, samples: int) -> Misses:

@@ -16,8 +16,13 @@ from evalcore.run.data import RunEvaluation
 def describe_contract(contract: Json, *, with_policy: bool = True) -> str:
     """List a contract's thresholds, review thresholds, preserved types and calibrator."""
     terms = [describe_thresholds(contract)]
-    if contract["accept"] is not None or contract["type_accepts"]:
-        terms.append(_describe_levels("accept", contract["accept"] or 0, contract["type_accepts"]))
+    if (contract["certificate"] or {}).get("max_unreviewed_errors"):
+        # Rounding this one down would accept a document that the certificate sends to review.
+        terms.append(f"review below {level(contract['accept'], round_up=True)}")
+    elif contract["accept"] is not None or contract["type_accepts"]:
+        terms.append(
+            _describe_levels("review below", contract["accept"] or 0, contract["type_accepts"])
+        )
     if with_policy:
         terms.append(f"preserves {', '.join(contract['preserve']) or 'nothing'}")
     if contract["calibrator"]:

@@ -13,7 +13,7 @@ from evalcore.arrays import Ints, Mask, column, distinct, positions, starts_of_r
 from evalcore.core.axis import within
 from evalcore.core.outcomes import Outcomes
 from evalcore.display import Table, counted, interval, percent
-from evalcore.errors import validate_choice
+from evalcore.errors import Message, validate_choice
 from evalcore.files import Json
 from evalcore.run.data import RunEvaluation
 from evalcore.run.tables import MOVED
@@ -313,4 +313,19 @@ def fix_first_table(fixes: pd.DataFrame, failing: str = "leaking") -> Table:
         (entity_type, f"{cleaned:,}", f"{remaining:,}")
         for entity_type, cleaned, remaining in fixes.itertuples(index=False)
     ]
+    if fix_first_cut_off(fixes):
+        rows.append((f"(The list stops at {len(fixes)} types.)", "", ""))
     return Table(("Type", "Documents fixed", f"Still {failing}"), rows)
+
+
+def fix_first_cut_off(fixes: pd.DataFrame) -> Message | None:
+    """Say that the result of `fix_first` ends before every document is fixed, if it does."""
+    remaining = fixes.iloc[:, -1].tolist()
+    if len(remaining) < _MAX_FIXES or not remaining[-1]:
+        return None
+    return Message(
+        "fix_first_cut_off",
+        "fix_first stops at {types} types. Other types must be fixed too in {documents}.",
+        types=len(remaining),
+        documents=counted(remaining[-1], "document"),
+    )

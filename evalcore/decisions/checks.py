@@ -35,6 +35,12 @@ _NO_TYPES = Message(
     "The masks name no types, so exact matches cannot be counted, however many documents are "
     "added. Redact with tags such as <PERSON>, or judge the detector's offsets.",
 )
+# On an extraction run, the rules against a baseline count wrong documents and unmatched spans.
+_BASELINE_MEASURES_IN_EXTRACTION = {
+    "no_new_leaks": "newly wrong documents",
+    "no_more_leaked_spans": "gold spans without an exact match, against the baseline's",
+    "max_new_leaks": "gold spans that newly lack an exact match",
+}
 
 
 @dataclass(frozen=True)
@@ -260,7 +266,7 @@ def _check_no_new_leaks(rule: Rule, _is_on: bool, evidence: Evidence) -> Iterato
     leaked_before, leaks_now = comparison.span_leaks
     yield _count_check(rule, rule.key, 0, len(comparison.newly_leaking), evidence)
     yield _count_check(rule, "no_more_leaked_spans", leaked_before.sum(), leaks_now.sum(), evidence)
-    if leaked_before.all():
+    if leaked_before.all() and task_of(evidence.whole) is not EXTRACTION:
         # Every span leaked already, so neither check above could fail.
         yield _count_check(rule, "no_more_leaked_chars", *comparison.leaked_chars, evidence)
 
@@ -347,6 +353,8 @@ def _count_check(rule: Rule, key: str, limit: int, count: int, evidence: Evidenc
     if count > limit:
         status = "fail"
     measure = rule.extra_checks.get(key, rule.measure)
+    if task_of(evidence.whole) is EXTRACTION:
+        measure = _BASELINE_MEASURES_IN_EXTRACTION[key]
     return Check(key, None, measure, status, int(limit), int(count), support=support)
 
 

@@ -298,7 +298,8 @@ def _tune_extraction(
     if outcome.status not in ("certified", "observed"):
         return outcome
     judged, tuned = (part.under(outcome.contract) for part in (search.judged, search.whole))
-    figures, missed = extraction_figures(judged), None
+    figures = extraction_figures(judged)
+    missed: Json = {}
     reviewed = judged.index.size - figures["automatic_documents"]
     if max_review_load is not None and 1000 * reviewed / judged.index.size > max_review_load:
         missed = {"max_review_load": max_review_load}

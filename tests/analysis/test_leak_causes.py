@@ -8,6 +8,9 @@ from hypothesis import given
 from strategies import cases
 from support import named_run, record, rows, scored, span
 
+import evalcore
+from evalcore.analysis.leaks import fix_first_table
+
 
 @given(cases)
 def test_every_explanation_equals_the_oracle(case):
@@ -111,3 +114,12 @@ def test_a_rare_collapsed_language_is_called_out():
 def test_the_threshold_is_blamed_only_where_lowering_it_would_mask_the_span(predicted, cause):
     run = scored([record("a", [span(0, 3)], "Ann sat")], [record("a", predicted)], threshold=0.5)
     assert rows(run.evaluate().causes()) == [("NAME", cause, 1)]
+
+
+def test_fix_first_says_when_it_stops_at_ten_types():
+    gold = [record(f"d{n}", [span(0, 3, f"T{n}")], f"Ann {n}") for n in range(12)]
+    evaluation = scored(gold, [record("d0", [span(0, 3, "T0")])]).evaluate()
+    with pytest.warns(evalcore.EvalcoreWarning, match="stops at 10 types.* in 1 document"):
+        fixes = evaluation.fix_first()
+    assert "stops at 10 types" in fix_first_table(fixes).to_text()
+    assert "stops" not in fix_first_table(fixes.head(3)).to_text()

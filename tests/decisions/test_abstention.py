@@ -207,6 +207,7 @@ def test_extraction_decisions_do_not_speak_of_leaks(extraction):
         evalcore.tune(extraction, max_unreviewed_errors=0.001),
         evalcore.tune(extraction, min_precision=0.99),
         evalcore.gate(extraction, max_unreviewed_errors=0.05, min_recall=0.5),
+        evalcore.gate(extraction, baseline=extraction, max_new_leaks=0),
         evalcore.gate(extraction.evaluate(tuning.contract, gold_types="NAME"), min_f1=0.5),
     ]
     for text in map(repr, results):
