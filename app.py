@@ -20,6 +20,7 @@ MENU = {
         "release": "Release",
     },
     "More": {
+        "monitor": "Monitor",
         "audit": "Audit",
         "scorers": "Scorers",
         "run": "Run",

@@ -13,6 +13,10 @@ from .decisions.history import History as History
 from .decisions.history import history as history
 from .decisions.label_draft import LabelDraft as LabelDraft
 from .decisions.label_draft import draft_label_map as draft_label_map
+from .decisions.monitoring import Monitoring as Monitoring
+from .decisions.monitoring import monitor as monitor
+from .decisions.planning import Plan as Plan
+from .decisions.planning import plan as plan
 from .decisions.rank import Ranking as Ranking
 from .decisions.rank import rank as rank
 from .decisions.tune import Tuning as Tuning

@@ -12,7 +12,7 @@ from evalcore.charts.scores import (
     precision_recall_curve,
     reliability,
 )
-from evalcore.charts.systems import history, pareto, recall_by_system
+from evalcore.charts.systems import history, pareto, recall_by_system, signal
 
 __all__ = [
     "acceptance",
@@ -32,4 +32,5 @@ __all__ = [
     "recall_by_system",
     "recall_heatmap",
     "reliability",
+    "signal",
 ]

@@ -1,10 +1,11 @@
-"""These charts compare several detectors, or several runs over time."""
+"""These charts compare several detectors, several runs over time, or a batch with its run."""
 
 import altair as alt
 import numpy as np
 import pandas as pd
 
 from evalcore.charts.base import (
+    LEGEND,
     SHARE,
     WHOLE,
     Spec,
@@ -18,12 +19,14 @@ from evalcore.charts.base import (
     tooltips,
 )
 from evalcore.decisions.history import History
+from evalcore.decisions.monitoring import Monitoring
 from evalcore.decisions.rank import ExtractionRanking, Ranking
 from evalcore.decisions.rank_summary import systems_to_show
 from evalcore.display import AMBER, GREY, LEAK, MASKED, percent
-from evalcore.errors import InputError, validate_choice
+from evalcore.errors import InputError, printable, validate_choice
 from evalcore.files import Json
 
+_SIGNAL_BINS = 20
 _KINDS = {"Detector": MASKED, "Union": LEAK, "Vote": AMBER}
 # Each task's history has two measures, and the first is drawn with its interval.
 HISTORY_MEASURES = {
@@ -226,4 +229,42 @@ def history(runs: History, measure: str | None = None) -> alt.LayerChart:
         ),
         tooltip=tooltips(name=None, created=None, **dict.fromkeys(titles, ".2%")),
         height=320,
+    )
+
+
+def signal(monitoring: Monitoring, name: str) -> alt.LayerChart:
+    """Draw the distribution of one signal in a monitored batch, beside that in the evaluated run.
+
+    Parameters
+    ----------
+    monitoring : Monitoring
+        The result of `evalcore.monitor`.
+    name : str
+        A value of the `signal` column of `monitoring.signals()`.
+    """
+    values = monitoring.by_name[validate_choice(name, monitoring.by_name, "signal")]
+    sides = {"Evaluated run": values.reference, "New batch": values.batch}
+    pooled = np.concatenate(list(sides.values()))
+    low, high = pooled.min(), pooled.max()
+    is_count = bool((pooled % 1 == 0).all())
+    width = np.ceil((high - low + 1) / _SIGNAL_BINS) if is_count else (high - low) / _SIGNAL_BINS
+    edges = low - 0.5 * is_count + width * np.arange(_SIGNAL_BINS + 1)
+    edges = edges[: np.searchsorted(edges, high) + 1]
+    table = pd.concat(
+        pd.DataFrame({"side": side, "low": edges[:-1], "high": edges[1:]}).assign(
+            share=np.histogram(np.minimum(found, edges[-1]), edges)[0] / len(found)
+        )
+        for side, found in sides.items()
+    )
+    colours = {"domain": list(sides), "range": [GREY, AMBER]}
+    return layered(
+        table,
+        mark("rect", opacity=0.65),
+        x=number("low", printable(name), axis=WHOLE if is_count else {}, scale={"zero": False}),
+        x2={"field": "high"},
+        y=number("share", "Documents", axis=SHARE),
+        y2={"datum": 0},
+        color=category("side", scale=colours, legend=LEGEND),
+        tooltip=tooltips(side=None, share=".1%"),
+        height=240,
     )

@@ -5,7 +5,7 @@ Each command imports what it needs only when it runs, so that `--help` is instan
 
 import click
 
-from evalcore.cli import auditing, deciding, scoring
+from evalcore.cli import auditing, deciding, monitoring, scoring
 from evalcore.cli.console import Group
 
 
@@ -26,5 +26,5 @@ def main() -> None:
     """
 
 
-for _command in (*scoring.COMMANDS, *auditing.COMMANDS, *deciding.COMMANDS):
+for _command in (*scoring.COMMANDS, *auditing.COMMANDS, *deciding.COMMANDS, *monitoring.COMMANDS):
     main.add_command(_command)

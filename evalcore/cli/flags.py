@@ -224,6 +224,10 @@ scoring = Flags(
     _TEXTS,
     *(_reading_flag(name, option) for name, option in READING_OPTIONS.items()),
 )
+batch_layout = Flags(
+    *(_reading_flag(name, READING_OPTIONS[name]) for name in ("format", "field", "encoding"))
+)
+
 reading = Flags(
     _TEXTS,
     *(

@@ -95,6 +95,7 @@ class Rates(NamedTuple):
     lower_bound: Floats  # `lower_bound` and `upper_bound` are each one-sided.
     upper_bound: Floats
     units: Ints  # This counts the units that contribute to the denominator.
+    effective_units: Floats  # This many units of equal size would give as much evidence.
 
 
 class Units:
@@ -168,6 +169,7 @@ class Tally:
             lower_bound=np.where(defined, exact_lower(hits, trials, risk), np.nan),
             upper_bound=np.where(defined, exact_upper(hits, trials, risk), np.nan),
             units=trials.astype(int),
+            effective_units=trials,
         )
 
     def rate(self, numerator: Values, denominator: Values | None = None) -> Rates:
@@ -307,7 +309,8 @@ class Tally:
 
         low, lower = np.minimum([low, lower], value)
         high, upper = np.maximum([high, upper], value)
-        return Rates(hits, trials, value, low, high, lower, upper, sizes.units)
+        effective_units = ratios(trials, sizes.worst_case)  # This is Kish's (1965) formula.
+        return Rates(hits, trials, value, low, high, lower, upper, sizes.units, effective_units)
 
 
 def drawn_difference(new: Draws, old: Draws, risk: float) -> Floats:

@@ -47,6 +47,7 @@ class Estimate(NamedTuple):
     lower_bound: float | None  # `lower_bound` and `upper_bound` are each one-sided.
     upper_bound: float | None
     units: int  # This counts the documents or groups that contribute to the denominator.
+    effective_units: float | None = None  # This many of equal size would give as much evidence.
     macro: float | None = None  # This is the mean over documents where the metric is defined.
     macro_documents: int = 0
 
