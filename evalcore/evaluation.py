@@ -26,7 +26,7 @@ from evalcore.analysis.micro_macro import divergence
 from evalcore.analysis.mismatches import precision_by_type
 from evalcore.analysis.reliability import Sample
 from evalcore.analysis.spans import span_table
-from evalcore.analysis.summary import summarise_report
+from evalcore.analysis.summary import summarise
 from evalcore.analysis.task import task_of
 from evalcore.display import Printable, Summary
 from evalcore.errors import warn
@@ -137,6 +137,10 @@ class Run(Printable):
             warn(caveat.message)
         return Evaluation(evaluation)
 
+    def to_markdown(self) -> str:
+        """Return the verbose summary as Markdown, for a job summary or a pull request."""
+        return Evaluation(self._inner.evaluate()).to_markdown()
+
     def save(self, path: PathLike) -> Path:
         """Write the run to a new folder at `path`, and return that path.
 
@@ -146,7 +150,7 @@ class Run(Printable):
         return Path(path)
 
     def _summary(self) -> Summary:
-        return summarise_report(json_report.report_of(self._inner.evaluate()))
+        return summarise(self._inner.evaluate())
 
 
 class Evaluation(Printable):
@@ -180,6 +184,14 @@ class Evaluation(Printable):
     def mode(self) -> str:
         """Return the scoring mode, which is "redaction" or "detection"."""
         return self._inner.mode
+
+    def summary(self, verbose: bool = False) -> str:
+        """Return the text that `evalcore score` prints. It fits one screen unless it is verbose."""
+        return summarise(self._inner, verbose).to_text()
+
+    def to_markdown(self) -> str:
+        """Return the verbose summary as Markdown, for a job summary or a pull request."""
+        return summarise(self._inner, verbose=True).to_markdown()
 
     def to_dict(self) -> Json:
         """Return every figure, unrounded, in the form that `evalcore score --json` prints."""
@@ -402,7 +414,7 @@ class Evaluation(Printable):
         return document_of(self._inner, document_id, show_text, source)
 
     def _summary(self) -> Summary:
-        return summarise_report(json_report.report_of(self._inner))
+        return summarise(self._inner)
 
     def _samples(self, by: str | None, correct: str) -> dict[str, Sample]:
         return reliability.breakdown(self._inner, by, correct)

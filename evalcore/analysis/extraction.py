@@ -279,15 +279,6 @@ def describe_wrong_documents(evaluation: RunEvaluation) -> str:
     )
 
 
-def describe_exact_scores(report: Json) -> str:
-    """Give the precision, recall and F1 of exact matches."""
-    figures = report["micro"]["spans_typed"]
-    return (
-        f"Precision is {percent(figures['precision'])}, recall is {percent(figures['recall'])} and "
-        f"F1 is {percent(figures['f1'])}, counting only spans whose type, start and end all match."
-    )
-
-
 def describe_automation(report: Json) -> str:
     """Say how many documents skip manual review, and how many of those are wrong."""
     figures, contract = report["extraction"], report["contract"]

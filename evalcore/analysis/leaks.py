@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -234,9 +234,9 @@ def describe_leak_extent(leakage: Json, *, picked: bool = False) -> str:
     if not leakage["documents_with_leaked_chars"]:
         return context
     return (
-        f"{counted(leakage['total_leaked_chars'], 'character')} left visible: "
-        f"{counted(leakage['total_missed_entities'], 'entity', 'entities')} missed and "
-        f"{leakage['partly_leaked_entities']:,} partly leaked. {context}"
+        f"The model misses {counted(leakage['total_missed_entities'], 'gold span')} and masks only "
+        f"part of {leakage['partly_leaked_entities']:,}, which leaves "
+        f"{counted(leakage['total_leaked_chars'], 'character')} readable. {context}"
     )
 
 
@@ -273,38 +273,12 @@ def describe_group_leakage(leakage: Json) -> str:
     )
 
 
-def describe_causes(counts: Mapping[str, int]) -> str:
-    """List the causes from `cause_counts`, commonest first."""
-    ranked = sorted(counts, key=lambda cause: -counts[cause])
-    listed = ", ".join(f"{counts[cause]:,} {cause}" for cause in ranked if counts[cause])
-    return f"Why spans leak: {listed}." if listed else ""
-
-
 def describe_over_redaction(figures: Json) -> str:
     """Say how much text outside the gold is masked."""
     return (
         f"Over-redaction: {figures['chars']:,} of {counted(figures['outside_gold'], 'character')} "
         f"outside the gold are masked ({percent(figures['rate'])})."
     )
-
-
-def slice_table(field: str, slices: Json, max_rows: int | None = None) -> Table:
-    """Tabulate the leakage and recall of each value of a field, with the highest leakage first."""
-    ranked = sorted(slices.items(), key=lambda item: -item[1]["leakage"]["leakage_rate"])
-    rows = [
-        (
-            name,
-            f"{figures['documents']:,}",
-            f"{figures['leakage']['documents_with_leaked_chars']:,}",
-            percent(figures["leakage"]["leakage_rate"]),
-            interval(figures["leakage"]["interval"]),
-            percent(figures["micro"]["fully_masked"]["recall"]),
-            percent(figures["micro"]["spans_typed"]["f1"]),
-        )
-        for name, figures in ranked
-    ]
-    header = ("Documents", "Leaking", "Leakage", "95% interval", "Fully masked", "Typed F1")
-    return Table((field.capitalize(), *header), rows).shortened(max_rows)
 
 
 def fix_first_table(fixes: pd.DataFrame, failing: str = "leaking") -> Table:

@@ -42,6 +42,15 @@ _MAX_CACHED_SLICINGS = 32
 _TYPE, _TYPE_IN_LANGUAGE = "type", "type in language"
 _SLICES_IN_HEADLINE = 3
 _SLICES_BELOW_HEADLINE = 6
+# For each task, these keys of the JSON report's "per_type" are tabulated, the lead recall first.
+_TYPE_COLUMNS = {
+    "redaction": {
+        "span_recall_fully_masked": "Fully masked",
+        "span_recall_overlap": "Any overlap",
+        "typed_recall": "Exact span and type",
+    },
+    "extraction": {"typed_recall": "Recall", "typed_precision": "Precision", "typed_f1": "F1"},
+}
 _NO_GOLD = "There are no gold spans, so recall is undefined."
 _SLICE_NAMED_TYPE = Message(
     "slice_named_type",
@@ -382,17 +391,6 @@ def describe_weakest(weak: list[Json], task: Task = REDACTION) -> str:
     return names and f"Recall is low for {names}."
 
 
-def describe_recall(report: Json) -> str:
-    """Give the overall overlap recall and fully masked recall."""
-    masked, overlap = report["micro"]["fully_masked"], report["micro"]["spans_overlap"]
-    if not masked["gt_total"]:
-        return _NO_GOLD
-    return (
-        f"Overall, {percent(overlap['recall'])} of {counted(masked['gt_total'], 'gold span')} are "
-        f"noticed, and {percent(masked['recall'])} are fully masked."
-    )
-
-
 def describe_all_mentions(report: Json) -> str:
     """Give the entity-level recall, if the gold links mentions."""
     figures = report["all_mentions"]
@@ -445,21 +443,20 @@ def recall_headline(evaluation: RunEvaluation) -> list[str]:
     return [f"{overall}.", counts]
 
 
-def type_table(report: Json, max_rows: int | None = None) -> Table:
-    """Tabulate the recall of each gold type, with the lowest fully masked recall first."""
-    ranked = sorted(
-        report["per_type"].items(), key=lambda item: item[1]["span_recall_fully_masked"]
-    )
+def type_table(report: Json, max_rows: int | None = None, *, brief: bool = False) -> Table:
+    """Tabulate the recall of each gold type, lowest first. `brief` omits secondary recalls."""
+    (lead, lead_title), *others = _TYPE_COLUMNS[task_of_report(report).name].items()
+    if brief and task_of_report(report) is REDACTION:
+        others = []
     rows = [
         (
             name,
             f"{figures['entities']:,}",
-            percent(figures["span_recall_fully_masked"]),
-            interval(figures["span_recall_fully_masked_interval"]),
-            percent(figures["span_recall_overlap"]),
-            percent(figures["typed_recall"]),
+            percent(figures[lead]),
+            interval(figures[f"{lead}_interval"]),
+            *(percent(figures[key]) for key, _ in others),
         )
-        for name, figures in ranked
+        for name, figures in sorted(report["per_type"].items(), key=lambda item: item[1][lead])
     ]
-    header = ("Gold type", "Spans", "Fully masked", "95% interval", "Overlap", "Typed exact")
+    header = ("Gold type", "Spans", lead_title, "95% interval", *(title for _, title in others))
     return Table(header, rows).shortened(max_rows)

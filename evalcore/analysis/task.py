@@ -43,6 +43,7 @@ class Task:
     failing: str  # This adjective describes a document that fails.
     found: str  # This describes a gold span that counts towards recall.
     definition: str  # This sentence says when a document fails.
+    blind_spots: str  # This says what the figures cannot show.
     cause_meanings: Mapping[str, str]
 
     document_fails: Callable[[Outcomes], Mask]
@@ -85,6 +86,11 @@ REDACTION = Task(
     failing="leaking",
     found="fully masked",
     definition="A document leaks if any part of an annotated identifier is still readable.",
+    blind_spots=(
+        "These figures count only the annotated identifiers in these documents. They cannot show "
+        "whether the remaining facts identify a person, whether OCR lost text before annotation, "
+        "or how the model behaves on other kinds of document."
+    ),
     cause_meanings=leaks.CAUSE_MEANINGS,
     document_fails=attrgetter("document_leaks"),
     span_is_found=lambda outcomes: ~outcomes.leaks,
@@ -117,6 +123,11 @@ EXTRACTION = Task(
     failing="wrong",
     found="extracted exactly",
     definition="A document is wrong if its extracted spans differ from its gold spans in any way.",
+    blind_spots=(
+        "These figures compare the model with the annotation of these documents. They cannot show "
+        "whether a reviewer corrects each document that is sent to review, or how the model "
+        "behaves on other kinds of document."
+    ),
     cause_meanings=extraction.CAUSE_MEANINGS,
     document_fails=attrgetter("document_is_wrong"),
     span_is_found=attrgetter("matched_typed"),

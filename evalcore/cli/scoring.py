@@ -10,6 +10,9 @@ from evalcore.cli import flags, process
 from evalcore.cli.console import note, show, show_json, warn, write
 from evalcore.errors import InputError, as_flag, printable
 
+_verbose = click.option(
+    "--verbose", is_flag=True, help="Print every table and figure, and not only one screen."
+)
 _protocols = click.option(
     "--protocol",
     "protocols",
@@ -62,6 +65,7 @@ def view(
 @click.argument("predictions", nargs=-1)
 @click.option("--out", metavar="RUN", help="Store the run in this new folder.")
 @flags.as_json
+@_verbose
 @_protocols
 @flags.evaluating
 @flags.scoring
@@ -70,6 +74,7 @@ def score(
     predictions: tuple[str, ...],
     out: str | None,
     as_json: bool,
+    verbose: bool,
     protocols: tuple[str, ...],
     **arguments: Any,
 ) -> None:
@@ -103,7 +108,7 @@ def score(
     if out:
         run.save(out)
         note(f"Stored the run in {out}. Browse it: evalcore view {out}")
-    _show_evaluation(evaluation, scores, as_json)
+    _show_evaluation(evaluation, scores, as_json, verbose)
 
 
 def _score_and_rank(
@@ -136,6 +141,7 @@ def _score_and_rank(
 @click.command()
 @click.argument("run")
 @flags.as_json
+@_verbose
 @click.option(
     "--html",
     metavar="FILE",
@@ -149,6 +155,7 @@ def _score_and_rank(
 def report(
     run: str,
     as_json: bool,
+    verbose: bool,
     html: str | None,
     csv: str | None,
     protocols: tuple[str, ...],
@@ -175,7 +182,7 @@ def report(
         write_tables(evaluation, csv, scores)
         note(f"Wrote the tables to {csv}.")
     if as_json or not (html or csv):
-        _show_evaluation(evaluation, scores, as_json)
+        _show_evaluation(evaluation, scores, as_json, verbose)
 
 
 @click.command()
@@ -259,13 +266,18 @@ def inspect(file: str, side: str | None, as_json: bool, **arguments: Any) -> Non
 
 
 def _show_evaluation(
-    evaluation: "evalcore.Evaluation", scores: "evalcore.ProtocolScores | None", as_json: bool
+    evaluation: "evalcore.Evaluation",
+    scores: "evalcore.ProtocolScores | None",
+    as_json: bool,
+    verbose: bool,
 ) -> None:
     """Print an evaluation, followed by the figures of any published scorers."""
-    if scores and as_json:
-        show_json(evaluation.to_dict() | {"protocols": scores.to_dict()})
+    if as_json:
+        show_json(evaluation.to_dict() | ({"protocols": scores.to_dict()} if scores else {}))
         return
-    show(evaluation, as_json)
+    write(evaluation.summary(verbose))
+    if not verbose:
+        write("\nAdd --verbose to see the other figures.")
     if scores:
         write(f"\n{scores}")
 

@@ -4,19 +4,21 @@ from datetime import date
 from importlib.util import find_spec
 
 from evalcore import charts
-from evalcore.analysis import contracts, leaks, provenance, recall, reliability
+from evalcore.analysis import leaks, provenance, recall, reliability, summary
 from evalcore.analysis.caveats import Caveat, Figures, Severity, list_caveats, select
 from evalcore.analysis.certificate import describe_certificate
-from evalcore.analysis.json_report import report_of, slicings
-from evalcore.analysis.summary import BLIND_SPOTS, metrics_table
+from evalcore.analysis.json_report import report_of
+from evalcore.analysis.overview import failure_rate_table
+from evalcore.analysis.task import REDACTION, task_of
 from evalcore.charts.base import as_svg
 from evalcore.decisions.gate import Verdict
 from evalcore.decisions.gate_summary import doubts, overall_leakage, summarise_verdict
-from evalcore.display import NOT_RECORDED, Summary, Table, counted, percent, render_html
+from evalcore.display import NOT_RECORDED, Table, counted, render_html
 from evalcore.errors import InputError
 from evalcore.evaluation import Evaluation, Run, as_evaluation
 from evalcore.files import Json, PathLike, write_report_file
 from evalcore.languages import language_name
+from evalcore.report.opening import opening_of
 from evalcore.run.data import RunEvaluation
 from evalcore.scorers.published import ProtocolScores
 
@@ -26,25 +28,23 @@ SIGNATURE = (
     '<html lang="en"><head><meta charset="utf-8"><meta name="generator" content="evalcore">'
 )
 _MAX_ROWS = 12
-_GLOSSARY = Table(
-    ("Term", "Meaning"),
-    [
-        ("Gold", "The annotation that the model is measured against"),
-        ("Span, entity", "One stretch of text, annotated or predicted"),
-        ("Recall", "The share of the gold that the model finds"),
-        ("Precision", "The share of the model's predictions that are right"),
-        ("F1", "The harmonic mean of precision and recall"),
-        ("Fully masked", "No character of the span leaks"),
-        ("Overlap", "A prediction covers some of the span"),
-        ("Exact", "A prediction has the same start and end as the span"),
-        ("Typed exact", "A prediction has the same start, end and type as the span"),
-        ("Micro", "Counts are added over all documents before dividing"),
-        ("95% interval", "The range of true values that fit these documents"),
-        ("Threshold", "The lowest score at which a prediction is kept"),
-        ("Contract", "The thresholds and policy under which the model runs"),
-        ("ECE, Brier", "How far the scores are from true probabilities; 0 is best"),
-    ],
-)
+_TERMS = {
+    "Gold": "The annotation that the model is measured against",
+    "Span": "One stretch of text, annotated or predicted",
+    "Recall": "The share of the gold that the model finds",
+    "Precision": "The share of the model's predictions that are right",
+    "F1": "The harmonic mean of precision and recall",
+    "Any overlap": "A prediction covers some of the span",
+    "Exact span": "A prediction has the same start and end as the span",
+    "95% interval": "The range of true values that fit these documents",
+    "Threshold": "The lowest score at which a prediction is kept",
+    "Contract": "The thresholds and policy under which the model runs",
+    "ECE, Brier": "How far the scores are from true probabilities, where 0 is best",
+}
+_REDACTION_TERMS = {
+    "Fully masked": "Nothing of the span is readable, apart from spaces and common punctuation",
+    "Over-redaction": "The masking of text that the annotation does not mark",
+}
 
 
 def html_report(
@@ -89,7 +89,7 @@ def html_report(
         "report.html",
         "page",
         _verdict_section(evaluation, verdict),
-        _leaks_section(evaluation),
+        _results_section(evaluation),
         _appendix(evaluation, protocols),
     )
 
@@ -108,10 +108,12 @@ def _verdict_section(evaluation: RunEvaluation, verdict: Verdict | None) -> Json
     """Return what was tested, the verdict, its limits and its rules."""
     caveats = _caveats(evaluation, verdict)
     result = None if verdict is None else verdict.to_dict()
-    summary = Summary("No verdict: no release rule was given.", [])
-    limits = [BLIND_SPOTS]
+    task = task_of(evaluation)
+    rules, limits = [], [task.blind_spots]
     if result is not None:
-        summary = summarise_verdict(result, with_policy=True, with_caveats=False)
+        rules = list(
+            summarise_verdict(result, with_policy=task is REDACTION, with_caveats=False).blocks
+        )
         limits += doubts(result["rules"])
         limits += overall_leakage(result)
     limits += [str(note) for note in select(caveats, Severity.NOTE)]
@@ -119,10 +121,9 @@ def _verdict_section(evaluation: RunEvaluation, verdict: Verdict | None) -> Json
     return {
         "subject": _subject_table(evaluation),
         "status": result and result["verdict"],
-        "headline": summary.headline,
-        "meaning": f"{_observation(report_of(evaluation), result)} {_consequence(result)}",
+        "opening": opening_of(evaluation, result),
         "limits": limits,
-        "rules": [*summary.blocks, *map(str, select(caveats, Severity.DETAIL))],
+        "rules": [*rules, *map(str, select(caveats, Severity.DETAIL))],
     }
 
 
@@ -154,57 +155,21 @@ def _subject_table(evaluation: RunEvaluation) -> Table:
     return Table(("Subject", "Description"), rows)
 
 
-def _observation(report: Json, verdict: Json | None) -> str:
-    """Say how many documents leak, for a reader who does not evaluate models."""
-    leakage = report["leakage"]
-    fate = "left readable" if report["mode"] == "redaction" else "not detected"
-    sentence = (
-        f"In {leakage['documents_with_leaked_chars']:,} of "
-        f"{counted(report['documents'], 'test document')} ({percent(leakage['leakage_rate'])}), "
-        f"all or part of an identifier was {fate}"
-    )
-    if verdict and verdict["filters"]:
-        unfiltered = verdict["unfiltered"]
-        sentence += (
-            f", counting only {verdict['filters']}; counting everything, in "
-            f"{unfiltered['documents_with_leaked_chars']:,} of {unfiltered['documents']:,}"
-        )
-    return sentence + "."
-
-
-def _consequence(verdict: Json | None) -> str:
-    """Say what the verdict means for a release."""
-    if verdict is None:
-        return "No release rule was given, so this report does not say whether that is acceptable."
-    if verdict["verdict"] == "fail":
-        return "The model misses a rule that was set for it, so it should not be released as it is."
-    if verdict["verdict"] == "insufficient":
-        return (
-            "No rule is missed, but these documents do not prove that all of them hold, so they "
-            "do not yet justify a release."
-        )
-    if not any(rule["rule"].startswith("max_leakage") for rule in verdict["rules"]):
-        return "The model meets every rule that was set, but none limits how many documents leak."
-    return (
-        "The model meets every rule that was set, with a margin for chance, so by those rules it "
-        "can be released for documents like these."
-    )
-
-
-def _leaks_section(evaluation: RunEvaluation) -> Json:
-    """Return how much leaks, in which types and slices, and what to fix first."""
-    report = report_of(evaluation)
-    leakage, fixes = report["leakage"], leaks.fix_first_table(leaks.fix_first(evaluation))
-    type_header = ("Kind of identifier", "In the test", "Fully masked", "Likely range")
-    by_type = Table(type_header, [row[:4] for row in recall.type_table(report).rows])
-    tables = [_worst_rows("How well each kind is masked", by_type)]
-    for field, slices in _varied_slicings(report):
-        tables.append(_worst_rows(f"Leaking documents by {field}", _leakage_table(field, slices)))
+def _results_section(evaluation: RunEvaluation) -> Json:
+    """Return how many documents fail, in which types and slices, and what to fix first."""
+    report, task = report_of(evaluation), task_of(evaluation)
+    fixes = leaks.fix_first_table(task.fix_first(evaluation), task.failing)
+    tables = [_worst_rows("Recall by type", recall.type_table(report, brief=True))]
+    for field in recall.varied_fields(evaluation):
+        title = f"{task.failing.capitalize()} documents by {recall.slice_field(evaluation, field)}"
+        tables.append(_worst_rows(title, failure_rate_table(evaluation, field)))
     return {
+        "title": f"Results on all {counted(report['documents'], 'document')}",
+        "failure": task.failure,
         "sentences": [
-            leaks.describe_leakage(leakage) + ".",
-            leaks.describe_group_leakage(leakage),
-            leaks.describe_leak_extent(leakage, picked="picked_from" in evaluation.run.manifest),
+            f"{task.definition} {task.headline(evaluation)}.",
+            *summary.describe_results(evaluation),
+            recall.describe_collapsed(report),
         ],
         "tables": tables,
         "fixes": fixes,
@@ -212,24 +177,11 @@ def _leaks_section(evaluation: RunEvaluation) -> Json:
     }
 
 
-def _varied_slicings(report: Json) -> list[tuple[str, Json]]:
-    return [(field, slices) for field, slices in slicings(report).items() if len(slices) > 1]
-
-
-def _leakage_table(field: str, slices: Json) -> Table:
-    """Return the leakage of each slice, without the columns that need the glossary."""
-    rows = [
-        (language_name(name) if field == "language" else name, documents, rate, interval)
-        for name, documents, _, rate, interval, *_ in leaks.slice_table(field, slices).rows
-    ]
-    return Table((field.capitalize(), "Documents", "Leaking", "Likely range"), rows)
-
-
 def _worst_rows(title: str, table: Table) -> tuple[str, Table]:
     """Return a caption, and the first rows of a table that is sorted worst first."""
     total = len(table.rows)
     shown = f"the worst {_MAX_ROWS} of {total:,}" if total > _MAX_ROWS else "the worst first"
-    caption = f"{title}, {shown}. The likely range is a 95% interval."
+    caption = f"{title}, {shown}."
     return caption, Table(table.header, table.rows[:_MAX_ROWS])
 
 
@@ -240,31 +192,29 @@ def _appendix(evaluation: RunEvaluation, protocols: ProtocolScores | None) -> Js
         evaluation.run.manifest,
         Evaluation(evaluation),
     )
+    is_redaction = task_of(evaluation) is REDACTION
+    terms = _TERMS | (_REDACTION_TERMS if is_redaction else {})
     calibration = [reliability.describe_calibration(report["calibration"])]
     if report["calibration"]:
         calibration.append(reliability.score_warning_of(evaluation) or "")
     return {
-        "glossary": _GLOSSARY,
-        "recall": [
-            recall.describe_recall(report),
-            recall.describe_collapsed(report),
-            recall.describe_all_mentions(report),
-        ],
-        "metrics": metrics_table(report),
+        "glossary": Table(("Term", "Meaning"), list(terms.items())),
+        "recall": [recall.describe_all_mentions(report)] if is_redaction else [],
+        "metrics": summary.metrics_table(report),
         "types": recall.type_table(report),
         "recall_chart": as_svg(charts.recall(public)) if report["per_type"] else None,
+        # The section on results has only the worst rows of a long table.
         "slices": [
-            (field, leaks.slice_table(field, slices)) for field, slices in _varied_slicings(report)
+            table
+            for field in recall.varied_fields(evaluation)
+            if len((table := failure_rate_table(evaluation, field)).rows) > _MAX_ROWS
         ],
         "scorers": protocols.summary() if protocols else None,
         "calibration": calibration,
         "reliability_chart": as_svg(charts.reliability(public)) if report["calibration"] else None,
         "contract": [
-            contracts.describe_contract(report["contract"]),
-            f"These figures are in {report['mode']} mode.",
-            contracts.describe_policy_cost(report),
+            *summary.describe_settings(report),
             describe_certificate(report["contract"], report["certificate"]),
-            contracts.describe_review(report["review"]) if report["review"]["review_spans"] else "",
         ],
         "inputs": [
             provenance.describe_inputs(report["run"]),
