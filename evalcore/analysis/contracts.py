@@ -222,9 +222,9 @@ def review_band(evaluation: RunEvaluation) -> Json:
 def describe_review(band: Json) -> str:
     """Say how much goes to review, given the result of `review_band`."""
     return (
-        f"{counted(band['review_spans'], 'span')} to review, in "
-        f"{band['review_documents_per_thousand']:.4g} documents per thousand. The accepted band "
-        f"holds {percent(band['accepted_coverage'])} of kept spans, at "
-        f"{percent(band['accepted_precision'])} typed precision. Released unreviewed, "
+        f"Reviewers must check {counted(band['review_spans'], 'span')} in "
+        f"{counted(band['review_documents'], 'document')}. The other "
+        f"{percent(band['accepted_coverage'])} of kept spans have "
+        f"{percent(band['accepted_precision'])} precision. If only those were masked, "
         f"{counted(band['leaking_if_released'], 'document')} would leak."
     )

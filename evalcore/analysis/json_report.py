@@ -163,11 +163,6 @@ def modes(evaluation: RunEvaluation) -> Json:
     return {"detection": leaked(evaluation.detection), "redaction": leaked(evaluation.redaction)}
 
 
-def slicings(report: Json) -> Json:
-    """Return the figures by value for the language and for each slice field."""
-    return {"language": report["per_language"], **report["per_slice"]}
-
-
 def _by_field(evaluation: RunEvaluation, field: str | None) -> Json:
     """Return the figures for each value of a field, or under "all" if there is no field."""
     has_types = evaluation.index.has_types

@@ -380,7 +380,7 @@ def describe_collapsed(report: Json, max_named: int = 6) -> str:
     slices = report["collapsed_slices"]
     if not slices:
         return ""
-    more = f", and {len(slices) - max_named} more" if len(slices) > max_named else ""
+    more = ", among others" if len(slices) > max_named else ""
     names = _names_with_counts(slices[:max_named], task_of_report(report))
     return f"Recall has collapsed for {names}{more}."
 

@@ -28,15 +28,19 @@ _MASKS = {"fully_masked": "Fully masked spans", "chars": "Characters"}
 def summarise(evaluation: RunEvaluation, verbose: bool = False) -> Summary:
     """Return the summary that `evalcore score` prints. It fits one screen unless it is verbose."""
     report = report_of(evaluation)
+    is_redaction, is_unmapped = task_of(evaluation) is REDACTION, _needs_label_map(evaluation)
+    max_rows = _MAX_ROWS if verbose else _MAX_SHORT_ROWS
+    by_type = recall.type_table(report, max_rows, brief=is_unmapped or not verbose)
     blocks: list[str | Table] = [
         *describe_results(evaluation),
+        _describe_exact_scores(evaluation) if is_redaction else "",
         *report["notes"],
         recall.describe_collapsed(report, _MAX_ROWS if verbose else _MAX_COLLAPSED),
-        recall.type_table(report, _MAX_ROWS if verbose else _MAX_SHORT_ROWS, brief=not verbose),
+        by_type if is_redaction or not is_unmapped else "",
         *(_details(evaluation) if verbose else ()),
+        *describe_settings(report),
+        describe_certificate(report["contract"], report["certificate"]),
     ]
-    if verbose or report["contract"]["certificate"]:
-        blocks.append(describe_certificate(report["contract"], report["certificate"]))
     return Summary(task_of(evaluation).headline(evaluation), blocks)
 
 
@@ -54,7 +58,6 @@ def describe_results(evaluation: RunEvaluation) -> list[str]:
         _describe_causes(report),
         contracts.describe_policy_cost(report) if report["policy_cost"]["chars"] else "",
         leaks.describe_over_redaction(report["over_redaction"]),
-        _describe_exact_scores(evaluation),
     ]
 
 
@@ -98,7 +101,6 @@ def _details(evaluation: RunEvaluation) -> list[str | Table]:
         describe_calibration(report["calibration"]) if report["calibration"] else "",
         describe_token_accuracy(report),
         _describe_findings(report),
-        *describe_settings(report),
         describe_inputs(report["run"]),
     ]
 

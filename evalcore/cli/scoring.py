@@ -277,7 +277,7 @@ def _show_evaluation(
         return
     write(evaluation.summary(verbose))
     if not verbose:
-        write("\nAdd --verbose to see the other figures.")
+        write("Add --verbose to see the other figures.")
     if scores:
         write(f"\n{scores}")
 

@@ -18,25 +18,30 @@ def opening_of(evaluation: RunEvaluation, verdict: Json | None) -> Summary:
     report = report_of(evaluation)
     if verdict is None:
         consequence = "Without a release rule, this report does not say whether that is acceptable."
-        return Summary("No verdict: no release rule was given.", [*_observed(report), consequence])
+        return Summary(
+            "No verdict: no release rule was given.", [*_observed(report, None), consequence]
+        )
     status = verdict["verdict"]
     deciding = [rule for rule in verdict["rules"] if rule["status"] == status]
     coverage = _limited_coverage(evaluation, verdict) if status == "pass" else ""
     is_holdout = verdict["documents"] < report["documents"]
     blocks = [_describe_holdout(verdict, report)] if is_holdout else []
     if is_holdout or status != "pass":
-        # A figure for all documents could meet a target that the judged figure misses.
         blocks += [_describe_rule(rule, is_holdout) for rule in deciding[:_MAX_RULES_NAMED]]
-    else:
-        blocks += _observed(report)
-    if verdict["unfiltered"] and task_of_report(report) is not EXTRACTION and status == "pass":
-        whole = verdict["unfiltered"]
-        blocks.append(
-            f"Counting everything, {whole['documents_with_leaked_chars']:,} of "
-            f"{counted(whole['documents'], 'document')} leak."
-        )
+    if not (is_holdout or _overall_rate_would_mislead(report, verdict)):
+        blocks += _observed(report, verdict)
     return Summary(
         _headline(verdict, deciding, coverage), [*blocks, _consequence(verdict, coverage)]
+    )
+
+
+def _overall_rate_would_mislead(report: Json, verdict: Json) -> bool:
+    """Return whether a limit on leakage fails on a slice or on groups, but not on all documents."""
+    return any(
+        rule["status"] == "fail"
+        and RULE_OF_CHECK[rule["rule"]].limits_leakage
+        and report["leakage"]["leakage_rate"] <= rule["target"]
+        for rule in verdict["rules"]
     )
 
 
@@ -90,7 +95,7 @@ def _describe_rule(rule: Json, is_holdout: bool) -> str:
     return sentence
 
 
-def _observed(report: Json) -> list[str]:
+def _observed(report: Json, verdict: Json | None) -> list[str]:
     """Say in plain words how many documents leak or are wrong."""
     documents = counted(report["documents"], "test document")
     if task_of_report(report) is EXTRACTION:
@@ -104,11 +109,17 @@ def _observed(report: Json) -> list[str]:
         ]
     leakage = report["leakage"]
     fate = "left readable" if report["mode"] == "redaction" else "not detected"
-    return [
+    sentence = (
         f"In {leakage['documents_with_leaked_chars']:,} of {documents} "
-        f"({percent(leakage['leakage_rate'])}), all or part of an identifier was {fate}.",
-        describe_hold(report.get("hold")),
-    ]
+        f"({percent(leakage['leakage_rate'])}), all or part of an identifier was {fate}"
+    )
+    if verdict and verdict["filters"]:
+        whole = verdict["unfiltered"]
+        sentence += (
+            f", counting only {verdict['filters']}; counting everything, in "
+            f"{whole['documents_with_leaked_chars']:,} of {whole['documents']:,}"
+        )
+    return [f"{sentence}.", describe_hold(report.get("hold"))]
 
 
 def _consequence(verdict: Json, coverage: str) -> str:

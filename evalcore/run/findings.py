@@ -57,7 +57,7 @@ class SilentWindow(NamedTuple):
         return Message(
             "silent_window",
             "No prediction ends after character {end:,}, yet {spans:,} gold spans in {documents:,} "
-            "documents do. The model seems to stop reading there, and those leaks are blamed on "
+            "documents do. The model seems to stop reading there, and those misses are blamed on "
             "its window. Run it on overlapping chunks.",
             **self._asdict(),
         )
@@ -201,7 +201,7 @@ def _type_warnings(tables: Tables) -> list[Message]:
     """Warn if the gold has no spans, or never uses some of the predicted types."""
     gold_types = encoded(tables.gold["type"])[1]
     if not gold_types:
-        template = "The gold holds no spans, so nothing can leak. Check the gold input."
+        template = "The gold holds no spans, so nothing can be missed. Check the gold input."
         return [Message("no_gold", template)]
     may_lack_types = tables.is_redacted_text or tables.has_origin(NEAR_MISS).any()
     known = [*gold_types, UNLABELED] if may_lack_types else gold_types
@@ -209,8 +209,8 @@ def _type_warnings(tables: Tables) -> list[Message]:
     if not unmapped:
         return []
     template = (
-        "The gold never uses these predicted types: {foreign}. They mask, but never match "
-        "by type. Map them with {label_map} (gold types: {gold_types})"
+        "The gold never uses these predicted types: {foreign}. They never count as exact "
+        "matches. Map them with {label_map} (gold types: {gold_types})"
     )
     template += "." if tables.is_redacted_text else ", or drop them with {restrict_to_gold_types}."
     values = {"foreign": listing(unmapped), "gold_types": listing(gold_types)}

@@ -5,7 +5,7 @@ import re
 from datetime import date
 
 import pytest
-from support import named_run
+from support import named_run, record, scored, span
 
 import evalcore
 from evalcore.display import Table
@@ -89,7 +89,9 @@ def test_a_verdict_on_other_figures_is_refused():
 
 
 def test_without_rules_it_gives_no_verdict_and_keeps_the_cautions():
-    said = words(evalcore.html_report(corpus(9).evaluate(languages="de")).partition("<h2>What")[0])
+    said = words(
+        evalcore.html_report(corpus(9).evaluate(languages="de")).partition("<h2>Results")[0]
+    )
     assert "does not say whether that is acceptable" in said
     assert "Filtered to language de" in said
 
@@ -99,9 +101,57 @@ def test_tables_have_captions_and_jargon_waits_for_the_appendix():
     report = evalcore.html_report(run, evalcore.gate(run, max_leakage=0.05))
     assert report.count("<table>") == report.count("<table><caption>") > 8
     main, _, appendix = words(report).partition("Appendix")
-    for term in ("ECE", "Brier", "F1", "Micro", "Overlap", "fingerprint"):
+    for term in ("ECE", "Brier", "F1", "overlap", "fingerprint"):
         assert term in appendix
         assert term not in main
+
+
+def test_a_fail_names_its_rule_and_shows_no_figure_that_meets_the_target():
+    run = corpus(4)  # All four leaks are in the 50 German documents.
+    said = opening(evalcore.html_report(run, evalcore.gate(run, max_leakage_per_language=0.05)))
+    assert re.search("Fail: the model misses the rule “Leakage[^”]*(de|German)”", said)
+    assert "the result is 8.0%, and the target is at most 5%" in said
+    assert "4.0%" not in said
+
+
+def test_a_verdict_on_the_holdout_split_says_so_and_gives_that_figure():
+    run = evalcore.demo_run()
+    evaluation = run.evaluate(evalcore.calibrate(run).contract)
+    verdict = evalcore.gate(evaluation, max_leakage=0.001)
+    (rule,), judged = verdict.to_dict()["rules"], verdict.to_dict()["documents"]
+    report = evalcore.html_report(evaluation, verdict)
+    assert judged < 600
+    assert f"judged on the other {judged}" in opening(report)
+    assert f"the result on the holdout split is {rule['observed']:.1%}" in opening(report)
+    assert "of 600 test documents" not in opening(report)
+    assert "<h2>Results on all 600 documents" in report
+
+
+@pytest.mark.parametrize(
+    ("scoring", "filters", "rules"),
+    [
+        ({}, {"gold_types": "NAME"}, {"max_leakage": 0.05}),
+        ({"label_map": {"CITY": None}}, {}, {"max_leakage": 0.05}),
+        ({}, {}, {"scoped": [{"gold_type": "NAME", "max_leakage": 0.05}]}),
+        ({}, {}, {"min_recall": {"NAME": 0.9}}),
+    ],
+)
+def test_a_pass_that_covers_only_some_types_says_so(scoring, filters, rules):
+    name, city = span(0, 3, "NAME"), span(7, 11, "CITY")
+    gold = [record(str(number), [name, city], f"Ann in Bonn {number}") for number in range(100)]
+    run = scored(gold, [record(str(number), [name]) for number in range(100)], **scoring)
+    evaluation = run.evaluate(**filters)
+    said = opening(evalcore.html_report(evaluation, evalcore.gate(evaluation, rules)))
+    assert re.search("Pass, but only for [^.]*NAME", said)
+    assert "can be released" not in said
+
+
+def test_an_extraction_report_leads_with_exact_scores_and_never_speaks_of_leaks():
+    run = evalcore.demo_run("extraction")
+    report = evalcore.html_report(run, evalcore.gate(run, min_f1=0.9))
+    assert "Pass: every rule is met" in opening(report)
+    assert "Exact precision is" in opening(report)
+    assert re.findall("(?i).{0,30}(?:leak|mask|redact|identifier).{0,30}", words(report)) == []
 
 
 def test_a_report_replaces_an_earlier_report(tmp_path):
