@@ -17,7 +17,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from evalcore.errors import InputError, Message
+from evalcore.errors import InputError, Message, listing, quoted
 from evalcore.progress import Progress
 from evalcore.read.align import constant_offset, pairing, placing
 from evalcore.read.align.constant_offset import Shifts
@@ -79,6 +79,7 @@ def read_corpus(
     pool = ThreadPoolExecutor(WORKERS, "evalcore-reader")
     try:
         reader = _CorpusReader(*plans, texts_input, warnings, pool, progress or (lambda *_: None))
+        _check_layer_is_used(plans, texts_input, warnings)
         return reader.read(process)
     finally:
         pool.shutdown(cancel_futures=True)
@@ -163,6 +164,27 @@ def _detect_both_sides(
         )
         raise InputError(Message("one_side", template, file=gold_plan.display_name))
     return gold_plan, detect(predicted_input, is_gold=False, gold=gold_plan)
+
+
+def _check_layer_is_used(
+    plans: tuple[ReadingPlan, ...], texts: InputFiles | None, warnings: list[Message]
+) -> None:
+    """Refuse a `layer` that names no sheet or tag column, or warn if the inputs have neither."""
+    layer = plans[0].options.layer
+    files = [file for plan in plans for file in plan.files] + (texts.files if texts else [])
+    sheets = dict.fromkeys(sheet for file in files for sheet in file.sheets)
+    if not layer or layer in sheets or any(plan.uses_layer for plan in plans):
+        return
+    if sheets:
+        template = "No input has a sheet named {name}. Give {layer} one of these: {names}."
+    elif any(plan.format.pairs_by_position for plan in plans):
+        template = "No input has the tag column {name}. Give {layer} a column's number or name."
+    else:
+        warnings.append(
+            Message("unused_layer", "{layer} did nothing, because no input has layers.")
+        )
+        return
+    raise InputError(Message("choose_layer", template, name=quoted(layer), names=listing(sheets)))
 
 
 def _holds_predictions_too(gold: ReadingPlan) -> bool:
@@ -268,12 +290,14 @@ class _CorpusReader:
         skips_bad = is_trial or self._options.skip_bad_documents
         is_paired = np.zeros(len(predictions.all), bool)
         seen: list[pa.Table] = []
+        paired_rows = [np.empty(0, np.int64)]
 
         def jobs() -> Iterator[Callable[[], _PassResult]]:
             for chunk, documents_before in self._gold_chunks(total.gold_findings):
                 seen.append(chunk.documents.select(["id", "source", "number"]))
                 rows = predictions.rows_for(chunk, documents_before)
                 is_paired[rows[rows >= 0]] = True
+                paired_rows.append(rows)
                 chunk, rows = self._without_unannotated(chunk, rows, total)
                 if len(chunk):
                     yield partial(self._work_on_good_documents, work, chunk, rows)
@@ -288,9 +312,10 @@ class _CorpusReader:
             # A repeated id pairs spans with the wrong text, so it explains any other error.
             if seen:
                 pairing.refuse_repeats(pa.concat_tables(seen))
+                predictions.refuse_shared_records(np.concatenate(paired_rows))
         if total.bad_documents and not is_trial and not (skips_bad and total.results):
             raise bad_documents_error(
-                total.bad_documents, {True: self._gold, False: self._predicted}
+                total.bad_documents, {True: self._gold, False: self._predicted}, bool(total.results)
             )
         if not total.results and not total.bad_documents:
             name = self._gold.display_name
@@ -432,7 +457,8 @@ class _CorpusReader:
         reading.warnings = self._warnings + self._input_warnings(reading, gold_findings)
         for source in (gold.input, None if predicted.is_shared else predicted.input, texts):
             if source:
-                reading.warnings += source.encoding_warnings()
+                reading.warnings += source.warnings()
+        reading.warnings += self._predictions.warnings
         reading.warnings += constant_offset.shift_warnings(done.shifts)
         report_findings(reading, gold_findings, gold)
         report_findings(reading, predicted_findings, predicted)

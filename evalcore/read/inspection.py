@@ -285,7 +285,7 @@ def _summarize_predictions(plan: ReadingPlan, warnings: list[Message]) -> InputS
             summary.faults += chunk.faults.values()
             labels.add(spans)
     info = InputInfo(summary.name, None, "", summary.format, summary.offset_unit)
-    reading = Reading(info, info, None, "", warnings=warnings + plan.input.encoding_warnings())
+    reading = Reading(info, info, None, "", warnings=warnings + plan.input.warnings())
     report_findings(reading, findings, plan)
     return replace(
         summary,

@@ -11,7 +11,7 @@ from evalcore.read.files.inputs import File, InputFiles
 from evalcore.read.formats.span_tables import IDS, first_of, row_id
 from evalcore.read.plan import ReadingPlan
 from evalcore.read.records import BOM, Record, Where, errors_at
-from evalcore.read.values import BadValueError, as_text, pick
+from evalcore.read.values import BadValueError, as_text, pick, without_extension
 
 
 def _texts_error(template: str) -> BadValueError:
@@ -68,14 +68,17 @@ def with_texts(
     in_order = list(unused.values()) if gold.id_source == "order" else []
     count = 0
     for count, record in enumerate(records, 1):
-        text = in_order[count - 1] if count <= len(in_order) else (texts or {}).get(record.id or "")
+        name = record.id or ""
+        if texts and name not in texts:
+            name = without_extension(name)
+        text = in_order[count - 1] if count <= len(in_order) else (texts or {}).get(name)
         try:
             if texts is not None and text is None and record.text is None and not record.skipped:
                 raise _texts_error("{texts} has no document with this id.")
             _set_text(record, text, findings)
         except BadValueError as error:
             record.fault = record.fault or record.where.error(error, record.id)
-        unused.pop(record.id or "", None)
+        unused.pop(name, None)
         yield record
     if in_order and count != len(in_order):
         template = (

@@ -17,6 +17,10 @@ NO_MASK = "no_mask"
 _MAY_GROUP_DIGITS = re.compile(r"\s*\d{1,3}[.,]\d{3}\s*")
 _AMBIGUOUS_COMMA = re.compile(r"\s*\+?[1-9]\d{0,2},\d{3}\s*")
 _WRITTEN_RANGE = re.compile(r"[\[(]?(\d{1,9})(?: ?[-\u2013:,] ?|\.\.| )(\d{1,9})[\])]?")
+_FILE_NAME = re.compile(
+    r"(?i)(?:.*[/\\])?([^/\\]+?)"
+    r"(?:\.(?:txt|text|xmi|xml|jsonl?|ann|html?|pdf|docx?|rtf|md|eml|[ct]sv|out)){1,2}"
+)
 _LITERAL_TOKEN = re.compile(
     r"""(?P<string>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
     r"|(?P<dtype>,\s*dtype=[^)]*)|(?P<call>(?:(?:np|numpy)\.\w+|array|tensor)\()"
@@ -96,6 +100,12 @@ def as_id(value: object) -> str | None:
     if isinstance(value, bool | dict | list | tuple):
         raise BadValueError("the document id must be a string or a number.")
     return scalar_text(value) or None
+
+
+def without_extension(name: str) -> str:
+    """Return an id without its folder and extensions if it is a file's name, or else as it is."""
+    match = _FILE_NAME.fullmatch(name) if "." in name else None
+    return match[1] if match else name
 
 
 def looks_like_text(name: str) -> bool:

@@ -211,7 +211,7 @@ def test_label_studios_task_data_is_no_gold(read, imported):
 
 def test_workbooks(read, refusal, monkeypatch):
     two = workbook(SHEET, SHEET[:4])
-    assert "'S1', 'S2'. Choose one with --layer" in refusal(GOLD, two)
+    assert "'S1', 'S2'. Choose one, as in --layer S1" in refusal(GOLD, two)
     assert read(GOLD, two, layer="S2").spans("predictions") == {"7": [ZORB]}
     assert "row 4, document '7': a span's end is missing" in refusal(
         GOLD, workbook([*SHEET[:3], [7, 0, "=2+2", "NAME"]])

@@ -2,20 +2,23 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from evalcore.caching import cached
 from evalcore.errors import InputError, Message, quoted
 from evalcore.read.batches import Chunk, chunk_of, joined
-from evalcore.read.field_names import DOCUMENT_IDS, OTHER_IDS, TEXTS
-from evalcore.read.fields import safe_field_names
+from evalcore.read.field_names import OTHER_IDS, ROW_IDS, TEXTS
+from evalcore.read.fields import suggested_path, walk_fields
 from evalcore.read.files.json_documents import Object
 from evalcore.read.plan import ReadingPlan
 from evalcore.read.records import Where
-from evalcore.read.values import pick, scalar_text
+from evalcore.read.values import looks_like_text, pick, scalar_text, without_extension
 
 
 def _replace_texts_with_hashes(chunk: Chunk) -> Chunk:
@@ -65,31 +68,54 @@ def refuse_repeats(documents: pa.Table) -> None:
             raise again.error(f"{problem} Give each document one record.", name)
 
 
-def _refuse_other_order(gold: ReadingPlan, predictions: ReadingPlan) -> None:
-    """Refuse to pair by order where a field has the same values on both sides in another order."""
-    if not (gold.has_records and predictions.has_records):
-        return
-    gold_columns = _unique_columns(gold.raw_sample)
-    gold_ids = pick(gold_columns, DOCUMENT_IDS + OTHER_IDS) or []
-    for name, values in _unique_columns(predictions.raw_sample).items():
-        gold_values = gold_columns.get(name, gold_ids)
+class _SharedField(NamedTuple):
+    """A field on each side that could be the id, because the two have mostly the same values."""
+
+    predicted: str
+    gold: str
+    has_same_order: bool
+
+
+def _find_shared_field(gold: ReadingPlan, predictions: ReadingPlan) -> _SharedField | None:
+    """Return fields by which the first records could be paired, preferring any out of order."""
+    if not (gold.has_records and predictions.has_records) or predictions.is_shared:
+        return None
+    found = []
+    columns = (_unique_columns(plan.raw_sample).items() for plan in (predictions, gold))
+    for (name, values), (gold_name, gold_values) in product(*columns):
+        last_step, gold_last_step = name.rpartition(".")[2], gold_name.rpartition(".")[2]
+        # Two unrelated fields of numbers may well have the same values.
+        is_related = (
+            gold_last_step in (last_step, *ROW_IDS, *OTHER_IDS) or not values[0].isdecimal()
+        )
         shared = len(set(values).intersection(gold_values))
-        is_same_field = 2 * shared > min(len(values), len(gold_values))
-        if is_same_field and not all(map(str.__eq__, values, gold_values)):
-            template = (
-                "{file} would pair with the gold by order, but {name} shows another order. If it "
-                "is the id, give {field:id=NAME} and {gold_field:id=NAME}. Else remove it."
+        has_same_order = all(map(str.__eq__, values, gold_values))
+        if not is_related or 2 * shared <= min(len(values), len(gold_values)):
+            continue
+        if not any(map(looks_like_text, values)):
+            paths = (
+                suggested_path(name, predictions.raw_sample),
+                suggested_path(gold_name, gold.raw_sample),
             )
-            shown = quoted(name) if name in safe_field_names(predictions.raw_sample) else "a field"
-            raise InputError(predictions.message("other_order", template, name=shown))
+            found.insert(0, _SharedField(*paths, has_same_order))
+        elif not has_same_order:  # Running text shows the order, but must not become the id.
+            found.append(_SharedField("NAME", "NAME", has_same_order))
+    return min(found, key=lambda field: field.has_same_order, default=None)
+
+
+def _naming_the_ids(code: str, problem: str, field: _SharedField, **values: str | int) -> Message:
+    """Return a message that ends with the options by which a shared field becomes the id."""
+    fix = " To pair by that field, give {field:id={predicted}} {gold_field:id={gold}}."
+    return Message(code, problem + fix, predicted=field.predicted, gold=field.gold, **values)
 
 
 def _unique_columns(sample: list[Object]) -> dict[str, list[str]]:
-    """Return the values of each field that is different in every record of the sample."""
+    """Return the values of each field, at any depth, that is different in every record."""
+    fields = (field for value in sample[:1] for field, _, _ in walk_fields(value))
     # The column without a name is the index that pandas writes.
-    names = (name for value in sample[:1] for name in value if name and name not in TEXTS)
-    columns = {name: [scalar_text(value.get(name)) or "" for value in sample] for name in names}
-    return {name: cells for name, cells in columns.items() if len(set(cells)) == len(cells) > 1}
+    paths = (f.path for f in fields if f.name and f.name not in TEXTS and not f.within)
+    columns = {path: [scalar_text(pick(v, (path,))) or "" for v in sample] for path in paths}
+    return {path: cells for path, cells in columns.items() if len(set(cells)) == len(cells) > 1}
 
 
 class PredictionRecords:
@@ -105,9 +131,7 @@ class PredictionRecords:
         self._rows = dict(zip(ids, range(len(ids)), strict=True))
         if len(self._rows) < len(ids):
             refuse_repeats(self.all.documents)
-        if plan.id_source == "file name":  # A batch job names the result for a.txt as a.txt.out.
-            stems = {name[:-4]: row for name, row in self._rows.items() if name.endswith(".txt")}
-            self._rows = stems | self._rows
+        self.warnings: list[Message] = []
         # The extra entry makes row -1, which means that there is no record, count as skipped.
         self._skipped: NDArray[np.bool_] = np.append(self.all.skipped, True)
         self.pairing = self._choose_pairing(ids)
@@ -121,12 +145,11 @@ class PredictionRecords:
         if gold.id_source == "order" and predictions.id_source != "order":
             if all(name.startswith("line-") for name in ids):
                 return "id"  # These are the ids that gold without ids is given.
-            self._refuse_unsorted_numbers(ids)
         if "order" in id_sources:
-            if self.all.column(
-                "text"
-            ).null_count:  # Otherwise comparing the texts checks the order.
-                _refuse_other_order(gold, predictions)
+            if self.all.column("text").null_count:  # Otherwise the texts will check the order.
+                self._check_order()
+            if predictions.id_source != "order":
+                self._refuse_unsorted_numbers(ids)
             return "order"
         gold_id = gold.first_records[0].id or gold.files[0].path.stem
         has_row_numbers = gold.format.numbers_rows or predictions.format.numbers_rows
@@ -136,6 +159,19 @@ class PredictionRecords:
             return "id"
         is_single_document = len(ids) == len(gold.first_records) == len(gold.files) == 1
         return "order" if is_single_document and gold_id != ids[0] else "file name"
+
+    def _check_order(self) -> None:
+        """Refuse to pair by order if a field shows another order, and name one that does not."""
+        if not (field := _find_shared_field(self._gold, self._plan)):
+            return
+        if not field.has_same_order:
+            problem = "{file} would pair with the gold by order, but a field shows another order."
+            raise InputError(
+                _naming_the_ids("other_order", problem, field, file=self._plan.display_name)
+            )
+        self.warnings.append(
+            _naming_the_ids("unused_id", "A field on both sides could be the id.", field)
+        )
 
     def _refuse_unsorted_numbers(self, ids: list[str]) -> None:
         if all(map(str.isdecimal, ids)) and ids != sorted(ids, key=lambda name: name.zfill(30)):
@@ -153,8 +189,20 @@ class PredictionRecords:
         if self.pairing == "order":
             rows = np.arange(before, before + len(gold))
             return np.where(rows < len(self.all), rows, -1)
-        find = self._rows.get
-        return np.array([find(name, -1) for name in gold.column("id").to_pylist()], np.int64)
+        find, names = self._rows.get, gold.column("id").to_pylist()
+        rows = np.array([find(name, -1) for name in names], np.int64)
+        for index in np.flatnonzero(rows < 0).tolist():
+            rows[index] = self._rows_by_stem.get(without_extension(names[index]), -1)
+        return rows
+
+    @cached
+    def _rows_by_stem(self) -> dict[str, int]:
+        """The row of each id without its extension, unless two ids then become the same."""
+        rows: dict[str, int] = {}
+        for name, row in self._rows.items():
+            stem = without_extension(name)
+            rows[stem] = -1 if stem in rows else row
+        return rows
 
     def has_prediction(self, rows: NDArray[np.int64]) -> NDArray[np.bool_]:
         """Return whether each row counts as a prediction for its document, even an empty one."""
@@ -162,13 +210,22 @@ class PredictionRecords:
             return np.ones(len(rows), bool)
         return ~self._skipped[rows]
 
+    def refuse_shared_records(self, rows: NDArray[np.int64]) -> None:
+        """Refuse a record that was paired twice, as `a` would be with both `a.txt` and `a.xml`."""
+        counts = np.bincount(rows[rows >= 0])
+        if counts.max(initial=0) > 1:
+            row = int(counts.argmax())
+            problem = "several gold documents have this id, with different extensions or folders."
+            raise self.all.where(row).error(f"{problem} Use the gold's ids.", self.all.id(row))
+
     def require_equal_counts(self, gold_count: int) -> None:
         """Refuse to pair by order if the two sides have different numbers of documents."""
         if self.pairing == "order" and gold_count != len(self.all):
             raise InputError(
                 f"{self._gold.display_name} has {gold_count:,} documents and "
                 f"{self._plan.display_name} has {len(self.all):,}. Without ids on both sides they "
-                "pair by order, so the counts must be equal. Give each record a document_id."
+                "pair by order, so the counts must be equal. Give each record a document_id.",
+                *self.warnings,
             )
 
     def count_unknown(
@@ -179,17 +236,25 @@ class PredictionRecords:
         if not len(unknown):
             return
         if not (self._plan.options.ignore_unknown_documents and used.any()):
-            problem = "the gold has no such document ({count:,} in all). " + (
-                "Check the ids, or leave such records out with {ignore_unknown_documents:True}."
-                if used.any()
-                else "No id is on both sides: the gold's first is {first}. If the ids are in "
-                "another field, give {field:id=NAME}."
-            )
-            message = Message(
-                "unknown_documents", problem, count=len(unknown), first=quoted(first_gold_id)
-            )
+            message = self._unknown_message(len(unknown), first_gold_id, bool(used.any()))
             row = int(unknown[0])
             # An error in the record itself comes first, as it may be why the id is unknown.
             raise self.all.faults.get(row) or self.all.where(row).error(message, self.all.id(row))
         findings["unknown_documents"] += len(unknown)
         findings["in_unknown_documents"] += int(np.diff(self.all.bounds)[unknown].sum())
+
+    def _unknown_message(self, count: int, first_gold_id: str, some_match: bool) -> Message:
+        problem = "the gold has no such document ({count:,} in all). "
+        if some_match:
+            problem += (
+                "Check the ids, or leave such records out with {ignore_unknown_documents:True}."
+            )
+        elif field := _find_shared_field(self._gold, self._plan):
+            problem += "No id is on both sides, but the values of another field are."
+            return _naming_the_ids("unknown_documents", problem, field, count=count)
+        else:
+            problem += (
+                "No id is on both sides: the gold's first is {first}. If the ids are in "
+                "another field, give {field:id=NAME}."
+            )
+        return Message("unknown_documents", problem, count=count, first=quoted(first_gold_id))

@@ -327,7 +327,9 @@ def build_batch(
     )
 
 
-def bad_documents_error(bad: list[BadDocument], plans: Mapping[bool, ReadingPlan]) -> InputError:
+def bad_documents_error(
+    bad: list[BadDocument], plans: Mapping[bool, ReadingPlan], some_are_good: bool
+) -> InputError:
     """Return one error that explains the first bad document and lists the others, one to a line.
 
     `plans[True]` is the plan of the gold, and `plans[False]` is that of the predictions.
@@ -346,12 +348,13 @@ def bad_documents_error(bad: list[BadDocument], plans: Mapping[bool, ReadingPlan
         count = (
             f"More than {MAX_BAD_DOCUMENTS:,}" if len(bad) > MAX_BAD_DOCUMENTS else f"{len(bad):,}"
         )
-        template += f"\n{count} documents are bad. Fix them, or leave them out with "
-        template += "{skip_bad_documents:True}. The others:"
-        template += "".join(f"\n{{{name}}}" for name in listed)
+        template += f"\n{count} documents are bad. "
+        if some_are_good:
+            template += "Fix them, or leave them out with {skip_bad_documents:True}. "
+        template += "The others:" + "".join(f"\n{{{name}}}" for name in listed)
         if len(others) > len(listed):
             template += f"\nand {len(others) - len(listed):,} more."
-    else:
+    elif some_are_good:
         template += " To score the other documents, give {skip_bad_documents:True}."
     code = first.args[0].code if isinstance(first.args[0], Message) else "bad_document"
     return InputError(Message(code, template, first=first, **listed))

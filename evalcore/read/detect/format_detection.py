@@ -251,6 +251,9 @@ def _unknown_layout_message(plan: ReadingPlan, stated: str | None) -> Message:
         f"no record has a recognised span field{for_format}. "
         "A native record has document_id and entities, each with start, end and entity_type."
     )
+    if not stated:
+        option = "{gold_format:redacted}" if plan.is_gold else "{format:redacted}"
+        problem += f" If the file holds redacted text, give {option}."
     return message_listing_fields("unknown_layout", problem, plan.raw_sample, "ROLE", plan.is_gold)
 
 

@@ -45,7 +45,7 @@ _READ_ERRORS = (
 )  # fmt: skip
 _SYSTEM_FILES = ("__MACOSX", "Thumbs.db", "desktop.ini")
 _COMPANION_NAME = re.compile(
-    r"(?i)(names|dataset_info|dataset_dict|state|exportedproject)\.json|typesystem\.xml|~\$.*"
+    r"(?i)(names|dataset_info|dataset_dict|state|exportedproject\d*)\.json|typesystem\.xml|~\$.*"
     r"|cache-\w+\.arrow|(readme|license)(\.md|\.txt|\.rst)?"
 )
 _ENCODING_WARNINGS = {
@@ -76,10 +76,12 @@ class File:
     is_records: bool = False  # The caller gave records in memory, which have no lines.
     is_alone: bool = False  # It is the input's only file, so its content is worth caching.
     options: ReadOptions = field(default_factory=ReadOptions)
-    # Reading fills in these three.
+    # Reading fills in these five.
     encoding: str = "utf-8"
     encoding_warning: str | None = None
     share_read: float = 0.0
+    sheets: list[str] = field(default_factory=list)  # The names of a workbook's sheets.
+    omissions: dict[str, Message] = field(default_factory=dict)  # What was not read, by code.
     # Detection and reading each pass over the file, so these cache what is slow to find again.
     is_lines: bool | None = None
     values: list[tuple[Where, Any]] | None = field(default=None, repr=False)
@@ -256,10 +258,10 @@ class InputFiles:
         """Whether a file has been read as Windows-1252 only because it is not UTF-8."""
         return any(file.encoding_warning == "encoding_detected" for file in self.files)
 
-    def encoding_warnings(self) -> list[Message]:
-        """Return warnings about files that may have been read in the wrong encoding."""
+    def warnings(self) -> list[Message]:
+        """Return warnings about parts that were not read, and about doubtful encodings."""
         codes = {file.encoding_warning for file in self.files + self.companions}
-        return [
+        return [message for file in self.files for message in file.omissions.values()] + [
             Message(code, template, file=printable(self.name))
             for code, template in _ENCODING_WARNINGS.items()
             if code in codes

@@ -6,10 +6,11 @@ import re
 import threading
 import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
 from typing import Any
 
-from evalcore.errors import Message, listing
+from evalcore.errors import InputError, Message, as_argument, listing
 from evalcore.read.field_names import (
     ENDS,
     KNOWN_NAMES,
@@ -23,12 +24,19 @@ from evalcore.read.field_names import (
 from evalcore.read.files.inputs import MAX_PIECE_BYTES, File, checked_archive
 from evalcore.read.files.json_documents import Objects
 from evalcore.read.records import Where
-from evalcore.read.values import scalar_text
+from evalcore.read.values import looks_like_text, scalar_text
 
 _NOT_A_HEADER, _POSSIBLE, _LIKELY, _CERTAIN = range(4)
 _MAX_TITLE_ROWS = 30
 _FIELD_LIMIT_LOCK = threading.Lock()
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_MAX_WORKBOOK_COLUMNS = 1000
+_TAG = re.compile(r"(O|[BI]-\S+)\s*")
+_FOOTNOTE = "{place} has a remark in place of an id, and nothing else. Such rows were not read."
+_UNREAD_SHEETS = (
+    "Only the sheet {read} of {file} was read, and not {names}. If those hold spans too, move "
+    "their rows to that sheet, or choose another with {layer}."
+)
 _NO_HEADER = (
     "has no header that names its columns. "
     "A table of spans needs document_id, start, end and entity_type."
@@ -47,10 +55,11 @@ def _header_confidence(cells: list[str], below: list[str]) -> int:
         return _NOT_A_HEADER
     if len(names & KNOWN_NAMES) > 1:
         return _LIKELY
-    # Unknown words can still be a header if numbers or lists appear below them.
+    # Unknown words can still be a header if numbers, lists or tags appear below them.
     values = [cell for title, cell in zip(cells, below, strict=False) if title.strip()]
     has_data = any(re.fullmatch(r'"?(\d+|[\[{].*)"?', cell.strip()) for cell in values)
-    return _POSSIBLE if has_data else _NOT_A_HEADER
+    has_tags = any(map(_TAG.fullmatch, values)) and not any(map(_TAG.fullmatch, cells))
+    return _POSSIBLE if has_data or has_tags else _NOT_A_HEADER
 
 
 def find_header(text: str, is_table: bool = False) -> tuple[int, str] | None:
@@ -94,7 +103,7 @@ def csv_rows(file: File) -> Objects:
     header = find_header(text, is_table=True)
     if header is None:
         raise file.error(_NO_HEADER)
-    return _rows_as_objects(_csv_cells(file, text, *header))
+    return _rows_as_objects(file, _csv_cells(file, text, *header))
 
 
 def _csv_cells(
@@ -139,50 +148,93 @@ def _has_merged_rows(names: list[str], cells: list[str]) -> bool:
     )
 
 
-def _rows_as_objects(rows: Iterator[tuple[Where, list[str]]]) -> Objects:
+def _rows_as_objects(file: File, rows: Iterator[tuple[Where, list[str]]]) -> Objects:
     """Yield each row after the first as an object, whose keys are the first row's cells."""
     where, titles = next(rows)
     names = list(map(column_name, titles))
     if len(set(filter(None, names))) < len(list(filter(None, names))):
         raise where.error("two columns have the same name. Rename one.")
     last_named_column = max(index for index, name in enumerate(names, 1) if name)
+    id_column, most_id_words = _id_column(file, names), 0
     for where, cells in rows:
-        if "".join(cells).strip() and cells != titles:  # Joined files repeat the header.
-            if len(cells) < last_named_column or any(cell.strip() for cell in cells[len(names) :]):
-                raise where.error(
-                    f"this row has {len(cells)} cells and the header {len(names)}. "
-                    "Put quotation marks around cells that hold the delimiter."
-                )
-            yield where, dict(zip(names, cells, strict=False))
+        if not "".join(cells).strip() or cells == titles:  # Joined files repeat the header.
+            continue
+        id_cell = cells[id_column] if id_column is not None and id_column < len(cells) else ""
+        if id_cell and _is_footnote(id_cell, cells, most_id_words):
+            file.omissions.setdefault(
+                "footnote", Message("footnote", _FOOTNOTE, place=where.describe())
+            )
+            continue
+        most_id_words = max(most_id_words, len(id_cell.split()))
+        if len(cells) < last_named_column or any(cell.strip() for cell in cells[len(names) :]):
+            raise where.error(
+                f"this row has {len(cells)} cells and the header {len(names)}. "
+                "Put quotation marks around cells that hold the delimiter."
+            )
+        yield where, dict(zip(names, cells, strict=False))
+
+
+def _id_column(file: File, names: list[str]) -> int | None:
+    """Return the position of the column that holds the documents' ids, if there is one."""
+    named = [
+        fields.get("id", "") for fields in (file.options.gold_field, file.options.field) if fields
+    ]
+    candidates = (*map(column_name, filter(None, named)), *ROW_IDS, "id", "uid")
+    return next((names.index(name) for name in candidates if name in names), None)
+
+
+def _is_footnote(id_cell: str, cells: list[str], most_id_words: int) -> bool:
+    """Return whether a row has only its id cell, and that is wordier than any id above it."""
+    words = len(id_cell.split())
+    is_wordier = words > most_id_words or (most_id_words == 1 and looks_like_text(id_cell))
+    return most_id_words > 0 and is_wordier and "".join(cells).strip() == id_cell.strip()
 
 
 def workbook_rows(file: File) -> Objects:
     """Yield each row of a workbook's table as an object, with its location."""
     if file.values is None:
-        rows = _choose_sheet(file, _read_sheets(file))
-        _, rows_above = _find_header_row(rows)
-        width = len(rows[rows_above])
-        padded = (
-            (Where(f"{file.shown}, row", number), (cells + [""] * width)[:width])
-            for number, cells in enumerate(rows[rows_above:], rows_above + 1)
-        )
-        file.values = list(_rows_as_objects(padded))
+        with _open_sheets(file) as sheets:
+            file.sheets = list(sheets)
+            tops = {title: _top_rows(sheet) for title, sheet in sheets.items()}
+            title = _choose_sheet(file, tops)
+            _, rows_above = _find_header_row(tops[title])
+            width = len(tops[title][rows_above])
+            if width > _MAX_WORKBOOK_COLUMNS:
+                raise file.error(
+                    f"has more than the limit of {_MAX_WORKBOOK_COLUMNS:,} columns. "
+                    "Remove those that are not needed."
+                )
+            # Without `max_col`, a styled cell in the last column pads its row to 16,384 cells.
+            rows = sheets[title].iter_rows(min_row=rows_above + 1, max_col=width, values_only=True)
+            filled = (
+                (Where(f"{file.shown}, row", number), _cell_texts(row))
+                for number, row in enumerate(rows, rows_above + 1)
+                if row.count(None) < len(row)
+            )
+            file.values = list(_rows_as_objects(file, filled))
     return iter(file.values)
 
 
-def _choose_sheet(file: File, sheets: dict[str, list[list[str]]]) -> list[list[str]]:
-    """Return the sheet that the `layer` option names, or else the one with the clearest header."""
-    if file.options.layer in sheets:
-        sheets = {file.options.layer: sheets[file.options.layer]}
-    confidences = {title: _find_header_row(rows)[0] for title, rows in sheets.items()}
+def _choose_sheet(file: File, tops: dict[str, list[list[str]]]) -> str:
+    """Return the sheet that the `layer` option names, or else the one with the clearest header.
+
+    `tops` has the first rows of each sheet. Unless the user chose, other sheets get a warning.
+    """
+    if file.options.layer in tops:
+        tops = {file.options.layer: tops[file.options.layer]}
+    confidences = {title: _find_header_row(rows)[0] for title, rows in tops.items()}
     best = max(confidences.values(), default=_NOT_A_HEADER)
     if best == _NOT_A_HEADER:
         raise file.error(_NO_HEADER)
-    titles = [title for title, confidence in confidences.items() if confidence == best]
-    if len(titles) > 1:
-        template = "has several sheets with a table: {names}. Choose one with {layer}."
-        raise file.error(Message("choose_layer", template, names=listing(titles)))
-    return sheets[titles[0]]
+    chosen, *rivals = [title for title, confidence in confidences.items() if confidence == best]
+    if rivals:
+        template = "has several sheets with a table: {names}. Choose one, as in {layer:{example}}."
+        names, example = listing([chosen, *rivals]), as_argument(chosen)
+        raise file.error(Message("choose_layer", template, names=names, example=example))
+    if unread := [title for title, rows in tops.items() if rows and title != chosen]:
+        values = {"file": file.shown, "read": listing([chosen]), "names": listing(unread)}
+        file.omissions["unread_sheets"] = Message("unread_sheets", _UNREAD_SHEETS, **values)
+    return chosen
 
 
 def _find_header_row(rows: list[list[str]]) -> tuple[int, int]:
@@ -192,14 +244,27 @@ def _find_header_row(rows: list[list[str]]) -> tuple[int, int]:
     return max(confidences), confidences.index(max(confidences))
 
 
-def _read_sheets(file: File) -> dict[str, list[list[str]]]:
-    """Return each sheet's cells as strings. A formula gives its saved value and is never run."""
-    import openpyxl
+def _top_rows(sheet: Any) -> list[list[str]]:
+    """Return the rows among which a header may be, without their empty cells at the end."""
+    rows = []
+    for row in sheet.iter_rows(max_row=_MAX_TITLE_ROWS + 1, values_only=True):
+        last = max(
+            (number for number, cell in enumerate(row, 1) if cell not in (None, "")), default=0
+        )
+        rows.append(_cell_texts(row[:last]))
+    return rows
+
+
+def _cell_texts(row: Iterable[Any]) -> list[str]:
     from openpyxl.utils.escape import unescape
 
-    def cell_texts(row: Iterable[Any]) -> list[str]:
-        cells = [unescape(scalar_text(cell) or "") for cell in row]
-        return cells[: max((at for at, cell in enumerate(cells, 1) if cell), default=0)]
+    return [unescape(scalar_text(cell) or "") for cell in row]
+
+
+@contextmanager
+def _open_sheets(file: File) -> Iterator[dict[str, Any]]:
+    """Open a workbook's sheets by name. A formula gives its saved value and is never run."""
+    import openpyxl
 
     content = io.BytesIO(file.content())
     if "xl/workbook.xml" not in checked_archive(file, content).namelist():
@@ -211,6 +276,8 @@ def _read_sheets(file: File) -> dict[str, list[list[str]]]:
             sheets: list[Any] = book.worksheets
             for sheet in sheets:
                 sheet.reset_dimensions()  # Some programs record the wrong dimensions.
-            return {sheet.title: list(map(cell_texts, sheet.values)) for sheet in sheets}
+            yield {sheet.title: sheet for sheet in sheets}
+    except InputError:
+        raise
     except Exception:  # openpyxl has no exception of its own for a damaged file.
         raise file.error("is not a valid workbook. Save it again, or as CSV UTF-8.") from None

@@ -1,0 +1,364 @@
+"""Whatever in an input could change the answer is either used or reported."""
+
+import io
+import json
+import re
+import zipfile
+
+import openpyxl
+import pytest
+from openpyxl.styles import Font
+from support import FIXTURES, cli, read_json, scored, write_inputs
+
+from evalcore.read.options import Upload
+
+# The model found only the first Zorb, so searching for its quote would hide a leak.
+TEXT = "Hi Zorb and Zorb, met Quux"
+FIRST, SECOND = (3, 7, "NAME"), (12, 16, "NAME")
+
+
+def span(start=3, end=7, **fields):
+    return {"start": start, "end": end, "label": "NAME", **fields}
+
+
+def upload(name, *lines):
+    return Upload(name, "\n".join(lines).encode())
+
+
+def archive(files):
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w") as packed:
+        for name, content in files.items():
+            packed.writestr(name, content)
+    return Upload("a.zip", stream.getvalue())
+
+
+def workbook(edit=lambda book: None, **sheets):
+    book, stream = openpyxl.Workbook(), io.BytesIO()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    edit(book)
+    book.save(stream)
+    return Upload("a.xlsx", stream.getvalue())
+
+
+def for_both(**fields):
+    return [{"id": name, **fields} for name in "ab"]
+
+
+GOLD = for_both(text=TEXT, entities=[span(), span(12, 16)])
+NOTHING = [{"id": "a", "entities": []}]
+ROWS = [["document_id", "start", "end", "label"], ["a", *FIRST]]
+
+
+@pytest.mark.parametrize(
+    "offsets",
+    [
+        {"position": [3, 7]},
+        {"position": [3.0, 7.0]},
+        {"position": "3-7"},
+        {"span": [3, 7]},
+        {"offsets": [[3, 7]]},
+        {"where": {"to": 7, "from": 3}},
+        {"locations": [{"offset": 3, "length": 4}]},
+        {"s": 3, "e": 7, "id": 1},
+        {"rank": 1, "at": [3, 7]},
+    ],
+    ids=str,
+)
+def test_offsets_are_read_wherever_the_quote_confirms_them(read, offsets):
+    corpus = read(GOLD, for_both(entities=[{"type": "NAME", "value": "Zorb", **offsets}]))
+    assert corpus.spans("predictions")["a"] == [FIRST]
+
+
+def test_offsets_of_spans_that_are_grouped_by_type(read):
+    corpus = read(GOLD, for_both(entities={"NAME": [{"text": "Zorb", "position": [3, 7]}]}))
+    assert corpus.spans("predictions")["a"] == [FIRST]
+
+
+def test_strings_with_only_an_id_or_a_score_are_still_searched_for(read):
+    corpus = read(GOLD, for_both(entities=[{"type": "NAME", "text": "Zorb", "id": 1, "score": 1}]))
+    assert corpus.spans("predictions")["a"] == [FIRST, SECOND]
+
+
+def test_null_offsets_do_not_hide_nested_ones(refusal):
+    nested = span(None, None, text="Zorb", position=[3, 7])
+    assert "start is missing" in refusal(GOLD, for_both(entities=[nested]))
+
+
+@pytest.mark.parametrize(
+    ("source", "fields"),
+    [
+        (for_both(entities=[span(p=[0.5, 0.1])]), "score=p.0"),
+        (for_both(entities=[span()], p=[0.5]), "score=p"),
+        (for_both(entities=[list(FIRST)], p=[0.5]), "score=p"),
+        (for_both(tokens=[span(label="B-NAME"), span(8, 26, label="O")], p=[0.5, 1]), "score=p"),
+        (for_both(offset_mapping=[[3, 7], [8, 26]], tags=["B-NAME", "O"], p=[0.5, 1]), "score=p"),
+        (
+            for_both(tokens=["Hi", "Zorb"], tags=["O", "B-NAME"], p=[0.9, 0.5]),
+            "score=p",
+        ),
+        (for_both(i=[3], j=[7], k=["NAME"], p=[0.5]), "start=i end=j type=k score=p"),
+        (upload("a.csv", "id,At,label,score", 'a,"(3, 7)",NAME,0.5'), "start=At.0 end=At.1"),
+        (
+            upload("a.tsv", "doc\tword\ttag\tp", "a\tHi\tO\t1", "a\tZorb\tB-NAME\t0.5"),
+            "score=p",
+        ),
+    ],
+)
+def test_named_lists_are_read(read, source, fields):
+    corpus = read(GOLD, source, field=fields.split())
+    assert corpus.spans("predictions", "start", "end", "label", "score")["a"] == [(*FIRST, 0.5)]
+
+
+def test_a_named_field_that_gives_nothing_is_refused(refusal):
+    assert "one value for each span" in refusal(
+        GOLD, for_both(entities=[span()], p=[0.5, 0.1]), field="score=p"
+    )
+    assert "no scores can be read from 'p'" in refusal(
+        GOLD, for_both(entities=[span()], p=0.5), field="score=p"
+    )
+    assert "DIRECT, QUASI or NO_MASK" in refusal(GOLD, NOTHING, gold_field="identifier=label")
+
+
+@pytest.mark.parametrize(
+    "gold",
+    [
+        [{"id": "a", "text": TEXT, "entities": [span(k="Direct"), span(12, 16, k="quasi")]}],
+        upload(
+            "a.csv",
+            "id,document_text,start,end,label,K",
+            f'a,"{TEXT}",3,7,NAME,direct identifier',
+            "a,,12,16,NAME,QUASI",
+        ),
+    ],
+)
+def test_the_identifier_role(read, gold):
+    corpus = read(gold, NOTHING, gold_field="identifier=k")
+    assert corpus.spans("gold", "start", "identifier") == {"a": [(3, "direct"), (12, "quasi")]}
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({"entities": [span(children=[span(12, 16)])]}, "'entities.children'"),
+        ({"entities": [span()], "extra": {"found": [span(12, 16)]}}, "'extra.found'"),
+        ({"entities": [span(Quux=[span(12, 16)])]}, "nested spans under a field"),
+        ({"entities": [{"text": "Zorb", "offsets": [[3, 7], [12, 16]]}]}, "several ranges"),
+    ],
+)
+def test_nested_spans_that_are_not_read_get_a_warning(read, fields, words):
+    assert words in read(for_both(text=TEXT, **fields), NOTHING).warnings
+
+
+def doccano(**members):
+    def line(name, spans):
+        return json.dumps({"id": name, "text": TEXT, "label": spans})
+
+    return archive({f"{m}.jsonl": "\n".join(map(line, "abc", rows)) for m, rows in members.items()})
+
+
+SPLIT_WORK = doccano(ann=[[FIRST], [], []], bo=[[], [SECOND], []])
+
+
+@pytest.mark.parametrize("annotator", [None, "ann,bo", "bo,ann"])
+def test_an_empty_version_gives_way_to_a_filled_one(read, annotator):
+    corpus = read(SPLIT_WORK, NOTHING, annotator=annotator)
+    assert corpus.spans("gold") == {"a": [FIRST], "b": [SECOND], "c": []}
+    assert corpus.reading.findings == {"unfinished_versions": 2, "empty_annotations": 1}
+
+
+def test_an_empty_version_that_was_chosen_is_not_clean(read):
+    assert (
+        read(SPLIT_WORK, NOTHING, annotator="ann").reading.findings["gold_without_span_list"] == 1
+    )
+    assert list(read(SPLIT_WORK, NOTHING, annotator="ann", unannotated="skip").documents) == [
+        "a",
+        "c",
+    ]
+    confirmed = read(SPLIT_WORK, NOTHING, annotator="ann,bo", unannotated="clean")
+    assert (confirmed.spans("gold")["b"], confirmed.warnings) == ([], "")
+
+
+def cas(start, end, label):
+    sofa = {"%ID": 1, "%TYPE": "uima.cas.Sofa", "sofaString": TEXT}
+    found = {"%TYPE": "custom.PHI", "begin": start, "end": end, "label": label}
+    return json.dumps({"%FEATURE_STRUCTURES": [sofa, found]})
+
+
+@pytest.mark.parametrize(
+    ("curation", "annotation", "expected", "unfinished"),
+    [
+        ("CURATION_FINISHED", "IN_PROGRESS", SECOND, 0),
+        ("CURATION_IN_PROGRESS", "FINISHED", FIRST, 0),
+        ("CURATION_IN_PROGRESS", "IGNORE", SECOND, 1),
+    ],
+)
+def test_inception_states_choose_the_version(read, curation, annotation, expected, unfinished):
+    states = {
+        "source_documents": [{"name": "a.txt", "state": curation}],
+        "annotation_documents": [{"name": "a.txt", "user": "ann", "state": annotation}],
+    }
+    project = {
+        "export/exportedproject.json": json.dumps(states),
+        "export/annotation/a.txt/ann.json": cas(*FIRST),
+        "export/curation/a.txt/CURATION_USER.json": cas(*SECOND),
+    }
+    corpus = read(archive(project), NOTHING)
+    assert corpus.spans("gold") == {"a": [expected]}
+    assert corpus.reading.findings["gold_without_span_list"] == unfinished
+
+
+def test_label_studio_annotations_never_pass_for_a_model(read, refusal):
+    result = [{"value": {"start": 3, "end": 7, "labels": ["NAME"]}}]
+    tasks = for_both(data={"text": TEXT}, annotations=[{"completed_by": 1, "result": result}])
+    with_ids = [task | {"predictions": [5]} for task in tasks]
+    for sources in ((with_ids,), (with_ids, with_ids), (GOLD, with_ids)):
+        assert "only the ids of its predictions" in refusal(*sources, annotator=None)
+    assert read(with_ids, NOTHING).spans("gold")["a"] == [FIRST]
+    assert read(GOLD, with_ids, annotator="1").warnings == ""
+    assert "human annotations were read as the predictions" in read(GOLD, tasks).warnings
+
+
+@pytest.mark.parametrize(
+    ("gold_id", "predicted_id"), [("a.xml", "a"), ("a", "notes/a.TXT"), ("a.xml", "a.txt.out")]
+)
+def test_ids_pair_without_their_extensions(read, gold_id, predicted_id):
+    corpus = read([GOLD[0] | {"id": gold_id}], [{"id": predicted_id, "entities": [span()]}])
+    assert corpus.spans("predictions") == {gold_id: [FIRST]}
+
+
+def test_one_record_never_serves_two_documents(refusal):
+    gold = [GOLD[0] | {"id": name} for name in ("a.txt", "a.xml")]
+    assert "several gold documents have this id" in refusal(gold, NOTHING)
+
+
+def test_a_nested_id_that_is_not_used_is_named(read):
+    gold = [{"text": TEXT, "meta": {"note_id": name}, "spans": []} for name in "ab"]
+    assert "--gold-field id=meta.note_id" in read(gold, for_both(entities=[])).warnings
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        workbook(S=[*ROWS, [], ["Quux is the son"]]),
+        upload("a.csv", "id,start,end,label", "a,3,7,NAME", "Ask Quux"),
+        upload("a.csv", "id,entities", 'a,"[[3, 7, ""NAME""]]"', "Ask Quux,"),
+    ],
+)
+def test_a_footnote_is_not_a_document(read, table):
+    corpus = read(GOLD, table)
+    assert corpus.spans("predictions")["a"] == [FIRST]
+    assert "has a remark" in corpus.warnings and "Quux" not in corpus.warnings
+
+
+def test_sheets_and_layers(read, refusal):
+    book = workbook(one=ROWS, two=[["a", *SECOND]])
+    assert "'one' of a.xlsx was read, and not 'two'" in read(GOLD, book).warnings
+    assert read(GOLD, book, layer="one").warnings == ""
+    assert "no input has a sheet named 'x'" in refusal(GOLD, book, layer="x").lower()
+    tags = upload("a.conll", "Zorb B-NAME")
+    assert "the tag column '5'" in refusal(tags, tags, layer="5")
+    assert "--layer did nothing" in read(GOLD, NOTHING, layer="x").warnings
+
+
+def test_styled_cells_far_from_the_table_are_not_read(read):
+    def style(book):
+        for row in range(1, 200):
+            book["S"].cell(row, 16384).font = Font(bold=True)
+
+    assert read(GOLD, workbook(style, S=ROWS)).spans("predictions")["a"] == [FIRST]
+
+
+def test_a_conll_header_may_have_any_names(read, refusal):
+    tags = upload("a.conll", "Wort\tEtikett", "Hi\tO", "Zorb\tB-NAME")
+    corpus = read(tags, tags)
+    assert list(corpus.spans("gold").values()) == [[FIRST]]
+    assert "read as a header" in corpus.warnings
+    table = upload("a.csv", "Wort,Etikett", "Hi,O", "Zorb,B-NAME")
+    named = read(table, tags, gold_field=["text=Wort", "type=Etikett"])
+    assert list(named.spans("gold").values()) == [[FIRST]]
+    bare = upload("a.conll", "Quux\tNAME", "Hi\tO", "Zorb\tB-NAME")
+    assert "line 1: the tag is not O" in refusal(bare, bare)
+
+
+@pytest.mark.parametrize("labels", [("NAME", "Name"), ("Caf\u00e9", "Cafe\u0301")])
+def test_gold_labels_that_look_alike_get_a_warning(labels):
+    gold = for_both(text=TEXT, entities=[span(label=labels[0]), span(12, 16, label=labels[1])])
+    assert "differ only in letter case" in " ".join(scored(gold, gold).manifest["warnings"])
+
+
+# A switch has no value, and "or" or "If" starts an alternative to the flags before it.
+FLAGS = re.compile(r"--[a-z-]+(?: [^\s,]*[^\s.,](?:,\S*[^\s.,])?)?")
+SWITCHES = ("--skip-bad-documents", "--ignore-unknown-documents")
+
+
+def suggested_flags(refusal):
+    """Return the flags of the first sentence that has any, as a user would copy them."""
+    sentences = re.split(r"\. | or ", " ".join(refusal.split()))
+    found = next(filter(None, map(FLAGS.findall, sentences)), [])
+    words = (flag.split() for flag in found)
+    return [word for parts in words for word in (parts[:1] if parts[0] in SWITCHES else parts)]
+
+
+def assert_the_way_out_works(*arguments, known_flags=()):
+    """Follow each refusal's flags until the input is scored, and return the flags and report.
+
+    Where a refusal leaves a name to the user, it must mention one of the `known_flags` that work.
+    """
+    flags = []
+    for _ in range(3):
+        result = cli("score", *arguments, *flags, "--json")
+        if result.exit_code == 0:
+            return flags, json.loads(result.stdout)
+        if not (suggested := suggested_flags(result.stderr)):
+            assert not flags, result.stderr
+            return flags, None
+        if known_flags and "=NAME" in result.stderr and not flags:
+            assert known_flags[0] in result.stderr
+            suggested = known_flags
+        flags += suggested
+    pytest.fail(result.stderr)
+
+
+@pytest.mark.parametrize(
+    "predictions",
+    [
+        for_both(entities=[{"type": "NAME", "position": [3, 7]}]),
+        for_both(entities=[{"type": "NAME", "value": "Zorb", "position": 3}]),
+        for_both(hits=[{"type": "NAME", "text": "Zorb", "range": {"lo": 3, "hi": 7}}]),
+        [{"id": n, "meta": {"note_id": m}, "entities": [span()]} for n, m in ((1, "b"), (2, "a"))],
+        [{"meta": {"note_id": name}, "entities": [span()]} for name in "ba"],
+    ],
+)
+def test_suggested_fields_give_the_right_answer(predictions, tmp_path):
+    flags, report = assert_the_way_out_works(*write_inputs(tmp_path, GOLD, predictions))
+    assert flags and report["leakage"]["total_leaked_chars"] == 8
+
+
+def sample_inputs():
+    """Yield the folder and the inputs of every sample, without the flags that it may need."""
+    for kind in ("exports", "ordinary-files"):
+        for name, case in read_json(FIXTURES / kind / "expected.json").items():
+            folder = FIXTURES / kind / case.get("folder", name)
+            arguments = " ".join(case["args"])
+            inputs = re.sub(r" --(?!texts)\S+( [^-\s]\S*)?", "", arguments).split()
+            if inputs != case["args"] or case.keys() & {"refused_naming", "or_refused_naming"}:
+                known_flags = [word for word in case["args"] if word not in inputs]
+                yield pytest.param(folder, inputs, known_flags, id=name)
+    samples = FIXTURES / "format-samples"
+    for name, sample in read_json(samples / "expected.json")["samples"].items():
+        if name.startswith(("label-studio", "tab/gold", "doccano", "cas-")):
+            yield pytest.param(samples, [name, "jsonl/gold.jsonl"], [], id=f"gold {name}")
+        if sample["unit"] != "codepoint" or name.startswith("tab/gold"):
+            yield pytest.param(samples, ["jsonl/gold.jsonl", name], [], id=name)
+
+
+@pytest.mark.parametrize(("folder", "inputs", "known_flags"), list(sample_inputs()))
+def test_the_flags_that_a_refusal_suggests_work_as_printed(
+    folder, inputs, known_flags, monkeypatch
+):
+    monkeypatch.chdir(folder)
+    assert_the_way_out_works(*inputs, known_flags=known_flags)
