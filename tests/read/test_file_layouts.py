@@ -255,7 +255,9 @@ def test_a_project_of_zipped_xmi_with_control_characters(read):
 @pytest.mark.parametrize("name", ["key", "id"])
 def test_a_field_of_any_name_can_show_another_order(refusal, name):
     gold = [{name: key, "text": TEXT, "entities": SPANS} for key in "ab"]
-    assert "'key' shows another order" in refusal(gold, [{"key": k, "entities": []} for k in "ba"])
+    assert "shows another order. To pair by that field, give --field id=key" in refusal(
+        gold, [{"key": k, "entities": []} for k in "ba"]
+    )
 
 
 @pytest.mark.parametrize("name", ["annotator", "user_id"])

@@ -80,7 +80,7 @@ def _find_shared_field(gold: ReadingPlan, predictions: ReadingPlan) -> _SharedFi
     """Return fields by which the first records could be paired, preferring any out of order."""
     if not (gold.has_records and predictions.has_records) or predictions.is_shared:
         return None
-    found = []
+    found: list[_SharedField] = []
     columns = (_unique_columns(plan.raw_sample).items() for plan in (predictions, gold))
     for (name, values), (gold_name, gold_values) in product(*columns):
         last_step, gold_last_step = name.rpartition(".")[2], gold_name.rpartition(".")[2]
@@ -142,13 +142,13 @@ class PredictionRecords:
         if not ids or not gold.first_records:
             return "id"
         id_sources = (gold.id_source, predictions.id_source)
-        if gold.id_source == "order" and predictions.id_source != "order":
-            if all(name.startswith("line-") for name in ids):
-                return "id"  # These are the ids that gold without ids is given.
+        only_gold_lacks_ids = gold.id_source == "order" != predictions.id_source
+        if only_gold_lacks_ids and all(name.startswith("line-") for name in ids):
+            return "id"  # These are the ids that gold without ids is given.
         if "order" in id_sources:
             if self.all.column("text").null_count:  # Otherwise the texts will check the order.
                 self._check_order()
-            if predictions.id_source != "order":
+            if only_gold_lacks_ids:
                 self._refuse_unsorted_numbers(ids)
             return "order"
         gold_id = gold.first_records[0].id or gold.files[0].path.stem
