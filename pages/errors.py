@@ -71,6 +71,7 @@ def choose_group(groups: Groups, table: pd.DataFrame, are_leaks: bool, has_text:
         table,
         columns,
         rows=5,
+        title="Most common first",
         pick=lambda group: st.session_state.update(pattern=(this_list, group)),
         private=has_text,
     )

@@ -210,19 +210,23 @@ def gap_headline(evaluation: RunEvaluation, metric: str) -> list[str]:
 def _explain_share(top: _GroupShare, estimate: Estimate, unit: str, is_macro_lower: bool) -> str:
     """Say how much of the gap a group causes, and why."""
     share = "the whole gap" if top.share_of_gap > 0.995 else f"{top.share_of_gap:.0%} of the gap"
-    cause = f"Such documents ({top.documents:,} of {estimate.macro_documents:,}) cause {share}."
+    is_single = top.documents == 1
+    cause = "One document causes" if is_single else f"These {top.documents:,} documents cause"
     if top.as_a_whole < top.share_of_gap / 2:
         worse, better = ("short", "long") if is_macro_lower else ("long", "short")
         return (
-            f"{cause} Among them, the {worse} ones score lower than the {better} ones, and long "
-            "documents count for more in micro than in macro."
+            f"{cause} {share}. Among them, the {worse} ones score lower than the {better} ones, "
+            "and long documents count for more in micro than in macro."
         )
     is_short = top.mean_size < estimate.denominator / estimate.macro_documents
     amount, weight = ("few", "less") if is_short else ("many", "more")
-    return (
-        f"{cause} They score {percent(top.mean_score)} on average and have {amount} {unit}, "
-        f"so they count for {weight} in micro than in macro."
+    score = percent(top.mean_score)
+    reason = (
+        f"It scores {score} and has {amount} {unit}, so it counts"
+        if is_single
+        else f"They average {score} and have {amount} {unit}, so they count"
     )
+    return f"{cause} {share}. {reason} for {weight} in micro than in macro."
 
 
 def _describe_group(share: _GroupShare, unit: str) -> str:

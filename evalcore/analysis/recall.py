@@ -419,8 +419,8 @@ def recall_headline(evaluation: RunEvaluation) -> list[str]:
     if len(unfound):
         partly = int(evaluation.outcomes.overlapped[unfound].sum())
         counts += (
-            f" The model found {partly:,} more only in part, "
-            f"and missed {len(unfound) - partly:,} entirely."
+            f" The rest are found only in part ({partly:,}) "
+            f"or missed entirely ({len(unfound) - partly:,})."
         )
     weak = [
         entry
@@ -437,6 +437,7 @@ def recall_headline(evaluation: RunEvaluation) -> list[str]:
             f", but only {percent(worst['found'] / worst['entities'])} for {slice_name(worst)}"
         )
     if weak:
+        weak.sort(key=lambda entry: entry["kind"] not in charted)
         names = [slice_name(entry) for entry in weak[:_SLICES_BELOW_HEADLINE]]
         more = [f"{len(weak) - len(names):,} more"] if len(weak) > len(names) else []
         counts += f" Recall is {'also ' if worst else ''}low for {joined(names + more)}."

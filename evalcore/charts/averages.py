@@ -248,9 +248,11 @@ def recall_heatmap(evaluation: Evaluation, kind: str | None = None) -> alt.Layer
         x=category(
             "language",
             list(dict.fromkeys(languages)),
-            axis={"labelAngle": angle, "orient": "top", "labelOverlap": False},
+            axis={"labelAngle": angle, "orient": "top", "labelOverlap": False, "labelFlush": False},
         ),
-        y=category("type", list(dict.fromkeys(types)), axis={"labelLimit": 280}),
+        y=category(
+            "type", list(dict.fromkeys(types)), axis={"labelLimit": 280, "labelFlush": False}
+        ),
         tooltip=tooltips(
             type=None,
             language=None,

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import altair as alt
 import pandas as pd
 
-from evalcore.display import AMBER, GREY, SERIES, SKY
+from evalcore.display import AMBER, GREY, SERIES
 from evalcore.errors import printable
 
 # A spec is a fragment of Vega-Lite JSON. Plain dicts are easier to merge than Altair's classes.
@@ -16,7 +16,7 @@ Spec: TypeAlias = dict[str, Any]
 SHARE = {"format": "~%"}
 WHOLE = {"format": ",d", "tickMinStep": 1}
 ZERO_TO_ONE = {"domain": [0, 1]}
-LEGEND = {"orient": "top", "title": None, "labelLimit": 220, "columns": 4, "symbolOpacity": 1}
+LEGEND = {"orient": "top", "title": None, "labelLimit": 320, "columns": 4, "symbolOpacity": 1}
 SHAPES = ["circle", "square", "diamond", "triangle-up", "triangle-down", "cross"]
 
 _WIDTH = 680
@@ -110,10 +110,10 @@ def mark(kind: str, encoding: Spec | None = None, **style: Any) -> Spec:
 
 def recall_cells(legend: Spec | None, *, labelled: bool) -> list[Spec]:
     """Return the layers of a heatmap of the `recall` column, optionally showing its `label`."""
-    scale = {"domain": [0, 0.75, 1], "range": [AMBER, "#F4F1E8", SKY], "interpolate": "rgb"}
+    scale = {"domain": [0, 0.75, 1], "range": [AMBER, "#F7EFDC", "#BFE0F5"], "interpolate": "rgb"}
     colour = {"color": number("recall", scale=scale, legend=legend)}
     cells = mark("rect", colour, stroke=GREY, strokeWidth=0.3)
-    labels = mark("text", {"text": category("label")}, color="black")
+    labels = mark("text", {"text": category("label")}, color="black", fontSize=12)
     return [cells, labels] if labelled else [cells]
 
 

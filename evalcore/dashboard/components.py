@@ -222,7 +222,6 @@ def grid(
     rows: int = 25,
     *,
     title: str = "",
-    tooltip: str | None = None,
     pick: Callable[[Any], None] | None = None,
     private: bool = False,
     keep_filters: bool = False,
@@ -250,7 +249,7 @@ def grid(
 
     with st.container(horizontal=True, horizontal_alignment="right", vertical_alignment="center"):
         if title:
-            heading(title, tooltip=tooltip)
+            heading(title)
         if page_count > 1:
             position = f"{first + 1:,}-{first + len(shown):,} of {total:,}"
             st.html(f'<p class="quiet position">{position}</p>', width="content")

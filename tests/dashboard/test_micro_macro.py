@@ -39,7 +39,7 @@ def test_a_group_of_average_length_is_not_called_short(visit):
 def test_a_few_short_documents_among_equal_ones_are_found(visit):
     tab = visit("micro_macro", sized(("en", 1, False), *[("en", 20, True)] * 9))
     assert tab.finding.endswith("because of documents with 1 to 19 gold characters.")
-    assert "(1 of 10) cause 90% of the gap" in tab.text
+    assert "One document causes 90% of the gap" in tab.text
     assert list(tab.app.dataframe[0].value["document_id"]) == ["d0"]
 
 
@@ -47,7 +47,7 @@ def test_a_few_short_documents_among_equal_ones_are_found(visit):
 def test_short_chinese_sentences_explain_the_multilingual_gap(visit, multilingual):
     tab = visit("micro_macro", multilingual)
     assert tab.finding.endswith("mostly because of Chinese documents.")
-    assert "(204 of" in tab.text and "cause 89% of the gap" in tab.text
+    assert "These 204 documents cause 89% of the gap" in tab.text
     assert set(tab.app.dataframe[0].value["language"]) == {"Chinese"}
     evaluation = multilingual.evaluate()
     drawn = charts.outliers(evaluation).data.merge(evaluation.documents(), on="document_id")

@@ -21,7 +21,7 @@ def test_partly_visible_spans_are_not_called_missed(visit):
     found = [record(f"d{n}", [span(3, 7)] * (n > 0)) for n in range(5)]
     tab = visit("recall", scored(gold, found))
     assert tab.finding == "Recall is 0.0% overall."
-    assert "found 4 more only in part, and missed 1 entirely" in tab.text
+    assert "found only in part (4) or missed entirely (1)" in tab.text
 
 
 def test_a_low_recall_without_a_weak_slice_is_stated_without_praise(visit):
