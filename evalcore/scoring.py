@@ -35,7 +35,7 @@ from evalcore.read.records import split_names
 from evalcore.read.schema import BadDocument, Batch, Reading
 from evalcore.run import findings
 from evalcore.run.build import BuildOptions, Built, Part, build_part
-from evalcore.run.contract import Contract, load_label_map, needs_no_map
+from evalcore.run.contract import Contract, load_label_map, needs_no_map, with_decoding
 from evalcore.run.corrected import Builder, as_child
 from evalcore.run.corrections import Corrections, applied_corrections, load_corrections
 from evalcore.run.data import Levels, Names, RunData, adjusted, names_of
@@ -51,6 +51,7 @@ from evalcore.run.manifest import (
     ScoringRules,
     as_recorded,
     contract_mismatches,
+    decoding_for,
     format_of,
     notices_of,
 )
@@ -295,16 +296,19 @@ def score(
 
     def describe(built: Built) -> tuple[Manifest, Tables]:
         run_map = _effective_label_map(built, build_options)
+        rules = _scoring_rules(read_options, build_options, ignored_words, direct_types, task)
+        predicted = cast(Input, dataclasses.asdict(reading.predictions))
+        as_scored = with_decoding(serving, decoding_for(rules, reading.scheme, predicted))
         identity = Identity(
             gold_fingerprint=built.gold_fingerprint,
             documents_fingerprint=built.documents_fingerprint,
             annotation_version=_optional_text(annotation_version),
             tokenizer_version=_optional_text(tokenizer_version),
             model_digest=_optional_text(model_digest),
-            rules=_scoring_rules(read_options, build_options, ignored_words, direct_types, task),
+            rules=rules,
             mode=mode,
             group_by=group_by,
-            contract=serving.replace(label_map=run_map).to_dict(),
+            contract=as_scored.replace(label_map=run_map).to_dict(),
         )
         window = silent_window(built.tables)
         messages = [window.notice()] if window else []

@@ -22,6 +22,7 @@ from evalcore.analysis import (
     contracts,
     ensembles,
     gold_changes,
+    levers,
     worst_cases,
 )
 from evalcore.arrays import column
@@ -350,6 +351,7 @@ _CHECKS = (
     _Check(ensembles.members, Kind.ENSEMBLE, Severity.DETAIL, Figures.PROVENANCE | Figures.VERDICT),
     _Check(ensembles.members_tuned_here, Kind.ENSEMBLE, Severity.NOTE),
     _Check(ensembles.members_with_review, Kind.ENSEMBLE, Severity.NOTE),
+    _Check(ensembles.members_that_hold, Kind.ENSEMBLE, Severity.NOTE),
     _Check(ensembles.picked_from_many, Kind.ENSEMBLE, Severity.NOTE),
     _Check(gold_changes.ignored_words_note, Kind.IGNORED_WORDS, Severity.NOTE),
     _Check(gold_changes.corrections_note, Kind.CORRECTIONS, Severity.NOTE),
@@ -382,6 +384,7 @@ _CHECKS = (
         worst_case=worst_cases.ungrouped_as_one_group,
     ),
     _Check(_rewritten_documents, Kind.EVIDENCE, Severity.BLOCKER),
+    _Check(levers.mismatch, Kind.CONTRACT, Severity.WARNING | Severity.BLOCKER),
     _Check(_scored_unlike_contract, Kind.CONTRACT, Severity.BLOCKER),
     _Check(
         _unreadable_documents,

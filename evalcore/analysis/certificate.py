@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from evalcore.analysis import levers
 from evalcore.analysis.abstention import released_leaks, unreviewed_errors
 from evalcore.arrays import Mask, splitmix64
 from evalcore.core.bounds import ALPHA, exact_lower, exact_upper
@@ -192,6 +193,8 @@ def _other_setting(evaluation: RunEvaluation, certificate: Certificate) -> str |
         return f"the certificate {_MISMATCH_REASONS[mismatch.code]}"
     if has_other_label_map(evaluation):
         return "the certificate is for another label map"
+    if any(levers.mismatch(evaluation)):
+        return "the certificate is for other near misses, repeats or reading options"
     return None
 
 

@@ -23,6 +23,12 @@ def describe_contract(contract: Json, *, with_policy: bool = True) -> str:
         terms.append(
             _describe_levels("review below", contract["accept"] or 0, contract["type_accepts"])
         )
+    if "near_misses" in contract:
+        terms.append(f"near misses from {level(contract['near_misses'])}")
+    if "repeats" in contract:
+        terms.append("repeats")
+    if "hold_above" in contract:
+        terms.append(f"holds documents with a risk above {level(contract['hold_above'])}")
     if with_policy:
         terms.append(f"preserves {', '.join(contract['preserve']) or 'nothing'}")
     if contract["calibrator"]:

@@ -99,6 +99,17 @@ def members_with_review(evaluation: RunEvaluation) -> Iterator[Message]:
         )
 
 
+def members_that_hold(evaluation: RunEvaluation) -> Iterator[Message]:
+    """Name the members that hold risky documents, which an ensemble does not carry over."""
+    members = all_members(evaluation.run.manifest)
+    if names := [member["name"] for member in members if "hold_above" in member["contract"]]:
+        yield Message(
+            "member_holds",
+            "Documents that these members would hold count as released: {members}.",
+            members=listing(names),
+        )
+
+
 def picked_from_many(evaluation: RunEvaluation) -> Iterator[Message]:
     """Say that the run was chosen as the best of several, which widens its bounds."""
     if "picked_from" in evaluation.run.manifest:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from evalcore.analysis.frames import frame
-from evalcore.arrays import Floats, Ints, Mask, column, distinct
+from evalcore.arrays import Floats, Ints, Mask, column, distinct, starts_of_runs
 from evalcore.core.bounds import Tally, Units, ratios
 from evalcore.display import Table, counted, decimal, interval, percent
 from evalcore.errors import validate_choice
@@ -58,16 +58,21 @@ class Sample:
         return Sample(self.rows, self.document, score, self.correct).take(~np.isnan(score))
 
 
-def sample_of(evaluation: RunEvaluation, correct: str = "typed", origin: str = MODEL) -> Sample:
+def sample_of(
+    evaluation: RunEvaluation, correct: str = "typed", origin: str | None = MODEL
+) -> Sample:
     """Return the scored predictions of one origin, which by default are the model's own.
 
-    `correct` is "typed" (exact span and type) or "overlap".
+    `correct` is "typed" (exact span and type) or "overlap". The origin None selects them all.
     """
     index = evaluation.index
     typed = validate_choice(correct, CORRECT, "meaning of correct") == "typed"
     is_correct = index.is_correct if typed else index.for_precision.gold.touches_prediction
-    is_scored = ~np.isnan(index.score) & ~index.is_copy & index.judged
-    rows = np.flatnonzero(is_scored & index.tables.has_origin(origin))
+    rows = np.flatnonzero(index.judged & (index.tables.has_origin(origin) if origin else True))
+    if index.has_copies:
+        # A span is still the first of its origin if only a repeat with a higher score precedes it.
+        rows = rows[starts_of_runs(np.cumsum(~index.is_copy)[rows])]
+    rows = rows[~np.isnan(index.score[rows])]
     return Sample(rows, index.predictions.document[rows], index.score[rows], is_correct[rows])
 
 

@@ -126,7 +126,7 @@ class CoreContract:
             "accept": None if self.accept is None else validate_level(self.accept, review),
             "type_accepts": validate_levels(self.type_accepts, review),
             "preserve": tuple(sorted(set(preserve))),
-            "label_map": _FrozenDict(validate_label_map(dict(self.label_map))),
+            "label_map": FrozenDict(validate_label_map(dict(self.label_map))),
             "near_misses": None if lowest is None else validate_level(lowest, _LOWEST_NEAR_MISS),
             "hold_above": None if self.hold_above is None else _validate_risk(self.hold_above),
         }
@@ -286,12 +286,12 @@ def validate_levels(levels: Mapping[str, float], what: str) -> dict[str, float]:
     """Return a sorted, read-only copy of levels by type, or raise `InputError`."""
     if not all(isinstance(name, str) for name in levels):
         raise InputError(f'{what} of a type must be keyed by a string, as in {{"NAME": 0.5}}.')
-    return _FrozenDict(
+    return FrozenDict(
         (name, validate_level(levels[name], f"{what} of {quoted(name)}")) for name in sorted(levels)
     )
 
 
-class _FrozenDict(dict[str, Any]):
+class FrozenDict(dict[str, Any]):
     """This dict cannot change. Unlike `MappingProxyType`, it can be pickled and written as JSON."""
 
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:

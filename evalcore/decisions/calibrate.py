@@ -38,7 +38,8 @@ class Calibration(Result):
         self._evaluation = evaluation
         self._method = validate_choice(method, CALIBRATORS, "calibration method")
         self._correct = correct
-        self._sample = reliability.sample_of(evaluation, correct)
+        # A calibrator applies to near misses and repeats too, so it is fitted on every origin.
+        self._sample = reliability.sample_of(evaluation, correct, None)
         if len(self._sample.rows) < FEWEST_SPANS:
             raise InputError(
                 f"A calibrator takes at least {FEWEST_SPANS} predictions with a score, and this "
@@ -52,11 +53,14 @@ class Calibration(Result):
         The calibrator is fitted on one half of a holdout split, so that `tune` and `gate` can
         compute valid bounds on the other half.
         """
-        half = reliability.sample_of(fitting_half(self._evaluation), self._correct)
+        half = reliability.sample_of(fitting_half(self._evaluation), self._correct, None)
         earlier = self._evaluation.contract
         contract = Contract(
             preserve=earlier.preserve,
             label_map=self._evaluation.run.contract.label_map,
+            near_misses=earlier.near_misses,
+            repeats=earlier.repeats,
+            decoding=earlier.decoding,
             calibrator=_fit(half, self._method),
         )
         filters = self._evaluation.index.scope.describe()

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from evalcore.errors import InputError
 from evalcore.read.align import offsets
@@ -13,8 +13,8 @@ from evalcore.read.near_misses import OUTSIDE_SCORES
 from evalcore.read.options import ReadOptions
 from evalcore.read.plan import ReadingPlan
 from evalcore.read.records import Where, errors_at
-from evalcore.read.schema import RawSpan
-from evalcore.read.spans.span_lists import TOKENS
+from evalcore.read.schema import ORIGIN, RawSpan
+from evalcore.read.spans.span_lists import SPANS, TOKENS
 
 _ALWAYS_REPORTED = (
     "malformed_transitions",
@@ -82,14 +82,34 @@ def decode_bio(
     options.validate()
     if not isinstance(text, str) or not isinstance(tokens, Iterable):
         raise InputError("decode_bio takes the text, and then a list of tokens.")
-    where = Where("decode_bio")
+    document = read_document(text, "tokens", tokens, options, "decode_bio")
+    found = {name: n for name, n in document.findings.items() if n and name != OUTSIDE_SCORES}
+    return Decoded(list(map(as_entity, document.spans)), dict.fromkeys(_ALWAYS_REPORTED, 0) | found)
+
+
+class ReadDocument(NamedTuple):
+    """The spans of one document in code points, and what was noticed while reading them."""
+
+    spans: list[RawSpan]
+    findings: Counter[str]
+
+
+def read_document(
+    text: str,
+    field: Literal["entities", "tokens"],
+    items: Iterable[Any],
+    options: ReadOptions,
+    caller: str = "The record",
+) -> ReadDocument:
+    """Read one document's native spans or tagged tokens, and check them against its text."""
+    where, format = Where(caller), TOKENS if field == "tokens" else SPANS
     no_files = InputFiles(where.source, None, [], digest=lambda: "")
-    plan = ReadingPlan(no_files, [], options, is_gold=False, format=TOKENS)
+    plan = ReadingPlan(no_files, [], options, is_gold=False, format=format)
     findings: Counter[str] = Counter()
     # The round trip through JSON turns NumPy's numbers into Python's, as reading a file would.
-    listed = tokens if isinstance(tokens, Mapping) else list(tokens)
-    value = {"tokens": json.loads(as_json(listed, where))}
-    (record,) = TOKENS.records(iter([(where, value)]), plan, findings)
+    listed = items if isinstance(items, Mapping) else list(items)
+    value = {field: json.loads(as_json(listed, where))}
+    (record,) = format.records(iter([(where, value)]), plan, findings)
     if record.fault:
         raise record.fault
     with errors_at(where):
@@ -97,14 +117,15 @@ def decode_bio(
         spans = offsets.place(text, record.spans, plan, findings)
     if record.all_tokens:
         offsets.window_end(text, reach, spans, plan, findings)  # This counts any truncation.
-    del findings[OUTSIDE_SCORES]
-    counts = dict.fromkeys(_ALWAYS_REPORTED, 0) | {name: n for name, n in findings.items() if n}
-    return Decoded([_as_entity(span) for span in spans], counts)
+    return ReadDocument(spans, findings)
 
 
-def _as_entity(span: RawSpan) -> dict[str, Any]:
+def as_entity(span: RawSpan) -> dict[str, Any]:
     """Return a span in the native format for predictions."""
     entity = {"start": span.start, "end": span.end, "entity_type": span.label, "score": span.score}
-    if span.rest and span.rest.get("masked") is False:
+    rest = span.rest or {}
+    if rest.get("masked") is False:
         entity["masked"] = False
+    if rest.get(ORIGIN):
+        entity[ORIGIN] = rest[ORIGIN]
     return entity

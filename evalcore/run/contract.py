@@ -4,34 +4,30 @@ from __future__ import annotations
 
 import dataclasses
 import json
-import math
 import os
+import re
 import typing
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, Self
 
 from evalcore.caching import cached
 from evalcore.core.contract import (
-    DECISIONS,
-    OUTSIDE,
     Calibrator,
     CoreContract,
+    FrozenDict,
     LabelMap,
-    Policy,
-    serving_scores,
     terms_for,
-    truth_of,
-    type_of,
     validate_label_map,
-    validate_level,
     validate_levels,
 )
 from evalcore.errors import InputError, Message, printable, quoted, warn
 from evalcore.files import Json, PathLike, content_hash, parse_json_object, read_bytes, write_new
+from evalcore.read.options import ReadOptions
+
+if TYPE_CHECKING:
+    from evalcore.run.production import Production, Redacted
 
 # This is the newest format that can be read. A contract is written in the oldest that holds it.
 CONTRACT_FORMAT = 3
@@ -42,6 +38,12 @@ _CERTIFIED_FIELDS = ("threshold", "type_thresholds", "preserve", "calibrator", "
 # These fields need format 3. They are stored and certified only when they differ from their
 # defaults, so that the ids and seals of older contracts stay the same.
 _FORMAT_3_FIELDS = ("near_misses", "repeats", "hold_above")
+_DEFAULT_DECODING = {
+    "scheme": "auto",
+    "span_score": "product",
+    "stray_i": "drop",
+    "offset_unit": "codepoint",
+}
 # A record's field that needs format 3 is declared as `field(default=None, metadata=FORMAT_3)`.
 FORMAT_3 = {"format": 3}
 
@@ -157,6 +159,10 @@ class Contract(CoreContract):
     hold_above : float, optional
         A document is held for a person if its risk is above this. The risk is the sum of the
         scores of its dropped predictions.
+    decoding : dict, optional
+        These are the reading options `scheme`, `span_score`, `stray_i` and `offset_unit`, with
+        which `apply` and `redact` read a record. A run's contract has those of the run. They are
+        saved only if the contract uses near misses, repeats or holding.
     tuned_on, fitted_on, certificate
         `tune` and `calibrate` record here which run they used and what they proved.
 
@@ -173,9 +179,12 @@ class Contract(CoreContract):
     tuned_on: Origin | None = None
     fitted_on: Sequence[Origin] = ()
     certificate: Certificate | None = None
+    decoding: Mapping[str, str] | None = dataclasses.field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.decoding is not None:
+            object.__setattr__(self, "decoding", _validate_decoding(self.decoding))
         has_fitted_part = self.calibrator or self.type_thresholds
         object.__setattr__(self, "fitted_on", tuple(self.fitted_on) if has_fitted_part else ())
         if self.certificate and self.certificate.settings != _seal(self, self.certificate):
@@ -199,31 +208,42 @@ class Contract(CoreContract):
         Parameters
         ----------
         predictions : iterable of dict, or DataFrame
-            Each item is a span (`entity_type`, and optionally `score` and `masked`), or a record
-            that lists spans under `entities`.
+            Each item is a span (`entity_type`, and optionally `score` and `masked`), or the record
+            of a document, with its `entities` or its tagged `tokens`. A contract that holds
+            documents takes only records. Tokens and repeats also need the record's `text`.
 
         Returns
         -------
         list of dict
             These are copies of the items. Each span gains `decision` ("dropped", "preserved",
             "review" or "accepted") and `masked`, and `calibrated_score` if there is a calibrator.
+            Each record gains `risk` and `held`, and its `entities` include any near misses and
+            repeats, which `origin` tells apart.
         """
-        if hasattr(predictions, "to_dict"):
-            # A DataFrame marks an empty cell with NaN.
-            predictions = [
-                {name: None if _is_nan(cell) else cell for name, cell in row.items()}
-                for row in predictions.to_dict("records")
-            ]
-        if isinstance(predictions, Mapping):
-            raise InputError("apply takes a list of spans or of records. Wrap this one in a list.")
-        items = list(predictions)
-        decided = iter(_decide_spans(self, [item for item in items if "entities" not in item]))
-        return [
-            {**item, "entities": self.apply([] if item["entities"] is None else item["entities"])}
-            if "entities" in item
-            else next(decided)
-            for item in items
-        ]
+        return _production(self).apply(predictions)
+
+    def redact(self, record: Mapping[str, Any]) -> Redacted:
+        """Mask one document exactly as scoring does.
+
+        Parameters
+        ----------
+        record : dict
+            This has the document's `text`, and the model's `entities` or tagged `tokens`.
+
+        Returns
+        -------
+        Redacted
+            Its `text` has a placeholder for each masked stretch. If its `held` is true, a person
+            must check the document before it is released. Its `risk` decides that.
+
+        Examples
+        --------
+        >>> ann = {"start": 0, "end": 3, "entity_type": "NAME", "score": 0.9}
+        >>> record = {"text": "Ann left. Call Ann.", "entities": [ann]}
+        >>> evalcore.Contract(repeats=True).redact(record).text
+        '[NAME] left. Call [NAME].'
+        """
+        return _production(self).redact(record)
 
     def to_dict(self) -> Json:
         """Return the content of the contract's file as plain values."""
@@ -292,6 +312,13 @@ def needs_no_map(contract: Contract, labels: Iterable[tuple[str, str]]) -> bool:
     )
 
 
+def with_decoding(contract: Contract, decoding: Mapping[str, str]) -> Contract:
+    """Return the contract with a run's reading options, unless its file would state its own."""
+    is_stated = "decoding" in _format_3_content(contract)
+    is_same = contract.decoding == decoding
+    return contract if is_stated or is_same else contract.replace(decoding=decoding)
+
+
 def with_certificate(contract: Contract, certificate: Certificate, origin: Origin) -> Contract:
     """Return the contract with a sealed certificate that was proved on the run `origin`."""
     tuned = contract.replace(tuned_on=origin)
@@ -303,7 +330,7 @@ def settings_hash(contract: Contract) -> str:
     """Return a hash of the fields that decide which predictions are masked."""
     content = _content(contract)
     certified = [content[name] for name in _CERTIFIED_FIELDS]
-    added = [item for item in _format_3_content(contract).items() if item[0] != "hold_above"]
+    added = _format_3_content(contract.replace(hold_above=None, certificate=None)).items()
     return content_hash([*certified, *added])[:16]
 
 
@@ -312,6 +339,7 @@ def _seal(contract: Contract, certificate: Certificate) -> str:
     claim = certificate.to_dict() | {"settings": settings_hash(contract)}
     if certificate.hold:
         claim["hold_above"] = contract.hold_above
+        claim["decoding"] = _format_3_content(contract).get("decoding")
     if certificate.max_unreviewed_errors:
         claim["accept"] = [contract.accept, dict(contract.type_accepts)]
     return content_hash([claim, contract.tuned_on and contract.tuned_on.to_dict()])[:16]
@@ -319,7 +347,7 @@ def _seal(contract: Contract, certificate: Certificate) -> str:
 
 def _content(contract: Contract) -> Json:
     names = [field.name for field in dataclasses.fields(contract)]
-    always_stored = [name for name in names if name not in _FORMAT_3_FIELDS]
+    always_stored = [name for name in names if name not in (*_FORMAT_3_FIELDS, "decoding")]
     content = {name: _to_plain(getattr(contract, name)) for name in always_stored}
     return content | _format_3_content(contract)
 
@@ -327,7 +355,9 @@ def _content(contract: Contract) -> Json:
 def _format_3_content(contract: Contract) -> Json:
     """Return those of the fields that need format 3 which the contract uses."""
     values = {name: getattr(contract, name) for name in _FORMAT_3_FIELDS}
-    return {name: value for name, value in values.items() if value != getattr(Contract, name)}
+    used = {name: value for name, value in values.items() if value != getattr(Contract, name)}
+    # The reading options alone do not raise the format, because that would change older run ids.
+    return used | {"decoding": dict(contract.decoding)} if used and contract.decoding else used
 
 
 def _to_plain(value: Any) -> Any:
@@ -367,49 +397,22 @@ def _nested_fields(stored: Json) -> Json:
     return nested
 
 
-def _decide_spans(contract: Contract, spans: list[Mapping[str, Any]]) -> list[dict[str, Any]]:
-    """Return copies of the spans that carry the contract's decision."""
-    policy = _policy_for(contract, spans)
-    decided = []
-    for span, score, position in zip(spans, policy.scores, policy.decisions(), strict=True):
-        label = span["entity_type"]
-        is_entity = label != OUTSIDE and type_of(label, contract.label_map)
-        decision = DECISIONS[position] if is_entity else "dropped"
-        copy = dict(span)
-        if contract.calibrator and math.isfinite(score):
-            copy["calibrated_score"] = float(score)
-        decided.append(copy | {"decision": decision, "masked": decision in ("review", "accepted")})
-    return decided
+def _validate_decoding(decoding: Mapping[str, str]) -> Mapping[str, str]:
+    """Return the reading options with defaults for the missing ones, or raise `InputError`."""
+    if unknown := decoding.keys() - _DEFAULT_DECODING.keys():
+        names = ", ".join(_DEFAULT_DECODING)
+        raise InputError(
+            f"decoding has the unknown key {quoted(min(unknown))}. Choose from: {names}."
+        )
+    ReadOptions.from_arguments(decoding).validate()
+    return FrozenDict(_DEFAULT_DECODING | dict(decoding))
 
 
-def _policy_for(contract: Contract, spans: list[Mapping[str, Any]]) -> Policy:
-    """Validate the spans, and return the policy that decides them."""
-    labels: dict[str, int] = {}
-    codes, scores = [], []
-    for span in spans:
-        label, score = span.get("entity_type"), span.get("score")
-        if not isinstance(label, str):
-            raise InputError("Each span needs an entity_type. Decode tokens with decode_bio first.")
-        codes.append(labels.setdefault(label, len(labels)))
-        what = f"The score of a {quoted(label)} span"
-        scores.append(np.nan if score is None else validate_level(score, what))
-    return Policy(
-        contract,
-        [(type_of(label, contract.label_map) or label, label) for label in labels],
-        np.array(codes, dtype=np.int32),
-        serving_scores(contract, np.array(scores, dtype=np.float64)),
-        np.array([_is_masked(span.get("masked")) for span in spans], dtype=bool),
-    )
+def _production(contract: Contract) -> Production:
+    """Return the code that applies the contract, with whichever reading options are known."""
+    # Imported here, so that opening a run does not load the readers.
+    from evalcore.run.production import Production
 
-
-def _is_masked(stated: object) -> bool:
-    """Return what a span's `masked` field says. An empty field means true."""
-    if stated is None or stated == "" or _is_nan(stated):
-        return True
-    if (masked := truth_of(stated)) is None:
-        raise InputError("A span's 'masked' must be true or false.")
-    return masked
-
-
-def _is_nan(value: object) -> bool:
-    return isinstance(value, float) and math.isnan(value)
+    tuned_with = contract.tuned_on.scoring if contract.tuned_on else ""
+    stated = dict(re.findall(r"\b(span_score|stray_i) (\w+)", tuned_with)[:2])
+    return Production(contract, contract.decoding or stated)

@@ -23,9 +23,9 @@ from evalcore.core.scope import Scope
 from evalcore.errors import InputError, Message, validate_choice
 from evalcore.files import Json, PathLike
 from evalcore.read.values import scalar_text
-from evalcore.run.contract import Contract, contract_from_dict, needs_no_map
+from evalcore.run.contract import Contract, contract_from_dict, needs_no_map, with_decoding
 from evalcore.run.folder import MANIFEST
-from evalcore.run.manifest import Manifest
+from evalcore.run.manifest import Manifest, decoding_of
 from evalcore.run.tables import NO_VALUE, Tables
 
 # This is one level for all types, or levels by type in which the key None sets the default.
@@ -41,7 +41,8 @@ class RunData:
         self.tables = tables
         self.name = name or _default_name(manifest)
         self.id = manifest["id"]
-        self.contract = contract_from_dict(manifest["contract"], MANIFEST)
+        stored = contract_from_dict(manifest["contract"], MANIFEST)
+        self.contract = with_decoding(stored, decoding_of(manifest))
         self._indexes = Memo(3)
 
     def evaluate(
@@ -52,7 +53,7 @@ class RunData:
         scope: Scope | None = None,
     ) -> RunEvaluation:
         """Evaluate the run without issuing warnings. Omitted settings are the run's own."""
-        contract = contract or self.contract
+        contract = with_decoding(contract or self.contract, decoding_of(self.manifest))
         group_by = group_by or self.manifest["group_by"]
         if group_by:
             self.tables.units(group_by)  # This refuses an unknown field.

@@ -177,13 +177,20 @@ def has_outside_scores(manifest: Manifest) -> bool:
 
 def decoding_of(manifest: Manifest) -> dict[str, str]:
     """Return the reading options that production needs in order to get this run's spans."""
-    rules: Json = dict(manifest["rules"])
-    decoding = {name: rules[name] for name in ("scheme", "span_score", "stray_i")}
-    decoding["scheme"] = manifest.get("detected_scheme", decoding["scheme"])
+    scheme = manifest.get("detected_scheme", manifest["rules"]["scheme"])
+    return decoding_for(manifest["rules"], scheme, manifest["inputs"]["predictions"])
+
+
+def decoding_for(rules: ScoringRules, scheme: str, predictions: Input) -> dict[str, str]:
+    """Return `decoding_of` for a run whose manifest is not complete yet."""
     # Production takes the native format, so the unit of any other format does not carry over.
-    predictions = manifest["inputs"]["predictions"]
     unit = predictions["offset_unit"] if predictions["format"] == "native" else None
-    return decoding | {"offset_unit": unit if unit and unit in CHARACTER_UNITS else "codepoint"}
+    return {
+        "scheme": scheme,
+        "span_score": rules["span_score"],
+        "stray_i": rules["stray_i"],
+        "offset_unit": unit if unit and unit in CHARACTER_UNITS else "codepoint",
+    }
 
 
 def all_members(system: Identity | Member) -> Iterator[Member]:

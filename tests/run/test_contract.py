@@ -93,7 +93,11 @@ def test_a_saved_contract_is_never_overwritten(certified, tmp_path):
 
 @pytest.mark.parametrize(
     ("score", "digest", "warning"),
-    [(0.9, "two", "another model"), (0.9, None, "model digest"), (0.1, "one", "leak clearly more")],
+    [
+        (0.9, "two", "another model"),
+        (0.9, None, "model digest"),
+        (0.1, "one", "Clearly more of these documents leak"),
+    ],
 )
 def test_a_certificate_does_not_carry_over(certified, score, digest, warning):
     with pytest.warns(EvalcoreWarning, match=warning):
