@@ -392,7 +392,7 @@ def test_a_hold_level_is_certified_and_release_asks_for_a_limit_on_holding(visit
 
 def test_a_lever_is_offered_where_many_documents_leak_and_one_click_applies_it(visit):
     assert "Ways to leak less" not in [title.value[:17] for title in visit("thresholds").app.header]
-    tab = visit("thresholds", run="demo-crf-tagger")
+    tab = visit("thresholds", run="demo-token-tagger")
     near_misses = re.search(r"Also mask near misses\n\s*(\d+)", tab.text)[1]
     tab.app.button("lever:Also mask near misses").click()
     assert tab.run().finding.startswith(f"At threshold 0.01, {near_misses} of")
