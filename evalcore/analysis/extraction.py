@@ -49,6 +49,11 @@ class Errors(NamedTuple):
     cause: Ints
     start: Ints  # This is on the gold span, if there is one.
 
+    def of_cause(self, *causes: str) -> Errors:
+        """Return only the errors that have one of these causes."""
+        selected = np.isin(self.cause, [CAUSES.index(cause) for cause in causes])
+        return Errors(*(values[selected] for values in self))
+
 
 def lowest_kept_scores(evaluation: RunEvaluation) -> Floats:
     """Return the lowest score among each document's kept predictions, or infinity without any."""

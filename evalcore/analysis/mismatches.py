@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from evalcore.analysis.extraction import errors_of
 from evalcore.analysis.frames import UNDEFINED, frame, named, table
 from evalcore.analysis.span_difference import over_masked
 from evalcore.analysis.task import EXTRACTION, task_of
@@ -92,10 +93,22 @@ def precision_table(precisions: pd.DataFrame) -> Table:
 def confusion(evaluation: RunEvaluation) -> pd.DataFrame:
     """Count gold spans by their gold and predicted types, and spurious predictions by type."""
     index, no_type = evaluation.index, len(evaluation.index.types)
-    is_spurious = evaluation.outcomes.counted & ~index.annotated.touches_prediction
+    if task_of(evaluation) is EXTRACTION:
+        errors = errors_of(evaluation)
+        paired, spurious = (
+            errors.of_cause("wrong boundary", "wrong type"),
+            errors.of_cause("spurious"),
+        )
+        found_as = np.where(evaluation.outcomes.matched_typed, index.gold_type, no_type)
+        found_as[paired.gold] = index.predicted_type[paired.prediction]
+        spurious_types = spurious.type
+    else:
+        found_as = _predicted_type_of_gold(evaluation)
+        is_spurious = evaluation.outcomes.counted & ~index.annotated.touches_prediction
+        spurious_types = index.predicted_type[is_spurious]
     width = no_type + 1
-    gold_cells = index.gold_type * width + _predicted_type_of_gold(evaluation)
-    spurious_cells = no_type * width + index.predicted_type[is_spurious]
+    gold_cells = index.gold_type * width + found_as
+    spurious_cells = no_type * width + spurious_types
     counts = np.bincount(np.concatenate([gold_cells, spurious_cells]))
     cells = np.flatnonzero(counts)
     return frame(
@@ -148,13 +161,10 @@ def boundary_errors(evaluation: RunEvaluation) -> pd.DataFrame:
     and one that is right at both but predicted in several parts has the side "inside".
     """
     index, outcomes = evaluation.index, evaluation.outcomes
-    rows = np.flatnonzero(outcomes.overlapped & ~outcomes.matched_exactly)
+    rows, predicted_start, predicted_end = _wrong_boundaries(evaluation)
     start, end = index.gold.spans.start[rows], index.gold.spans.end[rows]
-    predicted, _ = _active_near(evaluation, start, end)
-    first, _ = _first_overlapping(predicted.start, predicted.end, start, end)
-    furthest_end = running_maximum(predicted.end)[np.searchsorted(predicted.start, end)]
     # This has a row for each side, and is negative where the prediction is too long.
-    shortfall = np.stack([predicted.start[first] - start, end - furthest_end, np.zeros_like(end)])
+    shortfall = np.stack([predicted_start - start, end - predicted_end, np.zeros_like(end)])
     is_wrong = shortfall != 0
     is_wrong[2] = ~is_wrong.any(axis=0)
     side, position = np.nonzero(is_wrong)
@@ -174,6 +184,20 @@ def boundary_errors(evaluation: RunEvaluation) -> pd.DataFrame:
     if task_of(evaluation) is EXTRACTION:
         counts = counts.drop(columns="leaking")
     return counts.sort_values("spans", ascending=False, kind="stable", ignore_index=True)
+
+
+def _wrong_boundaries(evaluation: RunEvaluation) -> tuple[Ints, Ints, Ints]:
+    """Return the gold spans with a wrong boundary, and where their predictions start and end."""
+    index, outcomes = evaluation.index, evaluation.outcomes
+    if task_of(evaluation) is EXTRACTION:
+        errors, spans = errors_of(evaluation).of_cause("wrong boundary"), index.predictions.spans
+        return errors.gold, spans.start[errors.prediction], spans.end[errors.prediction]
+    rows = np.flatnonzero(outcomes.overlapped & ~outcomes.matched_exactly)
+    start, end = index.gold.spans.start[rows], index.gold.spans.end[rows]
+    predicted, _ = _active_near(evaluation, start, end)
+    first, _ = _first_overlapping(predicted.start, predicted.end, start, end)
+    furthest_end = running_maximum(predicted.end)[np.searchsorted(predicted.start, end)]
+    return rows, predicted.start[first], furthest_end
 
 
 def _active_near(evaluation: RunEvaluation, start: Ints, end: Ints) -> tuple[Pieces, Ints]:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from evalcore.analysis.documents import identified
+from evalcore.analysis.extraction import errors_of
 from evalcore.analysis.frames import frame
 from evalcore.analysis.leaks import CAUSES, span_causes
 from evalcore.analysis.span_difference import (
@@ -17,6 +18,7 @@ from evalcore.analysis.span_difference import (
     listed_predictions,
     over_masked,
 )
+from evalcore.analysis.task import EXTRACTION, task_of
 from evalcore.arrays import Ints, Mask, column, distinct, encoded
 from evalcore.core.index import Index
 from evalcore.core.scope import Scope
@@ -89,6 +91,11 @@ def span_table(evaluation: RunEvaluation, text: bool, source: Moved) -> pd.DataF
 def gold_matches(evaluation: RunEvaluation) -> Ints:
     """Return how each gold span is matched, as a position in MATCHES."""
     outcomes = evaluation.outcomes
+    if task_of(evaluation) is EXTRACTION:
+        matches = np.where(outcomes.matched_typed, _EXACT, _MISSED)
+        matches[errors_of(evaluation).of_cause("wrong type").gold] = _WRONG_TYPE
+        matches[errors_of(evaluation).of_cause("wrong boundary").gold] = _BOUNDARY
+        return matches
     tests = [outcomes.matched_typed, outcomes.matched_exactly, outcomes.overlapped]
     return np.select(tests, [_EXACT, _WRONG_TYPE, _BOUNDARY], _MISSED)
 
@@ -99,6 +106,11 @@ def predicted_matches(evaluation: RunEvaluation) -> Ints:
     A prediction on gold that the filters leave out is not spurious.
     """
     index, unused = evaluation.index, ~evaluation.outcomes.active
+    if task_of(evaluation) is EXTRACTION:
+        matches = np.select([unused, index.is_correct], [_UNUSED, _EXACT], _SPURIOUS)
+        matches[errors_of(evaluation).of_cause("wrong boundary").prediction] = _BOUNDARY
+        matches[errors_of(evaluation).of_cause("wrong type").prediction] = _WRONG_TYPE
+        return matches
     if index.gold is not index.annotated:
         index = index.memo.get("all gold", lambda: RunIndex(index.tables, Scope()))
     tests = [unused, index.is_correct, index.exact_match >= 0, index.gold.touches_prediction]

@@ -65,13 +65,20 @@ def test_each_error_has_its_cause_and_both_offsets():
 
 
 def test_a_postcode_inside_a_correct_address_is_still_missed():
-    assert errors(evaluated(ORDER, ADDRESS)) == [("missed", "POSTCODE", 34, 41, None, None, None)]
+    evaluation = evaluated(ORDER, ADDRESS)
+    assert errors(evaluation) == [("missed", "POSTCODE", 34, 41, None, None, None)]
+    assert evaluation.boundary_errors().empty
+    assert ["POSTCODE", "(missed)", 1] in evaluation.confusion().to_numpy().tolist()
+    assert evaluation.spans().query("type == 'POSTCODE'")["match"].tolist() == ["missed"]
 
 
 def test_a_prediction_that_is_too_long_is_an_error_although_it_hides_everything():
     evaluation = evaluated(span(0, 12, "ORDER"), ADDRESS, POSTCODE)
     assert errors(evaluation) == [("wrong boundary", "ORDER", 6, 12, "ORDER", 0, 12)]
     assert evaluation.headline()["extraction"]["wrong_documents"] == 1
+    assert evaluation.boundary_errors().to_numpy().tolist() == [
+        ["ORDER", "start", "too long", 6, 1]
+    ]
 
 
 def test_a_correct_document_has_no_failures():

@@ -60,4 +60,4 @@ def test_an_empty_denominator_is_null_and_shown_as_not_applicable():
     evaluation = run_of("no predictions").evaluate()
     chars = evaluation.to_dict()["micro"]["chars"]
     assert (chars["precision"], chars["precision_interval"], chars["f1"]) == (None, None, 0)
-    assert re.search(r"Characters +0.0% +\S+ +n/a", repr(evaluation))
+    assert re.search(r"Characters +0.0% +\S+ +n/a", evaluation.summary(verbose=True))

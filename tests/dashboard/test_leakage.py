@@ -42,7 +42,7 @@ def test_the_multilingual_run_shows_which_languages_collapse(visit):
     assert tab.finding.startswith("525 of 2,400 documents leak")
     assert "low for Chinese" in tab.text
     assert "Chinese|400|" in tab.show("slices").text
-    assert "Spans, fully masked|61.6%|" in tab.show("metrics").text
+    assert "Fully masked spans|61.6%|" in tab.show("metrics").text
     assert tab.show("sizes").charts == 2
     assert tab.go("recall").finding.endswith("for Chinese.") and "Russian" in tab.text
     speed = tab.show("throughput").app.dataframe[-1].value.set_index("language")

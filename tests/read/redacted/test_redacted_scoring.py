@@ -204,7 +204,7 @@ def test_without_types_typed_figures_are_null():
     assert run.evaluate().headline()["typed_recall"] is None
     assert (report["micro"]["spans_exact"]["recall"], report["warnings"]) == (1, [])
     assert report["findings"]["untyped_masks"] == 3
-    assert "n/a" in str(run.evaluate())
+    assert "n/a" in run.evaluate().summary(verbose=True)
     verdict = evalcore.gate(run, min_f1=0.5, min_precision=0.5, min_recall=0.5, task="extraction")
     for rule in verdict.to_dict()["rules"]:
         assert (rule["status"], rule["more_documents"]) == ("insufficient", None)
