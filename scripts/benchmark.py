@@ -12,7 +12,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from benchmarking import baseline, browser, redacted, sections, terminal
+from benchmarking import baseline, browser, levers, redacted, sections, terminal
 from benchmarking.bench import Bench
 
 # Each section has a usual number of documents, which is 0 if it brings its own input.
@@ -25,6 +25,7 @@ SECTIONS = {
     "store": (sections.store, 100_000),
     "interaction": (sections.interaction, 100_000),
     "decisions": (sections.decisions, 100_000),
+    "levers": (levers.levers, 100_000),
     "ranking": (sections.ranking, 100_000),
     "formats": (sections.formats, 100_000),
     "redacted": (redacted.redacted, 10_000),

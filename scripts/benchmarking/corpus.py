@@ -18,6 +18,7 @@ import pyarrow.parquet as pq
 from benchmarking.documents import TYPES, Document, make_document
 
 DISTINCT = 10_000
+_NEAR_MISS_EVERY = 20  # One word in this many is a near miss, if it is tagged O.
 
 _dumps = partial(json.dumps, ensure_ascii=False)
 _document = cache(make_document)
@@ -81,6 +82,19 @@ def _tokens(document: Document) -> dict[str, Any]:
         rows.append({"start": start, "end": start + len(word), "label": tag, "score": 0.9})
         start += len(word) + 1
     return {"tokens": rows}
+
+
+def _scored_tokens(document: Document) -> dict[str, Any]:
+    """Return tagged tokens in which the model is sure of most words that it tags O."""
+    record = _tokens(document)
+    for number, token in enumerate(record["tokens"]):
+        if token["label"] == "O" and number % _NEAR_MISS_EVERY:
+            token["score"] = 0.9999
+    return record
+
+
+def _near_misses(document: Document) -> Counter[str]:
+    return Counter(near_misses=document.tags(document.flat)[::_NEAR_MISS_EVERY].count("O"))
 
 
 def _table(size: int) -> Iterator[str]:
@@ -177,6 +191,8 @@ _LINES: dict[str, Callable[[int], Iterator[str]]] = {
     "ai4privacy.jsonl": partial(_records, _ai4privacy),
     "table.csv": _table,
     "tokens.jsonl": partial(_records, _tokens),
+    "scored-tokens.jsonl": partial(_records, _scored_tokens),
+    "near-misses.json": partial(_answers, count=_near_misses),
     "tags.jsonl": partial(_records, lambda d: {"gold": d.tags(d.gold), "flat": d.tags(d.flat)}),
     "crowded-gold.jsonl": partial(_crowded, True),
     "crowded-predictions.jsonl": partial(_crowded, False),

@@ -147,6 +147,46 @@ def interaction(path: str) -> dict[str, float]:
     }
 
 
+def moving(path: str) -> dict[str, float]:
+    """Return the median CPU time to get the figures at a new threshold, and at a new hold level."""
+    from evalcore import open_run
+    from evalcore.analysis.abstention import hold_figures
+    from evalcore.evaluation import unwrap
+
+    _import_lazy_dependencies()
+    run = open_run(path)
+
+    def at_threshold(threshold: float) -> object:
+        return run.evaluate(threshold=threshold).headline()
+
+    def at_hold_level(level: float) -> object:
+        return hold_figures(unwrap(run.evaluate(threshold=0.5, hold_above=level)))
+
+    return {
+        "headline at a new threshold": _median_over_thresholds(at_threshold, time.process_time),
+        "held and released at a new hold level": _median_over_thresholds(
+            at_hold_level, time.process_time
+        ),
+    }
+
+
+def one_name(times: str) -> dict[str, float]:
+    """Time repeats in a document that is one name many times, of which the model finds half."""
+    from evalcore import score
+
+    _import_lazy_dependencies()
+    names = [
+        {"start": 6 * number, "end": 6 * number + 5, "entity_type": "NAME"}
+        for number in range(int(times))
+    ]
+    gold = {"document_id": "one", "text": "Quill " * len(names), "entities": names}
+    found = [name | {"score": name["end"] / len(names) / 6} for name in names[::2]]
+    began = time.process_time()
+    run = score([gold], [{"document_id": "one", "entities": found}], repeats=True, progress=False)
+    leaked = run.evaluate().headline()["leakage"]["total_leaked_chars"]
+    return {"seconds": time.process_time() - began, "leaked_chars": leaked}
+
+
 def spans(path: str) -> dict[str, float]:
     """Time the table of spans and the full report, each on a run that was just opened."""
     from evalcore import open_run
@@ -187,14 +227,16 @@ def _records(path: str) -> Iterator[Any]:
         yield from map(json.loads, file)
 
 
-def _timed(work: Callable[[], object]) -> float:
-    began = time.perf_counter()
+def _timed(work: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> float:
+    began = clock()
     work()
-    return time.perf_counter() - began
+    return clock() - began
 
 
-def _median_over_thresholds(work: Callable[[float], object]) -> float:
-    return statistics.median(_timed(partial(work, threshold)) for threshold in _THRESHOLDS)
+def _median_over_thresholds(
+    work: Callable[[float], object], clock: Callable[[], float] = time.perf_counter
+) -> float:
+    return statistics.median(_timed(partial(work, level), clock) for level in _THRESHOLDS)
 
 
 if __name__ == "__main__":
