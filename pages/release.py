@@ -37,6 +37,7 @@ def show_verdict(verdict: Verdict) -> None:
     components.prose(describe_hold(result.get("hold")), *gate_summary.overall_leakage(result))
     components.quiet(HOW_RULES_ARE_JUDGED)
     about = gate_summary.describe_subject(result, with_policy=view.has_policy(view.contract))
+    about.append(task_of(view.run).blind_spots)
     components.details("What was judged", "judged", lambda: components.prose(*about))
 
 

@@ -1,6 +1,7 @@
 """What a contract does to a run: its terms, the cost of preserved types, and the review load."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 
 from evalcore.arrays import Mask, distinct
 from evalcore.core.bounds import ratio
@@ -43,10 +44,12 @@ def describe_thresholds(contract: Json) -> str:
 
 
 def _describe_levels(name: str, default: float, by_type: Mapping[str, float]) -> str:
+    # Rounding a review threshold down would let through the error that it was set just above.
+    written = partial(level, round_up=name != "threshold")
     exceptions = ", ".join(
-        f"{entity_type} {level(value)}" for entity_type, value in by_type.items()
+        f"{entity_type} {written(value)}" for entity_type, value in by_type.items()
     )
-    return f"{name} {level(default)}" + (f" ({exceptions})" if exceptions else "")
+    return f"{name} {written(default)}" + (f" ({exceptions})" if exceptions else "")
 
 
 def describe_calibrator(contract: Json) -> str:

@@ -311,6 +311,6 @@ def describe_calibrator_gain(errors: pd.DataFrame) -> str:
     before, after = errors.to_dict("records")
     helps = before["ece"] - after["ece"] >= _USEFUL_ECE_GAIN and after["brier"] < before["brier"]
     return (
-        f"A calibrator {'helps' if helps else 'does not help much'}: the average gap between "
-        f"score and share right goes from {decimal(before['ece'])} to {decimal(after['ece'])}."
+        f"A calibrator {'helps' if helps else 'does not help much'}: the average error of "
+        f"the scores goes from {decimal(before['ece'])} to {decimal(after['ece'])}."
     )

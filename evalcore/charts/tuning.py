@@ -45,7 +45,7 @@ def threshold_curve(sweep: Sweep, own: Json) -> Curve:
     x = {"x": number("level", **_threshold_axis(curve["threshold"]))}
     leakage = number(
         "leakage_rate",
-        "Leaking documents",
+        "Leaking documents (solid)",
         scale={"type": "sqrt", "domain": {"unionWith": [0, 0.01]}},
         axis=SHARE | {"values": [0, 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 1]},
     )
@@ -53,14 +53,16 @@ def threshold_curve(sweep: Sweep, own: Json) -> Curve:
         "over_redacted_chars",
         "Over-redacted characters (dashed)",
         scale={"domain": {"unionWith": [0, 5]}},
-        axis=WHOLE | {"format": "~s", "orient": "right", "grid": False},
+        axis=WHOLE | {"orient": "right", "grid": False},
     )
     steps = {"interpolate": "step-before", "strokeWidth": 2.5}
     own_row = {"data": {"values": [own]}}
     own_label = f"model's own answer: {own['leaking_documents']:,} leaking"
+    # The label goes on whichever side of its line the two curves leave free.
+    own_offset = 10 if own["leakage_rate"] > 0.1 else -7
     on_leakage = [
         mark("rule", {"y": leakage}, color=GREY) | own_row,
-        mark("text", {"y": leakage}, text=own_label, dy=10, **_RIGHT_TEXT | {"dx": -30}) | own_row,
+        mark("text", {"y": leakage}, text=own_label, dy=own_offset, **_RIGHT_TEXT) | own_row,
         mark("line", x | {"y": leakage}, color=LEAK, **steps),
         *_target_line(leakage),
         _pointed(mark("point", x | {"y": leakage}, color=LEAK, **_DOT)),
@@ -165,7 +167,7 @@ def _threshold_axis(thresholds: "pd.Series[float]") -> Spec:
     widths = [_LOW_WIDTH] * len(low) + [_MIDDLE_WIDTH] + [_HIGH_WIDTH] * len(high)
     places = ({"expr": f"width * {end / sum(widths)}"} for end in accumulate(widths))
     ends = " and ".join(end for end, used in (("0", low), ("1", high)) if used)
-    ticks = [0, *(tick * step for tick in low[1:] for step in (0.2, 0.5)), *low, 0.5, *high, 1]
+    ticks = [0, *(end / 2 for end in low), *low, 0.5, *high, 1]
     return {
         "title": f"Threshold (stretched near {ends})",
         "scale": {"domain": [0, *low, *high, 1], "range": [0, *places], "nice": False},
@@ -185,13 +187,13 @@ def _target_line(y: Spec) -> list[Spec]:
     target = {"y": y | {"field": "target"}}
     return [
         _now(mark("rule", target, color=LEAK, strokeDash=[2, 3])),
-        _now(mark("text", target, text="target", dy=-8, **_RIGHT_TEXT)),
+        _now(mark("text", target, text="target", x={"expr": "width * 0.22"}, dy=-7, **_TEXT)),
     ]
 
 
 def _with_pointer(layers: list[Spec], x: Spec, hint: str) -> Spec:
     """Return a chart of these layers that marks the setting in force and follows the pointer."""
-    above = _TEXT | {"x": 0, "y": -14, "fontSize": 13}
+    above = _TEXT | {"x": 0, "y": -24, "fontSize": 13}
     nearest = {"type": "point", "fields": ["level"], "nearest": True, "toggle": False}
     pointer = [
         {"name": "pointed", "select": nearest | {"on": "pointermove", "clear": "pointerleave"}},
@@ -202,14 +204,14 @@ def _with_pointer(layers: list[Spec], x: Spec, hint: str) -> Spec:
         "layer": [
             *layers,
             _now(mark("rule", x, color="currentColor", strokeWidth=1.5)),
-            _now(mark("text", x, text="now", y=8, **_TEXT)),
+            _now(mark("text", x, text="now", y=-6, **_TEXT | {"align": "center", "dx": 0})),
             _pointed(mark("rule", x, color=GREY)),
             _pointed(mark("text", {"text": {"field": "reading"}}, **above)),
             _now(mark("text", {}, text=hint, **above), "!length(data('pointed_store'))"),
             mark("point", x, opacity=0, cursor="pointer", aria=False) | {"params": pointer},
         ],
-        "height": 320,
-        "padding": {"top": 24},
+        "height": 335,
+        "padding": {"top": 8},
         "config": {"mark": {"tooltip": None}},
         "autosize": {"type": "fit", "contains": "padding"},
     }

@@ -13,6 +13,7 @@ from evalcore.dashboard import components, state, widgets
 from evalcore.dashboard.view import View, use_contract
 from evalcore.decisions.rules import EACH
 from evalcore.decisions.tune import Tuning, tune
+from evalcore.decisions.tune_summary import explain_tuning
 from evalcore.display import Table
 from evalcore.errors import InputError
 from evalcore.files import Json
@@ -46,7 +47,7 @@ def certify(view: View, setting: str) -> float | None:
         problems.append("An entry under “Manual review” is not valid. Fix or clear it first.")
     if is_requested and not problems:
         try:
-            _run_certification(view, setting, options)
+            _run_certification(view, options)
         except InputError as error:
             problems.append(error.worded(components.as_control))
 
@@ -56,7 +57,7 @@ def certify(view: View, setting: str) -> float | None:
         if problems:
             components.callout(*problems, tone="bad")
         elif tuning := _current_result(view):
-            _show_result(tuning)
+            _show_result(tuning, setting)
         else:
             _show_status(view, setting)
     return None if "min_recall" in goal else target
@@ -71,7 +72,9 @@ def is_out_of_reach(view: View) -> bool:
 def show_details(view: View) -> None:
     """Draw the Details pane: the last certification, or else the types that cause failures."""
     if tuning := _current_result(view):
-        components.blocks(tuning.summary(components.as_control))
+        components.blocks(
+            explain_tuning(tuning.worded(components.as_control), components.as_control)
+        )
         return
     evaluation = view.evaluation
     if (task := task_of(evaluation)) is EXTRACTION:
@@ -88,7 +91,12 @@ def show_details(view: View) -> None:
 
     key = ("lowest reachable leakage", lowest, evaluation.group_by)
     sentence, table, type_count = view.cached_across_contracts(key, describe_lowest)
-    components.prose(f"At threshold 0, {sentence}. No threshold leaks less.")
+    has_threshold = view.contract.threshold or view.contract.type_thresholds
+    components.prose(
+        f"At threshold 0, {sentence}. No threshold leaks less."
+        if has_threshold
+        else "No threshold leaks less than this one."
+    )
     components.table(table)
     components.truncation_note(_MAX_TYPES_SHOWN, type_count, "types")
 
@@ -152,20 +160,26 @@ def _range_problems(target: float | None, confidence: float | None) -> list[str]
     return []
 
 
-def _show_result(tuning: Tuning) -> None:
-    """Show the result's headline, and offer a reachable target if this one was not."""
+def _show_result(tuning: Tuning, setting: str) -> None:
+    """Show the result's headline, and offer any better target or setting in one click."""
     components.callout(tuning.summary(components.as_control).headline, tone=_TONES[tuning.status])
-    if not (reachable := tuning.to_dict()["reachable"]):
-        return
-    if max_leakage := reachable["max_leakage"]:
-        label = f"Certify {display.target(max_leakage)} leakage instead"
-        request = partial(_request_certification, goal=None, target=max_leakage)
-        st.button(label, width="stretch", on_click=request)
-    if reachable["min_recall"]:
-        best_type, min_recall = next(iter(reachable["min_recall"].items()))
-        label = f"Certify {display.target(min_recall)} recall of the best type"
-        request = partial(_request_certification, goal=f"recall:{best_type}", recall=min_recall)
-        st.button(label, width="stretch", on_click=request)
+    result = tuning.to_dict()
+    reachable = result["reachable"] or {}
+
+    def offer(label: str, **settings: str | float | None) -> None:
+        st.button(label, width="stretch", on_click=partial(_request_certification, **settings))
+
+    if result.get("better_single_threshold") is not None:
+        components.quiet("One threshold for all types is the better choice here.")
+        offer("Certify one threshold instead", per_type=None)
+    if lowest := reachable.get("max_leakage"):
+        offer(f"Certify {display.target(lowest)} leakage instead", goal=None, target=lowest)
+    if (lowest := reachable.get("max_unreviewed_errors")) and not result.get("missed"):
+        offer(f"Certify {display.target(lowest)} instead", target=lowest)
+    if setting == "threshold" and reachable.get("min_recall"):
+        best_type, recall = next(iter(reachable["min_recall"].items()))
+        label = f"Certify {display.target(recall)} recall of the best type"
+        offer(label, goal=f"recall:{best_type}", recall=recall)
 
 
 def _request_certification(**settings: str | float | None) -> None:
@@ -175,14 +189,14 @@ def _request_certification(**settings: str | float | None) -> None:
         state.put(name, value)
 
 
-def _run_certification(view: View, setting: str, options: Json) -> None:
+def _run_certification(view: View, options: Json) -> None:
     """Call `tune`, put any certified contract in force, and redraw the page."""
-    review_limits: Json = {
-        "min_precision": state.get_number("precision", 0, 1),
-        "max_review_load": state.get_number("budget", 0, 1000),
-    }
-    # Where the review threshold is what gets certified, nothing else may set it.
-    tuning = tune(view.public, **options, **({} if setting == "accept" else review_limits))
+    tuning = tune(
+        view.public,
+        min_precision=state.get_number("precision", 0, 1),
+        max_review_load=state.get_number("budget", 0, 1000),
+        **options,
+    )
     contract = tuning.contract or view.contract
     st.session_state["tuning_options"] = options
     st.session_state["tuning_result"] = (_result_key(view, contract), tuning)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from evalcore.decisions.rules import RULES
 from evalcore.read.detect.format_detection import format_names
 from evalcore.read.options import READING_OPTIONS, Option
 
@@ -60,6 +61,13 @@ LABELS = {
 
 # How messages refer to the options that are set on other pages.
 PAGE_CONTROLS = {
+    **{
+        key: f"“{rule.label}” on the Release page"
+        for key, rule in RULES.items()
+        if rule.measure and rule.label
+    },
+    "hold_above": "“Hold above risk” on the Thresholds page",
+    "per_type": "“Per-type thresholds” under “Options”",
     "among": "“Leakage among: Documents with an identifier”",
     "baseline": "a run under “No new leaks against”",
     "min_recall": "the choices under “Target”",

@@ -26,12 +26,12 @@ def show(view: View, acceptable: float = ACCEPTABLE_LEAKAGE) -> None:
     with st.container(key="levers", gap="xsmall"):
         if task_of(evaluation) is not REDACTION or view.run.tables.is_redacted_text:
             return
-        if released_leaks(evaluation).mean() <= acceptable:
-            return
-        if len(view.run.tables.documents) > _MAX_DOCUMENTS_UNASKED:
+        if len(view.run.tables.documents) <= _MAX_DOCUMENTS_UNASKED:
+            if released_leaks(evaluation).mean() > acceptable:
+                _show_table(view, TITLE)
+        # The leakage at threshold 0 is computed only once, which keeps the slider fast.
+        elif evaluation.at_threshold_zero.document_leaks.mean() > acceptable:
             components.details(TITLE, "levers", partial(_show_table, view))
-        else:
-            _show_table(view, TITLE)
 
 
 def _show_table(view: View, title: str = "") -> None:

@@ -21,6 +21,7 @@ from evalcore.run.contract import Contract
 
 _REDACTION_SETTINGS = {"threshold": "Threshold", "hold_above": "Hold documents"}
 _LABELS = {"threshold": "Threshold", "accept": "Review below", "hold_above": "Hold above risk"}
+_UNITS = {"threshold": widgets.LEVEL, "accept": widgets.REVIEW_LEVEL, "hold_above": widgets.RISK}
 _TOOLTIPS = {
     "accept": TERMS["review threshold"],
     "hold_above": f"A document with a higher risk is held for a person. Risk: {TERMS['risk']}",
@@ -47,7 +48,7 @@ def level_fields(view: View, setting: str) -> str | None:
     fields, entity_type = widgets.Fields(), None
     with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
         if setting in _REDACTION_SETTINGS:
-            widgets.segments("Adjust", "adjust", _REDACTION_SETTINGS)
+            widgets.segments("Adjust", "adjust", _REDACTION_SETTINGS, label_visibility="collapsed")
         if setting == "threshold":
             entity_type = widgets.select("Applies to", "tuning", _type_options(view)) or None
         for name in dict.fromkeys(("threshold", setting)):
@@ -79,7 +80,7 @@ def _level_field(view: View, fields: widgets.Fields, entity_type: str | None, na
     fields.number(
         _LABELS[name],
         f"typed:{name}",
-        widgets.RISK if name == "hold_above" else widgets.LEVEL,
+        _UNITS[name],
         {"threshold": threshold, "accept": accept, "hold_above": view.contract.hold_above}[name],
         partial(set_level, view, entity_type, name),
         width=140,
@@ -209,10 +210,11 @@ def _type_table(view: View) -> pd.DataFrame:
     """Return a row for each predicted type, with its levels rounded as they are displayed."""
     index, contract = view.evaluation.index, view.contract
     preserved = {name for name, label in index.labels if terms_for(contract, name, label).preserved}
-    rows = [
-        (name, *map(widgets.LEVEL.written, levels(contract, name)), name not in preserved)
-        for name in index.predicted_types
-    ]
+    rows = []
+    for name in index.predicted_types:
+        threshold, accept = levels(contract, name)
+        cells = (widgets.LEVEL.written(threshold), widgets.REVIEW_LEVEL.written(accept))
+        rows.append((name, *cells, name not in preserved))
     table = pd.DataFrame(rows, columns=["type", "threshold", "accept", "masked"])
     return table.astype({"threshold": str, "accept": str, "masked": bool})
 

@@ -172,12 +172,13 @@ class Unit:
         """Format a value as the text of its field."""
         if value is None:
             return ""
-        if self in (LEVEL, RISK):
-            return level(value)
+        if self in (LEVEL, REVIEW_LEVEL, RISK):
+            return level(value, round_up=self is REVIEW_LEVEL)
         return target(value) if self.percent else f"{value:.10g}"
 
 
 LEVEL = Unit("a score from 0 to 1, such as 0.995")
+REVIEW_LEVEL = Unit("a score from 0 to 1, such as 0.9")
 RISK = Unit("a number from 0 up, such as 0.05", maximum=sys.float_info.max)
 PERCENT = Unit("a percentage from 0 to 100, such as 0.5", percent=True)
 HIGH_PERCENT = Unit("a percentage up to 100: for 95%, type 95", percent=True, usually_high=True)

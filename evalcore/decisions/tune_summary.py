@@ -33,6 +33,15 @@ def summarise_tuning(tuning: Json, spelling: Spelling, *, verbose: bool = True) 
     return Summary(headline, [*blocks, *gate_summary.cautions(tuning), more])
 
 
+def explain_tuning(tuning: Json, spelling: Spelling) -> Summary:
+    """Build the summary for a page, which names the run and shows the levers by itself."""
+    describe = _with_contract if tuning["contract"] else _without_contract
+    headline, blocks = describe(tuning)
+    blocks += [*_next_steps(tuning | {"levers": None}, spelling), _review(tuning)]
+    details = [] if tuning["contract"] else _details(tuning, spelling)
+    return Summary(headline, [*blocks, *details, *gate_summary.cautions(tuning)])
+
+
 def _units(tuning: Json) -> str:
     units = f"{tuning['group_by']} groups" if tuning["group_by"] else "documents"
     return f"{units} with an identifier" if tuning["among"] == "identifiers" else units
@@ -147,7 +156,8 @@ def _review(tuning: Json) -> str:
         return ""
     at = "" if tuning["contract"] or "hold" in tuning else " at threshold 0"
     band = describe_review(tuning["review"])
-    return f"The review threshold is {level(tuning['accept'])}{at}, and is not certified. {band}"
+    accept = level(tuning["accept"], round_up=True)
+    return f"The review threshold is {accept}{at}, and is not certified. {band}"
 
 
 def _with_contract(tuning: Json) -> tuple[str, Blocks]:

@@ -97,6 +97,17 @@ def test_options_keep_their_values_when_they_are_opened_after_typing(page, url):
     expect(page.get_by_text("leak in every language, with 90% confidence")).to_be_visible()
 
 
+def test_a_click_on_the_second_curve_sets_the_level_that_it_read(page, url):
+    page.goto(f"{url}thresholds?adjust=hold_above&threshold=0.4")
+    settled(page)
+    chart = page.get_by_test_id("stVegaLiteChart")
+    expect(chart.get_by_text("choosing documents at random")).to_be_visible()
+    chart.hover(position={"x": 150, "y": 150})
+    held, leaking = re.findall(r"(\d+) [hr]el", chart.get_by_text("held at random").text_content())
+    chart.click(position={"x": 150, "y": 150})
+    expect(finding(page)).to_contain_text(f"with {held} of 600 documents held, {leaking} of the")
+
+
 def test_the_table_of_types_can_be_edited(page, url):
     page.set_viewport_size({"width": 1400, "height": 1500})
     page.goto(f"{url}thresholds?curve=types")
@@ -145,6 +156,10 @@ def test_the_report_is_for_the_target_that_was_typed_without_enter(page, url, tm
         assert f"at most {typed}%" in report.read_text(encoding="utf-8")
         looks.append(look())
     assert [len(set(of)) for of in zip(*looks, strict=True)] == [3, 3]
+
+    page.goto(f"{url}release?min_f1=0.5")
+    expect(finding(page)).to_contain_text("No rule limits leakage")
+    assert look() == ['"!"', looks[1][1]]  # It has the colour of insufficient evidence.
 
     page.goto(report.as_uri())
     expect(page.locator("svg")).to_have_count(3)

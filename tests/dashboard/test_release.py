@@ -184,6 +184,7 @@ def test_a_pass_without_a_leakage_rule_says_what_leaks(visit):
     tab = visit("release", corpus(100, 40), max_review_load="100")
     assert tab.finding.startswith("Pass")
     assert "No rule limits leakage: 40 of 100 documents leak (40.0%)." in tab.text
+    assert "--" not in tab.text
     assert "No rule limits leakage" not in enter(tab, "5").text
 
 
