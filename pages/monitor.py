@@ -78,7 +78,7 @@ if files[0] is None:
 key = (view.run.id, view.contract.id, view.evaluation.mode, *(f and f.file_id for f in files))
 if st.session_state.get("monitored", (None,))[0] != key:
     try:
-        outcome = compare([file and Upload(file.name, file.getvalue()) for file in files])
+        outcome = compare([Upload(f.name, f.getvalue()) if f else None for f in files])
     except InputError as error:
         with header:
             components.page_header(None, QUESTION, "This batch cannot be compared with the run.")

@@ -17,6 +17,7 @@ from evalcore.analysis.certificate import fitting_half
 from evalcore.analysis.curves import sweep
 from evalcore.analysis.json_report import headline
 from evalcore.analysis.leaks import leaks_by_type
+from evalcore.analysis.sample_size import required_sample
 from evalcore.arrays import Floats, Mask, distinct, positions
 from evalcore.caching import cached
 from evalcore.core.bounds import bisect_first
@@ -363,6 +364,7 @@ def _lowest_leakage_rate(cover_scores: Floats) -> float:
 def _shortfall(target: Target, all_strata: Strata, judged: Strata) -> Json:
     """Estimate the corpus size needed by the stratum that is furthest from being certified."""
     needs: dict[str | None, float] = {}
+    planned: dict[str | None, int | None] = {}
     for name, sample in judged.items():
         if target.highest_threshold(sample) == -np.inf:
             rate = _lowest_leakage_rate(sample)
@@ -371,8 +373,11 @@ def _shortfall(target: Target, all_strata: Strata, judged: Strata) -> Json:
             needed = max(target.units_needed(rate) or np.inf, len(sample) + 1)
             was_halved = any(len(judged[other]) < len(all_strata[other]) for other in judged)
             needs[name] = max(needed * (2 if was_halved else 1), len(all_strata[name]) + 1)
+            size = required_sample(target.max_leakage, rate, risk=1 - target.confidence)
+            planned[name] = size and max(size.documents, len(sample) + 1) * (2 if was_halved else 1)
     neediest = max(needs, key=needs.__getitem__)
     return {
         "documents_needed": int(needs[neediest]) if needs[neediest] < np.inf else None,
+        "planned_documents": planned[neediest],
         "short": {"language": neediest, "units": len(all_strata[neediest])},
     }

@@ -172,7 +172,9 @@ def tune(
         "documents": whole.index.size,
         "documents_judged": judged.index.size,
         "floor": search.lowest_leakage,
-        **dict.fromkeys(("bound", "documents_needed", "cost", "review", "accept")),
+        **dict.fromkeys(
+            ("bound", "documents_needed", "planned_documents", "cost", "review", "accept")
+        ),
         "reachable": None if has_contract else search.reachable_targets(),
         **outcome.facts,
     }

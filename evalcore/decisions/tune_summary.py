@@ -64,16 +64,17 @@ def _without_contract(tuning: Json) -> tuple[str, Blocks]:
         return "Insufficient: the target is not met in the worst case that the data allows.", rules
     if "short" not in tuning:
         return "Insufficient: there are too few documents to certify this recall.", rules
-    short, needed = tuning["short"], tuning["documents_needed"]
+    short, needed = tuning["short"], tuning["planned_documents"]
     language = f" in {short['language']}" if short["language"] else ""
     takes = (
         f"takes about {needed:,} {_units(tuning)}{language}, and there are {short['units']:,}"
         if needed
-        else "is out of reach for any sample, because the lowest reachable rate equals it"
+        else "is out of reach, because the lowest reachable rate is too close to it"
     )
     halved = tuning["documents_judged"] < tuning["documents"]
     return f"Insufficient: certifying {target(goal)} {takes}.", [
         f"{at_best}.",
+        "That size gives an 80% chance of success, if this rate is the true one." if needed else "",
         "This estimate allows for half of the documents being used for fitting." if halved else "",
     ]
 

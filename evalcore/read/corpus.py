@@ -160,7 +160,8 @@ def _detect_both_sides(
         template = (
             "{file} holds only one set of spans. Give the predictions as a second input. One file "
             "can hold both in two CoNLL columns, in a field named predictions, or in a field named "
-            "redacted_text with {format:redacted}."
+            "redacted_text with {format:redacted}. If you have predictions but no gold, compare "
+            "them with an evaluated run by using monitor."
         )
         raise InputError(Message("one_side", template, file=gold_plan.display_name))
     return gold_plan, detect(predicted_input, is_gold=False, gold=gold_plan)

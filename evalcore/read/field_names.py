@@ -17,6 +17,8 @@ WHOLE_TEXTS = ("document_text", "full_text", "source_text", "note_text")
 TEXTS = ("text", "full_text", "source_text", "document_text")
 LANGUAGES = ("language", "lang", "metadata.language", "meta.language")
 METADATA = ("metadata", "meta")
+# These count as metadata wherever they are, because unequal weights invalidate the bounds.
+WEIGHTS = SAMPLE_WEIGHT, WEIGHT = ("sample_weight", "weight")
 ANNOTATORS = ("annotator", "annotator_id", "annotator_name", "annotated_by", "rater", "coder")
 MEASURES = ("processing_ms", "token_count")
 

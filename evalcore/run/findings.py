@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from evalcore.arrays import column, distinct, encoded
 from evalcore.core.axis import Axis, Cover, Probe, overlaps_another_type
-from evalcore.core.tables import with_column
+from evalcore.core.tables import GROUP, with_column
 from evalcore.errors import InputError, Message, listing
+from evalcore.read.field_names import SAMPLE_WEIGHT, WEIGHT
 from evalcore.read.findings import FINDINGS as READER_FINDINGS
 from evalcore.read.near_misses import HOW_TO_GET_SCORES
 from evalcore.read.redacted import masks
@@ -43,6 +44,19 @@ FINDINGS = (
     }
 )
 _ALWAYS_LISTED = ("malformed_transitions", "truncated_spans", "truncated_documents")
+UNEQUAL_WEIGHTS = {
+    SAMPLE_WEIGHT: Message(
+        "unequal_sample_weights",
+        "The gold's sample_weight field has unequal values. Every figure assumes a simple random "
+        "sample and ignores weights, so nothing can pass. Annotate a simple random sample, or "
+        "score each stratum on its own.",
+    ),
+    WEIGHT: Message(
+        "unequal_weights",
+        "The gold's weight field has unequal values. If they are sampling weights, these figures "
+        "do not hold, because they assume a simple random sample.",
+    ),
+}
 
 
 class SilentWindow(NamedTuple):
@@ -102,6 +116,11 @@ def silent_window(tables: Tables) -> SilentWindow | None:
     return SilentWindow(end, int(ends_later.sum()), len(distinct(document[ends_later])))
 
 
+def varies(tables: Tables, field: str) -> bool:
+    """Return whether the documents differ in a metadata field. Lacking it is a difference too."""
+    return field in tables.fields(GROUP) and len(tables.documents[GROUP + field].unique()) > 1
+
+
 def findings(built: Built, reading: Reading) -> dict[str, int]:
     """Return the counts that the manifest lists as findings."""
     both_sides = built.gold_tally + built.predicted_tally
@@ -116,6 +135,7 @@ def findings(built: Built, reading: Reading) -> dict[str, int]:
         **({"repeated_texts": built.repeated_texts} if built.repeated_texts else {}),
         **{name: int(count) for name, count in reading.findings.items()},
         **masks.findings(built.tables),
+        **({"unequal_sample_weights": 1} if varies(built.tables, SAMPLE_WEIGHT) else {}),
     }
 
 
@@ -180,6 +200,7 @@ def notices(built: Built, options: BuildOptions) -> list[Message]:
                 documents=len(built.tables.documents),
             )
         )
+    found += [message for name, message in UNEQUAL_WEIGHTS.items() if varies(built.tables, name)]
     return found + _type_warnings(built.tables) + _similar_type_warnings(built.tables)
 
 

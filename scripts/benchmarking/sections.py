@@ -70,6 +70,21 @@ def score(bench: Bench, size: int) -> None:
     show("evalcore score --json", f"{ours}, {ours.seconds / bare.seconds:.2f} times json.loads")
 
 
+def monitor(bench: Bench, size: int) -> None:
+    """Time the whole `monitor` process on a batch, beside scoring that batch against gold."""
+    gold, predictions = bench.inputs(size)
+    run = bench.stored_run(10_000)
+    rounds = [
+        (bench.evalcore("score", gold, predictions), bench.evalcore("monitor", run, predictions))
+        for _ in range(bench.repeats)
+    ]
+    scoring, monitoring = map(summarize, zip(*rounds, strict=True))
+    require(monitoring.output["documents"] == size, "the whole batch is read")
+    show("evalcore score --json", str(scoring))
+    ratio = monitoring.seconds / scoring.seconds
+    show("evalcore monitor --json", f"{monitoring}, {ratio:.2f} times as long")
+
+
 def store(bench: Bench, size: int) -> None:
     """Time whole processes that store a run and open it."""
     path = bench.folder / str(size) / "stored"

@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 from evalcore.arrays import owned_by_arrow
 from evalcore.read import batches
 from evalcore.read.batches import DOCUMENT_TYPES, Chunk, bounds_of, single
-from evalcore.read.field_names import MEASURES, METADATA, SCORES, TAG_FIELDS, column_name
+from evalcore.read.field_names import MEASURES, METADATA, SCORES, TAG_FIELDS, WEIGHTS, column_name
 from evalcore.read.files.containers import column_tables, container_of, is_nested_deeper
 from evalcore.read.files.inputs import File
 from evalcore.read.files.spreadsheets import find_header
@@ -160,6 +160,10 @@ def table_chunk(
         else:
             spans = _span_table(lists.flatten(), format, plan)
         metadata = _metadata_columns(_field(records, METADATA))
+        for name in WEIGHTS:
+            if (weights := _field(records, (name,))) is not None:
+                _require(name not in metadata)
+                metadata[name] = _as_text(weights)
         return Chunk(pa.table(columns), spans, bounds_of(counts), metadata, findings=findings)
     except DOUBTS:
         return None

@@ -220,7 +220,9 @@ class SpanList(Format):
         record.processing_ms, record.token_count = (
             values.as_measure(value.get(name), name) for name in field_names.MEASURES
         )
-        if isinstance(metadata := pick(value, field_names.METADATA), dict):
+        metadata = pick(value, field_names.METADATA)
+        weights = {name: value[name] for name in field_names.WEIGHTS if value.get(name) is not None}
+        if metadata := (metadata if isinstance(metadata, dict) else {}) | weights:
             fields = ((key, scalar_text(item)) for key, item in metadata.items())
             record.metadata = {key: text for key, text in fields if text is not None}
         return record
