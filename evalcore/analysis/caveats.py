@@ -285,9 +285,27 @@ def _rewritten_documents(evaluation: RunEvaluation) -> Iterator[Message]:
     if count := int(evaluation.index.tables.rewritten.sum()):
         yield Message(
             "rewritten",
-            "{count:,} redacted documents were summarised, refused or cut off, so only leaks that "
-            "are copied word for word can be found in them. Redact them again.",
+            "{count:,} redacted documents were summarised, refused or cut off, and this result "
+            "does not hold if they leak. Redact them again.",
             count=count,
+        )
+
+
+def _spans_shown_by_text(evaluation: RunEvaluation) -> Iterator[Message]:
+    if count := int(worst_cases.shown_spans(evaluation).sum()):
+        yield Message(
+            "shown_by_text",
+            "The redacted text beside the predicted spans shows {count:,} gold spans that count as "
+            "masked. Score that text with {format:redacted}.",
+            count=count,
+        )
+
+
+def _preserved_in_redacted_text(evaluation: RunEvaluation) -> Iterator[Message]:
+    if evaluation.has_fixed_masks and set(evaluation.contract.preserve) - {"OTHER_DATE"}:
+        yield Message(
+            "preserve_has_no_effect",
+            "{preserve} has no effect on redacted text, because the removed text is gone.",
         )
 
 
@@ -362,6 +380,7 @@ _CHECKS = (
     _Check(certificate.label_map_warning, Kind.CONTRACT, Severity.WARNING),
     _Check(certificate.contradiction_warning, Kind.CONTRACT, Severity.WARNING),
     _Check(absent_types.absent_from_certificate, Kind.FILTER, Severity.WARNING),
+    _Check(_preserved_in_redacted_text, Kind.CONTRACT, Severity.WARNING),
     _Check(contracts.unknown_types_warning, Kind.CONTRACT, Severity.WARNING),
     _Check(contracts.overruled_label_warnings, Kind.CONTRACT, Severity.WARNING),
     _Check(contracts.unused_threshold_warnings, Kind.CONTRACT, Severity.WARNING),
@@ -383,8 +402,19 @@ _CHECKS = (
         Severity.BLOCKER,
         worst_case=worst_cases.ungrouped_as_one_group,
     ),
-    _Check(_rewritten_documents, Kind.EVIDENCE, Severity.BLOCKER),
     _Check(levers.mismatch, Kind.CONTRACT, Severity.WARNING | Severity.BLOCKER),
+    _Check(
+        _rewritten_documents,
+        Kind.EVIDENCE,
+        Severity.BLOCKER,
+        worst_case=worst_cases.rewritten_as_leaking,
+    ),
+    _Check(
+        _spans_shown_by_text,
+        Kind.EVIDENCE,
+        Severity.BLOCKER,
+        worst_case=worst_cases.shown_as_leaking,
+    ),
     _Check(_scored_unlike_contract, Kind.CONTRACT, Severity.BLOCKER),
     _Check(
         _unreadable_documents,

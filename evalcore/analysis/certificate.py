@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from evalcore.analysis import levers
+from evalcore.analysis import levers, worst_cases
 from evalcore.analysis.abstention import released_leaks, unreviewed_errors
 from evalcore.arrays import Mask, splitmix64
 from evalcore.core.bounds import ALPHA, exact_lower, exact_upper
@@ -203,9 +203,20 @@ def _missed_target(evaluation: RunEvaluation, certificate: Certificate) -> str |
     grouped = _grouped_as_certified(evaluation, certificate)
     if grouped is None:
         return f"this run has no {quoted(certificate.group_by)} groups to check the certificate on"
-    if rewritten := int(evaluation.index.tables.rewritten.sum()):
-        return f"what leaks cannot be seen in {rewritten:,} rewritten documents"
-    for language, rate in _certified_rates(grouped, certificate).items():
+    if missed := _target_missed_by(grouped, certificate):
+        return missed
+    rewritten = int(grouped.index.tables.rewritten.sum())
+    if rewritten and _target_missed_by(worst_cases.rewritten_as_leaking(grouped), certificate):
+        return f"the target is missed if the {rewritten:,} rewritten documents leak"
+    shown = int(worst_cases.shown_spans(grouped).sum())
+    if shown and _target_missed_by(worst_cases.shown_as_leaking(grouped), certificate):
+        return f"the redacted text shows {shown:,} gold spans that count as masked"
+    return None
+
+
+def _target_missed_by(evaluation: RunEvaluation, certificate: Certificate) -> str | None:
+    """Say which target an evaluation misses, if any. It must be grouped as the certificate is."""
+    for language, rate in _certified_rates(evaluation, certificate).items():
         if (rate.value or 0) > certificate.limit:
             units = "groups" if certificate.group_by else "documents"
             where = f" in {language}" if certificate.per_language else ""

@@ -9,11 +9,11 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from evalcore.arrays import column
+from evalcore.arrays import Mask, column
 from evalcore.core.index import Index
 from evalcore.core.tables import GROUP, with_column
 from evalcore.run.data import RunEvaluation
-from evalcore.run.tables import UNANNOTATED, Tables
+from evalcore.run.tables import SHOWN_IN, UNANNOTATED, Tables
 
 
 def nothing_is_proved(evaluation: RunEvaluation) -> None:
@@ -38,6 +38,57 @@ def ungrouped_as_one_group(evaluation: RunEvaluation) -> RunEvaluation:
     unused_group = len(evaluation.run.tables.documents)
     documents = with_column(tables.documents, name, tables.documents[name].fill_null(unused_group))
     return replace(evaluation, index=evaluation.index.on(replace(tables, documents=documents)))
+
+
+def rewritten_as_leaking(evaluation: RunEvaluation) -> RunEvaluation:
+    """Assume that nothing is masked in a rewritten document, and that it has an identifier."""
+    index = evaluation.index
+    rewritten = index.tables.rewritten
+    tables = _without_masks(evaluation, rewritten)
+    has_text = column(tables.documents, "scored_chars") > 0
+    without_gold = np.flatnonzero(rewritten & has_text & (index.gold.document_chars == 0))
+    if len(without_gold) and len(index.gold):
+        # Each of these documents gets one span that covers all of it.
+        spans = index.gold.table.take(np.zeros(len(without_gold), np.intp))
+        documents = tables.documents.take(without_gold)
+        zeros = np.zeros(len(spans), np.int32)
+        columns = {
+            "document": without_gold.astype(np.int32),
+            "start": zeros,
+            "end": documents["length"],
+            "rank_start": zeros,
+            "rank_end": documents["scored_chars"],
+        }
+        for name, values in columns.items():
+            spans = with_column(spans, name, values)
+        spans = spans.select([name for name in spans.column_names if name != "fragments"])
+        gold = pa.concat_tables([tables.gold, spans], promote_options="default")
+        order = [(name, "ascending") for name in ("document", "start", "end")]
+        tables = replace(tables, gold=gold.sort_by(order).combine_chunks())
+    return replace(evaluation, index=index.on(tables))
+
+
+def shown_spans(evaluation: RunEvaluation) -> Mask:
+    """Mark the gold spans that count as masked, although a redacted text shows them."""
+    gold = evaluation.index.gold.table
+    if SHOWN_IN not in gold.column_names:
+        return np.zeros(len(gold), bool)
+    is_shown: Mask = np.asarray(gold[SHOWN_IN].is_valid())
+    return is_shown & ~evaluation.outcomes.leaks
+
+
+def shown_as_leaking(evaluation: RunEvaluation) -> RunEvaluation:
+    """Assume that nothing is masked in a document whose redacted text contradicts its spans."""
+    index = evaluation.index
+    contradicted = index.gold.by_document.sum(shown_spans(evaluation)) > 0
+    return replace(evaluation, index=index.on(_without_masks(evaluation, contradicted)))
+
+
+def _without_masks(evaluation: RunEvaluation, documents: Mask) -> Tables:
+    """Return the tables without the kept predictions of these documents."""
+    tables = evaluation.index.tables
+    is_removed = evaluation.policy.kept & documents[column(tables.predictions, "document")]
+    return replace(tables, predictions=tables.predictions.filter(~is_removed))
 
 
 def unreadable_as_leaking(evaluation: RunEvaluation) -> RunEvaluation | None:

@@ -127,6 +127,7 @@ class Evidence:
 
 CheckFunction: TypeAlias = Callable[[Rule, Any, Evidence], Iterator[Check]]
 CHECK_FUNCTIONS: dict[str, CheckFunction] = {}
+_BASELINE_RULES = ("no_new_leaks", "no_more_leaked_spans", "no_more_leaked_chars", "max_new_leaks")
 
 
 def run_checks(evidence: Evidence) -> list[Check]:
@@ -151,6 +152,9 @@ def run_checks_with_worst_cases(evidence: Evidence, blockers: Iterable[Caveat]) 
         if worst_case := blocker.worst_case(evidence.judged):
             evidence = replace(evidence, judged=worst_case)
             still_passing = _passing(run_checks(evidence))
+        if blocker.message.code in ("rewritten", "shown_by_text"):
+            # These hide which spans leak, so a comparison with the baseline proves nothing.
+            still_passing = {key for key in still_passing if key[0] not in _BASELINE_RULES}
         lost = _passing(checks) - still_passing
         checks = [
             check.doubted(blocker.message) if (check.rule, check.slice) in lost else check

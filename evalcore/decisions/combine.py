@@ -26,7 +26,7 @@ from evalcore.run.contract import Contract, settings_hash
 from evalcore.run.data import RunData, RunEvaluation
 from evalcore.run.folder import check_writable, write_run
 from evalcore.run.manifest import Manifest, Member, as_recorded, format_of, notices_of
-from evalcore.run.tables import MOVED, REWRITTEN, UNANNOTATED, Tables
+from evalcore.run.tables import MOVED, REWRITTEN, SHOWN_IN, UNANNOTATED, Tables
 
 # The columns are "document", "type" and the `BOUNDS`, which are relative to the document.
 Spans = dict[str, Ints]
@@ -226,7 +226,7 @@ def _tables(members: list[RunEvaluation], votes: int) -> Tables:
     """Return an ensemble's documents, gold and predictions."""
     gold = members[0].run.tables.gold
     # An ensemble masks the original text, so an identifier that one member moved is irrelevant.
-    gold = gold.select([name for name in gold.column_names if name != MOVED])
+    gold = gold.select([name for name in gold.column_names if name not in (MOVED, SHOWN_IN)])
     return Tables(_documents(members, votes), gold, voted_predictions(members, votes))
 
 

@@ -47,6 +47,7 @@ class Format:
     name : The name that users give as `format=` or `gold_format=`.
     unit : What its offsets count, or None if it has no offsets.
     unit_varies : Whether the unit depends on the version or settings of the tool that wrote it.
+    uses_unicode_8 : Whether it counts graphemes as that version of Unicode defined them.
     quotes : How closely a span's quoted text must match the document's text.
     suffixes : The suffixes by which its files are found in a folder.
     has_records : Whether it is stored as JSON, Parquet or a table.
@@ -66,6 +67,7 @@ class Format:
     name: str
     unit: str | None = "codepoint"
     unit_varies: bool = False
+    uses_unicode_8: bool = False
     quotes: Literal["exact", "any spacing"] = "exact"
     suffixes: tuple[str, ...] = ()
     has_records: bool = True

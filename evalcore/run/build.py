@@ -83,7 +83,10 @@ def build_part(measured: Measured, options: BuildOptions) -> Part:
     documents, hashes = measured.tables.documents, measured.hashes
     is_scored = column(documents, "predicted") | (not options.only_predicted_documents)
     gold = _SpanCleaner(measured.tables.gold, is_scored, options.label_map)
-    predictions = _SpanCleaner(measured.tables.predictions, is_scored, options.label_map)
+    predicted_map = options.label_map
+    if measured.tables.is_redacted_text:  # Dropping a label cannot bring removed text back.
+        predicted_map = {label: name or UNLABELED for label, name in predicted_map.items()}
+    predictions = _SpanCleaner(measured.tables.predictions, is_scored, predicted_map)
     if options.hash_id:
         ids = pa.array(map(options.hash_id, documents["id"].to_pylist()), pa.string())
         documents = with_column(documents, "id", ids)

@@ -16,7 +16,7 @@ import numpy as np
 
 from evalcore.arrays import encoded
 from evalcore.caching import Memo, cached
-from evalcore.core.contract import MODES
+from evalcore.core.contract import MODES, Policy
 from evalcore.core.evaluation import CoreEvaluation
 from evalcore.core.index import Index
 from evalcore.core.scope import Scope
@@ -101,6 +101,17 @@ class RunEvaluation(CoreEvaluation):
     index: RunIndex
     contract: Contract
     run: RunData = field(kw_only=True)
+
+    @property
+    def has_fixed_masks(self) -> bool:
+        """Return whether the predictions are what one redactor removed, which nothing restores."""
+        return self.run.tables.is_redacted_text and "members" not in self.run.manifest
+
+    @cached
+    def policy(self) -> Policy:
+        """Return the decision on each prediction. No type can be preserved in redacted text."""
+        contract = self.contract.replace(preserve=()) if self.has_fixed_masks else self.contract
+        return CoreEvaluation(self.index, contract, self.mode, self.group_by).policy
 
 
 def adjusted(

@@ -148,6 +148,7 @@ def format_of(manifest: Manifest) -> int:
     needs_format_3 = (
         "direct" in manifest["rules"],
         "task" in manifest["rules"],
+        "shown_spans" in manifest["findings"],
         manifest["contract"]["format_version"] > 2,
         any(member["contract"]["format_version"] > 2 for member in all_members(manifest)),
     )

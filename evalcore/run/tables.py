@@ -10,9 +10,18 @@ from evalcore.arrays import Mask, encoded
 from evalcore.caching import cached
 from evalcore.core.tables import CoreTables
 from evalcore.read.records import UNLABELED
-from evalcore.read.schema import MODEL, MOVED, ORIGIN, REWRITTEN
+from evalcore.read.schema import MODEL, MOVED, ORIGIN, REWRITTEN, SHOWN_IN
 
-__all__ = ["MOVED", "NO_VALUE", "REWRITTEN", "TABLES", "UNANNOTATED", "UNLABELED", "Tables"]
+__all__ = [
+    "MOVED",
+    "NO_VALUE",
+    "REWRITTEN",
+    "SHOWN_IN",
+    "TABLES",
+    "UNANNOTATED",
+    "UNLABELED",
+    "Tables",
+]
 
 TABLES = ("documents", "gold", "predictions")
 

@@ -17,6 +17,11 @@ from evalcore.read.spans.tags import decode_sparse
 from evalcore.read.values import BadValueError
 
 _KINDS_WITHOUT_OFFSETS = ("string", "pair")
+# Unicode 8 did not yet join the consonants of an Indic conjunct into one grapheme.
+_GRAPHEMES: dict[str | None, str] = {
+    "grapheme": r"\X",
+    "grapheme-v8": r"(?=[\u0900-\u0dff])\p{L}[\p{M}\u200c\u200d]*|\X",
+}
 _SPACING = re.compile(r"[\s\ufeff\u200b]*")
 
 
@@ -74,12 +79,12 @@ def _differently_counted(text: str, unit: str | None) -> Iterator[tuple[int, int
         yield from ((*m.span(), 2) for m in re.finditer("[\U00010000-\U0010ffff]", text))
     elif unit == "utf8":
         yield from ((*m.span(), len(m[0].encode())) for m in re.finditer("[^\0-\x7f]", text))
-    elif unit == "crlf-as-one" or (unit == "grapheme" and text.isascii()):
+    elif unit == "crlf-as-one" or (unit in _GRAPHEMES and text.isascii()):
         yield from ((*m.span(), 1) for m in re.finditer("\r\n", text))
-    elif unit == "grapheme":
+    elif unit in _GRAPHEMES:
         import regex
 
-        yield from ((*m.span(), 1) for m in regex.finditer(r"\X", text) if len(m[0]) > 1)
+        yield from ((*m.span(), 1) for m in regex.finditer(_GRAPHEMES[unit], text) if len(m[0]) > 1)
 
 
 def place(
@@ -151,14 +156,15 @@ def _place_offsets(
     """Convert spans of characters, whose quotes may show that a byte-order mark is not counted."""
     has_quotes = any(span.quote for span in spans)
     attempt: Counter[str] = Counter()  # Findings count only for the attempt that succeeds.
+    unit = "grapheme-v8" if plan.unit == "grapheme" and plan.format.uses_unicode_8 else plan.unit
     try:
-        placed = _convert_spans(text, spans, OffsetConverter(text, plan.unit), plan, attempt)
+        placed = _convert_spans(text, spans, OffsetConverter(text, unit), plan, attempt)
     except OffsetError as error:
         if not (has_quotes and text.startswith(BOM)):
             raise
         attempt = Counter(uncounted_byte_order_marks=1)
         try:
-            converter = OffsetConverter(text, plan.unit, skip=1)
+            converter = OffsetConverter(text, unit, skip=1)
             placed = _convert_spans(text, spans, converter, plan, attempt)
         except OffsetError:
             raise error from None

@@ -95,6 +95,7 @@ AZURE = SpanList(
     "azure",
     unit="grapheme",
     unit_varies=True,
+    uses_unicode_8=True,
     start=("offset",),
     end=(),
     length=("length",),

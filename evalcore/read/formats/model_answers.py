@@ -55,6 +55,7 @@ class ModelAnswers(Format):
         if pick(example, OUTPUTS) is not None:
             return not USUAL.has_list(example)
         has_reply = pick(example, (*OUTER_FIELDS, "content", "tool_calls")) is not None
+        has_reply |= plan.options.format == self.name  # Every call may have failed.
         return has_reply and not pick(example, USUAL.lists) and is_envelope(example)
 
     def convert(

@@ -47,7 +47,7 @@ _REDACTED_NAME = re.compile(
     r"(.*_)?(redacted|deid|de_?identified|masked|scrubbed|(anonym|pseudonym|sanit)i[sz]ed)"
     r"(_(text|note|prompt|content|output|document))?"
 )
-_MAY_HOLD_PLACEHOLDER = re.compile(r"[<\[{][A-Z][A-Z_ \d]+[>\]}]|[*█X#]{3}")
+_PLACEHOLDER = re.compile(r"[<\[{][A-Z][A-Z_ \d]+[>\]}]|[*█X#]{3}")
 _CONLL_TAG = re.compile(r"O|[BIESLUM]-[^\W\d]\S+")
 _EMBEDDED_LIST = re.compile(r"\[\s*([\[{(]\s*[\"'\d]|\]$)")
 _XML_OR_JSON = re.compile(r"""\ufeff?\s*(<\?xml|<\w+>\s*<TEXT>|[\[\s]*\{\s*["']|\[+\s*(\]|\d+,))""")
@@ -181,9 +181,7 @@ def field_beside_spans(plan: ReadingPlan) -> str | None:
     for path, _ in strings:
         if path in DELIVERED or _REDACTED_NAME.fullmatch(field_names.column_name(path)):
             return path
-    paths = {
-        path for path, text in strings if _MAY_HOLD_PLACEHOLDER.search(text[:_SAMPLE_CHARACTERS])
-    }
+    paths = {path for path, text in strings if _has_placeholder(text)}
     paths -= {*field_names.TEXTS, plan.fields.get("text")}
     return next((path for path in _other_versions(plan) if path in paths), None) if paths else None
 
@@ -195,7 +193,10 @@ def _check_for_second_text(plan: ReadingPlan) -> list[Message]:
     names = [path for path in paths if path in safe_field_names(plan.raw_sample)]
     shown = listing(names) if names else "another field"
     pairs = REDACTED.sample_pairs(plan)
-    if any(text.split() != old.split() if old else _is_version_of("", text) for old, text in pairs):
+    differs = (
+        text.split() != old.split() if old else _has_placeholder(text) for old, text in pairs
+    )
+    if not pairs or any(differs):
         return [plan.message("second_text", _WARNINGS["second_text"], names=shown)]
     name = names[0] if len(names) == 1 and re.fullmatch(r"[\w.]+", names[0]) else "NAME"
     template = (
@@ -209,17 +210,23 @@ def _other_versions(plan: ReadingPlan, besides_returned: bool = False) -> list[s
     """Return the fields that hold a changed version of the original in the first records."""
     sample = plan.raw_sample[:_SAMPLE_SIZE]
     ids = [REDACTED.identify(with_callers_fields(value), Where(""), plan) for value in sample]
-    found = {}
+    # A string that every record repeats is a setting, such as a system prompt.
+    repeats = Counter(text for value in sample for _, text in _string_fields(value))
+    found: list[str] = []
     for value, original in zip(sample, _originals(plan, ids), strict=True):
         returned = (_returned_text(value, None)[0] or "") if besides_returned else ""
         for path, text in _string_fields(value):
             # A prompt contains the whole original, and an answer in JSON quotes from it.
             is_copy = text in returned or (original and original.strip() in text)
-            if not (is_copy or path in found or answer_json(text)) and _is_version_of(
-                original, text
-            ):
-                found[path] = True
-    return list(found)
+            if is_copy or path in found or repeats[text] >= len(sample) > 2 or answer_json(text):
+                continue
+            if _has_placeholder(text) or _shares_most_words(original, text):
+                found.append(path)
+    return found
+
+
+def _has_placeholder(text: str) -> bool:
+    return bool(_PLACEHOLDER.search(text, 0, _SAMPLE_CHARACTERS))
 
 
 def _string_fields(value: Object) -> Iterator[tuple[str, str]]:
@@ -357,13 +364,18 @@ def _is_version_of(original: str, text: str) -> bool:
     """Return whether a text has most of the original's words, inline marks or placeholders."""
     from evalcore.read.redacted.inline import strip_marks
     from evalcore.read.redacted.placeholders import find_placeholders
-    from evalcore.read.redacted.words import Words
 
     original, text = original[:_SAMPLE_CHARACTERS], text[:_SAMPLE_CHARACTERS]
-    words = Words(original).vocabulary
-    if len(words & Words(text).vocabulary) > len(words) / 2:
+    if _shares_most_words(original, text):
         return True
     return bool(strip_marks(text, original)[1] or find_placeholders(original, text, ()))
+
+
+def _shares_most_words(original: str, text: str) -> bool:
+    from evalcore.read.redacted.words import Words
+
+    old, new = (Words(string[:_SAMPLE_CHARACTERS]).vocabulary for string in (original, text))
+    return len(old & new) > len(old) / 2
 
 
 def _is_marked_inline(pairs: list[tuple[str, str]]) -> bool:

@@ -1,6 +1,7 @@
 """Redacted texts are recognised, scored and reported like any other predictions."""
 
 import csv
+import itertools
 import json
 import re
 
@@ -11,6 +12,7 @@ from support import DATA, needs_data
 
 import evalcore
 from evalcore import InputError
+from evalcore.errors import as_flag
 from evalcore.read.redacted.comparison import TextComparison
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -218,16 +220,119 @@ def test_the_policy_cannot_unmask_a_redacted_text():
         evalcore.score(GOLD, records("redacted_text", texts), restrict_to_gold_types=True)
 
 
-def test_a_rewritten_document_allows_no_pass_and_no_certificate():
-    gold = [GOLD[0] | {"document_id": n, "text": f"{TEXTS['a']} {n}"} for n in range(200)]
-    texts = {n: f"{DELIVERED['a']} {n}" for n in range(200)}
+MANY = [GOLD[0] | {"document_id": n, "text": f"{TEXTS['a']} {n}"} for n in range(200)]
+MANY_REDACTED = {n: f"{DELIVERED['a']} {n}" for n in range(200)}
+
+
+# The exact 95% upper bound is 4.5% for 4 leaks in 200 documents, and 5.2% for 5.
+@pytest.mark.parametrize(("rewritten", "verdict"), [(0, "pass"), (4, "pass"), (5, "insufficient")])
+@pytest.mark.parametrize("has_gold", [True, False])
+def test_rewritten_documents_block_a_pass_only_if_their_leaks_would(rewritten, verdict, has_gold):
+    gold = [r if has_gold or r["document_id"] >= rewritten else r | {"entities": []} for r in MANY]
+    texts = MANY_REDACTED | dict.fromkeys(range(rewritten), "")
+    run = evalcore.score(gold, records("redacted_text", texts))
+    assert evalcore.gate(run, max_leakage=0.05).to_dict()["verdict"] == verdict
+    assert (evalcore.tune(run, max_leakage=0.05).contract is not None) == (verdict == "pass")
+
+
+def test_a_rewritten_document_may_hide_a_new_leak():
     whole, empty = (
-        evalcore.score(gold, records("redacted_text", t)) for t in (texts, texts | {0: ""})
+        evalcore.score(MANY, records("redacted_text", MANY_REDACTED | t)) for t in ({}, {0: ""})
     )
-    assert evalcore.gate(whole, max_leakage=0.05).to_dict()["verdict"] == "pass"
-    assert evalcore.gate(empty, max_leakage=0.05).to_dict()["verdict"] == "insufficient"
-    assert evalcore.tune(whole, max_leakage=0.05).contract.certificate
-    assert evalcore.tune(empty, max_leakage=0.05).contract is None
+    assert evalcore.gate(empty, baseline=whole).to_dict()["verdict"] == "insufficient"
+
+
+@pytest.mark.parametrize("field", ["redacted_text", "Sanitized Prompt", "sent"])
+@pytest.mark.parametrize("in_file", [True, False])
+def test_a_text_beside_spans_is_checked(tmp_path, field, in_file):
+    def score(texts, **options):
+        spans = [{"start": start, "end": end, "label": label} for start, end, label in SPANS["a"]]
+        rows = [row | {"entities": spans} for row in records(field, texts)]
+        (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+        return evalcore.score(MANY, tmp_path / "rows.jsonl" if in_file else rows, **options)
+
+    honest = score(MANY_REDACTED)
+    assert (honest.manifest["format_version"], honest.manifest["warnings"]) == (1, [])
+    texts = {n: text.replace("<PERSON>", "<PERSON> Quill") for n, text in MANY_REDACTED.items()}
+    score(texts, out=tmp_path / "run")
+    run = evalcore.open_run(tmp_path / "run")
+    assert leaks(run) == []
+    assert (run.manifest["findings"]["shown_spans"], run.manifest["format_version"]) == (200, 3)
+    assert "--format redacted" in warnings_of(run)
+    assert evalcore.gate(run, max_leakage=0.05).to_dict()["verdict"] == "insufficient"
+    assert evalcore.tune(run, max_leakage=0.05).contract is None
+    assert len(leaks(score(texts, format="redacted", field={"text": field}))) == 200
+
+
+def test_a_text_beside_the_spans_of_a_json_answer_is_checked():
+    answer = {"redacted_text": TEXTS["b"], "entities": [{"text": "Olen Fask", "type": "PERSON"}]}
+    run = evalcore.score(GOLD[1:], [{"id": "b", "output": json.dumps(answer)}])
+    assert run.manifest["findings"]["shown_spans"] == 1
+
+
+def test_a_copy_of_the_original_is_not_scored_beside_another_version():
+    rows = [{"id": name, "text": TEXTS[name], "clean": DELIVERED[name]} for name in TEXTS]
+    for stated in (None, "redacted"):
+        with pytest.raises(InputError) as caught:
+            evalcore.score(GOLD, rows, format=stated)
+        assert "--field text=clean" in caught.value.worded(as_flag)
+        assert len(leaks(evalcore.score(GOLD, rows, format=stated, field={"text": "clean"}))) == 1
+    prompted = [{"id": n, "prompt": f"Use [NAME]: {t}", "output": t} for n, t in TEXTS.items()]
+    assert len(leaks(evalcore.score(GOLD, prompted))) == 3
+
+
+def test_a_second_redacted_text_is_named():
+    rows = [row | {"second_pass": "<PERSON> moved."} for row in records("redacted_text")]
+    assert "second_pass" in warnings_of(evalcore.score(GOLD, rows))
+
+
+@pytest.mark.parametrize("options", [{"label_map": {"DRUG": None}}, {"preserve": ["DRUG"]}])
+def test_removed_text_stays_over_redacted(options):
+    texts = DELIVERED | {"b": "Call <PERSON> about the <DRUG>."}
+    report = evalcore.score(GOLD, records("redacted_text", texts), **options).evaluate().to_dict()
+    assert report["over_redaction"]["chars"] == len("results")
+
+
+@pytest.mark.parametrize(("format", "field"), [("redacted", "redacted_text"), ("inline", "output")])
+def test_the_gold_may_be_a_text_beside_its_original(format, field):
+    texts = {"redacted": DELIVERED, "inline": INLINE}[format]
+    gold = [row | {"text": TEXTS[row["document_id"]]} for row in records(field, texts)]
+    run = evalcore.score(gold, GOLD, gold_format=format)
+    typed = run.evaluate().to_dict()["micro"]["spans_typed"]
+    assert (typed["tp"], typed["fp"], typed["fn"]) == (2, 1, 1)
+
+
+def test_redacted_gold_must_be_declared_and_complete():
+    def gold(text):
+        rows = records("redacted_text", DELIVERED | {"b": text})
+        return [row | {"text": TEXTS[row["document_id"]]} for row in rows]
+
+    with pytest.raises(InputError, match="gold_format"):
+        evalcore.score(gold(DELIVERED["b"]), GOLD)
+    with pytest.raises(InputError, match="reworded"):
+        evalcore.score(gold("Someone should be phoned."), GOLD, gold_format="redacted")
+    run = evalcore.score(gold(None), GOLD, gold_format="redacted")
+    assert run.manifest["findings"]["gold_without_span_list"] == 1
+
+
+@pytest.mark.parametrize("mark", ["<<PER:{}>>", "[PER: {}]", "[{}|PER]", "{{PER={}}}"])
+def test_a_label_may_share_its_brackets_with_the_text(mark):
+    marked = TEXTS["b"].replace("Olen Fask", mark.format("Olen Fask"))
+    assert leaks(evalcore.score(GOLD[1:], [marked], format="inline")) == []
+
+
+@pytest.mark.parametrize("label", ["FASK", "fask", "PERSON_FASK", "MRFASK"])
+def test_a_name_does_not_become_a_type_through_an_inline_tag(label):
+    marked = TEXTS["b"].replace("Olen", f"<{label}>Olen</{label}>")
+    report = evalcore.score(GOLD[1:], [marked], format="inline").evaluate().to_dict()
+    assert "fask" not in json.dumps(report).lower()
+
+
+def test_limits_on_a_redacted_text_are_stated():
+    tags = " ".join(f"[{a}{b}{c}]" for a, b, c in itertools.product("BCDFGHJKLMN", repeat=3))
+    for text, limit in ((tags, "1,000 different tags"), ("a " * 600_000, "1,000,330 characters")):
+        with pytest.raises(InputError, match=limit):
+            evalcore.score(GOLD, records("redacted_text", DELIVERED | {"b": text}))
 
 
 def test_compare_names_what_the_redaction_step_lost():
