@@ -72,6 +72,10 @@ _GOLD_DROPPED_BY_CONTRACT = (
     "The contract's label map drops {spans:,} gold spans, which production would leave visible. "
     "If they need no masking, confirm that by giving the same map as {label_map}."
 )
+_EXTRACTION_IGNORES_NOTHING = (
+    "{ignore_words} has no effect with {task:extraction}, which compares exact offsets. Omit it, "
+    "or change the gold spans with {corrections}."
+)
 _EXTRACTION_NEEDS_SPANS = (
     "{task:extraction} needs predicted spans with types, but the predictions are redacted text. "
     "Give the spans, or score this text as a redaction."
@@ -257,6 +261,9 @@ def score(
     if validate_choice(task, TASKS, "task") == EXTRACTION.name:
         mode = "detection"  # An extraction system masks nothing, so every kept prediction counts.
         preserve = () if preserve is None and contract is None else preserve
+        if ignore_words:
+            warn(Message("extraction_ignores_nothing", _EXTRACTION_IGNORES_NOTHING))
+            ignore_words = None
     base = Contract() if contract is None else contract
     serving = adjusted(base, threshold, accept, preserve, hold_above)
     serving = _with_levers(serving, near_misses, repeats)

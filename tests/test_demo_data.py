@@ -199,3 +199,24 @@ def test_the_delivered_text_is_v2_redacted():
     every = zip(*map(records, ("gold", "predictions-v2", "predictions-delivered")), strict=True)
     for document, predicted, delivered in every:
         assert delivered["redacted_text"] == redact(document["text"], predicted["entities"])
+
+
+def test_the_extraction_demo_is_what_its_tagger_predicts(tmp_path):
+    script = ROOT / "scripts" / "make_extraction_demo.py"
+    subprocess.run([sys.executable, script, "--out", tmp_path], check=True)
+    assert (tmp_path / "gold.jsonl").read_bytes() == (DEMO / "extraction/gold.jsonl").read_bytes()
+    rebuilt = map(json.loads, (tmp_path / "predictions.jsonl").read_bytes().splitlines())
+    for fresh, stored in zip(rebuilt, records("extraction/predictions"), strict=True):
+        assert triples(fresh["entities"]) == triples(stored["entities"])
+
+
+def test_the_extraction_demo_has_nested_postcodes_and_27_wrong_documents():
+    wrong = 0
+    both = zip(records("extraction/gold"), records("extraction/predictions"), strict=True)
+    for document, predicted in both:
+        spans = triples(document["entities"])
+        wrong += spans != triples(predicted["entities"])
+        addresses = [(start, end) for kind, start, end in spans if kind == "ADDRESS"]
+        for _, start, end in (span for span in spans if span[0] == "POSTCODE"):
+            assert any(low <= start < end <= high for low, high in addresses)
+    assert wrong == 27

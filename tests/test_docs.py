@@ -21,6 +21,8 @@ INPUTS = {
     "delivered.jsonl": "predictions-delivered.jsonl",
     "rules.jsonl": "predictions-rules.jsonl",
     "old-predictions.jsonl": "predictions-v1.jsonl",
+    "support-gold.jsonl": "extraction/gold.jsonl",
+    "support-predictions.jsonl": "extraction/predictions.jsonl",
 }
 
 

@@ -16,6 +16,7 @@ from evalcore.errors import Message, listing, quoted
 from evalcore.files import Json
 from evalcore.run.data import RunEvaluation, RunIndex
 from evalcore.run.ignored_words import IGNORED, flattened, titles
+from evalcore.run.manifest import task_name
 
 _MAX_WORDS_LISTED = 40
 _DIGEST_CHARS = 15  # This is "sha256:" and eight digits.
@@ -78,7 +79,8 @@ def corrections_note(evaluation: RunEvaluation) -> Iterator[Message]:
         "The gold is corrected by {name} ({origin}): {added:,} added, "
         "{removed:,} removed, {changed:,} changed. "
     )
-    if before := before_corrections(evaluation):
+    is_redaction = task_name(evaluation.run.manifest) == "redaction"
+    if is_redaction and (before := before_corrections(evaluation)):
         template += (
             "Documents that leak: {documents_with_leaked_chars_before:,} before, "
             "{documents_with_leaked_chars:,} after. Leaking spans: {leaked_spans_before:,} before, "

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from evalcore.analysis.documents import FailurePlaces, identified
 from evalcore.analysis.frames import frame, named
-from evalcore.arrays import Ints, Mask, column, distinct, positions, starts_of_runs
+from evalcore.arrays import Ints, Mask, column, distinct, starts_of_runs
 from evalcore.core.axis import within
 from evalcore.core.outcomes import Outcomes
 from evalcore.display import Table, counted, interval, percent
-from evalcore.errors import Message, validate_choice
+from evalcore.errors import Message
 from evalcore.files import Json
 from evalcore.run.data import RunEvaluation
 from evalcore.run.tables import MOVED
@@ -69,19 +68,6 @@ def cause_counts(evaluation: RunEvaluation) -> dict[str, int]:
     counts = np.bincount(causes[causes >= 0], minlength=len(CAUSES))
     possible = CAUSES if evaluation.index.tables.is_redacted_text else CAUSES[:_MOVED]
     return dict(zip(possible, counts.tolist(), strict=False))
-
-
-def leaking_spans(
-    evaluation: RunEvaluation, causes: Collection[str] = (), types: Collection[str] = ()
-) -> Mask:
-    """Mark the leaking gold spans of these causes and types. An empty list does not filter."""
-    index, selected = evaluation.index, span_causes(evaluation) >= 0
-    if causes:
-        wanted = [validate_choice(cause, CAUSES, "cause") for cause in causes]
-        selected &= np.isin(span_causes(evaluation), positions(wanted, CAUSES))
-    if types:
-        selected &= np.isin(index.gold_type, positions(list(types), index.types))
-    return selected
 
 
 def causes_by_type(evaluation: RunEvaluation) -> pd.DataFrame:

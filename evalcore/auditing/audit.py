@@ -245,6 +245,7 @@ def audit(
     other_gold: Mapping[str, Source] | Iterable[PathLike] | PathLike = (),
     source: Moved = (),
     out: PathLike | None = None,
+    task: str | None = None,
     texts: Source | None = None,
     label_map: LabelMap | PathLike | None = None,
     ignore_words: WordList | None = None,
@@ -296,7 +297,7 @@ def audit(
         Other annotators' work on the same texts. Annotators within `gold` are always compared.
     source : path, list of paths or records, optional
         A run's gold, if it has moved or was only in memory. The audit reads its text.
-    out, texts, label_map, ignore_words, corrections, restrict_to_gold_types,
+    out, task, texts, label_map, ignore_words, corrections, restrict_to_gold_types,
     only_predicted_documents, slices, group_by, hash_ids, annotation_version, tokenizer_version,
     model_digest, contract, threshold, accept, preserve, mode, progress, gold_format, format,
     gold_offset_unit, offset_unit, annotator, gold_annotator, layer, scheme, stray_i,

@@ -206,7 +206,7 @@ def report(
     "--cause",
     multiple=True,
     metavar="CAUSE",
-    help='Write only the leaks with this cause, such as "never detected".',
+    help='Write only the failures with this cause, such as "never detected".',
 )
 @click.option("--false-alarms", is_flag=True, help="Also write masks that touch no gold span.")
 @flags.source

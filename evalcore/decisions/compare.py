@@ -18,7 +18,7 @@ from evalcore.caching import cached
 from evalcore.core.bounds import Units, exact_difference, optional
 from evalcore.core.estimates import Breakdown
 from evalcore.core.index import Index
-from evalcore.core.metrics import GROUP_LEAKAGE
+from evalcore.core.metrics import GROUP_LEAKAGE, METRICS
 from evalcore.decisions.changes import (
     are_versions,
     gold_change,
@@ -390,9 +390,10 @@ def _failure_sizes(evaluation: RunEvaluation) -> Ints:
 
 def _slicings(task: Task, grouped: bool) -> dict[str, tuple[str | None, bool, list[str]]]:
     """Return what is compared: for each slicing, its field, whether it is by type, and metrics."""
-    group_rate = [GROUP_LEAKAGE] if grouped and task is not EXTRACTION else []
+    others = [*([GROUP_LEAKAGE] if grouped else []), *METRICS]
+    overall = [task.document_rate, *(task.metrics if task is EXTRACTION else others)]
     return {
-        "overall": (None, False, [task.document_rate, *group_rate, *task.metrics]),
+        "overall": (None, False, overall),
         "language": ("language", False, [task.document_rate, task.recall, "span_typed_f1"]),
         "type": (None, True, list(dict.fromkeys([task.recall, "span_typed_recall"]))),
     }

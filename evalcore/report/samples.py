@@ -9,10 +9,10 @@ import pandas as pd
 
 from evalcore.analysis.caveats import Kind, Severity, list_caveats
 from evalcore.analysis.document_view import document_of
-from evalcore.analysis.leaks import failures, leaking_spans
 from evalcore.analysis.spans import span_table
+from evalcore.analysis.task import EXTRACTION, task_of
 from evalcore.auditing.audit import Audit, in_context
-from evalcore.errors import InputError, printable
+from evalcore.errors import InputError, printable, validate_choice
 from evalcore.evaluation import Evaluation, unwrap
 from evalcore.files import Json, PathLike, decode_lines, read_bytes, write_new
 from evalcore.run.corrections import (
@@ -72,14 +72,28 @@ def _sample_errors(
 
     Taking turns keeps the commonest error from crowding the others out of a small sample.
     """
-    leaks = failures(evaluation, np.flatnonzero(leaking_spans(evaluation, causes)))
-    errors = _shuffled(leaks.assign(side="gold"))
-    if false_alarms:
+    task = task_of(evaluation)
+    failures = task.failures(evaluation).assign(side="gold")
+    if causes:
+        wanted = [validate_choice(cause, task.cause_meanings, "cause") for cause in causes]
+        failures = failures[failures["cause"].isin(wanted)]
+    errors = _shuffled(_located(failures) if task is EXTRACTION else failures)
+    if false_alarms and task is not EXTRACTION:
         # Both tables are numbered from 0, so sorting by that number interleaves them.
         both = pd.concat([errors, _shuffled(_false_alarms(evaluation))])
         errors = both.sort_index(kind="stable").reset_index(drop=True)
     turn = errors.groupby(["type", "cause"]).cumcount()
     return errors.loc[turn.sort_values(kind="stable").index]
+
+
+def _located(errors: pd.DataFrame) -> pd.DataFrame:
+    """Place each extraction error on its gold span, or on its prediction if it is spurious."""
+    located = errors[["document_id", "language", "type", "cause"]].assign(
+        start=errors["start"].fillna(errors["predicted_start"]),
+        end=errors["end"].fillna(errors["predicted_end"]),
+        side=np.where(errors["start"].isna(), "prediction", "gold"),
+    )
+    return located[located["start"] >= 0]
 
 
 def _shuffled(spans: pd.DataFrame) -> pd.DataFrame:

@@ -7,9 +7,11 @@ import pytest
 from support import (
     DATA,
     assert_holds,
+    cli,
     cli_json,
     needs_data,
     read_json,
+    read_jsonl,
     record,
     rows,
     scored,
@@ -177,6 +179,25 @@ def test_the_task_is_stored_and_no_type_is_preserved(tmp_path):
     assert evalcore.open_run(tmp_path / "run").evaluate().failures().empty
     assert scored(gold, gold, task="redaction").id == scored(gold, gold).id != run.id
     assert "extraction" not in scored(gold, gold).evaluate().to_dict()
+
+
+def test_samples_quote_gold_errors_and_spurious_predictions(tmp_path):
+    predicted = [record("a", [span(0, 12, "ORDER"), span(46, 52, "ORDER")])]
+    inputs = write_inputs(tmp_path, [record("a", [ORDER], TEXT)], predicted)
+    evalcore.score(*inputs, task="extraction", out=tmp_path / "run")
+    assert cli("samples", tmp_path / "run", "--out", tmp_path / "samples.jsonl").exit_code == 0
+    samples = read_jsonl(tmp_path / "samples.jsonl")
+    assert {(sample["cause"], sample["side"], sample["text"]) for sample in samples} == {
+        ("wrong boundary", "gold", "A-1234"),
+        ("spurious", "prediction", "Friday"),
+    }
+
+
+def test_words_cannot_be_ignored_in_extraction():
+    gold = [record("a", [ORDER], TEXT)]
+    with pytest.warns(evalcore.EvalcoreWarning, match="compares exact offsets"):
+        run = evalcore.score(gold, gold, task="extraction", ignore_words="titles")
+    assert "ignore_words" not in run.manifest["rules"]
 
 
 def test_redacted_text_cannot_be_scored_as_extraction():
