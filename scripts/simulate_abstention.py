@@ -4,6 +4,9 @@ Each synthetic document has one identifier and one uniformly distributed score `
 an error with probability `ERROR_SLOPE * u`, and a higher `u` makes it look riskier. If documents up
 to `u = c` are released, the true share that is released with an error is `ERROR_SLOPE * c**2 / 2`.
 
+Scoring every corpus would take minutes, so most cutoffs come from the functions that `tune` calls.
+The first corpora are also scored and tuned in full, and must give the same cutoffs.
+
 Run: python scripts/simulate_abstention.py
 """
 
@@ -14,7 +17,9 @@ from typing import NamedTuple
 import numpy as np
 
 import evalcore
+from evalcore.analysis.abstention import Abstention
 from evalcore.arrays import Floats, Mask
+from evalcore.decisions.thresholds import Target
 
 TARGET, CONFIDENCE, SEED = 0.05, 0.95, 0
 DOCUMENTS, ERROR_SLOPE = 300, 0.5
@@ -24,7 +29,6 @@ TASKS = ("redaction", "extraction")
 class Misses(NamedTuple):
     """These count the simulated corpora."""
 
-    certified: int
     certified_misses: int
     naive_misses: int
 
@@ -46,7 +50,15 @@ def naive_cutoff(risk: Floats, has_error: Mask) -> float:
     return float(ordered[int(TARGET * len(risk))])
 
 
-def certified_cutoff(task: str, risk: Floats, has_error: Mask) -> float | None:
+def certified_cutoff(task: str, risk: Floats, has_error: Mask) -> float:
+    """Return the highest cutoff on risk that can be certified."""
+    is_review = task == "extraction"
+    shift = 1 if is_review else 0  # In review, the risk is minus the score, which is 1 - u.
+    safe_cutoffs = Abstention(risk - shift, has_error, is_review).highest_safe_cutoffs
+    return Target(TARGET, CONFIDENCE, per_language=False).highest_threshold(safe_cutoffs) + shift
+
+
+def tuned_cutoff(task: str, risk: Floats, has_error: Mask) -> float | None:
     """Score and tune a corpus with these risks and errors, and return the cutoff on risk."""
 
     def span(start: int, end: int, **score: float) -> dict[str, object]:
@@ -73,31 +85,30 @@ def certified_cutoff(task: str, risk: Floats, has_error: Mask) -> float | None:
     return math.inf if contract.hold_above is None else contract.hold_above
 
 
-def simulate(task: str, samples: int) -> Misses:
+def simulate(task: str, samples: int, tuned_in_full: int) -> Misses:
     """Tune on each of many random corpora, and compare the result with the truth."""
     random = np.random.default_rng([SEED, TASKS.index(task)])
     corpora = [draw(random) for _ in range(samples)]
     cutoffs = [certified_cutoff(task, *corpus) for corpus in corpora]
-    certified = [cutoff for cutoff in cutoffs if cutoff is not None]
+    for corpus, cutoff in zip(corpora[:tuned_in_full], cutoffs, strict=False):
+        if not math.isclose(tuned_cutoff(task, *corpus) or 0, cutoff, abs_tol=1e-10):
+            raise AssertionError("tune chose another cutoff than the one that is simulated.")
     return Misses(
-        len(certified),
-        sum(true_rate(cutoff) > TARGET for cutoff in certified),
+        sum(true_rate(cutoff) > TARGET for cutoff in cutoffs),
         sum(true_rate(naive_cutoff(*corpus)) > TARGET for corpus in corpora),
     )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--samples", type=int, default=1000)
+    parser.add_argument("--samples", type=int, default=10_000)
     samples = parser.parse_args().samples
     print(
         f"Target: at most {TARGET:.0%} are released with an error, at {CONFIDENCE:.0%} confidence."
     )
     for task in TASKS:
-        result = simulate(task, samples)
-        print(
-            f"{task}: {samples:,} samples of {DOCUMENTS} documents, {result.certified:,} certified."
-        )
+        result = simulate(task, samples, tuned_in_full=20)
+        print(f"{task}: {samples:,} samples of {DOCUMENTS} documents.")
         for name, misses in ("certified", result.certified_misses), ("naive", result.naive_misses):
             share = misses / samples
             error = math.sqrt(share * (1 - share) / samples)

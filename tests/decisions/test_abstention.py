@@ -9,7 +9,6 @@ from support import DATA, ROOT, cli, cli_json, needs_data, record, scored, span
 
 import evalcore
 from evalcore.analysis.abstention import Abstention, holding, reviewing
-from evalcore.decisions.thresholds import Target
 from evalcore.evaluation import unwrap
 
 simulation = runpy.run_path(str(ROOT / "scripts" / "simulate_abstention.py"))
@@ -223,22 +222,13 @@ def test_each_task_refuses_the_other_s_targets(run, extraction):
 
 @pytest.mark.parametrize("task", simulation["TASKS"])
 def test_a_certified_level_rarely_misses_and_a_naive_one_often_does(task):
-    random, target = np.random.default_rng(1), Target(0.05, 0.95, False)
-    true_rate, is_review = simulation["true_rate"], task == "extraction"
-    risk, has_error = simulation["draw"](random, 200_000)
-    assert (has_error & (risk <= 0.6)).mean() == pytest.approx(true_rate(0.6), abs=0.002)
-
-    samples = [simulation["draw"](random) for _ in range(2000)]
-    cutoffs = [
-        is_review
-        + target.highest_threshold(Abstention(u - is_review, wrong, is_review).highest_safe_cutoffs)
-        for u, wrong in samples
-    ]
-    for sample, cutoff in zip(samples[:3], cutoffs, strict=False):
-        assert simulation["certified_cutoff"](task, *sample) == pytest.approx(cutoff)
+    risk, has_error = simulation["draw"](np.random.default_rng(1), 200_000)
+    truth = simulation["true_rate"](0.6)
+    assert (has_error & (risk <= 0.6)).mean() == pytest.approx(truth, abs=0.002)
+    result = simulation["simulate"](task, 2000, tuned_in_full=3)
     # In theory it misses in 3.4% of samples, so a needlessly timid rule fails here too.
-    assert 0.02 < np.mean([true_rate(cutoff) > 0.05 for cutoff in cutoffs]) <= 0.05
-    assert np.mean([true_rate(simulation["naive_cutoff"](*s)) > 0.05 for s in samples]) > 0.43
+    assert 0.02 < result.certified_misses / 2000 <= 0.05
+    assert result.naive_misses / 2000 > 0.43
 
 
 def crf_run(split, **arguments):
