@@ -89,7 +89,8 @@ class _Characters:
         return np.searchsorted(self.text_starts, position, side="right") - 1
 
     def text_end(self, document: Ints) -> Ints:
-        return self.text_starts[document] + self._lengths[document]
+        ends: Ints = self.text_starts[document] + self._lengths[document]
+        return ends
 
     def letters_in(self, start: Ints, end: Ints) -> Ints:
         """Count the letters and digits in each range."""

@@ -108,7 +108,7 @@ def read_document(
     findings: Counter[str] = Counter()
     # The round trip through JSON turns NumPy's numbers into Python's, as reading a file would.
     listed = items if isinstance(items, Mapping) else list(items)
-    value = {field: json.loads(as_json(listed, where))}
+    value: dict[str, Any] = {field: json.loads(as_json(listed, where))}
     (record,) = format.records(iter([(where, value)]), plan, findings)
     if record.fault:
         raise record.fault

@@ -180,7 +180,7 @@ def one_name(times: str) -> dict[str, float]:
         for number in range(int(times))
     ]
     gold = {"document_id": "one", "text": "Quill " * len(names), "entities": names}
-    found = [name | {"score": name["end"] / len(names) / 6} for name in names[::2]]
+    found = [names[n] | {"score": n / len(names)} for n in range(0, len(names), 2)]
     began = time.process_time()
     run = score([gold], [{"document_id": "one", "entities": found}], repeats=True, progress=False)
     leaked = run.evaluate().headline()["leakage"]["total_leaked_chars"]

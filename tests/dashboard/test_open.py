@@ -5,7 +5,7 @@ import socket
 
 import pytest
 from click.testing import CliRunner
-from support import FIXTURES, named_run
+from support import FIXTURES, named_run, record, span, write_inputs
 
 from evalcore.cli import main
 from evalcore.dashboard.library import Library, library_for
@@ -51,6 +51,26 @@ def test_a_suggested_label_map_applies_only_when_confirmed(visit, tmp_path, butt
     report = Run(library.run(library.names()[0])).evaluate().to_dict()
     assert report["micro"]["spans_typed"]["tp"] == typed
     assert [path.name for path in tmp_path.iterdir()] == ["utf16"]
+
+
+def test_the_form_sets_the_levers_and_the_direct_types(visit, tmp_path):
+    tags = [(0, 3, "B-NAME", 0.9), (4, 7, "O", 0.8), (8, 11, "O", 1.0)]
+    tokens = [dict(zip(("start", "end", "label", "score"), tag, strict=True)) for tag in tags]
+    gold = [record("a", [span(0, 7), span(8, 11)], "Ann Lee Ann")]
+    library = Library(tmp_path / "runs")
+    tab = visit("open", library)
+    tab.set("number_input", "Near misses from", 0.0).set("checkbox", "Also mask repeats", True)
+    tab.set("number_input", "Hold documents with a risk above", 0.2)
+    tab.set("text_input", "Types that are direct identifiers", "NAME")
+    upload(tab, *write_inputs(tmp_path, gold, [{"document_id": "a", "tokens": tokens}]))
+    tab.click("Score")
+    run = library.run("pred")
+    assert (run.contract.near_misses, run.contract.repeats, run.contract.hold_above) == (
+        0,
+        True,
+        0.2,
+    )
+    assert run.manifest["rules"]["direct"] == ["NAME"]
 
 
 def test_a_bad_upload_gets_the_readers_message(visit):
