@@ -5,7 +5,7 @@ from functools import partial
 import streamlit as st
 
 from evalcore.auditing import finders
-from evalcore.auditing.audit import LEAKS_EXPLAINED, Audit, audit, in_context, suggestion
+from evalcore.auditing.audit import MISSES_EXPLAINED, Audit, audit, in_context, suggestion
 from evalcore.auditing.finders import Suspect
 from evalcore.dashboard import components, corrections, document_text, state, widgets
 from evalcore.dashboard.view import View, current
@@ -99,7 +99,7 @@ def show_all_suspects(gold_audit: Audit, kind: str) -> None:
 def show_agreement(gold_audit: Audit) -> None:
     """Show how far the annotators agree, and list their differences."""
     components.table(gold_audit.agreement_table())
-    components.quiet(LEAKS_EXPLAINED)
+    components.quiet(MISSES_EXPLAINED)
     differences = gold_audit.disagreements()
     differences["start"] = differences["first_start"].fillna(differences["second_start"])
     names = ("first", "second", "difference", "first_type", "second_type", "start")

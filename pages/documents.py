@@ -15,9 +15,8 @@ from evalcore.dashboard.document_text import Leak, LeakingDocuments, is_readable
 from evalcore.dashboard.view import current
 from evalcore.errors import InputError, quoted
 
-AFFECTED = Figures.LEAKAGE | Figures.CAUSES
-
 view = current()
+affected = view.lead_figures | Figures.CAUSES
 evaluation, task = view.evaluation, view.task
 all_causes, all_types = list(task.cause_meanings), evaluation.index.gold_types
 # A spurious prediction can have a type that the gold lacks.
@@ -86,14 +85,14 @@ if document:
     # Filters that match nothing in this document would make it look clean.
     filtered = document.only(causes, types) if offsets else document
     sentences = (filter_note, *filtered.explained(leak.offset))
-    components.page_header(view, question, filtered.headline(), *sentences, affecting=AFFECTED)
+    components.page_header(view, question, filtered.headline(), *sentences, affecting=affected)
 else:
     no_leaks = (
         f"No {task.failure} has this cause and type."
         if causes or types
         else f"No document is {task.failing}."
     )
-    components.page_header(view, question, refusal or no_leaks, filter_note, affecting=AFFECTED)
+    components.page_header(view, question, refusal or no_leaks, filter_note, affecting=affected)
 
 with st.container(horizontal=True, gap="xsmall"):
     step_button(f"Previous {task.failure}", "P", previous_leak)

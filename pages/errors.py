@@ -136,7 +136,7 @@ leaked_words = groups if are_leaks and has_text and isinstance(groups, ErrorGrou
 if leaked_words and table["string"][:1].isin(dict(leaked_words.stray_words(1))).any():
     effect += " If this word is only a title, you can ignore it below."
 components.page_header(
-    view, "Which errors repeat?", finding, effect, affecting=Figures.LEAKAGE | Figures.CAUSES
+    view, "Which errors repeat?", finding, effect, affecting=view.lead_figures | Figures.CAUSES
 )
 components.callout(problem, tone="warning")
 with st.container(horizontal=True, vertical_alignment="bottom"):

@@ -6,7 +6,7 @@ from evalcore import charts
 from evalcore.analysis import summary
 from evalcore.analysis.caveats import Figures
 from evalcore.analysis.contracts import describe_policy_cost, policy_table
-from evalcore.analysis.leaks import fix_first_table
+from evalcore.analysis.leaks import fix_first_cut_off, fix_first_table
 from evalcore.analysis.overview import describe_first_fix, failure_rate_table, overview_of
 from evalcore.analysis.recall import (
     describe_all_mentions,
@@ -15,7 +15,7 @@ from evalcore.analysis.recall import (
     weak_slices,
 )
 from evalcore.charts.leaks import MOST_TYPES
-from evalcore.dashboard import components, state
+from evalcore.dashboard import components, levers, state
 from evalcore.dashboard.document_text import LeakingDocuments
 from evalcore.dashboard.view import current
 
@@ -40,6 +40,8 @@ def show_causes() -> None:
         components.heading("What to fix first", tooltip=tooltip)
         components.prose(describe_first_fix(fixes, task.failing))
         components.table(fix_first_table(fixes, task.failing))
+        if fix_first_cut_off(fixes):
+            components.quiet(f"The list stops at {len(fixes)} types.")
     components.callout(describe_weakest(weak_slices(evaluation), task))
 
 
@@ -108,6 +110,7 @@ components.page_header(
 components.figures(*overview.figures.items())
 if len(failing_documents):
     show_causes()
+    levers.show(view)
     show_documents()
 if varied_fields(evaluation):
     components.details(f"{task.rate_title} by language and metadata", "slices", show_slices)

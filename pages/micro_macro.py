@@ -36,8 +36,10 @@ def show_chart() -> None:
         key="outlier_chart",
         on_select=open_clicked_document,
     )
-    thinned = " Where points overlap, only some are drawn." if len(documents) > MOST_POINTS else ""
-    components.quiet(f"Each point is a document. Click one to open it.{thinned}")
+    thinned = " Crowded areas show only a sample." if len(documents) > MOST_POINTS else ""
+    components.quiet(
+        f"A larger point stands for several documents. Click a point to open one.{thinned}"
+    )
 
 
 def show_documents() -> None:

@@ -223,7 +223,7 @@ def describe_leak_extent(leakage: Json, *, picked: bool = False) -> str:
         f"The model misses {counted(leakage['total_missed_entities'], 'gold span')} and masks only "
         f"part of {leakage['partly_leaked_entities']:,}, which leaves "
         f"{counted(leakage['total_leaked_chars'], 'character')} readable. {context}"
-    )
+    ).rstrip()
 
 
 def describe_leak_context(leakage: Json, *, picked: bool = False) -> str:
@@ -241,7 +241,7 @@ def describe_leak_context(leakage: Json, *, picked: bool = False) -> str:
             f"{percent(leakage['upper_bound'])} (one-sided 95% bound)."
         )
     if leakage["leakage_rate_with_identifiers"] == leakage["leakage_rate"]:
-        return "Every document holds an identifier."
+        return ""
     return (
         f"Of the {counted(leakage['documents_with_identifiers'], 'document')} with an identifier, "
         f"{percent(leakage['leakage_rate_with_identifiers'])} leak."

@@ -59,8 +59,8 @@ _NO_SPAN = (None, None, None)
 _CONTEXT, _LONGEST_QUOTE = 80, 500
 _SHOWN = 10
 
-LEAKS_EXPLAINED = (
-    '"First leaks 5 in 2" means that masking the first annotator\'s spans would leak 5 of the '
+MISSES_EXPLAINED = (
+    '"First misses 5 in 2" means that the first annotator\'s spans do not fully cover 5 of the '
     "second annotator's spans, in 2 documents."
 )
 
@@ -143,7 +143,7 @@ class Audit(Result):
                 Table(("Kind", "Suggestions"), kinds),
                 Table(("Kind", "Document", "Offsets", "Suggestion", "Evidence"), best),
                 self.agreement_table(),
-                LEAKS_EXPLAINED if self._pairs else "",
+                MISSES_EXPLAINED if self._pairs else "",
             ],
         )
 
@@ -216,7 +216,8 @@ class Audit(Result):
             )
             for pair in self._pairs
         ]
-        figures = ("Typed F1", "Span F1", "Character F1", "Kappa", "First leaks", "Second leaks")
+        scores = ("F1 (span and type)", "F1 (span)", "F1 (characters)", "Kappa")
+        figures = (*scores, "First misses", "Second misses")
         return Table(("First", "Second", "Documents", *figures), rows)
 
     def _rows(self, most: int | None = None) -> list[tuple[Any, ...]]:

@@ -91,6 +91,10 @@ def outliers(evaluation: Evaluation, metric: str = "char_recall") -> alt.LayerCh
     kinds = [group.name, "other documents"] if group else ["documents"]
     table["highlighted"] = group.members if group else False
     table["kind"] = np.where(table["highlighted"], kinds[0], kinds[-1])
+    # Documents with the same size and score would hide each other, so they share a larger point.
+    position = ["size", "score", "kind"]
+    table["documents"] = table.groupby(position)["kind"].transform("size")
+    most = int(np.max(table["documents"].to_numpy(), initial=10))
     averages = evaluation.metrics().set_index("metric").to_dict("index")[metric]
     weight = f"{METRICS[metric].weight.capitalize()} in the document (log scale)"
     points = {
@@ -106,16 +110,27 @@ def outliers(evaluation: Evaluation, metric: str = "char_recall") -> alt.LayerCh
             axis=SHARE,
             scale=ZERO_TO_ONE,
         ),
-        "tooltip": tooltips(document_id=None, score=".1%", size=",d", share_of_gap=".1%"),
-        **series("kind", kinds, [LEAK, MASKED][-len(kinds) :]),
+        "size": number(
+            "documents",
+            scale={"type": "sqrt", "domain": [1, most], "range": [60, 500]},
+            legend=None,
+        ),
+        "tooltip": tooltips(
+            document_id=None, documents=",d", score=".1%", size=",d", share_of_gap=".1%"
+        ),
+        **series("kind", kinds, [LEAK, GREY] if group else [MASKED]),
     }
-    layers = [mark("point", points, filled=True, size=70, opacity=0.7)]
+    layers = [mark("point", points, filled=True, opacity=0.7)]
     if len(table):
         layers += _average_lines(averages["micro"], averages["macro"])
     table["rank"] = table.index
-    columns = ["rank", "document_id", "score", "size", "share_of_gap", "kind"]
+    columns = ["rank", "document_id", "score", "size", "share_of_gap", "kind", "documents"]
     # The highlighted documents are drawn last, so that they appear on top.
-    drawn = _thin_out(table).iloc[::-1].sort_values("highlighted", kind="stable")
+    drawn = (
+        _thin_out(table.drop_duplicates(position))
+        .iloc[::-1]
+        .sort_values("highlighted", kind="stable")
+    )
     return layered(drawn[columns], *layers, height=340)
 
 

@@ -51,3 +51,17 @@ def test_comparing_the_two_demo_runs(page, url):
     expect(finding(page)).to_contain_text("doc-332 leaks")
     page.go_back()
     expect(finding(page)).to_contain_text("newly leak")
+
+
+def test_the_leakage_path_opens_with_the_menu_and_the_filters_in_view(page, url):
+    page.set_viewport_size({"width": 1280, "height": 720})
+    page.goto(f"{url}leakage?threshold=0.4")
+    expect(finding(page)).to_contain_text("18 of 600 documents leak")
+    settled(page)
+    expect(page.get_by_text("Page not found")).to_have_count(0)
+    for title in ("Leakage", "Thresholds", "Release"):
+        expect(page.get_by_role("link", name=title, exact=True)).to_be_in_viewport()
+    last_filter = page.get_by_test_id("stSidebar").get_by_test_id("stMultiSelect").last
+    expect(last_filter).to_be_in_viewport(ratio=1)
+    page.get_by_text("Continue in Python").click()
+    expect(page.get_by_test_id("stCode")).to_contain_text("replace(threshold=0.4)")

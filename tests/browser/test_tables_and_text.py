@@ -30,7 +30,7 @@ def test_a_table_sorts_all_rows_downloads_itself_and_keeps_its_place(page, url, 
     page.wait_for_url("**sort*document_id*")
     settled(page)
     page.get_by_role("button", name="Next page").first.click()
-    expect(page.get_by_text("26-50 of 61")).to_be_visible()
+    expect(page.get_by_text("11-20 of 61")).to_be_visible()
     settled(page)
     with download(page, "Download CSV", tmp_path).open() as file:
         rows = list(csv.DictReader(file))
@@ -38,9 +38,9 @@ def test_a_table_sorts_all_rows_downloads_itself_and_keeps_its_place(page, url, 
     assert [row["document_id"] for row in rows] == ids
     assert list(rows[0])[-1] == "leaking_types"
     open_row(page, 0)
-    expect(finding(page)).to_contain_text(f"{ids[25]} leaks")
+    expect(finding(page)).to_contain_text(f"{ids[10]} leaks")
     page.go_back()
-    expect(page.get_by_text("26-50 of 61")).to_be_visible()
+    expect(page.get_by_text("11-20 of 61")).to_be_visible()
 
 
 def test_keys_step_through_leaks_and_bring_each_into_view_with_its_cause(page, url):
@@ -49,7 +49,7 @@ def test_keys_step_through_leaks_and_bring_each_into_view_with_its_cause(page, u
     for key, offsets in (("n", "1,054-1,057"), ("p", "0-3")):
         settled(page)
         page.keyboard.press(key)
-        expect(page.get_by_text(f"NAME at {offsets}, never detected")).to_be_visible()
+        expect(page.get_by_text(f"NAME at {offsets}")).to_be_visible()
         expect(page.locator(".cause.focus")).to_have_text("NAME: never detected")
         expect(page.locator(".cause.focus")).to_be_in_viewport()
 

@@ -56,7 +56,8 @@ class Tab:
     @property
     def text(self):
         """What is written on the page. Table cells end with a bar."""
-        cells = re.sub(r"</t[dh]>", "|", re.sub(r"</(p|h1|tr)>", "\n", self.markup))
+        visible = re.sub(r"<script>.*?</script>", "", self.markup, flags=re.DOTALL)
+        cells = re.sub(r"</t[dh]>", "|", re.sub(r"</(p|h1|tr)>", "\n", visible))
         return html.unescape(re.sub(r"<[^>]*>", "", cells))
 
     @property

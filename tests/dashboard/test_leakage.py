@@ -4,6 +4,7 @@ import pytest
 from support import DATA, named_run, needs_data, record, scored, span
 
 import evalcore
+from evalcore.dashboard import levers
 
 
 def corpus(documents, leaking):
@@ -53,7 +54,7 @@ def test_many_types_are_cut_short_aloud(visit):
     spans = [span(n, n + 1) | {"entity_type": f"T{n}"} for n in range(21)]
     gold = [{"document_id": "a", "text": "x" * 21, "entities": spans}]
     tab = visit("leakage", evalcore.score(gold, [{"document_id": "a", "entities": []}]))
-    assert "first 20 of 21 types" in tab.text
+    assert "first 20 of 21 types" in tab.text and "The list stops at 10 types." in tab.text
     assert "first 8 of 21 types" in tab.go("thresholds").text
     assert tab.go("documents").finding.endswith("(T0, T1, T2 and 18 more).")
 
@@ -67,3 +68,11 @@ def test_an_extraction_run_leads_with_exact_scores_and_wrong_documents(visit):
     assert tab.figures == {"Exact precision": "50.0%", "Exact recall": "50.0%", "Exact F1": "50.0%"}
     counts = tab.app.dataframe[0].value[["missed", "wrong_boundary", "wrong_type", "spurious"]]
     assert list(counts.sum()) == [1, 1, 0, 1]
+
+
+def test_leakage_offers_the_levers_only_where_many_documents_leak(visit):
+    def titles(run):
+        return [header.value for header in visit("leakage", run=run).app.header]
+
+    assert levers.TITLE in titles("demo-token-tagger")
+    assert levers.TITLE not in titles("demo-v2")

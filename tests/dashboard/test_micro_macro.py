@@ -52,6 +52,7 @@ def test_short_chinese_sentences_explain_the_multilingual_gap(visit, multilingua
     evaluation = multilingual.evaluate()
     drawn = charts.outliers(evaluation).data.merge(evaluation.documents(), on="document_id")
     assert list(drawn["kind"] == "Chinese documents") == list(drawn["language"] == "zh")
+    assert drawn["documents"][drawn["language"] == "zh"].sum() == 204
 
 
 @needs_data

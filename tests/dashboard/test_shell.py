@@ -125,3 +125,22 @@ def test_figures_that_include_the_fitting_half_say_so(visit):
     tab.click("Certify")
     for page in ("thresholds", "leakage", "compare"):
         assert "may be optimistic" in tab.go(page).text
+
+
+@pytest.mark.parametrize(
+    "page", ["leakage", "recall", "micro_macro", "errors", "documents", "audit", "scorers", "run"]
+)
+def test_no_page_of_an_extraction_run_speaks_of_leaks_or_masks(visit, page):
+    sections = ["slices", "throughput", "gap", "averages", "spans", "python", "signature"]
+    sections += ["precision", "confusion", "boundaries"]
+    tab = visit(page, run="demo-extraction", show=sections)
+    seen = [tab.text, *re.findall(r'title="([^"]*)"', tab.markup)]
+    for element in (*tab.app.main, *tab.app.sidebar):
+        proto = getattr(element, "proto", None)
+        seen += [str(getattr(proto, field, "")) for field in ("label", "help", "options")]
+    seen += [header.value for header in tab.app.header]
+    for table in tab.app.dataframe:
+        seen += re.findall(r'"(?:label|help)": "([^"]*)"', table.proto.columns)
+    for chart in tab.app.get("vega_lite_chart"):
+        seen += re.findall(r'"title": "([^"]*)"', chart.proto.spec)
+    assert re.findall(r".*(?:leak|mask|redact).*", "\n".join(seen), re.IGNORECASE) == []
