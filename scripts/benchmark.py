@@ -22,6 +22,7 @@ SECTIONS = {
     "semeval": (sections.semeval, 10_000),
     "score": (sections.score, 100_000),
     "baseline": (baseline.baseline, 100_000),
+    "monitor": (sections.monitor, 100_000),
     "store": (sections.store, 100_000),
     "interaction": (sections.interaction, 100_000),
     "decisions": (sections.decisions, 100_000),

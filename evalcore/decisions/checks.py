@@ -16,6 +16,7 @@ from evalcore.analysis.abstention import held_documents, released_leaks, unrevie
 from evalcore.analysis.caveats import Caveat
 from evalcore.analysis.contracts import accepted_band, in_review
 from evalcore.analysis.extraction import automatic_documents
+from evalcore.analysis.sample_size import required_sample
 from evalcore.analysis.task import EXTRACTION, task_of
 from evalcore.caching import cached
 from evalcore.core.bounds import bisect_first, exact_upper
@@ -59,6 +60,8 @@ class Check:
     scope: str | None = None
     source: str | None = None
     doubt: Message | None = None
+    planned_documents: int | None = None
+    minimum_documents: int | None = None
 
     def to_dict(self, spelling: Spelling) -> Json:
         """Return the fields, with the doubt as a sentence."""
@@ -68,7 +71,14 @@ class Check:
         """Mark the check as insufficient for this reason, unless it fails or already has one."""
         if self.status == "fail" or self.doubt:
             return self
-        return replace(self, status="insufficient", more_documents=None, doubt=doubt)
+        return replace(
+            self,
+            status="insufficient",
+            doubt=doubt,
+            more_documents=None,
+            planned_documents=None,
+            minimum_documents=None,
+        )
 
 
 @dataclass(frozen=True)
@@ -187,6 +197,7 @@ def _check_leakage_per_language(
     rule: Rule, limits: Mapping[str, float], evidence: Evidence
 ) -> Iterator[Check]:
     estimates = _leakage_estimates(evidence, "language")
+    limits = {evidence.whole.run.language_named(name): limit for name, limit in limits.items()}
     for language, limit in expand_wildcard(limits, evidence.whole.index.languages[1]):
         check = _leakage_check(rule, limit, estimates.get(language), evidence)
         doubt = check.doubt if language in estimates else _no_gold_in(language)
@@ -380,7 +391,8 @@ def _bounded_check(
     more = bisect_first(lambda extra: bool(exact_upper(errors, units + extra, risk) <= allowed))
     bound = estimate and (estimate.lower_bound if rule.is_minimum else estimate.upper_bound)
     if estimate is None or estimate.value is None or bound is None:
-        return replace(check, more_documents=more or None)
+        planned = _sample_size(allowed, 0, risk)
+        return replace(check, more_documents=more or None, planned_documents=planned)
 
     check = replace(check, observed=estimate.value, bound=bound, support=units)
     if not meets_limit(estimate.value):
@@ -390,4 +402,18 @@ def _bounded_check(
     if more is not None and not is_binomial:
         # Adding clean documents leaves the bound on the number of errors roughly unchanged.
         more = max(more, math.ceil(units * (error_rate(bound) / allowed - 1)), 1)
-    return replace(check, more_documents=more)
+    # Long documents dominate a ratio, so a sample gives the evidence of fewer equal ones.
+    dilution = units / (estimate.effective_units or units)
+    planned = _sample_size(allowed, error_rate(estimate.value), risk, dilution)
+    return replace(
+        check,
+        more_documents=more,
+        planned_documents=planned and max(planned, units + 1),
+        minimum_documents=_sample_size(allowed, 0, risk, dilution),
+    )
+
+
+def _sample_size(allowed: float, error_rate: float, risk: float, dilution: float = 1) -> int | None:
+    """Return the number of documents that `plan` gives for this error rate, times `dilution`."""
+    size = required_sample(allowed, error_rate, risk=risk)
+    return None if size is None else math.ceil(size.documents * dilution)

@@ -72,7 +72,9 @@ class Verdict(Result):
         Besides the `status`, `target` and `observed` value, a row has the one-sided `bound`, the
         `support` in documents or groups, and how many `more_documents` without an error would make
         it pass. `scope` has its [[scoped]] filters, `source` says where it was set, and `doubt`
-        explains why more documents would not help.
+        explains why more documents would not help. If the evidence is insufficient,
+        `planned_documents` is the size that `plan` gives for the observed rate, and
+        `minimum_documents` is the size that it would take even with no error.
         """
         columns = [field.name for field in dataclasses.fields(Check)]
         return table([list(check.to_dict(as_flag).values()) for check in self._checks], columns)

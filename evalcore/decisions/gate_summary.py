@@ -152,10 +152,13 @@ def _result(check: Json, units: str) -> str:
         result += ": in doubt"
     if check["doubt"]:
         return result
-    if more := check["more_documents"]:
-        about = "" if RULE_OF_CHECK[check["rule"]].limits_leakage else "about "
-        return f"{result}; takes {about}{more:,} more clean {units}"
-    return f"{result}; no sample can prove this target" if check["support"] else result
+    planned, minimum = check["planned_documents"], check["minimum_documents"] or 0
+    if minimum > check["support"]:
+        result += f": even with no error, it takes about {minimum:,} {units}"
+        return f"{result}; plan for {planned:,}" if planned and planned > minimum else result
+    if planned:
+        return f"{result}; plan for about {planned:,} {units}"
+    return f"{result}; no practical sample can prove this target" if check["support"] else result
 
 
 def percent_against_limit(share: float, limit: float) -> str:

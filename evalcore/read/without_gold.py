@@ -77,7 +77,7 @@ def read_without_gold(
             f"a score, and {plan.display_name} has none. {HOW_TO_GET_SCORES}"
         )
     info = InputInfo(source.name, None, "", plan.format.name, plan.unit)
-    reading = Reading(info, info, None, "id", warnings=warnings + source.encoding_warnings())
+    reading = Reading(info, info, None, "id", warnings=warnings + source.warnings())
     report_findings(reading, sum(counts, findings), plan)
     return list(results), ReadWithoutGold(reading.warnings, plan.format.omits_empty and not known)
 

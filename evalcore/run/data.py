@@ -22,6 +22,7 @@ from evalcore.core.index import Index
 from evalcore.core.scope import Scope
 from evalcore.errors import InputError, Message, validate_choice
 from evalcore.files import Json, PathLike
+from evalcore.languages import language_code
 from evalcore.read.values import scalar_text
 from evalcore.run.contract import Contract, contract_from_dict, needs_no_map, with_decoding
 from evalcore.run.folder import MANIFEST
@@ -68,11 +69,24 @@ class RunData:
         mode = validate_choice(mode or self.manifest["mode"], MODES, "mode")
         return RunEvaluation(index, contract, mode, group_by, run=self)
 
+    def language_named(self, name: str) -> str:
+        """Return the run's code for a language, so that `deu` finds the documents in `de`."""
+        present = encoded(self.tables.documents["language"])[1]
+        return (
+            language_code(name) if name not in present and language_code(name) in present else name
+        )
+
     def index(self, scope: Scope, *, allow_absent_types: bool = False) -> RunIndex:
         """Return the index of the spans that pass these filters.
 
         A filter on a type that the gold lacks raises `InputError`, unless that is allowed.
         """
+        where = tuple(
+            (name, tuple(map(self.language_named, values)) if name == "language" else values)
+            for name, values in scope.where
+        )
+        languages = tuple(map(self.language_named, scope.languages))
+        scope = replace(scope, languages=languages, where=where)
         if allow_absent_types and self.absent_types(scope.gold_types):
             replace(scope, gold_types=()).check_gold(self.tables)
             return RunIndex(self.tables, scope, scope.documents(self.tables))

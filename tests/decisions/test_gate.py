@@ -145,3 +145,12 @@ def test_documents_without_any_identifier_prove_nothing():
     assert evalcore.gate(german, max_leakage=0.05).verdict == "insufficient"
     with pytest.raises(evalcore.InputError, match="No gold span"):
         evalcore.tune(german, 0.05)
+
+
+def test_a_rule_or_filter_may_name_a_language_as_the_gold_does():
+    run = named_run([None] * 10 + [0.9] * 190, lambda n: {"language": "deu" if n < 100 else "eng"})
+    assert evalcore.gate(run, max_leakage_per_language={"deu": 0.01, "*": 0.2}).verdict == "fail"
+    assert (
+        evalcore.gate(run, {"scoped": [{"language": "deu", "max_leakage": 0.01}]}).verdict == "fail"
+    )
+    assert run.evaluate(languages="deu").to_dict()["documents"] == 100

@@ -152,3 +152,8 @@ def test_false_alarms_are_rare_and_a_real_change_is_noticed():
     alarms = simulate(trials=40, batch_size=300)
     assert alarms[0] <= 1
     assert alarms[0.5] >= 38
+
+
+def test_scoring_predictions_alone_points_to_monitor(tmp_path):
+    result = cli("score", write_jsonl(tmp_path / "batch.jsonl", named_corpus(SCORES)[1]))
+    assert (result.exit_code, "monitor" in result.stderr.replace(str(tmp_path), "")) == (2, True)

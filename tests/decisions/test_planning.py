@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy.stats import binom
-from support import cli, cli_json, named_run
+from support import cli, cli_json, named_run, record, scored, span
 
 import evalcore
 
@@ -50,3 +50,27 @@ def test_the_gate_passes_with_the_allowed_leaks_and_not_with_one_more():
 def test_an_impossible_request_names_its_cause(arguments, named):
     result = cli("plan", "--max-leakage", *arguments.split())
     assert (result.exit_code, named in result.stderr) == (2, True)
+
+
+def test_the_gate_and_tune_give_the_planned_size_when_evidence_is_insufficient():
+    run, planned = named_run([None] * 2 + [0.9] * 248), evalcore.plan(0.01, 2 / 250).documents
+    verdict, tuning = evalcore.gate(run, max_leakage=0.01), evalcore.tune(run, 0.01)
+    (rule,) = verdict.to_dict()["rules"]
+    assert rule["planned_documents"] == tuning.to_dict()["planned_documents"] == planned
+    assert f"{planned:,}" in repr(verdict)
+    assert f"{planned:,}" in repr(tuning)
+    # The released keys keep their meaning.
+    assert (rule["more_documents"], tuning.to_dict()["documents_needed"]) == (378, 6903)
+
+
+def test_a_ratio_rule_says_how_many_documents_it_takes_even_with_no_error():
+    def perfect(documents):
+        """Every fourth document is ten times as long, so it weighs more in the ratio."""
+        texts = ("Ann " + "x" * (10 if n % 4 else 100) for n in range(documents))
+        gold = [record(n, [span(0, 3)], text) for n, text in enumerate(texts)]
+        return evalcore.gate(scored(gold, gold), max_over_redaction=0.01)
+
+    minimum = perfect(320).to_dict()["rules"][0]["minimum_documents"]
+    assert f"even with no error, it takes about {minimum:,} documents" in repr(perfect(320))
+    assert not perfect(int(0.85 * minimum))
+    assert perfect(int(1.15 * minimum))
