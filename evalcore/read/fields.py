@@ -148,8 +148,9 @@ def _is_indexed_path(path: str, walked: list[tuple[Field, Any, Object]]) -> bool
 def suggested_path(path: str, sample: list[Object]) -> str:
     """Return a path as the value of a suggested option, or NAME if it may hold document text."""
     safe_names = safe_field_names(sample)
-    before_index, *inner = re.split(r"\.\d+\.?", path)
-    is_safe = before_index in safe_names and all(map(_IDENTIFIER.fullmatch, filter(None, inner)))
+    before_index = re.split(r"\.\d", path)[0]
+    later_steps = re.findall(r"\.([^.\d][^.]*)", path[len(before_index) :])
+    is_safe = before_index in safe_names and all(map(_IDENTIFIER.fullmatch, later_steps))
     return as_argument(path) if is_safe else "NAME"
 
 
@@ -285,7 +286,7 @@ def competing_field_warnings(
 
 
 def unread_span_paths(record: Object, read: list[Object], starts: tuple[str, ...]) -> Iterator[str]:
-    """Yield the path of each nested, labelled span whose start is not that of a span in `read`."""
+    """Yield the path of each nested span whose start is not that of a span in `read`."""
     starts += STARTS
     read_starts = [pick(span, starts) for span in read]
     for path, item in _nested_objects(record):
@@ -295,6 +296,12 @@ def unread_span_paths(record: Object, read: list[Object], starts: tuple[str, ...
         is_nested = len(names) > 1 and names[-1] not in TOKEN_LISTS and not is_one_side
         if is_span and is_nested and pick(item, starts) not in read_starts:
             yield path
+    for span in read:  # The mentions inside a span need no label of their own.
+        for name, items in span.items():
+            if isinstance(items, list) and name not in TOKEN_LISTS:
+                inner_starts = (pick(item, starts) for item in items if isinstance(item, dict))
+                if any(type(start) is int and start not in read_starts for start in inner_starts):
+                    yield name
 
 
 def _nested_objects(value: Any, path: str = "") -> Iterator[tuple[str, Object]]:

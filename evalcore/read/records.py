@@ -146,21 +146,23 @@ def _wanted_annotators(present: set[str | None], options: ReadOptions, is_gold: 
     return wanted
 
 
+def _preferred_versions(
+    versions: list[Record], wanted: list[str], findings: Counter[str]
+) -> list[Record]:
+    """Return the versions by the first wanted annotator, with unfinished ones as a last resort."""
+    usable = [r for r in versions if not r.skipped and (not wanted or r.annotator in wanted)]
+    finished = [record for record in usable if not record.unlisted] or usable
+    findings["unfinished_versions"] += len(usable) - len(finished)
+    by_preference = ([r for r in finished if r.annotator == name] for name in wanted)
+    return next(filter(None, by_preference), finished)
+
+
 def _choose_version(
     versions: list[Record], wanted: list[str], requested: str | None, findings: Counter[str]
 ) -> Record | None:
-    """Return the version of one document to score, or None if no wanted annotator has done it.
-
-    An unfinished version is chosen only if there is no finished one.
-    """
-    usable = [r for r in versions if not r.skipped and (not wanted or r.annotator in wanted)]
-    if not usable:
+    """Return the version of one document to score, or None if no wanted annotator has done it."""
+    if not (candidates := _preferred_versions(versions, wanted, findings)):
         return None
-    candidates = [record for record in usable if not record.unlisted] or usable
-    findings["unfinished_versions"] += len(usable) - len(candidates)
-    if wanted:
-        by_preference = ([r for r in candidates if r.annotator == name] for name in wanted)
-        candidates = next(filter(None, by_preference))
     chosen, *others = [record for record in candidates if record.curated] or candidates
     annotators = {record.annotator for record in (chosen, *others)}
     if len(annotators) > 1 and any(record.spans for record in (chosen, *others)):

@@ -68,9 +68,7 @@ def with_texts(
     in_order = list(unused.values()) if gold.id_source == "order" else []
     count = 0
     for count, record in enumerate(records, 1):
-        name = record.id or ""
-        if texts and name not in texts:
-            name = without_extension(name)
+        name = _name_among(texts or {}, record)
         text = in_order[count - 1] if count <= len(in_order) else (texts or {}).get(name)
         try:
             if texts is not None and text is None and record.text is None and not record.skipped:
@@ -93,6 +91,12 @@ def with_texts(
         yield from (
             Record(Where("the texts"), name, text, unlisted=True) for name, text in unused.items()
         )
+
+
+def _name_among(texts: dict[str, str], record: Record) -> str:
+    """Return the record's id, without its extension unless a text has that exact id."""
+    name = record.id or ""
+    return name if name in texts else without_extension(name)
 
 
 def _set_text(record: Record, supplied: str | None, findings: Counter[str]) -> None:

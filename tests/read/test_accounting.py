@@ -78,6 +78,17 @@ def test_offsets_of_spans_that_are_grouped_by_type(read):
     assert corpus.spans("predictions")["a"] == [FIRST]
 
 
+def test_offsets_of_spans_that_are_keyed_by_document(read):
+    spans = [{"type": "NAME", "text": "Zorb", "position": [3, 7]}]
+    assert read(GOLD, {"a": spans, "b": spans}).spans("predictions") == {"a": [FIRST], "b": [FIRST]}
+
+
+def test_offsets_in_what_looks_like_an_answer_are_reported(read):
+    answers = for_both(response={"entities": [span(text="Zorb")]})
+    assert "give --field spans=response.entities." in read(GOLD, answers).warnings
+    assert read(GOLD, answers, field="spans=response.entities").spans("predictions")["a"] == [FIRST]
+
+
 def test_strings_with_only_an_id_or_a_score_are_still_searched_for(read):
     corpus = read(GOLD, for_both(entities=[{"type": "NAME", "text": "Zorb", "id": 1, "score": 1}]))
     assert corpus.spans("predictions")["a"] == [FIRST, SECOND]
@@ -145,6 +156,7 @@ def test_the_identifier_role(read, gold):
     [
         ({"entities": [span(children=[span(12, 16)])]}, "'entities.children'"),
         ({"entities": [span()], "extra": {"found": [span(12, 16)]}}, "'extra.found'"),
+        ({"entities": [span(mentions=[{"start": 12, "end": 16}])]}, "'mentions'"),
         ({"entities": [span(Quux=[span(12, 16)])]}, "nested spans under a field"),
         ({"entities": [{"text": "Zorb", "offsets": [[3, 7], [12, 16]]}]}, "several ranges"),
     ],
@@ -220,6 +232,8 @@ def test_label_studio_annotations_never_pass_for_a_model(read, refusal):
     assert read(with_ids, NOTHING).spans("gold")["a"] == [FIRST]
     assert read(GOLD, with_ids, annotator="1").warnings == ""
     assert "human annotations were read as the predictions" in read(GOLD, tasks).warnings
+    from_api = [task | {"predictions": [{"id": 5, "result": result}]} for task in tasks]
+    assert read(GOLD, {"total": 2, "tasks": from_api}).spans("predictions")["a"] == [FIRST]
 
 
 @pytest.mark.parametrize(
@@ -235,6 +249,18 @@ def test_one_record_never_serves_two_documents(refusal):
     assert "several gold documents have this id" in refusal(gold, NOTHING)
 
 
+def test_a_tool_s_ids_that_contradict_the_user_s_get_a_warning(read):
+    gold = [{"id": n, "text": TEXT, "meta": {"note_id": 3 - n}, "spans": []} for n in (1, 2)]
+    predictions = [{"note_id": n, "spans": []} for n in (1, 2)]
+    assert "--field id=note_id --gold-field id=meta.note_id" in read(gold, predictions).warnings
+
+
+def test_a_gold_row_without_content_is_not_quoted(refusal):
+    table = upload("a.csv", "id,document_text,start,end", "a,Hi Zorb,3,7", "*Quux,,,")
+    message = refusal(table, NOTHING, skip_bad_documents=True)
+    assert "line 3" in message and "Quux" not in message
+
+
 def test_a_nested_id_that_is_not_used_is_named(read):
     gold = [{"text": TEXT, "meta": {"note_id": name}, "spans": []} for name in "ab"]
     assert "--gold-field id=meta.note_id" in read(gold, for_both(entities=[])).warnings
@@ -245,6 +271,7 @@ def test_a_nested_id_that_is_not_used_is_named(read):
     [
         workbook(S=[*ROWS, [], ["Quux is the son"]]),
         upload("a.csv", "id,start,end,label", "a,3,7,NAME", "Ask Quux"),
+        upload("a.csv", "id,start,end,label", "Ask Quux about these,,,", "a,3,7,NAME"),
         upload("a.csv", "id,entities", 'a,"[[3, 7, ""NAME""]]"', "Ask Quux,"),
     ],
 )
@@ -259,6 +286,7 @@ def test_sheets_and_layers(read, refusal):
     assert "'one' of a.xlsx was read, and not 'two'" in read(GOLD, book).warnings
     assert read(GOLD, book, layer="one").warnings == ""
     assert "no input has a sheet named 'x'" in refusal(GOLD, book, layer="x").lower()
+    assert "row 3 has cells" in read(GOLD, workbook(S=[*ROWS, ["b", *FIRST, None, 9]])).warnings
     tags = upload("a.conll", "Zorb B-NAME")
     assert "the tag column '5'" in refusal(tags, tags, layer="5")
     assert "--layer did nothing" in read(GOLD, NOTHING, layer="x").warnings

@@ -18,7 +18,11 @@ from evalcore.read.fields import suggested_path, walk_fields
 from evalcore.read.files.json_documents import Object
 from evalcore.read.plan import ReadingPlan
 from evalcore.read.records import Where
+from evalcore.read.spans.span_lists import USUAL
 from evalcore.read.values import looks_like_text, pick, scalar_text, without_extension
+
+# A plain `id` is often a tool's own, which need not agree between the two sides.
+_OWN_ID_NAMES = frozenset((*ROW_IDS, *OTHER_IDS)) - {"id"}
 
 
 def _replace_texts_with_hashes(chunk: Chunk) -> Chunk:
@@ -103,6 +107,35 @@ def _find_shared_field(gold: ReadingPlan, predictions: ReadingPlan) -> _SharedFi
     return min(found, key=lambda field: field.has_same_order, default=None)
 
 
+def _first_texts_differ(gold: ReadingPlan, predictions: ReadingPlan) -> bool:
+    pairs = zip(gold.first_records, predictions.first_records, strict=False)
+    return any(expected.text != predicted.text for expected, predicted in pairs)
+
+
+def _contradicting_id_warnings(gold: ReadingPlan, predictions: ReadingPlan) -> Iterator[Message]:
+    """Warn if a field such as `note_id` would pair the records differently than their ids do.
+
+    This happens when an annotation tool numbers the documents itself, and nests the user's ids.
+    """
+    plans = (predictions, gold)
+    if not all(plan.has_records and "id" not in plan.fields for plan in plans):
+        return
+    ids, gold_ids = ([scalar_text(pick(r, USUAL.ids)) for r in plan.raw_sample] for plan in plans)
+    columns = (_unique_columns(plan.raw_sample).items() for plan in plans)
+    for (name, values), (gold_name, gold_values) in product(*columns):
+        last_step = name.rpartition(".")[2]
+        if last_step != gold_name.rpartition(".")[2] or last_step not in _OWN_ID_NAMES:
+            continue
+        gold_id_of = dict(zip(gold_values, gold_ids, strict=True))
+        if any(gold_id_of.get(value, own) != own for value, own in zip(values, ids, strict=True)):
+            paths = (
+                suggested_path(name, predictions.raw_sample),
+                suggested_path(gold_name, gold.raw_sample),
+            )
+            problem = "Records were paired by id, but a field on both sides pairs them differently."
+            yield _naming_the_ids("contradicting_ids", problem, _SharedField(*paths, False))
+
+
 def _naming_the_ids(code: str, problem: str, field: _SharedField, **values: str | int) -> Message:
     """Return a message that ends with the options by which a shared field becomes the id."""
     fix = " To pair by that field, give {field:id={predicted}} {gold_field:id={gold}}."
@@ -146,7 +179,8 @@ class PredictionRecords:
         if only_gold_lacks_ids and all(name.startswith("line-") for name in ids):
             return "id"  # These are the ids that gold without ids is given.
         if "order" in id_sources:
-            if self.all.column("text").null_count:  # Otherwise the texts will check the order.
+            # Where both sides have texts, comparing those checks the order.
+            if self.all.column("text").null_count or _first_texts_differ(gold, predictions):
                 self._check_order()
             if only_gold_lacks_ids:
                 self._refuse_unsorted_numbers(ids)
@@ -156,6 +190,7 @@ class PredictionRecords:
         if has_row_numbers and gold_id.isdecimal() != ids[0].isdecimal():
             return "order"
         if "file name" not in id_sources:
+            self.warnings += _contradicting_id_warnings(gold, predictions)
             return "id"
         is_single_document = len(ids) == len(gold.first_records) == len(gold.files) == 1
         return "order" if is_single_document and gold_id != ids[0] else "file name"

@@ -244,7 +244,8 @@ def _format_without_records(plan: ReadingPlan) -> Format:
 
 
 def _unknown_layout_message(plan: ReadingPlan, stated: str | None) -> Message:
-    if "start" not in plan.fields and (unread := unread_offset_fields(plan)):
+    unread = [] if "start" in plan.fields else unread_offset_fields(plan)
+    if len({list_field for list_field, _ in unread}) == 1:  # Naming one list would drop the others.
         return _name_the_offsets_message(plan, *unread[0])
     for_format = f" for the format {stated}" if stated else ""
     problem = (

@@ -28,6 +28,7 @@ _WRAPPER_FIELDS = (
     "results",
     "examples",
     "rows",
+    "tasks",
 )
 _SPAN_FIELDS = (*STARTS, "BeginOffset", "entity_group", "entity_type", "type")
 _RECORD_FIELDS = ("document_id", "doc_id", "id", "uid", "text", "full_text", "source_text",
@@ -73,7 +74,10 @@ def _is_span(value: Any) -> bool:
     if isinstance(value, list):
         kinds = [type(item) for item in value]
         return 2 <= len(value) <= 5 and (kinds[0] in (int, float) or kinds.count(int) == 2)
-    if not isinstance(value, dict) or any(isinstance(v, list) and v for v in value.values()):
+    if not isinstance(value, dict):
+        return False
+    lists = [item for item in value.values() if isinstance(item, list) and item]
+    if any(list(map(type, item)) != [int, int] for item in lists):  # A pair may be its offsets.
         return False
     is_row = any(column_name(key) in ROW_IDS for key in value)
     is_document = any(key in value for key in _LIST_FIELDS if key != "label")

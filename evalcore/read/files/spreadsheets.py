@@ -31,8 +31,11 @@ _MAX_TITLE_ROWS = 30
 _FIELD_LIMIT_LOCK = threading.Lock()
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _MAX_WORKBOOK_COLUMNS = 1000
+_COLUMNS_CHECKED_BESIDE_TABLE = 20
+_MOST_WORDS_IN_FIRST_ID = 3
 _TAG = re.compile(r"(O|[BI]-\S+)\s*")
 _FOOTNOTE = "{place} has a remark in place of an id, and nothing else. Such rows were not read."
+_UNREAD_CELLS = "{place} has cells to the right of the last named column. Such cells were not read."
 _UNREAD_SHEETS = (
     "Only the sheet {read} of {file} was read, and not {names}. If those hold spans too, move "
     "their rows to that sheet, or choose another with {layer}."
@@ -186,8 +189,9 @@ def _id_column(file: File, names: list[str]) -> int | None:
 def _is_footnote(id_cell: str, cells: list[str], most_id_words: int) -> bool:
     """Return whether a row has only its id cell, and that is wordier than any id above it."""
     words = len(id_cell.split())
-    is_wordier = words > most_id_words or (most_id_words == 1 and looks_like_text(id_cell))
-    return most_id_words > 0 and is_wordier and "".join(cells).strip() == id_cell.strip()
+    is_sentence = words > (most_id_words or _MOST_WORDS_IN_FIRST_ID)
+    is_wordier = is_sentence or (most_id_words == 1 and looks_like_text(id_cell))
+    return is_wordier and "".join(cells).strip() == id_cell.strip()
 
 
 def workbook_rows(file: File) -> Objects:
@@ -204,15 +208,25 @@ def workbook_rows(file: File) -> Objects:
                     f"has more than the limit of {_MAX_WORKBOOK_COLUMNS:,} columns. "
                     "Remove those that are not needed."
                 )
-            # Without `max_col`, a styled cell in the last column pads its row to 16,384 cells.
-            rows = sheets[title].iter_rows(min_row=rows_above + 1, max_col=width, values_only=True)
-            filled = (
-                (Where(f"{file.shown}, row", number), _cell_texts(row))
-                for number, row in enumerate(rows, rows_above + 1)
-                if row.count(None) < len(row)
-            )
-            file.values = list(_rows_as_objects(file, filled))
+            rows = _sheet_rows(file, sheets[title], rows_above + 1, width)
+            file.values = list(_rows_as_objects(file, rows))
     return iter(file.values)
+
+
+def _sheet_rows(
+    file: File, sheet: Any, first: int, width: int
+) -> Iterator[tuple[Where, list[str]]]:
+    """Yield the first `width` cells of each filled row, from the row numbered `first`."""
+    # Without a last column, one styled cell at the far right pads its row to 16,384 cells.
+    last_column = width + _COLUMNS_CHECKED_BESIDE_TABLE
+    rows = sheet.iter_rows(min_row=first, max_col=last_column, values_only=True)
+    for number, row in enumerate(rows, first):
+        if row.count(None) < len(row):
+            where = Where(f"{file.shown}, row", number)
+            if any(row[width:]):
+                message = Message("unread_cells", _UNREAD_CELLS, place=where.describe())
+                file.omissions.setdefault(message.code, message)
+            yield where, _cell_texts(row[:width])
 
 
 def _choose_sheet(file: File, tops: dict[str, list[list[str]]]) -> str:

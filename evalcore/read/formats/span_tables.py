@@ -124,6 +124,8 @@ class SpanTable(Format):
     ) -> Iterator[Record]:
         """Yield a record for each document, with its tags decoded if the rows are tokens."""
         records = self._group_rows(rows, file, plan, findings)
+        if plan.is_gold and not plan.has_texts and any(record.text for record in records):
+            _refuse_rows_without_content(records)
         ids = _restore_integer_ids([record.id or "" for record in records])
         for record, document_id in zip(records, ids, strict=True):
             record.id = document_id or None
@@ -187,6 +189,13 @@ class SpanTable(Format):
             return rows_chunk(table, first_line, layout, to_ids, replace(plan, fields={}))
         except (*DOUBTS, LookupError):
             return None
+
+
+def _refuse_rows_without_content(records: list[Record]) -> None:
+    """Refuse a gold row without a text or a span. Its id may be a remark, so it is not shown."""
+    for record in records:
+        if record.text is None and not (record.spans or record.fault):
+            raise record.where.error("this row has no text and no span. Fill it in, or remove it.")
 
 
 def _document_ids(column: str, cells: list[str]) -> list[str]:
