@@ -29,7 +29,7 @@ from evalcore.arrays import column
 from evalcore.core.tables import GROUP
 from evalcore.errors import Message, Spelling, listing
 from evalcore.run.data import RunEvaluation
-from evalcore.run.manifest import Manifest, contract_mismatches, notices_of
+from evalcore.run.manifest import Manifest, contract_mismatches, notices_of, task_name
 from evalcore.run.tables import UNANNOTATED
 
 
@@ -238,6 +238,10 @@ def _precision_under_filters(evaluation: RunEvaluation) -> Iterator[Message]:
         )
 
 
+def _failure_verb(evaluation: RunEvaluation) -> str:
+    return "count as errors" if task_name(evaluation.run.manifest) == "extraction" else "leak"
+
+
 def _unscored_gold(evaluation: RunEvaluation) -> Iterator[Message]:
     manifest = evaluation.run.manifest
     reasons = {
@@ -250,7 +254,8 @@ def _unscored_gold(evaluation: RunEvaluation) -> Iterator[Message]:
     if reasons:
         yield Message(
             "dropped_gold",
-            "Gold spans that are not scored, and so cannot leak: {reasons}.",
+            "Gold spans that are not scored, and so cannot {fail}: {reasons}.",
+            fail=_failure_verb(evaluation),
             reasons="; ".join(reasons.values()),
         )
 
@@ -318,7 +323,8 @@ def _unreadable_documents(evaluation: RunEvaluation) -> Iterator[Message]:
         yield Message(
             "bad_documents",
             "{count:,} documents were left out as unreadable, and this result does not hold if "
-            "they leak. Fix them, and score again without {skip_bad_documents}.",
+            "they {fail}. Fix them, and score again without {skip_bad_documents}.",
+            fail=_failure_verb(evaluation),
             count=len(unreadable),
         )
 

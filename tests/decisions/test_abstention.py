@@ -201,7 +201,11 @@ def test_precision_alone_sets_the_review_threshold_of_an_extraction_run(tmp_path
 
 def test_extraction_decisions_do_not_speak_of_leaks(extraction):
     tuning = evalcore.tune(extraction, max_unreviewed_errors=0.05)
+    gold = [record("a", [span(0, 3), span(4, 7, "URL")], "Ann was"), record("b", [span(0, 9)], "B")]
+    options = {"task": "extraction", "label_map": {"URL": None}, "skip_bad_documents": True}
+    with_caveats = scored(gold, [record("a", [span(0, 3)])], **options)
     results = [
+        evalcore.gate(with_caveats, min_recall=0.04),
         tuning,
         evalcore.tune(extraction, max_unreviewed_errors=0.001),
         evalcore.tune(extraction, min_precision=0.99),
