@@ -226,13 +226,13 @@ def score(
         Whether to ignore predictions for documents that are not in the gold.
     gold_field, field : dict, optional
         The field that plays each role in the gold and in the predictions. The roles are "id",
-        "text", "spans", "start", "end", "type", "score", "quote" and "language".
+        "text", "spans", "start", "end", "type", "score", "quote", "language" and "identifier".
     encoding : str, optional
         The encoding of files that are not UTF-8, such as "cp1250".
     skip_bad_documents : bool, default False
         Whether to leave out and list the documents that cannot be read.
     unannotated : {"clean", "skip"}, optional
-        Whether gold documents without a list of spans hold no identifier, or are left out.
+        Whether gold that is unfinished or has no list of spans is complete, or is left out.
     gold_annotator : str, optional
         Whose spans are the gold. `annotator` then applies only to the predictions.
 
