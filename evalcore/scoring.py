@@ -477,7 +477,7 @@ def rescore(
         base_version = (arguments["annotation_version"] or "").partition(_CORRECTIONS_SUFFIX)[0]
         short_digest = corrections.digest.removeprefix("sha256:")[:8]
         arguments["annotation_version"] = base_version + _CORRECTIONS_SUFFIX + short_digest
-        arguments["corrections"] = corrections.path
+        arguments["corrections"] = corrections
     child = _score_again(run, arguments)
     return RunData({**child.manifest, "parent": run.id}, child.tables)
 
@@ -546,6 +546,8 @@ def _inherit_from(parent: RunData, manifest: Manifest) -> Manifest:
     # The parent was the best of several systems, and the bounds must still correct for that.
     if "picked_from" in parent.manifest:
         manifest["picked_from"] = parent.manifest["picked_from"]
+        if "picked_under" in parent.manifest:
+            manifest["picked_under"] = parent.manifest["picked_under"]
         manifest["id"] = content_hash([manifest["id"], parent.id])[:12]
         manifest["format_version"] = format_of(manifest)
     return manifest

@@ -5,7 +5,7 @@ from evalcore.dashboard.view import current
 
 PANES = {
     "two": ("Two runs", comparison.show_two_runs),
-    "ranking": ("Rank and combine", comparison.show_ranking),
+    "ranking": ("Ranking", comparison.show_ranking),
     "history": ("History", comparison.show_history),
 }
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -20,16 +20,17 @@ from evalcore.analysis.spans import MATCHES, predicted_matches, quoted_in_contex
 from evalcore.analysis.task import EXTRACTION, task_of
 from evalcore.arrays import Ints, column, starts_of_runs
 from evalcore.display import counted, joined
-from evalcore.run.corrections import Correction, Corrections, Place
+from evalcore.run.corrections import Correction, Place
 from evalcore.run.data import RunEvaluation
-from evalcore.run.ignored_words import is_word, words_in
+from evalcore.run.ignored_words import is_word, titles, words_in
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _MAX_CASES = 400
 _MAX_QUOTE_CHARS = 60
-_GROUPS_SEARCHED_PER_WORD = 50
+_GROUPS_SEARCHED_FOR_WORDS = 500
+_MIN_DOCUMENTS_OF_A_CONVENTION = 3
 _SIDE_PHRASES = {
     "whole": "in full",
     "start": "at the start",
@@ -61,7 +62,7 @@ class ErrorGroups:
             key, shape = self._shapes(evaluation, leaks)
             labels = types | shape
         else:
-            strings = pa.array(self._errors.strings(texts), pa.large_string())
+            self._strings = strings = pa.array(self._errors.strings(texts), pa.large_string())
             key = pc.utf8_lower(strings).dictionary_encode().indices.to_numpy().astype(np.int64)
             labels = {"string": strings} | types
         _, first_error, group = np.unique(
@@ -102,17 +103,38 @@ class ErrorGroups:
         }
 
     def stray_words(self, limit: int) -> list[tuple[str, int]]:
-        """Return the commonest single words that remain of a longer span, with their counts."""
-        is_partial = self._errors.sides() != SIDES.index("whole")
-        spans = np.bincount(self._group[is_partial], minlength=len(self.table))
-        searched = min(np.count_nonzero(spans), _GROUPS_SEARCHED_PER_WORD * limit)
-        groups = np.argsort(-spans, kind="stable")[:searched]
-        counts: Counter[str] = Counter()
-        first_spelling: dict[str, str] = {}
-        for string, count in zip(self.table["string"].iloc[groups], spans[groups], strict=True):
-            if is_word(string):
-                counts[first_spelling.setdefault(words_in(string)[0], string)] += int(count)
-        return counts.most_common(limit)
+        """Return the commonest words that may be in the gold only by convention, with counts.
+
+        Such a word is all that remains of a longer span, and is separated from the rest by space.
+        It is a known title, or an ordinary lower-case word that remains in several documents.
+        """
+        assert self._texts is not None
+        errors = self._errors
+        is_partial = errors.sides() != SIDES.index("whole")
+        spans: Counter[str] = Counter()
+        lower_case_in: defaultdict[str, set[int]] = defaultdict(set)
+        spelling: dict[str, str] = {}
+        is_searched = is_partial & (self._group < _GROUPS_SEARCHED_FOR_WORDS)
+        for row, string in zip(
+            errors.rows[is_searched], self._strings.filter(is_searched).to_pylist(), strict=True
+        ):
+            if not (is_word(string) and string.isalpha()):
+                continue
+            document = int(errors.spans.document[row])
+            start, end = (errors.spans.table[edge][row].as_py() for edge in ("start", "end"))
+            quote, (word,) = self._texts[document][start:end], words_in(string)
+            if [word] not in map(words_in, quote.split()):
+                continue
+            spans[word] += 1
+            spelling.setdefault(word, string)
+            # In a text without capitals, a name is in lower case too.
+            if string.islower() and not self._texts[document].islower():
+                lower_case_in[word].add(document)
+        return [
+            (spelling[word], count)
+            for word, count in spans.most_common()
+            if word in titles() or len(lower_case_in[word]) >= _MIN_DOCUMENTS_OF_A_CONVENTION
+        ][:limit]
 
     def examples(self, group: int, limit: int) -> pd.DataFrame:
         """Return errors from one row of `table`, taken from as many documents as possible."""
@@ -303,10 +325,11 @@ def describe_decision(correction: Correction) -> str:
     places = [place for place in (correction.span, correction.to) if place]
     spans = " → ".join(f"{place.entity_type} {place.start}-{place.end}" for place in places)
     reason = f" ({correction.reason})" if correction.reason else ""
-    return f"Line {correction.line}, {correction.document_id}: {correction.action} {spans}{reason}"
+    return f"In {correction.document_id}: {correction.action} {spans}{reason}"
 
 
-def describe_pending(file: Corrections, pending: int) -> str:
-    """Say how many of a file's changes to the gold this run does not yet include."""
-    status = f"{counted(pending, 'change')} to the gold not yet" if pending else "Every change is"
-    return f"{status} in this run. {counted(len(file.active), 'decision')} in {file.path}."
+def describe_pending(pending: int) -> str:
+    """Say how many corrections the run's figures do not include yet."""
+    if not pending:
+        return "The figures include every correction."
+    return f"The figures do not include {counted(pending, 'change')} to the gold yet."

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from evalcore.dashboard import state
 from evalcore.dashboard.components import as_control
+from evalcore.dashboard.shared_gold import ignored_words, original_name
 from evalcore.dashboard.view import View
 from evalcore.decisions.changes import are_versions
 from evalcore.decisions.compare import why_not_comparable
@@ -25,22 +26,34 @@ def on_same_gold(view: View) -> dict[str, Manifest]:
 
 def latest(view: View) -> dict[str, Manifest]:
     """Return the runs on this gold, except those since rescored with this run's ignored words."""
-    runs, words = on_same_gold(view), _ignored_words(view.run.manifest)
+    runs, words = on_same_gold(view), ignored_words(view.run.manifest)
     digests = {name: run["inputs"]["predictions"]["digest"] for name, run in runs.items()}
-    matching = {name for name, run in runs.items() if _ignored_words(run) == words}
+    matching = {name for name, run in runs.items() if ignored_words(run) == words}
     rescored = {digests[name] for name in matching}
+    wanted = set(state.library().current_names())
     return {
-        name: run for name, run in runs.items() if name in matching or digests[name] not in rescored
+        name: run
+        for name, run in runs.items()
+        if name in matching or (name in wanted and digests[name] not in rescored)
     }
+
+
+def versions_of_detector(view: View) -> list[str]:
+    """Return the runs on this gold whose names differ from the current one's only in numbers."""
+
+    def letters(name: str) -> str:
+        return "".join(filter(str.isalpha, original_name(name))).casefold()
+
+    return [name for name in latest(view) if letters(name) == letters(view.name)]
 
 
 def peers(view: View) -> list[str]:
     """Return the names of the other runs on this gold that ignore the same words."""
-    words = _ignored_words(view.run.manifest)
+    words = ignored_words(view.run.manifest)
     return [
         name
         for name, manifest in on_same_gold(view).items()
-        if name != view.name and _ignored_words(manifest) == words
+        if name != view.name and ignored_words(manifest) == words
     ]
 
 
@@ -52,10 +65,10 @@ def options(view: View) -> dict[str, str]:
     comparable = (
         {name: name for name in peers(view)}
         | {name: f"{name} (another version of the gold)" for name in versions}
-        | {view.name: f"{view.name}, under the saved contract"}
+        | {view.name: f"{view.name}, before your changes to its thresholds"}
     )
     return comparable | {
-        name: f"{name} ({'ignores other words' if name in same_gold else 'other gold'})"
+        name: f"{name} ({'ignores other words' if name in same_gold else 'scored on another gold'})"
         for name in manifests
         if name not in comparable
     }
@@ -102,7 +115,3 @@ def members(
 def _with_own_contract(view: View, name: str) -> RunEvaluation:
     run = state.library().run(name)
     return view.evaluate_with(run.contract, run)
-
-
-def _ignored_words(manifest: Manifest) -> list[str]:
-    return list(manifest["rules"].get("ignore_words", ()))

@@ -1,6 +1,7 @@
 """The three panes of the Compare page: two runs side by side, a ranking, and a history."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
@@ -8,23 +9,24 @@ import streamlit as st
 
 from evalcore import charts
 from evalcore.analysis.caveats import Kind, Severity, list_caveats, select
-from evalcore.dashboard import baselines, components, state, widgets
-from evalcore.dashboard.view import View, choose_run
+from evalcore.analysis.task import REDACTION
+from evalcore.charts.systems import HISTORY_MEASURES
+from evalcore.dashboard import baselines, components, corrections, shared_gold, state, widgets
+from evalcore.dashboard.view import View, choose_run, filter_values
 from evalcore.decisions import compare_summary, rank_summary
 from evalcore.decisions.compare import Comparison
 from evalcore.decisions.history import History
 from evalcore.decisions.members import warnings_of
-from evalcore.decisions.rank import Ranking
+from evalcore.decisions.rank import Ranking, ranking_of
 from evalcore.errors import InputError, printable
 from evalcore.evaluation import unwrap
-from evalcore.files import Json
 
 _COMPARISON_QUESTION = "What got worse, and what got better?"
 _REFUSAL = "These runs cannot be compared."
 _SLICE_TITLES = {"overall": "Overall", "type": "By type", "language": "By language"}
-_RANKING_QUESTION = "Which detector, or which combination, leaks least?"
-_HISTORY_QUESTION = "Is it getting better?"
-_HOW_TO_ADD_A_RUN = "Score another detector's predictions on the same gold, with the same rules."
+_RANKING_QUESTION = "Which model is best?"
+_HISTORY_QUESTION = "Is this model getting better?"
+_HOW_TO_ADD_A_RUN = "To add one, score another model's predictions on the same gold."
 _DEMO_HISTORY = ["demo-v1", "demo-v2"]
 # Up to this many documents over all runs, ranking them unasked does not slow the page.
 _MAX_DOCUMENTS_FOR_SUGGESTION = 30_000
@@ -55,34 +57,48 @@ def show_two_runs(view: View) -> None:
         _choose_baseline(options)
         components.table(compare_summary.change_table(figures))
         return
+    if not figures["changes"]:
+        components.page_header(
+            view,
+            _COMPARISON_QUESTION,
+            "There is nothing to compare yet.",
+            "Move the threshold to compare two settings, or score another model on this gold.",
+        )
+        _choose_baseline(options)
+        return
     components.page_header(
         None,
         _COMPARISON_QUESTION,
-        f"{compare_summary.describe_winner(figures)} {headline}",
+        compare_summary.describe_winner(figures),
+        " ".join(filter(None, [headline, compare_summary.describe_fallen_types(figures)])),
         gold_change,
         compare_summary.describe_redaction_loss(figures),
-        compare_summary.describe_significance(figures),
-        compare_summary.describe_fallen_types(figures),
     )
     contract_caveats = list_caveats(view.evaluation, Severity.WARNING, kind=Kind.CONTRACT)
     components.show_caveats(*comparison.notices, *contract_caveats)
     _suggest_ensemble(view)
-    _choose_baseline(options)
-    if not figures["changes"]:
-        components.callout("Both sides are the same. Move the threshold, or open a folder of runs.")
+    slices = dict(_SLICE_TITLES)
+    if not view.has_several_languages:
+        del slices["language"]
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        _choose_baseline(options)
+        by = widgets.segments("Slices", "slices", slices, label_visibility="collapsed")
+    components.chart(charts.differences(comparison, by), "Differences with their intervals")
+    components.quiet("A difference whose 95% interval crosses 0 could be chance.")
+    rows = [row for row in figures["differences"] if row["by"] == by]
+    components.table(compare_summary.difference_table(figures, rows, "Metric"))
     _show_lost_in_redaction(comparison)
-    _show_differences(view, comparison, figures, baseline_label)
     _show_changed_documents(view, comparison, baseline_label)
-    if figures["changes"]:
-        components.heading("Between the manifests and contracts")
+
+    def show_details() -> None:
+        components.prose(compare_summary.describe_significance(figures))
         components.table(compare_summary.change_table(figures))
+
+    components.details("Significance test, and the settings that differ", "changes", show_details)
 
 
 def _choose_baseline(options: dict[str, str]) -> None:
-    tooltip = (
-        "The run in the sidebar is taken as you have tuned it. Another run is taken under the "
-        "contract that it was scored with."
-    )
+    tooltip = "The baseline keeps its own thresholds. Those in the sidebar do not apply to it."
     widgets.select("Baseline", "baseline", options, width=420, help=tooltip)
 
 
@@ -95,86 +111,106 @@ def _show_lost_in_redaction(comparison: Comparison) -> None:
     columns = {
         "type": "Type",
         "cause": "Cause",
-        "leaked_chars_by_offsets": components.count_column("Leaked chars, by the offsets"),
-        "leaked_chars": components.count_column("Leaked chars, in the text"),
+        "leaked_chars_by_offsets": components.count_column("Leaked characters, by the spans"),
+        "leaked_chars": components.count_column("Leaked characters, in the text"),
     }
     components.grid("lost-in-redaction", lost, columns, rows=5)
-
-
-def _show_differences(
-    view: View, comparison: Comparison, figures: Json, baseline_label: str
-) -> None:
-    """Show each metric's paired difference, overall or by type or language."""
-    units = f"{figures['group_by']} groups" if figures["group_by"] else "documents"
-    components.heading(
-        "Differences",
-        f"{view.name} minus {baseline_label}, with 95% intervals from pairing the same {units}. "
-        "An interval that crosses 0 could be chance.",
-    )
-    slices = dict(_SLICE_TITLES)
-    if not view.has_several_languages:
-        del slices["language"]
-    by = widgets.segments("Slices", "slices", slices, label_visibility="collapsed")
-    components.chart(charts.differences(comparison, by), "Differences with their intervals")
-    rows = [row for row in figures["differences"] if row["by"] == by]
-    components.table(compare_summary.difference_table(figures, rows, "Metric"))
 
 
 def _show_changed_documents(view: View, comparison: Comparison, baseline_label: str) -> None:
     changed = comparison.documents(every_change=True)
     if changed.empty:
         return
-    components.heading("Documents that got worse, then better")
+    count, title = (
+        ("leaked_chars", "Leaked characters") if view.task is REDACTION else ("errors", "Errors")
+    )
     columns: dict[str, Any] = {"change": "Change", "language": "Language"}
     for side, name in (("baseline", baseline_label), ("candidate", view.name)):
-        label = f"Leaked chars, {printable(name)}"
-        columns[f"{side}_leaked_chars"] = components.count_column(label)
-    components.grid("changed-documents", changed, columns)
+        columns[f"{side}_{count}"] = components.count_column(f"{title}, {printable(name)}")
+    components.grid("changed-documents", changed, columns, rows=10, title="Documents that changed")
 
 
 def show_ranking(view: View) -> None:
-    """Rank the runs on this gold, and their ensembles, by how much they leak."""
+    """Rank the runs on this gold. For redaction, their ensembles are ranked too."""
     options = list(baselines.on_same_gold(view))
     names = widgets.choices("ranked", options) or _single_detectors(view)
     ranking, left_out = _rank(view, names, state.get("singles") != "1")
     if ranking is None:
-        components.page_header(
-            view,
-            _RANKING_QUESTION,
-            "A ranking takes at least two runs.",
-            _HOW_TO_ADD_A_RUN,
-            *left_out,
-        )
-        _choose_ranked_runs(options, names)
+        headline = "A ranking needs at least two runs."
+        components.page_header(None, _RANKING_QUESTION, headline, _HOW_TO_ADD_A_RUN)
+        _explain_left_out(view, names, left_out)
+        _choose_ranked_runs(view, options, names)
         return
-    figures = ranking.figures
-    components.page_header(
-        None,
-        _RANKING_QUESTION,
-        rank_summary.headline(figures),
-        rank_summary.describe_over_redaction(figures),
-    )
+    figures, is_redaction = ranking.figures, view.task is REDACTION
+    summary = ranking.summary()
+    lead = rank_summary.describe_over_redaction(figures) if is_redaction else summary.blocks[0]
+    components.page_header(None, _RANKING_QUESTION, summary.headline, str(lead))
+    components.show_caveats(*select(ranking.notes, kind=~Kind.FILTER))
+    _explain_left_out(view, names, left_out)
+    if is_redaction:
+        _point_to_direct_identifiers(view)
     picture, controls = st.columns([3, 2], gap="large")
-    with picture:
-        components.chart(charts.pareto(ranking), "Leaked spans against over-redaction")
-        components.quiet(
-            "Lower left is better. # gives the rank. The dashed line joins the best trade-offs."
-        )
     with controls:
-        _choose_ranked_runs(options, names)
-        _offer_to_keep(view, ranking)
-        components.quiet(rank_summary.describe_close_rivals(figures))
-    notes = [
-        note.worded(components.as_control) for note in select(ranking.notes, kind=~Kind.FILTER)
-    ]
-    components.callout(*left_out, *notes, tone="warning")
-    _show_ranking_details(ranking)
+        _offer_to_keep(ranking)
+        _choose_ranked_runs(view, options, names)
+    if is_redaction:
+        with picture:
+            components.chart(charts.pareto(ranking), "Leaked spans against over-redaction")
+            components.quiet("Lower left is better. The dashed line joins the best trade-offs.")
+        _show_ranking_tables(ranking)
+    else:
+        with picture:
+            _show_recall_by_type(ranking)
+        components.blocks(replace(summary, blocks=summary.blocks[-1:]))
+    if warnings := warnings_of(ranking.members):
+        components.details(
+            "Warnings about these runs", "warnings", partial(components.warnings, *warnings)
+        )
+
+
+def _explain_left_out(view: View, names: list[str], left_out: list[str]) -> None:
+    """Say why runs are not ranked, and offer to give all runs on the gold the same edits."""
+    components.callout(*left_out, tone="warning")
+    library, manifest = state.library(), view.run.manifest
+    try:
+        edits = shared_gold.edits_in_force(library, manifest)
+        outdated = set(shared_gold.outdated_runs(library, manifest, edits))
+        # A run on the uncorrected gold is not even a candidate, so nothing is said of it above.
+        is_missing = bool(outdated - baselines.on_same_gold(view).keys())
+        if not (is_missing or (left_out and outdated.intersection(names))):
+            return
+        if st.button("Give every run on this gold the same ignored words and corrections"):
+            errors = corrections.apply_to_all(view, edits)
+            if not errors:
+                st.rerun()
+            components.callout(
+                *(error.worded(components.as_control) for error in errors), tone="bad"
+            )
+    except InputError as error:
+        components.show_error(error, tone="warning")
+
+
+def _point_to_direct_identifiers(view: View) -> None:
+    """Offer to rank on direct identifiers alone, if the gold tells them from other spans."""
+    if view.evaluation.index.scope.identifier or set(filter_values(view.run)["identifier"]) != {
+        "direct",
+        "quasi",
+    }:
+        return
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        components.callout(
+            "This ranking counts every gold span, but a direct identifier matters most."
+        )
+        st.button("Rank on direct identifiers", on_click=state.put, args=("identifier", "direct"))
 
 
 def _suggest_ensemble(view: View) -> None:
     """Point to the ranking if an ensemble leaks in fewer documents than any single detector."""
     names = _single_detectors(view)
-    if len(names) * view.run.manifest["documents"] > _MAX_DOCUMENTS_FOR_SUGGESTION:
+    if (
+        view.task is not REDACTION
+        or len(names) * view.run.manifest["documents"] > _MAX_DOCUMENTS_FOR_SUGGESTION
+    ):
         return
     ranking, _ = _rank(view, names, combinations=True)
     if ranking and (gain := rank_summary.describe_ensemble_gain(ranking.figures)):
@@ -186,22 +222,27 @@ def _suggest_ensemble(view: View) -> None:
 def show_history(view: View) -> None:
     """Show how the figures changed from run to run on this gold."""
     options = list(baselines.on_same_gold(view))
-    # The demo is scored again at each start, so its order cannot be taken from its dates.
-    default = _DEMO_HISTORY if view.is_synthetic else list(baselines.latest(view))
-    names = widgets.choices("followed", options) or [name for name in default if name in options]
+    names = widgets.choices("followed", options) or baselines.versions_of_detector(view)
+    if sorted(names) == _DEMO_HISTORY:
+        # The demo is scored again at each start, so its order cannot be taken from its dates.
+        names = _DEMO_HISTORY
     history, left_out = _history(view, names)
     if history is None:
-        headline = "A history takes at least two runs."
-        components.page_header(view, _HISTORY_QUESTION, headline, _HOW_TO_ADD_A_RUN, *left_out)
-        widgets.select_many("Runs", "followed", options, placeholder=_joined_names(names))
-        return
-    explanation = "Each run is under its own contract, in the order in which they were scored."
-    details = f"{explanation} {rank_summary.OVER_REDACTION}"
-    components.page_header(None, _HISTORY_QUESTION, history.summary().headline, details)
-    notes = [note.worded(components.as_control) for note in history.notes]
-    components.callout(*left_out, *notes, tone="warning")
+        components.page_header(
+            None,
+            _HISTORY_QUESTION,
+            "There is no other version of this model.",
+            "Runs count as versions if their names differ only in numbers, as model-v1 and "
+            "model-v2 do. You can also choose the runs below.",
+        )
+    else:
+        components.page_header(None, _HISTORY_QUESTION, history.summary().headline)
+        components.show_caveats(*history.notes)
+    components.callout(*left_out, tone="warning")
     widgets.select_many("Runs", "followed", options, placeholder=_joined_names(names))
-    for column, measure in zip(st.columns(2), ("leakage_rate", "over_redaction"), strict=True):
+    if history is None:
+        return
+    for column, measure in zip(st.columns(2), HISTORY_MEASURES[view.task.name], strict=True):
         with column:
             components.chart(charts.history(history, measure), "The runs over time")
     components.table(history.table())
@@ -229,7 +270,7 @@ def _rank(view: View, names: list[str], combinations: bool) -> tuple[Ranking | N
     def compute() -> tuple[Ranking | None, list[str]]:
         left_out: list[str] = []
         members = dict(baselines.members(view, names, left_out))
-        return Ranking(members, combinations) if len(members) > 1 else None, left_out
+        return ranking_of(members, combinations) if len(members) > 1 else None, left_out
 
     return view.cached(("ranking", combinations, _runs_key(view, names)), compute)
 
@@ -254,46 +295,69 @@ def _joined_names(names: list[str]) -> str:
     return ", ".join(map(printable, names))
 
 
-def _choose_ranked_runs(options: list[str], names: list[str]) -> None:
-    tooltip = (
-        "By default, every run on this gold that was not made from another. The run in the "
-        "sidebar is taken as you have tuned it, and the others under their own contracts."
-    )
+def _choose_ranked_runs(view: View, options: list[str], names: list[str]) -> None:
+    tooltip = "The threshold in the sidebar applies only to the run chosen there."
     widgets.select_many("Runs", "ranked", options, help=tooltip, placeholder=_joined_names(names))
-    widgets.toggle("Single detectors only", "singles")
+    if view.task is REDACTION:
+        widgets.toggle("Leave out ensembles", "singles")
 
 
-def _offer_to_keep(view: View, ranking: Ranking) -> None:
-    """Draw the form that keeps one of the ranked systems as a run, and opens it."""
+def _offer_to_keep(ranking: Ranking) -> None:
+    """Draw the form that keeps one of the ranked systems as a run, and goes on with it."""
     systems = ranking.figures["systems"]
-    options = {row["name"]: f"{rank}. {row['name']}" for rank, row in enumerate(systems, 1)}
-    with st.form("store", border=False):
-        system = st.selectbox("System", list(options), format_func=lambda n: printable(options[n]))
-        tooltip = "Every page, the gate and the report take it. It remembers that it was picked."
-        pressed = st.form_submit_button("Keep it as a run", type="primary", help=tooltip)
-    if pressed:
-        run, members = unwrap(ranking.run(system)), list(ranking.members)
-        choose_run(state.library().keep_derived(system.replace(",", ""), run, members))
-        # The tab's contract was applied to the new run's spans, so it must not apply again.
-        for setting in ("contract", "saved", "threshold"):
-            state.put(setting, None)
-        state.go_to("leakage")
-        st.rerun()
+    options = {row["name"]: f"#{rank} {row['name']}" for rank, row in enumerate(systems, 1)}
+    with st.form("store", enter_to_submit=False):
+        system = st.selectbox(
+            "Go on with", list(options), format_func=lambda n: printable(options[n])
+        )
+        name = st.text_input("Name of the new run", placeholder="Optional").strip()
+        with st.container(horizontal=True):
+            to_release = st.form_submit_button("Check it for release", type="primary")
+            to_results = st.form_submit_button("See its results")
+    if not (to_release or to_results):
+        return
+    library, run = state.library(), unwrap(ranking.run(system))
+    try:
+        if name:
+            library.check_name(name, run.id)
+        default = f"{system}-picked" if system in ranking.members else system
+        choose_run(library.keep_derived(name or default, run, list(ranking.members)))
+    except InputError as error:
+        components.show_error(error)
+        return
+    # The tab's contract was applied to the new run's spans, so it must not apply again.
+    for setting in ("contract", "saved", "threshold"):
+        state.put(setting, None)
+    state.go_to("release" if to_release else "leakage")
+    st.rerun()
 
 
-def _show_ranking_details(ranking: Ranking) -> None:
+def _show_recall_by_type(ranking: Ranking) -> None:
+    components.chart(charts.recall_by_system(ranking), "Recall by type and system")
+
+
+def _show_ranking_tables(ranking: Ranking) -> None:
     figures = ranking.figures
     shown = rank_summary.systems_to_show(figures["systems"])
-    components.heading(
-        "Best first", rank_summary.TERMS, rank_summary.describe_upper_bounds(figures)
-    )
     components.table(rank_summary.ranking_table(figures, shown))
-    components.quiet(rank_summary.describe_hidden_systems(figures, "the CSV"))
-    components.csv_download("ranking", ranking.systems)
-    components.heading("Against the best", rank_summary.PAIRED)
-    components.table(rank_summary.paired_table(figures, shown))
-    components.heading("What only one catches, and what none does")
-    components.table(rank_summary.catches_table(figures))
-    components.heading("Fully masked, by type")
-    components.chart(charts.recall_by_system(ranking), "Recall by type and system")
-    components.warnings(*warnings_of(ranking.members))
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        components.quiet(
+            rank_summary.ENSEMBLE_NAMES if len(shown) > len(ranking.members) else "",
+            rank_summary.describe_close_rivals(figures),
+            rank_summary.describe_hidden_systems(figures, "the CSV"),
+        )
+        components.csv_download("ranking", ranking.systems)
+
+    def show_differences() -> None:
+        components.quiet(rank_summary.PAIRED, rank_summary.describe_upper_bounds(figures))
+        components.table(rank_summary.paired_table(figures, shown))
+
+    components.details(
+        "Fully masked spans by type", "by_type", partial(_show_recall_by_type, ranking)
+    )
+    components.details(
+        "Spans that only one model masks, or that none does",
+        "catches",
+        lambda: components.table(rank_summary.catches_table(figures)),
+    )
+    components.details("How sure is this ranking?", "paired", show_differences)

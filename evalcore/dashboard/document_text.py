@@ -13,8 +13,9 @@ from evalcore.analysis.document_view import Document, row_of
 from evalcore.analysis.spans import texts_by_row
 from evalcore.analysis.task import task_of
 from evalcore.arrays import distinct, positions
-from evalcore.dashboard import components, state, widgets
-from evalcore.dashboard.view import View
+from evalcore.dashboard import components, state, text_access, widgets
+from evalcore.dashboard.view import View, current
+from evalcore.display import joined
 from evalcore.errors import InputError
 from evalcore.run.data import RunEvaluation
 from evalcore.run.source import find_input, redacted_text_of, texts_of
@@ -107,22 +108,29 @@ def all_texts(view: View) -> dict[int, str]:
 
 def is_readable(view: View) -> bool:
     """Return whether this tab may see the run's text."""
-    return view.is_synthetic or state.is_unlocked()
+    return view.is_synthetic or text_access.may_read(view.run.manifest)
 
 
 def show_unlock_prompt() -> None:
-    """Say why the text is hidden, and ask for the token if the server has one."""
-    if state.library().token is None:
-        components.quiet("Text is hidden. To read it, start the dashboard with --show-text.")
-        return
-    offered = st.text_input(
-        "Text is locked. Paste the token from the URL that the launcher printed.",
-        type="password",
-        key="offered_token",
-        on_change=lambda: state.offer_token(st.session_state["offered_token"].split("token=")[-1]),
-    )
-    if offered:
-        components.callout("That is not this server's token.", tone="warning")
+    """Say that the text is hidden, and offer the ways to unlock it."""
+    if state.library().token is not None:
+        offered = st.text_input(
+            "Text is locked. Paste the address that `evalcore view` printed.",
+            type="password",
+            key="offered_token",
+            on_change=lambda: state.offer_token(
+                st.session_state["offered_token"].split("token=")[-1]
+            ),
+        )
+        if offered:
+            components.callout("That address does not hold this server's token.", tone="warning")
+    with st.expander("The text is hidden. Attach the original files to read it."):
+        files = text_access.text_inputs(current().run.manifest)
+        components.quiet(
+            f"Attach {joined([file['name'] for file in files])}, "
+            "or start the dashboard with --show-text."
+        )
+        text_access.offer_to_attach()
 
 
 @dataclass(frozen=True)

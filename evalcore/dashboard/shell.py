@@ -8,7 +8,7 @@ from pathlib import Path
 import streamlit as st
 
 from evalcore.analysis.task import REDACTION, TASKS
-from evalcore.dashboard import components, python_code, state, view
+from evalcore.dashboard import components, python_code, state, text_access, view
 from evalcore.errors import InputError, describe_bug, quoted
 from evalcore.run.manifest import task_name
 
@@ -44,6 +44,8 @@ def show(folder: Path, menu: dict[str, dict[str, str]]) -> None:
     # The icon is a local file because a Material one is fetched from Google.
     st.set_page_config(f"{page.title} · evalcore", str(_HERE / "icon.svg"), "wide")
     st.html(_STYLE)
+    if not text_access.exchange_secrets():
+        return
     # An interrupted script run may have left its placeholder behind.
     st.session_state.pop("dropped_slot", None)
     _redirect(page, pages)
@@ -92,8 +94,10 @@ def _navigation(
 def _home_title() -> str:
     """Return the first page's title, which depends on the task of the run that the tab shows."""
     library = state.library()
-    with suppress(InputError, IndexError):
-        return TASKS[task_name(library.manifest(state.get("run") or library.names()[0]))].title
+    with suppress(InputError):
+        return TASKS[
+            task_name(library.manifest(state.get("run") or library.default_name() or ""))
+        ].title
     return REDACTION.title
 
 

@@ -144,15 +144,16 @@ def take_rejected() -> list[str]:
 
 
 def offer_token(token: str) -> None:
-    """Unlock document text for this tab if the token is the server's."""
-    expected = library().token
-    if expected and hmac.compare_digest(token.strip().encode(), expected.encode()):
-        st.session_state["unlocked"] = True
+    """Unlock the text that a token or an upload's secret stands for, if this server issued it."""
+    for issued in filter(None, (library().token, *library().upload_secrets.values())):
+        if hmac.compare_digest(token.strip().encode(), issued.encode()):
+            held_secrets().add(issued)
 
 
-def is_unlocked() -> bool:
-    """Return whether this tab has offered the server's token."""
-    return bool(st.session_state.get("unlocked"))
+def held_secrets() -> set[str]:
+    """Return the secrets that this tab has presented."""
+    held: set[str] = st.session_state.setdefault("secrets", set())
+    return held
 
 
 def go_to(page: str) -> None:

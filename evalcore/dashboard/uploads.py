@@ -1,93 +1,198 @@
-"""The upload form of the Open page, which previews files, scores them and keeps the run."""
+"""The upload form of the Open page, which previews files, scores them and keeps the runs."""
 
 import warnings
 from collections.abc import Iterator
-from pathlib import PurePath
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
+import pandas as pd
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
+from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from evalcore.analysis.caveats import Figures, reading_caveats, select
-from evalcore.analysis.provenance import describe_inputs
-from evalcore.dashboard import components, state
+from evalcore.analysis.caveats import Figures, attributed, reading_caveats, select
+from evalcore.analysis.task import REDACTION, TASKS
+from evalcore.core.tables import SLICE
+from evalcore.dashboard import components, shared_gold, state, text_access
 from evalcore.dashboard.controls import LABELS, OPTIONS, Control
+from evalcore.dashboard.shared_gold import GoldEdits
 from evalcore.decisions.label_draft import suggest_label_map
-from evalcore.errors import EvalcoreWarning, InputError
+from evalcore.decisions.members import names_for
+from evalcore.display import counted, joined
+from evalcore.errors import EvalcoreWarning, InputError, printable, quoted
 from evalcore.evaluation import unwrap
 from evalcore.files import Json
 from evalcore.read.inspection import Inspection, field_names, inspect
 from evalcore.read.options import ROLES, ReadOptions, Upload
 from evalcore.run.data import RunData
 from evalcore.run.ignored_words import TITLES, possible_names
-from evalcore.scoring import score
+from evalcore.run.manifest import task_name
+from evalcore.run.source import find_input
+from evalcore.scoring import rescore, score
 
-_FILE_LABELS = {"gold": "Gold", "predictions": "Predictions", "texts": LABELS["texts"]}
 _DROP = "(drop it)"
 _OPTIONS_IN_A_ROW = 4
+_MAIN_OPTIONS = (
+    "ignore_words",
+    "direct",
+    "near_misses",
+    "hold_above",
+    "slices",
+    "group_by",
+    "repeats",
+)
+_REDACTION_OPTIONS = ("ignore_words", "direct")
 _OPTIONS_FOR_BOTH_SIDES = ("encoding", "annotator", "layer", "scheme", "stray_i", "unannotated")
+# A reused gold must be read and counted as before, or the runs could not be compared.
+_RULES_OF_THE_GOLD = (
+    *("gold_format", "gold_offset_unit", "gold_field", "gold_annotator", "unannotated", "layer"),
+    *("encoding", "overlap", "unscored", "direct", "stray_i", "restrict_to_gold_types"),
+)
 _PICKERS_IN_A_ROW = 3
 _MAX_LABELS_SHOWN = 8
 
 
-def score_uploads() -> str | None:
-    """Draw the form, and return the new run's name once it has been scored and kept."""
-    uploaded = {
-        side: column.file_uploader(label, key=f"{side}_file")
-        for column, (side, label) in zip(st.columns(3), _FILE_LABELS.items(), strict=True)
-    }
-    with st.expander("Options"):
-        options = _choose_options()
-    files = {side: Upload(file.name, file.getvalue()) for side, file in uploaded.items() if file}
-    if "gold" not in files and "predictions" in files:
-        # A single file may hold both the gold and the predictions.
-        files["gold"] = files.pop("predictions")
-    if "gold" not in files:
-        st.session_state.pop("preview", None)
-        return None
+class _Preview(NamedTuple):
+    """A run that has not been kept yet, with the arguments of `score` that gave it."""
 
-    file_ids = [file.file_id for file in uploaded.values() if file]
-    for column, side in zip(st.columns(2), ("gold", "predictions"), strict=True):
-        if side in files:
-            with column:
-                options |= _preview_file(side, files, file_ids, options)
-    try:
-        preview = state.remember_last(
-            "preview", (file_ids, options), lambda: _score_with_progress(files | options)
+    run: RunData
+    arguments: Json
+
+
+def score_uploads() -> list[str]:
+    """Draw the form, and return the names of the new runs once they are scored and kept."""
+    gold_column, predictions_column = st.columns(2)
+    with gold_column:
+        tooltip = "Your annotated documents, in any common format. Zip a folder first."
+        gold_file = st.file_uploader("Gold", key="gold_file", help=tooltip)
+        earlier = None if gold_file else _choose_earlier_gold()
+    with predictions_column:
+        tooltip = "One file for each model, with its predicted spans or its redacted text."
+        predicted = st.file_uploader(
+            "Predictions", key="predictions_files", accept_multiple_files=True, help=tooltip
         )
+    options, texts_file = _choose_options(task_name(earlier.manifest) if earlier else None)
+    if not (gold_file or predicted):
+        st.session_state.pop("uploaded", None)
+        return []
+
+    file_ids = [file.file_id for file in (gold_file, texts_file, *predicted) if file]
+    shared = _gold_arguments(earlier) if earlier else {}
+    shared |= {side: _upload(f) for side, f in (("gold", gold_file), ("texts", texts_file)) if f}
+    # Without a gold, each file must hold both the gold and the predictions.
+    side = "predictions" if "gold" in shared else "gold"
+    jobs = [shared | options | {side: _upload(file)} for file in predicted] or [shared | options]
+    cache = state.remember_last("uploaded", (file_ids, earlier and earlier.id, options), dict)
+    form, details = st.container(), st.container()
+    try:
+        with details:
+            previews = _preview(jobs, cache)
     except InputError as error:
-        lines = error.worded(components.as_control).split("\n")
-        components.callout(*lines, tone="bad" if len(files) > 1 else "")
+        with form:
+            lines = error.worded(components.as_control).split("\n")
+            components.callout(*lines, tone="bad" if "predictions" in jobs[0] else "")
+        return []
+    with form:
+        return _confirm(previews)
+
+
+def _upload(file: UploadedFile) -> Upload:
+    return Upload(file.name, file.getvalue())
+
+
+def _uploads_in(arguments: Json) -> list[Upload]:
+    return [value for value in arguments.values() if isinstance(value, Upload)]
+
+
+def _choose_earlier_gold() -> RunData | None:
+    """Offer the golds that this browser may read, and return a run on the chosen one."""
+    library, golds = state.library(), {}
+    for name, manifest in library.manifests().items():
+        gold = manifest["inputs"]["gold"]
+        is_available = gold["path"] or gold["digest"] in library.uploads
+        if is_available and name not in library.synthetic and text_access.may_read(manifest):
+            golds.setdefault(gold["digest"], (name, f"{gold['name']}, the gold of {name}"))
+    if not golds:
         return None
-    return _confirm(preview, files, options)
+    digest = st.selectbox(
+        "Or reuse a gold", list(golds), None, format_func=lambda key: printable(golds[key][1])
+    )
+    return library.run(golds[digest][0]) if digest else None
 
 
-def _preview_file(side: str, files: dict[str, Upload], file_ids: list[str], options: Json) -> Json:
+def _gold_arguments(run: RunData) -> Json:
+    """Return the arguments of `score` that read this run's gold in the same way again."""
+    manifest, sources = run.manifest, state.library().sources_of(run)
+    rules: Json = dict(manifest["rules"])
+    inputs = manifest["inputs"].items()
+    return {
+        **{side: find_input(file, sources) for side, file in inputs if side != "predictions"},
+        **{name: rules[name] for name in _RULES_OF_THE_GOLD if rules.get(name)},
+        "label_map": rules["label_map"],
+        "slices": run.tables.fields(SLICE),
+        "group_by": manifest["group_by"],
+        "hash_ids": bool(rules["id_key"]),
+    }
+
+
+def _preview(jobs: list[Json], cache: dict[object, Any]) -> dict[str, _Preview]:
+    """Show how each file is read, and return the unstored runs by their suggested names.
+
+    `cache` holds the results for these files and options between script runs.
+    """
+    names = names_for([_file_name(job) for job in jobs])
+    components.heading("How the files were read")
+    previews, errors, gold_fields = {}, [], {}
+    for number, (name, job) in enumerate(zip(names, jobs, strict=True)):
+        has_own_gold = number == 0 or "predictions" not in job
+        if has_own_gold and isinstance(job["gold"], Upload):
+            gold_fields = _preview_file("gold", name, job, cache)
+        arguments = job | gold_fields
+        if "predictions" in job:
+            arguments |= _preview_file("predictions", name, job, cache)
+        key = repr((name, arguments.get("gold_field"), arguments.get("field")))
+        try:
+            if key not in cache:
+                text_access.attach(_uploads_in(job))
+                cache[key] = _score_with_progress(arguments)
+            previews[name] = _Preview(cache[key], arguments)
+        except InputError as error:
+            errors.append(InputError(f"For {quoted(name)}:", error) if len(jobs) > 1 else error)
+    if errors:
+        raise errors[0]
+    return previews
+
+
+def _file_name(job: Json) -> str:
+    name: str = job.get("predictions", job["gold"]).name
+    return name
+
+
+def _preview_file(side: str, run_name: str, job: Json, cache: dict[object, Any]) -> Json:
     """Show how one file is read, and return any fields chosen for it as an option of `score`."""
     prefix = "gold_" if side == "gold" else ""
     field_option = f"{prefix}field"
     side_options = [prefix + name for name in ("format", "offset_unit", "annotator")]
     relevant = {*_OPTIONS_FOR_BOTH_SIDES, *side_options}
-    reading = {name: value for name, value in options.items() if name in relevant}
-    keys = {role: f"{field_option}:{role}:{files[side].name}" for role in ROLES}
+    reading = {name: value for name, value in job.items() if name in relevant}
+    owner = job[side].name if side == "gold" and "predictions" in job else run_name
+    keys = {role: f"{field_option}:{role}:{owner}" for role in ROLES}
     fields = {role: name for role, key in keys.items() if (name := st.session_state.get(key))}
 
-    inspection, names = state.remember_last(
-        f"{side}_inspection",
-        (file_ids, reading, fields),
-        lambda: _inspect(side, files, fields, reading),
-    )
-    with st.container():
+    if (key := repr((side, owner, fields))) not in cache:
+        cache[key] = _inspect(side, job, fields, reading)
+    inspection, names = cache[key]
+    components.prose(inspection.headline() if inspection else f"{job[side].name} cannot be read.")
+    with st.expander(LABELS[field_option], expanded=bool(fields) or not inspection):
         if inspection:
             _describe(inspection)
-    if names:
-        with st.expander(LABELS[field_option], expanded=bool(fields) or not inspection):
+        if names:
             _field_pickers(keys, names, inspection)
     return {field_option: fields} if fields else {}
 
 
 def _inspect(
-    side: str, files: dict[str, Upload], fields: dict[str, str], reading: Json
+    side: str, files: Json, fields: dict[str, str], reading: Json
 ) -> tuple[Inspection | None, list[str]]:
     """Return what was detected in one file, or None if it is unreadable, and its field names."""
     names = field_names(files[side], ReadOptions(**reading))
@@ -99,7 +204,6 @@ def _inspect(
 
 
 def _describe(inspection: Inspection) -> None:
-    components.prose(inspection.headline())
     labels = ", ".join(" ".join(row) for row in inspection.labels(_MAX_LABELS_SHOWN).rows)
     components.quiet(
         *inspection.facts(components.as_control), f"Labels: {labels}." if labels else ""
@@ -121,75 +225,158 @@ def _cells(per_row: int, **layout: Any) -> Iterator[DeltaGenerator]:
         yield from st.columns(per_row, **layout)
 
 
-def _confirm(preview: RunData, files: dict[str, Upload], options: Json) -> str | None:
-    """Ask for the run's name and label map, and return the name once the run is kept.
+def _confirm(previews: dict[str, _Preview]) -> list[str]:
+    """Ask for the runs' names and label maps, and return the names once the runs are kept.
 
     The fields are in a form so that an entry counts without Enter and resets no other field.
     """
     library = state.library()
-    components.callout(describe_inputs(dict(preview.manifest)), tone="good")
-    components.warnings(*select(reading_caveats(preview.manifest), affecting=Figures.LEAKAGE))
-    components.warnings(*possible_names(preview.manifest["rules"].get("ignore_words", ())))
+    runs = {name: preview.run for name, preview in previews.items()}
+    edits = {name: shared_gold.edits_in_force(library, run.manifest) for name, run in runs.items()}
+    _show_warnings(runs)
+    suggested = _suggest_label_maps(runs)
     with st.form("confirm", border=False, enter_to_submit=False):
-        label_map = _edit_label_map(preview)
-        stem = PurePath(files.get("predictions", files["gold"]).name).stem
-        with st.container(horizontal=True, vertical_alignment="bottom"):
-            name = st.text_input("Name of the run", library.free_name(stem)).strip()
-            digest = st.text_input(LABELS["model_digest"], placeholder="Optional").strip()
-            store = st.checkbox("Store the run", bool(library.store), disabled=not library.store)
-        with st.container(horizontal=True):
-            can_map = label_map is not None
-            mapped = can_map and st.form_submit_button("Score with this map", type="primary")
-            plain = st.form_submit_button(
-                "Score without a map" if can_map else "Score",
-                type="secondary" if can_map else "primary",
+        with st.container(horizontal=True, vertical_alignment="center"):
+            is_submitted = st.form_submit_button("Score", type="primary")
+            tooltip = "A stored run holds offsets and counts, but never your files or their text."
+            store = st.checkbox(
+                "Store the run", bool(library.store), disabled=not library.store, help=tooltip
             )
-    if not (mapped or plain):
-        return None
-    final_options: Json = {
-        "label_map": label_map if mapped else None,
-        "model_digest": digest or None,
-    }
+            use_map = len(suggested) > 0 and st.checkbox("Map the labels as shown below", True)
+            label = _describe_edits(list(edits.values()))
+            use_edits = bool(label) and st.checkbox(label, True)
+        names, digests = _ask_for_names(runs)
+        label_maps = _edit_label_maps(suggested, runs) if len(suggested) else {}
+    if not is_submitted:
+        return []
     try:
-        run = (
-            _score_with_progress(files | options | final_options)
-            if any(final_options.values())
-            else preview
-        )
-        library.keep(name, run, list(files.values()), store=store)
+        if len({name.casefold() for name in names.values()}) < len(names):
+            raise InputError("Two of these runs have the same name. Give each its own.")
+        final = {
+            names[key]: _finish(
+                preview,
+                label_maps.get(key, {}) if use_map else {},
+                digests[key],
+                edits[key] if use_edits else GoldEdits(),
+            )
+            for key, preview in previews.items()
+        }
+        for name, run in final.items():
+            library.check_name(name, run.id)
+        for name, run in final.items():
+            library.keep(name, run, store=store)
+            with suppress(InputError):  # This stores any corrections that were only in memory.
+                shared_gold.journal_for(library, run.manifest)
     except InputError as error:
         components.show_error(error)
-        return None
-    return name
+        return []
+    text_access.attach(
+        {file for preview in previews.values() for file in _uploads_in(preview.arguments)}
+    )
+    return list(final)
 
 
-def _choose_options() -> Json:
-    """Draw a control for each scoring option, and return the options that are set."""
-    chosen = {}
-    cells = _cells(_OPTIONS_IN_A_ROW, vertical_alignment="bottom")
-    for name, control in OPTIONS.items():
-        with next(cells):
-            chosen[name] = _option_widget(control)
-    if chosen["ignore_words"] == [TITLES]:
+def _finish(preview: _Preview, label_map: Json, digest: str, edits: GoldEdits) -> RunData:
+    """Return the previewed run, scored again if the form adds anything to it."""
+    run, arguments = preview
+    if label_map or digest:
+        label_map = arguments.get("label_map", {}) | {k.casefold(): v for k, v in label_map.items()}
+        run = _score_with_progress(
+            arguments | {"label_map": label_map, "model_digest": digest or None}
+        )
+    if edits.are_in(run.manifest):
+        return run
+    sources = [*_uploads_in(arguments), *state.library().sources_of(run)]
+    return rescore(run, edits.corrections, edits.words, sources)
+
+
+def _show_warnings(runs: dict[str, RunData]) -> None:
+    caveats = {
+        name: select(reading_caveats(run.manifest), affecting=Figures.LEAKAGE)
+        for name, run in runs.items()
+    }
+    components.show_caveats(*attributed(caveats))
+    components.warnings(
+        *possible_names(shared_gold.ignored_words(next(iter(runs.values())).manifest))
+    )
+
+
+def _describe_edits(edits: list[GoldEdits]) -> str:
+    """Return the label of the checkbox that applies earlier edits, or "" if there are none."""
+    words = {word for edit in edits for word in edit.words}
+    parts = [counted(len(words), "ignored word")] if words else []
+    parts += ["corrections"] if any(edit.corrections for edit in edits) else []
+    return f"Use this gold's {joined(parts)}" if parts else ""
+
+
+def _ask_for_names(runs: dict[str, RunData]) -> tuple[dict[str, str], dict[str, str]]:
+    """Draw a row of fields for each run, and return the runs' names and model digests."""
+    names, digests, suggested = {}, {}, []
+    tooltip = "A version or hash of the model. A certified threshold is tied to it."
+    for key in runs:
+        shown: Any = "collapsed" if names else "visible"
+        suggested.append(state.library().free_name(key, suggested))
+        left, right = st.columns(2)
+        names[key] = left.text_input(
+            "Name of the run", suggested[-1], key=f"name:{key}", label_visibility=shown
+        ).strip()
+        digests[key] = right.text_input(
+            LABELS["model_digest"],
+            key=f"digest:{key}",
+            placeholder="Optional",
+            help=tooltip,
+            label_visibility=shown,
+        ).strip()
+    return names, digests
+
+
+def _choose_options(earlier_task: str | None) -> tuple[Json, UploadedFile | None]:
+    """Draw the scoring options, and return those that are set and the file of texts."""
+    task = st.radio(
+        "Task",
+        list(TASKS),
+        list(TASKS).index(earlier_task or REDACTION.name),
+        format_func=str.capitalize,
+        horizontal=True,
+        help="Redaction is judged on what stays readable. Extraction is judged on exact spans.",
+    )
+    main = [
+        name for name in _MAIN_OPTIONS if task == REDACTION.name or name not in _REDACTION_OPTIONS
+    ]
+    with st.expander("Options"):
+        chosen = _option_grid(main)
+        with st.expander("If a file is not read correctly"):
+            chosen |= _option_grid([name for name in OPTIONS if name not in _MAIN_OPTIONS])
+            texts_file = st.file_uploader(LABELS["texts"], key="texts_file")
+    if chosen.get("ignore_words") == [TITLES]:
         # As a string rather than a list, this names the bundled list of titles.
         chosen["ignore_words"] = TITLES
-    return {name: value for name, value in chosen.items() if value or isinstance(value, float)}
+    options = {name: value for name, value in chosen.items() if value or isinstance(value, float)}
+    return options | {"task": task}, texts_file
+
+
+def _option_grid(names: list[str]) -> Json:
+    chosen = {}
+    for name, cell in zip(
+        names, _cells(_OPTIONS_IN_A_ROW, vertical_alignment="bottom"), strict=False
+    ):
+        with cell:
+            chosen[name] = _option_widget(OPTIONS[name])
+    return chosen
 
 
 def _option_widget(control: Control) -> Any:
     """Draw the widget that suits the option's kind of value, and return that value."""
-    if control.takes is bool:
-        return st.checkbox(control.label)
-    if control.takes is float:
-        return st.number_input(
-            control.label, 0.0, value=None, step=0.001, format="%g", placeholder=control.hint
-        )
-    if not isinstance(control.takes, type):
-        return st.selectbox(control.label, control.takes, index=None, placeholder=control.hint)
-    text = st.text_input(control.label, placeholder=control.hint).strip()
-    if control.takes is str:
-        return text
-    return [part.strip() for part in text.split(",") if part.strip()]
+    label, takes, hint, tooltip = control
+    if takes is bool:
+        return st.checkbox(label, help=tooltip)
+    shown: Json = {"placeholder": hint, "help": tooltip}
+    if takes is float:
+        return st.number_input(label, 0.0, value=None, step=0.001, format="%g", **shown)
+    if not isinstance(takes, type):
+        return st.selectbox(label, takes, index=None, **shown)
+    text = st.text_input(label, **shown).strip()
+    return text if takes is str else [part.strip() for part in text.split(",") if part.strip()]
 
 
 def _score_with_progress(arguments: Json) -> RunData:
@@ -207,18 +394,26 @@ def _score_with_progress(arguments: Json) -> RunData:
         bar.empty()
 
 
-def _edit_label_map(preview: RunData) -> dict[str, str | None] | None:
-    """Let the reader edit a suggested label map. Return it, or None if none is needed."""
-    evaluation = preview.evaluate()
-    suggested = suggest_label_map(evaluation)
-    if suggested.empty or not evaluation.index.gold_types:
-        return None
+def _suggest_label_maps(runs: dict[str, RunData]) -> pd.DataFrame:
+    """Return a gold type for each predicted label that the gold lacks, with a column "run"."""
+    tables = [
+        suggest_label_map(evaluation).assign(run=name)
+        for name, run in runs.items()
+        if (evaluation := run.evaluate()).index.gold_types
+    ]
+    tables = [table for table in tables if len(table)]
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+
+
+def _edit_label_maps(suggested: pd.DataFrame, runs: dict[str, RunData]) -> dict[str, Json]:
+    """Let the reader edit the suggested label maps, and return each run's map."""
     components.heading(
         LABELS["label_map"],
-        "The gold never uses these predicted labels. Each is filled in with the gold type that it "
-        "overlaps most: double-click one to change it. A dropped label masks nothing.",
+        "The gold never uses these predicted labels, so each counts as the gold type that it "
+        "overlaps most. Double-click a type to change it.",
     )
-    targets = [_DROP, *evaluation.index.gold_types, *suggested["predicted_label"]]
+    gold_types = [name for run in runs.values() for name in run.evaluate().index.gold_types]
+    targets = list(dict.fromkeys([_DROP, *gold_types, *suggested["predicted_label"]]))
     edited = st.data_editor(
         suggested,
         hide_index=True,
@@ -229,14 +424,14 @@ def _edit_label_map(preview: RunData) -> dict[str, str | None] | None:
             "gold_type": st.column_config.SelectboxColumn(
                 "Counts as", options=targets, required=True
             ),
-            "overlaps": None if "evidence" in suggested else components.count_column("Overlaps"),
-            "evidence": "Where its predictions lie",
+            "overlaps": None,
+            "evidence": "What its predictions overlap",
+            "run": "Run" if len(runs) > 1 else None,
         },
-        key=f"label_map:{list(suggested['predicted_label'])}",
+        key=f"label_map:{list(suggested['run'])}:{list(suggested['predicted_label'])}",
     )
-    pairs = zip(edited["predicted_label"], edited["gold_type"], strict=True)
-    return {
-        label: None if gold_type == _DROP else gold_type
-        for label, gold_type in pairs
-        if gold_type != label
-    }
+    maps: dict[str, Json] = {name: {} for name in runs}
+    for name, label, gold_type in edited[["run", "predicted_label", "gold_type"]].to_numpy():
+        if gold_type != label:
+            maps[name][label] = None if gold_type == _DROP else gold_type
+    return maps

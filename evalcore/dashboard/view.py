@@ -196,19 +196,35 @@ def _leave_calibrator_behind(left: str | None, entered: str) -> None:
 
 def choose_run_in_sidebar() -> str | None:
     """Draw the run selector and return the run's name, or None if the URL's run is missing."""
-    names = state.library().names()
-    state.put("run", state.get("run") or names[0])
-    name = state.get("run") if state.get("run") in names else None
-    st.selectbox("Run", names, format_func=printable, **widgets.bound("run", name, choose_run))
-    if name and (note := state.library().storage_note(name)):
+    library = state.library()
+    state.put("run", state.get("run") or library.default_name())
+    name = state.get("run") if state.get("run") in library.names() else None
+    listed = list(dict.fromkeys(filter(None, [*library.current_names(), name])))
+    st.selectbox("Run", listed, format_func=printable, **widgets.bound("run", name, choose_run))
+    if name and (note := library.storage_note(name)):
         st.html(f'<p class="quiet note">{escaped(note)}</p>')
     return name
+
+
+def _restore_ranking_filters(run: RunData) -> None:
+    """On entering a run that was picked from a filtered ranking, set those filters again.
+
+    The setting "entered" records that this was done, so a filter that is then cleared stays so.
+    """
+    filters = run.manifest.get("picked_under")
+    if filters and state.get("entered") != run.id:
+        slices = {SLICE + field: values for field, values in filters["where"].items()}
+        named = {"language": filters["languages"], "type": filters["gold_types"]}
+        for name, values in (named | slices | {"identifier": filters["identifier"]}).items():
+            state.put(name, state.get_all(name) or values)
+    state.put("entered", run.id if filters else None)
 
 
 def choose_in_sidebar(name: str) -> View:
     """Draw the sidebar's controls for the named run, and return the view that they describe."""
     library = state.library()
     run = library.run(name)
+    _restore_ranking_filters(run)
     base = state.get_contract("contract") or run.contract
     contract = _choose_threshold(run, base)
     with st.container(horizontal=True, gap="xsmall"):
@@ -287,7 +303,7 @@ def _threshold_slider(run: RunData, contract: Contract) -> None:
 def _choose_grouping(run: RunData) -> str | None:
     """Return the field that groups documents for the bounds, offering one if the run has none."""
     group_by = run.manifest["group_by"]
-    if not group_by and (fields := _filter_values(run)["group"]):
+    if not group_by and (fields := filter_values(run)["group"]):
         tooltip = "Documents about one patient or case are alike, so intervals should group them."
         options = {"": "Nothing"} | {field: field for field in fields}
         return widgets.select("Group documents by", "group", options, help=tooltip) or None
@@ -298,7 +314,7 @@ def _choose_grouping(run: RunData) -> str | None:
 
 def _choose_filters(run: RunData) -> Scope:
     """Draw the filters that apply to this run, and return the scope that they select."""
-    available = _filter_values(run)
+    available = filter_values(run)
     for name in state.names():
         if name.startswith(SLICE) and name not in available:
             state.reject(name)
@@ -329,7 +345,7 @@ def _choose_filters(run: RunData) -> Scope:
 
 
 @st.cache_resource(max_entries=8, show_spinner=False, hash_funcs={RunData: lambda run: run.id})
-def _filter_values(run: RunData) -> dict[str, list[str]]:
+def filter_values(run: RunData) -> dict[str, list[str]]:
     """Return the values that each filter can take, by the name of its setting."""
     data = run.tables
     columns = {"language": data.documents["language"], "type": data.gold["type"]}

@@ -32,7 +32,10 @@ from evalcore.run.tables import MOVED, REWRITTEN, SHOWN_IN, UNANNOTATED, Tables
 Spans = dict[str, Ints]
 
 # An ensemble does not inherit these keys from its members' manifests.
-_NOT_INHERITED = ("tables", "checksum", "parent", "picked_from", "notices", "outside_scores")
+_NOT_INHERITED = (
+    *("tables", "checksum", "parent", "picked_from", "picked_under"),
+    *("notices", "outside_scores"),
+)
 # A member's near misses and repeats are already among its spans, so an ensemble adds none.
 _MEMBER_RULES = ("near_misses", "repeats")
 
@@ -199,7 +202,7 @@ def picked(name: str, member: RunEvaluation, picked_from: int) -> RunData:
     manifest = {
         key: value
         for key, value in member.run.manifest.items()
-        if key not in ("tables", "checksum", "parent")
+        if key not in ("tables", "checksum", "parent", "picked_under")
     }
     manifest |= {"contract": contract, "mode": member.mode, "group_by": member.group_by}
     # Once the contract is the run's own, only this warning shows that its label map differs.

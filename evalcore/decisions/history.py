@@ -28,7 +28,7 @@ _COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "f1": ("F1", percent),
     "wrong_documents": ("Wrong documents", whole),
     "wrong_rate": ("Share wrong", percent),
-    "documents_with_leaked_chars": ("Leaking", whole),
+    "documents_with_leaked_chars": ("Leaking documents", whole),
     "leakage_rate": ("Leakage", percent),
     "interval": ("95% interval", interval),
     "leaked_spans": ("Leaked spans", whole),

@@ -50,7 +50,7 @@ from evalcore.display import Summary
 from evalcore.errors import InputError, Message, quoted
 from evalcore.evaluation import Run, as_evaluation
 from evalcore.files import Json
-from evalcore.run.data import Names, RunEvaluation
+from evalcore.run.data import Names, RunData, RunEvaluation
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -162,6 +162,7 @@ class Ranking(Result):
         """Return a system as a run, given its place in the ranking (from 1) or its name.
 
         The run records how many systems it was picked from, and widens its bounds accordingly.
+        It also records the ranking's filters, with which the dashboard opens it.
         """
         places: dict[int | str, System] = dict(enumerate(self._systems, 1))
         places |= {self._name(ranked): ranked for ranked in self._systems}
@@ -175,8 +176,18 @@ class Ranking(Result):
             self._names[member]: self.members[self._names[member]] for member in chosen.members
         }
         if len(members) == 1:
-            return Run(picked(*next(iter(members.items())), self._picked_from))
-        return Run(combined(members, chosen.votes, self._picked_from))
+            run = picked(*next(iter(members.items())), self._picked_from)
+        else:
+            run = combined(members, chosen.votes, self._picked_from)
+        if not (scope := self._index.scope).describe():
+            return Run(run)
+        filters = {
+            "languages": list(scope.languages),
+            "gold_types": list(scope.gold_types),
+            "identifier": scope.identifier,
+            "where": {field: list(values) for field, values in scope.where},
+        }
+        return Run(RunData({**run.manifest, "picked_under": filters}, run.tables, run.name))
 
     def to_dict(self) -> Json:
         """Return the object that `evalcore rank --json` prints."""

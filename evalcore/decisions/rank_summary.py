@@ -4,14 +4,16 @@ from evalcore.display import NOT_APPLICABLE, Summary, Table, counted, joined, pe
 from evalcore.files import Json
 
 OVER_REDACTION = "Over-redaction is the share of the text outside the gold that is masked."
+ENSEMBLE_NAMES = (
+    '"A + B" masks what either masks, and "2 of A, B, C" masks what two of them agree on.'
+)
 TERMS = (
-    '"A + B" masks what either masks, and "2 of A, B, C" what two of them agree on. '
-    f"{OVER_REDACTION} A system is on the front when no other does better on leaked spans or "
-    "over-redaction without doing worse on the other."
+    f"{ENSEMBLE_NAMES} {OVER_REDACTION} A system is a best trade-off if every system that leaks "
+    "fewer spans also over-redacts more."
 )
 PAIRED = (
-    "Each system minus the best, in percentage points, paired on the same documents. The 95% "
-    "intervals hold for all pairs at once, and one that crosses 0 could be chance."
+    "The table gives each system minus the best, in percentage points. A difference whose 95% "
+    "interval crosses 0 could be chance. The intervals hold for all pairs at once."
 )
 _LEAKING = "documents_with_leaked_chars"
 _MEASURES = ("leakage", "fully_masked_recall")
@@ -72,7 +74,7 @@ def systems_to_show(systems: list[Json]) -> list[Json]:
 def describe_hidden_systems(ranking: Json, where: str) -> str:
     """Say how many ensembles are not shown, and where to find them."""
     hidden = len(ranking["systems"]) - len(systems_to_show(ranking["systems"]))
-    return f"Not shown: {counted(hidden, 'worse combination')}. See {where}." if hidden else ""
+    return f"Not shown: {counted(hidden, 'worse ensemble')}. See {where}." if hidden else ""
 
 
 def headline(ranking: Json) -> str:
@@ -92,7 +94,7 @@ def describe_ensemble_gain(ranking: Json) -> str:
     if best[_LEAKING] == single[_LEAKING]:
         return ""
     return (
-        f"A combination does better: {best['name']} leaks in {counted(best[_LEAKING], 'document')}"
+        f"An ensemble does better: {best['name']} leaks in {counted(best[_LEAKING], 'document')}"
         f", and the best single detector in {single[_LEAKING]:,}."
     )
 
@@ -107,10 +109,7 @@ def _best_single(ranking: Json) -> Json:
 def describe_over_redaction(ranking: Json) -> str:
     """Say how much the best system over-redacts, and how the best single detector compares."""
     best = ranking["systems"][0]
-    sentences = [
-        f"It masks {counted(best['over_redacted_chars'], 'character')} needlessly, "
-        f"{percent(best['over_redaction'])} of the text outside the gold."
-    ]
+    sentences = [f"It also masks {percent(best['over_redaction'])} of the text outside the gold."]
     if unfiltered := best["unfiltered"]:
         sentences.append(
             f"Without the filter, {unfiltered[_LEAKING]:,} of "
@@ -119,7 +118,7 @@ def describe_over_redaction(ranking: Json) -> str:
     if (single := _best_single(ranking)) is not best:
         sentences.append(
             f"The best single detector, {single['name']}, leaks in "
-            f"{single[_LEAKING]:,} and masks "
+            f"{counted(single[_LEAKING], 'document')} and over-redacts "
             f"{percent(single['over_redaction'])}."
         )
     return " ".join(sentences)
@@ -151,8 +150,9 @@ def describe_close_rivals(ranking: Json) -> str:
     if cheapest["over_redacted_chars"] >= best["over_redacted_chars"]:
         return sentence
     return (
-        f"{sentence} Of those, {cheapest['name']} masks least: "
-        f"{percent(cheapest['over_redaction'])}, with leaks in {cheapest[_LEAKING]:,}."
+        f"{sentence} Of those, {cheapest['name']} over-redacts least "
+        f"({percent(cheapest['over_redaction'])}) "
+        f"and leaks in {counted(cheapest[_LEAKING], 'document')}."
     )
 
 
@@ -185,7 +185,7 @@ def describe_upper_bounds(ranking: Json) -> str:
     """Explain the column of upper bounds."""
     units = f"{ranking['group_by']} groups" if ranking["group_by"] else "documents"
     return (
-        f'"At most" bounds the share of {units} that leak, with 95% confidence for all '
+        f'"Leakage at most" bounds the share of {units} that leak, with 95% confidence for all '
         f"{counted(ranking['picked_from'], 'possible system')} at once."
     )
 
@@ -196,17 +196,19 @@ def ranking_table(ranking: Json, systems: list[Json]) -> Table:
     columns = {
         "#": [str(place[system["name"]]) for system in systems],
         "System": [system["name"] for system in systems],
-        "Leaking": [whole(system[_LEAKING]) for system in systems],
-        "At most": [percent(system["upper_bound"]) for system in systems],
+        "Leaking documents": [whole(system[_LEAKING]) for system in systems],
+        "Leakage at most": [percent(system["upper_bound"]) for system in systems],
         "Leaked spans": [whole(system["leaked_spans"]) for system in systems],
         "Fully masked": [percent(system["fully_masked_recall"]) for system in systems],
         "Over-redaction": [percent(system["over_redaction"]) for system in systems],
     }
     if ranking["filters"]:
-        columns["Unfiltered"] = [whole(system["unfiltered"][_LEAKING]) for system in systems]
+        columns["Without the filter"] = [
+            whole(system["unfiltered"][_LEAKING]) for system in systems
+        ]
     if any(system["chars_per_second"] for system in systems):
-        columns["Chars/s"] = [whole(system["chars_per_second"]) for system in systems]
-    columns["Front"] = ["yes" if system["pareto"] else "" for system in systems]
+        columns["Characters/s"] = [whole(system["chars_per_second"]) for system in systems]
+    columns["Best trade-off"] = ["yes" if system["pareto"] else "" for system in systems]
     return Table(list(columns), list(zip(*columns.values(), strict=True)))
 
 

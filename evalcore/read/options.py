@@ -217,14 +217,14 @@ class ReadOptions:
     )
     near_misses: float | None = _option(
         "Near misses from",
-        "Also predict each word tagged O whose probability of being an entity is at least LOWEST.",
+        "Also predict each word tagged O that is at least this likely to be an entity.",
         kind="number",
         metavar="LOWEST",
         placeholder="Off, or a score such as 0.001",
         only_for_scoring=True,
     )
     repeats: bool = _option(
-        "Also mask repeats",
+        "Also predict repeats",
         "Predict a found string again wherever it repeats in its document.",
         kind="switch",
         default=False,

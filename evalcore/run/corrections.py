@@ -7,6 +7,7 @@ import json
 import os
 import re
 import shutil
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -245,10 +246,24 @@ def correction_for(
     return replace(correction, to=to) if action == "change" else correction
 
 
+def occurrences(quote: str, text: str) -> list[tuple[int, int]]:
+    """Return the offsets of a quote in a text, as whole words unless it never appears that way."""
+    if not (words := _pattern_of(quote)):
+        return []
+    found = list(re.finditer(rf"(?<!\w){words}(?!\w)", text)) or re.finditer(words, text)
+    return [match.span() for match in found]
+
+
+def _pattern_of(quote: str) -> str:
+    # A browser's text field changes line ends, so any white space matches any other.
+    return r"\s+".join(map(re.escape, quote.split()))
+
+
 def place_of(quote: str, text: str, near: Place, entity_type: str) -> Place:
     """Return the occurrence of the quote that overlaps the span and is closest to it."""
-    # A browser's text field changes line ends, so any white space matches any other.
-    pattern = re.compile(r"\s+".join(map(re.escape, quote.split())))
+    if quote.split() == text[near.start : near.end].split():
+        return near._replace(entity_type=entity_type)
+    pattern = re.compile(_pattern_of(quote))
     starts = range(max(near.start - 2 * len(quote), 0), near.end if quote.strip() else 0)
     matches = filter(None, (pattern.match(text, start) for start in starts))
     found = [match.span() for match in matches if match.end() > near.start]
@@ -333,6 +348,23 @@ class Journal:
             raise InputError(f"{printable(self.path)} is being written to. Try again.") from None
         except OSError as error:
             raise cannot_write(self.path, error) from None
+
+
+class MemoryJournal(Journal):
+    """A journal that writes nothing to disk. `path` is where it would be stored."""
+
+    def __init__(self, path: PathLike) -> None:
+        super().__init__(path)
+        self.content, self._lock = b"", threading.Lock()
+
+    def _content(self) -> bytes:
+        return self.content
+
+    def _append(self, decide: Callable[[Corrections], Sequence[Json]]) -> int:
+        with self._lock:
+            if lines := decide(self.read()):
+                self.content = append_lines(self.content, map(json.dumps, lines))
+            return len(lines)
 
 
 def _subject(correction: Correction) -> tuple[str, Place]:

@@ -139,6 +139,7 @@ class Manifest(Identity, Warned):
     bad_documents: NotRequired[list[Json]]  # left out as unreadable: id and fault
     corrections: NotRequired[Corrected]
     parent: NotRequired[str]  # the id of the run that this one scores again
+    picked_under: NotRequired[Json]  # the filters of the ranking that this run was picked from
     tables: NotRequired[dict[str, Json]]  # This and the checksum are added on saving.
     checksum: NotRequired[str]
 

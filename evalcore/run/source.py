@@ -85,8 +85,10 @@ def find_input(recorded: Input, moved: Moved = ()) -> Source:
     if isinstance(candidates, Iterator):
         candidates = list(candidates)
     if isinstance(candidates, list) and any(isinstance(item, Upload) for item in candidates):
-        matches = (item for item in candidates if _matches(item, recorded))
-        candidates = next(matches, candidates[0])
+        for item in candidates:
+            if isinstance(item, Upload) and _matches(item, recorded):
+                return item
+        candidates = [item for item in candidates if not isinstance(item, Upload)]
     if not _is_in_memory(candidates):
         return _find_file(recorded, candidates)
     if _matches(candidates, recorded):
@@ -122,10 +124,7 @@ def _find_file(recorded: Input, other_paths: Collection[PathLike]) -> Path:
     elif paths:
         problem = "The run's source, {name}, is no longer at {path}. Pass it with {source}."
     else:
-        problem = (
-            "The run's source, {name}, was not read from a file. Pass it with {source}. "
-            "If it was an upload, upload it again under the same run name."
-        )
+        problem = "The run's source, {name}, was not read from a file. Pass it with {source}."
     name, shown = printable(recorded["name"]), printable(next(iter(existing or paths), ""))
     raise InputError(Message("source_not_found", problem, name=name, path=shown))
 

@@ -23,8 +23,8 @@ def test_a_correction_survives_a_restart_and_the_leak_goes(page, served, tmp_pat
         addresses.append(page.url)
         open_row(page, 0, table=1)
         expect(finding(page)).to_contain_text("d leaks 9 characters")
-        page.get_by_role("button", name="Not an identifier").click()
-        expect(page.get_by_text("1 change to the gold not yet in this run")).to_be_visible()
+        page.get_by_role("button", name="Remove from the gold").click()
+        expect(page.get_by_text("do not include 1 change to the gold yet")).to_be_visible()
         page.goto("about:blank")
     log = (tmp_path / "server.log").read_text()
 

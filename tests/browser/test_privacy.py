@@ -104,6 +104,9 @@ def test_the_token_shows_the_text_as_text_and_leaves_the_address_bar(page, url):
     settled(page)
     assert "token" not in page.url
     page.reload()
+    expect(page.locator(".evalcore-text .leaked").first).to_have_text(CANARY)
+    page.evaluate("localStorage.clear()")
+    page.reload()
     page.get_by_label("Text is locked").fill(url)
     page.keyboard.press("Enter")
     expect(page.locator(".evalcore-text .leaked").first).to_have_text(CANARY)

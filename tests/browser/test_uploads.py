@@ -4,6 +4,7 @@ import json
 
 from browsing import finding, go_to, settled
 from playwright.sync_api import expect
+from support import DATA, needs_data
 
 # As a spreadsheet saves it in a German locale: a byte order mark, semicolons, CRLF, decimal commas.
 GOLD = (
@@ -38,9 +39,8 @@ def drop_the_first_label(page):
 
 
 def test_a_spreadsheets_csv_is_scored_read_and_found_after_a_restart(page, served, tmp_path):
-    with served(tmp_path, "--show-text") as url:
-        assert "token=" in url
-        page.goto(f"{url}&threshold=0.5")
+    with served(tmp_path) as url:
+        page.goto(f"{url}?threshold=0.5")
         settled(page)
         assert not (tmp_path / "evalcore-runs").exists()
         page.get_by_role("link", name="Score your own files").click()
@@ -50,13 +50,22 @@ def test_a_spreadsheets_csv_is_scored_read_and_found_after_a_restart(page, serve
         drop_the_first_label(page)
         page.get_by_label("Model digest").fill("sha256:abc")
         page.get_by_label("Name of the run").fill("first try")
-        page.get_by_role("button", name="Score with this map").click()
+        page.get_by_role("button", name="Score", exact=True).click()
         # Only the dropped city leaks. At the earlier threshold, both names would.
         expect(finding(page)).to_contain_text("1 of 2 documents leaks")
         go_to(page, "Documents")
         expect(page.locator(".evalcore-text .leaked")).to_have_text(["Quuxton"])
-        assert "token" not in page.url
+        secret = page.evaluate("localStorage.evalcore").strip()
+        assert secret not in page.url and not any(secret in str(c) for c in page.context.cookies())
+        page.reload()
+        expect(page.locator(".evalcore-text .leaked")).to_have_text(["Quuxton"])
+        with page.context.browser.new_context() as other_browser:
+            other = other_browser.new_page()
+            other.goto(page.url)
+            expect(other.get_by_text("The text is hidden")).to_be_visible()
+            assert "Quuxton" not in other.content()
         page.goto("about:blank")
+    assert secret not in (tmp_path / "server.log").read_text()
 
     stored = tmp_path / "evalcore-runs" / "first try"
     manifest = json.loads((stored / "manifest.json").read_bytes())
@@ -69,3 +78,43 @@ def test_a_spreadsheets_csv_is_scored_read_and_found_after_a_restart(page, serve
         page.locator(".st-key-open-first-try button").click()
         expect(finding(page)).to_contain_text("1 of 2 documents leaks")
         page.goto("about:blank")
+
+
+@needs_data
+def test_three_detectors_files_reach_a_verdict_in_at_most_12_clicks(page, served, tmp_path):
+    clicks = []
+
+    def click(target):
+        clicks.append(target)
+        target.click()
+        settled(page)
+
+    def choose_files(label, *names):
+        picker = page.get_by_test_id("stFileUploader").filter(
+            has=page.get_by_text(label, exact=True)
+        )
+        with page.expect_file_chooser() as dialog:
+            click(picker.get_by_test_id("stFileUploaderDropzone").get_by_role("button"))
+        dialog.value.set_files([DATA / "tab" / name for name in names])
+        clicks.append("the dialog's Open button")
+        expect(page.get_by_text(f"{names[-1]} is read as")).to_be_visible()
+        settled(page)
+
+    with served(tmp_path) as url:
+        page.goto(url)
+        settled(page)
+        click(page.get_by_role("link", name="Score your own files"))
+        click(page.get_by_text("Options", exact=True))
+        click(page.get_by_role("textbox", name="Words to ignore in gold spans"))
+        page.keyboard.type("mr, mrs, ms, no, nr, about\n")
+        choose_files("Gold", "gold.jsonl")
+        choose_files("Predictions", "pred-bert.jsonl", "pred-presidio.jsonl", "pred-regex.jsonl")
+        click(page.get_by_role("button", name="Score", exact=True))
+        click(page.get_by_role("button", name="Rank on direct identifiers"))
+        expect(finding(page)).to_contain_text("leaks least: 1 of 100 documents")
+        click(page.get_by_role("button", name="Check it for release"))
+        click(page.get_by_role("button", name="10%"))
+        expect(finding(page)).to_contain_text("Pass")
+        page.goto("about:blank")
+    assert len(clicks) <= 12
+    assert len(list((tmp_path / "evalcore-runs").iterdir())) == 4

@@ -1,5 +1,7 @@
 """The Errors page, and deciding on errors in a document."""
 
+import shutil
+
 import pytest
 from support import DATA, needs_data, read_jsonl, record, scored, span, write_inputs, write_jsonl
 
@@ -40,7 +42,7 @@ def test_strings_need_the_token_and_stay_out_of_the_url_and_downloads(visit, lib
         "would stop 2 documents from leaking. If this word is only a title" in tab.text
         and "Zqx" in everything(tab)
     )
-    tab.set("checkbox", "Zqx (1)", True)
+    tab.set("text_input", "Other words", "Zqx")
     assert "Zqx" not in str(tab.app.query_params)
     downloads = [len(of.app.get("download_button")) for of in (locked, tab)]
     assert downloads[1] == downloads[0] - 2
@@ -56,11 +58,14 @@ def test_a_source_that_changes_gives_a_message_and_no_text(visit, library, tmp_p
 
 
 def test_ticking_a_word_makes_a_new_run_and_a_possible_name_needs_a_second_tick(visit, library):
-    tab = visit("errors", library, token="token").set("checkbox", "Zqx (1)", True)
-    assert "may be a name" in tab.text and tab.widget("button", "Ignore them in a new run").disabled
-    tab.set("checkbox", "Zqx (1)", False).set("checkbox", "Mr (3)", True)
+    tab = visit("errors", library, token="token").set("text_input", "Other words", "Zqx")
+    assert (
+        "may be a name" in tab.text
+        and tab.widget("button", "Ignore them in every run on this gold").disabled
+    )
+    tab.set("text_input", "Other words", "").set("checkbox", "Mr (3)", True)
     assert "may be a name" not in tab.text
-    tab.click("Ignore them in a new run")
+    tab.click("Ignore them in every run on this gold")
     assert tab.finding.startswith("1 of 3 documents leaks")
     assert tab.go("errors").finding == "The most common leak is “Zqx”: 1 NAME span in 1 document."
     manifest = library.manifest("run-ignoring")
@@ -74,7 +79,7 @@ def test_words_are_ignored_in_every_run_on_the_gold_so_that_they_still_rank(
     other = write_jsonl(tmp_path / "b.jsonl", [record(f"d{n}", [span(13, 20)]) for n in range(3)])
     scored(tmp_path / "gold.jsonl", other, out=tmp_path / "runs" / "b")
     tab = visit("errors", library, token="token", run="run").set("checkbox", "Mr (3)", True)
-    tab.click("Ignore them in all 2 runs on this gold, to compare them").go("compare")
+    tab.click("Ignore them in every run on this gold").go("compare")
     assert tab.widget("selectbox", "Baseline").value == "b-ignoring"
     tab.click("See the ranking")
     assert tab.finding == "b-ignoring + run-ignoring leaks least: 0 of 3 documents."
@@ -84,9 +89,8 @@ def test_words_are_ignored_in_every_run_on_the_gold_so_that_they_still_rank(
 def test_decisions_are_queued_undone_and_scored(visit, library, tmp_path):
     assert "Rescore" not in [b.label for b in visit("documents", library, doc="d0").app.button]
     tab = visit("documents", library, token="token", doc="d0", at="0")
-    tab.click("Not an identifier").click("Undo this")
-    assert tab.widget("text_area", "The gold should mark").value == "Quill"
-    tab.click("Record")
+    tab.click("Remove from the gold").click("Undo this")
+    tab.click("Use the model's boundaries")
     other = visit("documents", library, token="token", doc="d0", at="24")
     other.click("Record").click("Rescore")
     (file,) = (tmp_path / "runs" / "corrections").glob("*.jsonl")
@@ -99,6 +103,69 @@ def test_decisions_are_queued_undone_and_scored(visit, library, tmp_path):
     assert "leaked spans fall from 4 to 3" in other.go("compare").text
     file.write_text("")
     assert "is gone or its lines were edited" in other.go("documents").text
+
+
+def recorded(folder):
+    (file,) = (folder / "corrections").glob("*.jsonl")
+    return read_jsonl(file)
+
+
+def test_changing_only_the_type_keeps_the_boundaries(visit, tmp_path):
+    gold = [record("d", [span(0, 9), span(24, 28, "TIME")], TEXT)]
+    library = served(tmp_path, *write_inputs(tmp_path, gold, [record("d", [span(3, 8)])]))
+    tab = visit("documents", library, token="token", doc="d", at="0")
+    tab.widget("selectbox", "Type of the span").select("TIME")
+    assert "Recorded: wrong type" in tab.click("Record").text
+    assert recorded(tmp_path / "runs")[0]["to"] == {"entity_type": "TIME"}
+    assert tab.click("Rescore").finding.startswith("d leaks 6 characters")  # "Mr" and "noon"
+
+
+def test_an_edited_missed_annotation_is_confirmed_and_cannot_be_added_twice(visit, library):
+    tab = visit("documents", library, token="token", doc="d0", at="24")
+    tab.widget("text_area", "Words that the gold should mark").set_value("at noon")
+    assert "Recorded: missed annotation" in tab.click("Record").text
+    assert "Record" not in [button.label for button in tab.app.button]
+    assert [(line["start"], line["end"]) for line in recorded(library.store)] == [(21, 28)]
+
+
+def test_a_span_that_both_sides_missed_can_be_added(visit, library):
+    tab = visit("documents", library, token="token", doc="d1")
+    assert "not in this document" in tab.set("text_input", "Words that the gold missed", "Ida").text
+    tab.set("text_input", "Words that the gold missed", "Zqx Lee").click("Add")
+    assert "now marked" in tab.text and "Add" not in [button.label for button in tab.app.button]
+    assert tab.click("Rescore").finding.startswith("d1 leaks 8 characters")  # "Mr", "Zqx", "Lee"
+
+
+@pytest.mark.parametrize("part", ["", "run-corrected"])
+def test_corrections_in_a_copied_folder_leave_the_original_alone(visit, library, tmp_path, part):
+    tab = visit("documents", library, token="token", doc="d0", at="0")
+    tab.click("Remove from the gold").click("Rescore")
+    shutil.copytree(library.store / part, tmp_path / "copy" / part)
+    copy = Library(tmp_path / "copy")
+    copy.token = "token"
+    tab = visit("documents", copy, token="token", run="run-corrected", doc="d1")
+    tab.click("Remove from the gold")
+    assert (len(recorded(library.store)), len(recorded(copy.store))) == (1, 2)
+
+
+def test_only_titles_and_ordinary_words_are_offered_to_ignore(visit, tmp_path):
+    remainders = {
+        "Mr Quill": 3,
+        "no. 12345": 4,
+        "España": 2,
+        "Ann Lee": 4,
+        "田中 太郎": 3,
+        "12 Elm": 3,
+        "ann@x.org": 4,
+    }
+    cases = [case for case in remainders.items() for _ in range(3)]
+    gold = [
+        record(f"d{n}", [span(0, len(quote))], f"{quote} Wrote")
+        for n, (quote, _) in enumerate(cases)
+    ]
+    found = [record(f"d{n}", [span(start, len(quote))]) for n, (quote, start) in enumerate(cases)]
+    tab = visit("errors", served(tmp_path, *write_inputs(tmp_path, gold, found)), token="token")
+    assert {box.label for box in tab.app.checkbox} == {"Mr (3)", "no (3)", "Common titles"}
 
 
 @needs_data
