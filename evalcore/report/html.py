@@ -116,7 +116,9 @@ def _verdict_section(evaluation: RunEvaluation, verdict: Verdict | None) -> Json
         )
         limits += doubts(result["rules"])
         limits += overall_leakage(result)
-    limits += [str(note) for note in select(caveats, Severity.NOTE)]
+    notes = select(caveats, Severity.NOTE)
+    # The opening already explains the holdout split.
+    limits += [str(note) for note in notes if note.message.code != "held_out"]
     limits += [f"Warning: {warning}" for warning in select(caveats, Severity.WARNING)]
     return {
         "subject": _subject_table(evaluation),

@@ -21,10 +21,10 @@ def test_an_extraction_summary_leads_with_exact_scores_and_never_speaks_of_leaks
     order, street = span(0, 6, "ORDER"), span(10, 14, "STREET")
     gold = [record(name, [order, street], "A-1234 to Mill") for name in "ab"]
     predictions = [record("a", [order, street]), record("b", [order, street, span(7, 9, "OTHER")])]
-    run = scored(gold, predictions, task="extraction")
+    run = scored(gold, predictions, task="extraction", label_map={"STREET": None})
     summary = run.evaluate().summary(verbose=True)
     assert summary.startswith("1 of 2 documents is wrong")
-    assert "precision is 80.0%, recall is 100.0% and F1 is 88.9%" in summary
+    assert "precision is 66.7%, recall is 100.0% and F1 is 80.0%" in summary
     assert not re.search("(?i)leak|mask|redact", " ".join([summary, *run.manifest["warnings"]]))
 
 
