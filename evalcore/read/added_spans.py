@@ -17,10 +17,10 @@ from evalcore.arrays import (
     distinct,
     encoded,
     running_total,
-    splitmix64,
     starts_of_runs,
     utf8_of,
 )
+from evalcore.caching import cached
 from evalcore.core.tables import with_column
 from evalcore.read.options import ReadOptions
 from evalcore.read.schema import MODEL, NEAR_MISS, ORIGIN, ORIGINS, REPEAT
@@ -40,6 +40,8 @@ _UNSPACED_SCRIPTS = (
 )
 # These are the kinds of character. Both of the last two are letters or digits.
 _OTHER, _SPACED, _UNSPACED = range(3)
+_PADDING = 3  # These extra characters let four be read from any position of a text.
+_GOLDEN_RATIO = np.uint32(0x9E3779B1)
 
 
 def with_added_spans(spans: pa.Table, texts: pa.Array, options: ReadOptions) -> pa.Table:
@@ -75,10 +77,9 @@ class _Characters:
         self.text_starts = running_total(self._lengths + 1)[:-1] + 1
         nothing, line_break = (pa.scalar(string, texts.type) for string in ("", "\n"))
         content, _ = utf8_of(pc.binary_join_element_wise(nothing, texts, line_break))
-        # The padding lets the first three characters be read at any position.
-        wide = (content.decode() + "\n\n\n").encode("utf-32-le")
+        wide = (content + b"\n" * _PADDING).decode().encode("utf-32-le")
         self.points = np.frombuffer(wide, dtype="<u4")
-        self._kind_of_point = _character_kinds(int(self.points.max()).bit_length())
+        self._kinds = _character_kinds(int(self.points.max()).bit_length()).take(self.points)
 
     def positions_of(self, spans: pa.Table) -> tuple[Ints, Ints]:
         """Return where each span starts and ends among all the characters."""
@@ -94,39 +95,38 @@ class _Characters:
 
     def letters_in(self, start: Ints, end: Ints) -> Ints:
         """Count the letters and digits in each range."""
-        points, bounds = self._slices(start, end)
-        return np.diff(running_total(self._kind_of_point[points] != _OTHER)[bounds])
+        is_letter = self._kinds[_ranges(start, end - start)] != _OTHER
+        return np.diff(running_total(is_letter)[running_total(end - start)])
 
     def string_codes(self, start: Ints, end: Ints) -> Ints:
         """Return a number for each range, which is equal for ranges that hold the same string."""
-        points, bounds = self._slices(start, end)
+        points, bounds = self.points[_ranges(start, end - start)], running_total(end - start)
         buffers = [None, pa.py_buffer(bounds * points.itemsize), pa.py_buffer(points)]
         strings = pa.Array.from_buffers(pa.large_binary(), len(start), buffers)
         return np.asarray(strings.dictionary_encode().indices, dtype=np.int64)
 
-    def is_clear(self, edge: Ints, neighbour: Ints) -> Mask:
+    def is_clear(self, edge: Ints | slice, neighbour: Ints | slice) -> Mask:
         """Mark the edges of strings that no neighbouring letter or digit joins to a longer word."""
-        own, other = (self._kind_of_point[self.points[at]] for at in (edge, neighbour))
-        is_clear: Mask = (other != _SPACED) | (own == _UNSPACED)
+        is_clear: Mask = (self._kinds[neighbour] != _SPACED) | (self._kinds[edge] == _UNSPACED)
         return is_clear
 
-    def possible_starts(self, start: Ints) -> Ints:
-        """Return the positions where a word could start with the first character of any range."""
-        is_first_character = np.zeros(len(self._kind_of_point), dtype=bool)
-        is_first_character[self.points[start]] = True
-        found = np.flatnonzero(is_first_character[self.points[1:-3]]) + 1
-        return found[self.is_clear(found, found - 1)]
+    def possible_starts(self) -> tuple[Ints, Ints]:
+        """Return each position where a string could start alone, and its document."""
+        places = np.flatnonzero(self.is_clear(slice(1, -_PADDING), slice(0, -_PADDING - 1))) + 1
+        counts = np.diff(np.searchsorted(places, self.text_starts), append=len(places))
+        return places, np.repeat(np.arange(len(counts), dtype=np.int32), counts)
 
-    def prefix_hashes(self, position: Ints, document: Ints) -> NDArray[np.uint64]:
+    def prefix_hashes(self, position: Ints, document: Ints) -> NDArray[np.uint32]:
         """Hash the three characters from each position on, together with their document."""
-        key = document.astype(np.int64)
-        for offset in range(_FEWEST_REPEATED_LETTERS):
-            key = key * 1_000_003 + self.points[position + offset]
-        return splitmix64(key)
+        prefix = self._next_four_bytes[position] & np.uint32(0xFFFFFF)
+        mixed = (prefix + document.astype(np.uint32) * _GOLDEN_RATIO) * _GOLDEN_RATIO
+        return mixed ^ (mixed >> 16)
 
-    def _slices(self, start: Ints, end: Ints) -> tuple[NDArray[np.uint32], Ints]:
-        """Return the code points of the ranges end to end, and the bounds of each range."""
-        return self.points[_ranges(start, end - start)], running_total(end - start)
+    @cached
+    def _next_four_bytes(self) -> NDArray[np.uint32]:
+        """Return, for each position, the lowest bytes of the four characters from there on."""
+        lowest = self.points.astype(np.uint8)
+        return np.ndarray(len(lowest) - 3, "<u4", lowest, strides=(1,))
 
 
 @cache
@@ -205,30 +205,33 @@ def _candidates(start: Ints, end: Ints, characters: _Characters) -> tuple[Mask, 
     first three characters. Hashes may let others through, so the caller compares the strings.
     """
     hashes = characters.prefix_hashes(start, characters.document_at(start))
-    places = characters.possible_starts(start)
-    documents = characters.document_at(places)
+    places, documents = characters.possible_starts()
     place_hashes = characters.prefix_hashes(places, documents)
 
-    # Most strings occur only where the model found them, and counting hashes rules those out.
-    buckets = 2 ** (4 * len(places)).bit_length()
-    bucket, place_bucket = (
-        (h % np.uint64(buckets)).astype(np.intp) for h in (hashes, place_hashes)
-    )
-    places_in_bucket = np.bincount(place_bucket, minlength=buckets)
-    may_repeat: Mask = places_in_bucket[bucket] > characters.is_clear(start, start - 1)
-    is_wanted = np.zeros(buckets, dtype=bool)
-    is_wanted[bucket[may_repeat]] = True
-    wanted = np.flatnonzero(is_wanted[place_bucket])
+    # Most strings occur only where the model found them, and counting hashes shows that.
+    bits = min((16 * len(start) + 1).bit_length(), 30)
+    wanted = np.flatnonzero(_shares_upper_bits(place_hashes, hashes, bits))
+    counts = np.bincount(place_hashes[wanted] % 2**bits, minlength=2**bits)
+    may_repeat: Mask = counts[hashes % 2**bits] > characters.is_clear(start, start - 1)
+    wanted = wanted[_shares_upper_bits(place_hashes[wanted], hashes[may_repeat], bits)]
 
-    # The upper half of each key is a hash, and the lower half is a length.
-    shapes = distinct((hashes >> 33 << 32).astype(np.int64)[may_repeat] | (end - start)[may_repeat])
-    place, shape = _matching_pairs((place_hashes[wanted] >> 33).astype(np.int64), shapes >> 32)
+    # The upper half of each shape is a hash, and the lower half is a length.
+    keys, place_keys = ((h >> 1).astype(np.int64) for h in (hashes, place_hashes[wanted]))
+    shapes = distinct((keys << 32 | (end - start))[may_repeat])
+    place, shape = _matching_pairs(place_keys, shapes >> 32)
     found_start = places[wanted[place]]
     found_end = found_start + (shapes[shape] & 0xFFFFFFFF)
     is_inside = found_end <= characters.text_end(documents[wanted[place]])
     found_start, found_end = found_start[is_inside], found_end[is_inside]
     stands_alone = characters.is_clear(found_end - 1, found_end)
     return may_repeat, found_start[stands_alone], found_end[stands_alone]
+
+
+def _shares_upper_bits(hashes: NDArray[np.uint32], others: NDArray[np.uint32], bits: int) -> Mask:
+    """Mark the hashes that may be among the others. This is much faster than an exact search."""
+    is_used = np.zeros(2**bits, dtype=bool)
+    is_used[others >> (32 - bits)] = True
+    return is_used.take(hashes >> (32 - bits))
 
 
 def _treatments(spans: pa.Table) -> Ints:
