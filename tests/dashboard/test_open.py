@@ -58,7 +58,7 @@ def test_the_form_sets_the_levers_and_the_direct_types(visit, tmp_path):
     gold = [record("a", [span(0, 7), span(8, 11)], "Ann Lee Ann")]
     library = Library(tmp_path / "runs")
     tab = visit("open", library)
-    tab.set("number_input", "Near misses from", 0.0).set("checkbox", "Also mask repeats", True)
+    tab.set("number_input", "Near misses from", 0.0).set("checkbox", "Also predict repeats", True)
     tab.set("number_input", "Hold documents with a risk above", 0.2)
     tab.set("text_input", "Types that are direct identifiers", "NAME")
     upload(tab, *write_inputs(tmp_path, gold, [{"document_id": "a", "tokens": tokens}]))
