@@ -76,7 +76,7 @@ def points(difference: float | None) -> str:
     return size if float(size) == 0 else ("+" if difference > 0 else "-") + size
 
 
-def interval(bounds: Sequence[float] | None) -> str:
+def interval(bounds: Sequence[float | None] | None) -> str:
     """Format the two ends of an interval, as in "2.4-11.6%"."""
     if not bounds or percent(bounds[0]) == NOT_APPLICABLE:
         return NOT_APPLICABLE
