@@ -118,6 +118,7 @@ def abstention_curve(abstention: Abstention) -> Curve:
         _pointed(mark("point", on_curve, color=LEAK, **_DOT)),
     ]
     spec = _with_pointer([{"layer": layers}], x, f"Click the chart to set the {setting}.")
+    spec["height"] = 290  # A sentence above this chart takes some of its room.
     points = {
         "level": curve["level"],
         "share": share_on_x_axis(abstention, curve),

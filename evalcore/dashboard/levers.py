@@ -71,6 +71,8 @@ def _apply(view: View, lever: Lever) -> None:
         except InputError as error:
             components.show_error(error)
             return
-    use_contract(contract.replace(tuned_on=origin_of(lever.evaluation)))
+    # On a new run, later changes are compared with this contract and not with its threshold of 0.
+    applied = contract.replace(tuned_on=origin_of(lever.evaluation))
+    use_contract(applied, as_saved=run is not view.run)
     state.put("adjust", None if contract.hold_above is None else "hold_above")
     st.rerun()

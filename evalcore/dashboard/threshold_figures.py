@@ -6,7 +6,6 @@ from evalcore.analysis.abstention import hold_figures
 from evalcore.analysis.curves import sweep
 from evalcore.analysis.extraction import extraction_figures
 from evalcore.analysis.task import EXTRACTION, task_of
-from evalcore.dashboard import state
 from evalcore.dashboard.glossary import with_tooltips
 from evalcore.dashboard.view import View
 from evalcore.display import counted, level, percent, points, whole
@@ -79,8 +78,7 @@ def _card(key: str, new: float | None, old: float | None) -> str:
     if new is not None and old is not None and new != old:
         tone = "better" if (new > old) == more_is_better else "worse"
         size = f"{new - old:+,}" if format_value is whole else points(new - old)
-        source = "saved" if state.get("saved") else "as scored"
-        change = f"<strong>{size} {tone}</strong> ({source}: {format_value(old)})"
+        change = f"<strong>{size} {tone}</strong> (was {format_value(old)})"
     # The empty line keeps the card's height, so the controls below it do not move.
     return (
         f'<div class="{tone}"><p>{with_tooltips(label)}</p><p class="value">{format_value(new)}</p>'

@@ -31,12 +31,12 @@ def test_the_curve_follows_the_pointer_in_the_browser_and_a_click_sets_it(page, 
     chart = page.get_by_test_id("stVegaLiteChart")
     expect(chart.get_by_text("target")).to_be_visible()
     reading, received = chart.get_by_text(re.compile("^At ")), len(page.traffic)
-    expect(chart.get_by_text("click to set it")).to_be_visible()
+    expect(chart.get_by_text("Click the chart")).to_be_visible()
     chart.hover(position={"x": 150, "y": 100})
     first = reading.text_content()
     chart.hover(position={"x": 300, "y": 100})
     expect(reading).not_to_have_text(first)
-    expect(chart.get_by_text("click to set it")).to_have_count(0)
+    expect(chart.get_by_text("Click the chart")).to_have_count(0)
     assert len(page.traffic) == received
 
     level, leaking, cost = re.match(

@@ -47,7 +47,7 @@ def test_a_threshold_set_by_hand_is_observed_and_marked_better_and_worse(visit):
     assert tab.finding.startswith("At threshold 0.4, 18 of 600 documents leak")
     assert '<div class="worse"><p>Leaking documents' in tab.markup
     assert re.search('<div class="better"><p><abbr [^>]*>Over-redacted', tab.markup)
-    assert "+8 worse (as scored: 10)" in tab.text
+    assert "+8 worse (was 10)" in tab.text
     assert "These settings are not certified." in tab.text
     assert "At threshold 0, 10 of 600 documents leak" in tab.text
     assert tab.widget("slider", "Threshold").value == 0.4
