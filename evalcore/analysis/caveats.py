@@ -28,7 +28,9 @@ from evalcore.analysis import (
 from evalcore.arrays import column
 from evalcore.core.tables import GROUP
 from evalcore.errors import Message, Spelling, listing
+from evalcore.read.field_names import SAMPLE_WEIGHT
 from evalcore.run.data import RunEvaluation
+from evalcore.run.findings import UNEQUAL_WEIGHTS, varies
 from evalcore.run.manifest import Manifest, contract_mismatches, notices_of, task_name
 from evalcore.run.tables import UNANNOTATED
 
@@ -318,6 +320,11 @@ def _scored_unlike_contract(evaluation: RunEvaluation) -> list[Message]:
     return contract_mismatches(evaluation.run.manifest)
 
 
+def _weighted_sample(evaluation: RunEvaluation) -> Iterator[Message]:
+    if varies(evaluation.index.tables, SAMPLE_WEIGHT):
+        yield UNEQUAL_WEIGHTS[SAMPLE_WEIGHT]
+
+
 def _unreadable_documents(evaluation: RunEvaluation) -> Iterator[Message]:
     if unreadable := evaluation.run.manifest.get("bad_documents"):
         yield Message(
@@ -421,6 +428,7 @@ _CHECKS = (
         Severity.BLOCKER,
         worst_case=worst_cases.shown_as_leaking,
     ),
+    _Check(_weighted_sample, Kind.EVIDENCE, Severity.BLOCKER),
     _Check(_scored_unlike_contract, Kind.CONTRACT, Severity.BLOCKER),
     _Check(
         _unreadable_documents,

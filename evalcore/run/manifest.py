@@ -148,6 +148,7 @@ def format_of(manifest: Manifest) -> int:
     """Return the oldest format for this run, which is 1 unless its readers would misjudge it."""
     needs_format_3 = (
         "direct" in manifest["rules"],
+        "unequal_sample_weights" in manifest["findings"],
         "task" in manifest["rules"],
         "shown_spans" in manifest["findings"],
         manifest["contract"]["format_version"] > 2,
