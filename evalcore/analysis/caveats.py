@@ -383,6 +383,7 @@ _CHECKS = (
     _Check(ensembles.members_tuned_here, Kind.ENSEMBLE, Severity.NOTE),
     _Check(ensembles.members_with_review, Kind.ENSEMBLE, Severity.NOTE),
     _Check(ensembles.members_that_hold, Kind.ENSEMBLE, Severity.NOTE),
+    _Check(ensembles.picked_under_other_filters, Kind.ENSEMBLE, Severity.NOTE),
     _Check(ensembles.picked_from_many, Kind.ENSEMBLE, Severity.NOTE),
     _Check(gold_changes.ignored_words_note, Kind.IGNORED_WORDS, Severity.NOTE),
     _Check(gold_changes.corrections_note, Kind.CORRECTIONS, Severity.NOTE),

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from evalcore.errors import Message, listing
-from evalcore.run.data import RunEvaluation
+from evalcore.run.data import RunEvaluation, scope_from
 from evalcore.run.manifest import Manifest, Member, all_members
 
 _DIGEST_CHARS = 19  # This is "sha256:" and twelve digits.
@@ -119,3 +119,16 @@ def picked_from_many(evaluation: RunEvaluation) -> Iterator[Message]:
             "certificate therefore uses wider bounds, which hold for all of them at once.",
             systems=evaluation.run.manifest["picked_from"],
         )
+
+
+def picked_under_other_filters(evaluation: RunEvaluation) -> Iterator[Message]:
+    """Say so if the run was picked from a ranking whose filters are not those in force."""
+    if filters := evaluation.run.manifest.get("picked_under"):
+        scope = scope_from(**filters)
+        if scope != evaluation.index.scope:
+            yield Message(
+                "picked_under",
+                "This run was picked as the best when counting only {filters}. "
+                "These figures are filtered differently.",
+                filters=scope.describe(),
+            )

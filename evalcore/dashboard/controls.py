@@ -81,7 +81,7 @@ LABELS = {
     "source": "Attach the original files",
     "task": "Task",
     "label_map": "Label map",
-    "model_digest": "Model digest",
+    "model_digest": "Model version",
 }
 
 # How messages refer to the options that are set on other pages.

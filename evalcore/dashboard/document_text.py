@@ -124,12 +124,11 @@ def show_unlock_prompt() -> None:
         )
         if offered:
             components.callout("That address does not hold this server's token.", tone="warning")
-    with st.expander("The text is hidden. Attach the original files to read it."):
+    title = "The text is hidden. Attach the original files to read it."
+    with st.expander("Or attach the original files" if state.library().token else title):
         files = text_access.text_inputs(current().run.manifest)
-        components.quiet(
-            f"Attach {joined([file['name'] for file in files])}, "
-            "or start the dashboard with --show-text."
-        )
+        flag = "" if state.library().token else ", or start the dashboard with --show-text"
+        components.quiet(f"Attach {joined([file['name'] for file in files])}{flag}.")
         text_access.offer_to_attach()
 
 

@@ -73,13 +73,17 @@ def attach(files: Iterable[Upload]) -> dict[str, list[str]]:
         digest = ""
         with suppress(InputError):  # No run was scored on a file that cannot be opened.
             digest = open_input(file, "source").digest()
-        served[file.name] = [
-            name
+        recorded_names = {
+            name: recorded["name"]
             for name, manifest in manifests.items()
-            if any(recorded["digest"] == digest for recorded in manifest["inputs"].values())
-        ]
-        if served[file.name]:
-            state.offer_token(library.hold_upload(digest, file))
+            for recorded in manifest["inputs"].values()
+            if recorded["digest"] == digest
+        }
+        served[file.name] = list(recorded_names)
+        if recorded_names:
+            # Some formats take a document's id from the file's name, so that name is restored.
+            original = Upload(next(iter(recorded_names.values())), file.content)
+            state.offer_token(library.hold_upload(digest, original))
     return served
 
 

@@ -82,7 +82,7 @@ def score_uploads() -> list[str]:
     # Without a gold, each file must hold both the gold and the predictions.
     side = "predictions" if "gold" in shared else "gold"
     jobs = [shared | options | {side: _upload(file)} for file in predicted] or [shared | options]
-    cache = state.remember_last("uploaded", (file_ids, earlier and earlier.id, options), dict)
+    cache: Json = state.remember_last("uploaded", (file_ids, earlier and earlier.id, options), dict)
     form, details = st.container(), st.container()
     try:
         with details:
@@ -90,7 +90,10 @@ def score_uploads() -> list[str]:
     except InputError as error:
         with form:
             lines = error.worded(components.as_control).split("\n")
-            components.callout(*lines, tone="bad" if "predictions" in jobs[0] else "")
+            if not predicted and getattr(error.args[0], "code", None) == "one_side":
+                components.callout("Now add the predictions.")
+            else:
+                components.callout(*lines, tone="bad")
         return []
     with form:
         return _confirm(previews)
@@ -106,7 +109,8 @@ def _uploads_in(arguments: Json) -> list[Upload]:
 
 def _choose_earlier_gold() -> RunData | None:
     """Offer the golds that this browser may read, and return a run on the chosen one."""
-    library, golds = state.library(), {}
+    library = state.library()
+    golds: dict[str, tuple[str, str]] = {}
     for name, manifest in library.manifests().items():
         gold = manifest["inputs"]["gold"]
         is_available = gold["path"] or gold["digest"] in library.uploads
@@ -125,17 +129,21 @@ def _gold_arguments(run: RunData) -> Json:
     manifest, sources = run.manifest, state.library().sources_of(run)
     rules: Json = dict(manifest["rules"])
     inputs = manifest["inputs"].items()
+    # A label that was dropped only from the earlier predictions must not be dropped from these.
+    drops_gold = manifest["spans"]["gold"]["set_aside"].get("dropped_by_label_map")
     return {
         **{side: find_input(file, sources) for side, file in inputs if side != "predictions"},
         **{name: rules[name] for name in _RULES_OF_THE_GOLD if rules.get(name)},
-        "label_map": rules["label_map"],
+        "label_map": {
+            label: name for label, name in rules["label_map"].items() if name or drops_gold
+        },
         "slices": run.tables.fields(SLICE),
         "group_by": manifest["group_by"],
         "hash_ids": bool(rules["id_key"]),
     }
 
 
-def _preview(jobs: list[Json], cache: dict[object, Any]) -> dict[str, _Preview]:
+def _preview(jobs: list[Json], cache: Json) -> dict[str, _Preview]:
     """Show how each file is read, and return the unstored runs by their suggested names.
 
     `cache` holds the results for these files and options between script runs.
@@ -164,11 +172,11 @@ def _preview(jobs: list[Json], cache: dict[object, Any]) -> dict[str, _Preview]:
 
 
 def _file_name(job: Json) -> str:
-    name: str = job.get("predictions", job["gold"]).name
+    name: str = (job.get("predictions") or job["gold"]).name
     return name
 
 
-def _preview_file(side: str, run_name: str, job: Json, cache: dict[object, Any]) -> Json:
+def _preview_file(side: str, run_name: str, job: Json, cache: Json) -> Json:
     """Show how one file is read, and return any fields chosen for it as an option of `score`."""
     prefix = "gold_" if side == "gold" else ""
     field_option = f"{prefix}field"
@@ -311,7 +319,9 @@ def _describe_edits(edits: list[GoldEdits]) -> str:
 
 def _ask_for_names(runs: dict[str, RunData]) -> tuple[dict[str, str], dict[str, str]]:
     """Draw a row of fields for each run, and return the runs' names and model digests."""
-    names, digests, suggested = {}, {}, []
+    names: dict[str, str] = {}
+    suggested: list[str] = []
+    digests = {}
     tooltip = "A version or hash of the model. A certified threshold is tied to it."
     for key in runs:
         shown: Any = "collapsed" if names else "visible"

@@ -48,7 +48,7 @@ def test_a_spreadsheets_csv_is_scored_read_and_found_after_a_restart(page, serve
         upload(page, "Gold", "gold.csv", GOLD)
         upload(page, "Predictions", "model.csv", PREDICTIONS)
         drop_the_first_label(page)
-        page.get_by_label("Model digest").fill("sha256:abc")
+        page.get_by_role("textbox", name="Model version").fill("sha256:abc")
         page.get_by_label("Name of the run").fill("first try")
         page.get_by_role("button", name="Score", exact=True).click()
         # Only the dropped city leaks. At the earlier threshold, both names would.
@@ -94,7 +94,7 @@ def test_three_detectors_files_reach_a_verdict_in_at_most_12_clicks(page, served
             has=page.get_by_text(label, exact=True)
         )
         with page.expect_file_chooser() as dialog:
-            click(picker.get_by_test_id("stFileUploaderDropzone").get_by_role("button"))
+            click(picker.get_by_test_id("stBaseButton-secondary"))
         dialog.value.set_files([DATA / "tab" / name for name in names])
         clicks.append("the dialog's Open button")
         expect(page.get_by_text(f"{names[-1]} is read as")).to_be_visible()

@@ -5,7 +5,7 @@ import socket
 
 import pytest
 from click.testing import CliRunner
-from support import FIXTURES, named_run, record, span, write_inputs, write_jsonl
+from support import FIXTURES, named_run, record, scored, span, write_inputs, write_jsonl
 
 from evalcore.cli import main
 from evalcore.dashboard.library import Library, library_for
@@ -105,7 +105,8 @@ def test_one_file_with_both_sides_is_scored(visit, tmp_path, label):
 
 
 def test_one_file_with_one_side_asks_for_the_other(visit):
-    assert "only one set of spans" in give(visit("open"), content=b"Ida B-PER\nsat O\n").text
+    for label, said in (("Gold", "Now add the predictions"), ("Predictions", "one set of spans")):
+        assert said in give(visit("open"), content=b"Ida B-PER\nsat O\n", label=label).text
 
 
 def test_a_run_that_is_not_stored_says_so_and_can_still_be_stored(visit, tmp_path):
@@ -202,6 +203,19 @@ def test_a_later_upload_reuses_the_gold_with_its_ignored_words_and_corrections(
     ranking = visit("compare", library, comparing="ranking")
     assert ranking.finding == "a-corrected + b-corrected leaks least: 0 of 1 document."
     assert "left out" not in ranking.text
+
+
+def test_a_reused_gold_does_not_drop_a_label_that_was_dropped_for_another_model(
+    visit, files, tmp_path
+):
+    scored(files[0], files[2], label_map={"PER": None}, out=tmp_path / "runs" / "earlier")
+    library = Library(tmp_path / "runs")
+    library.token = "token"
+    tab = visit("open", library, token="token")
+    tab.widget("selectbox", "Or reuse a gold").select_index(0)
+    tab.set("file_uploader", "Predictions", [("b.jsonl", files[2].read_bytes(), "text/plain")])
+    tab.click("Score")
+    assert library.manifest("b")["rules"]["label_map"] == {"per": "NAME"}
 
 
 def test_attached_files_serve_every_run_made_from_them_after_a_restart(visit, files, tmp_path):
