@@ -235,7 +235,7 @@ def _summarize_input(
         plan = detect_plan(opened, options, warnings, is_gold=False)
         summary = _summarize_predictions(plan, warnings)
         looks_like_gold = texts is not None or (summary.has_text and not summary.scored_spans)
-        if side or not looks_like_gold:
+        if side or plan.format.is_returned_text or not looks_like_gold:
             return summary
     plan = detect_plan(opened, options, [], is_gold=True, has_texts=texts is not None)
     return _summarize_gold(plan, source, texts)

@@ -78,23 +78,34 @@ class Reply(NamedTuple):
 _Part: TypeAlias = tuple[Literal["status", "text", "tool call", "parsed"], Any]
 
 
-def unwrap_reply(record: Object) -> Reply:
-    """Return the reply in a record. A call that returned nothing at all has failed."""
+def unwrap_reply(record: Object, field: str | None = None) -> Reply:
+    """Return the reply in a record. A call that returned nothing at all has failed.
+
+    `field` is as for `stated_status`.
+    """
     found = defaultdict(list)
     for kind, value in _parts_of_envelope(record, 0):
         found[kind].append(value)
-    status, answers = max(found["status"]), found["text"] + found["tool call"] + found["parsed"]
+    status = stated_status(record, field)
+    answers = found["text"] + found["tool call"] + found["parsed"]
     if status is Status.FAILED or not answers or (status is Status.CUT_OFF and not any(answers)):
         return Reply(Status.FAILED, None, [])
     text = "".join(found["text"]) if found["text"] else None
     return Reply(status, text, found["tool call"], next(iter(found["parsed"]), None))
 
 
-def stated_status(record: Object) -> Status:
-    """Return the status that a record states, whether or not it holds a model's reply."""
-    if STATUS_FIELDS.isdisjoint(record):
+def stated_status(record: Object, field: str | None = None) -> Status:
+    """Return the status that a record states, whether or not it holds a model's reply.
+
+    `field` is the path that the user gave for the answer, which may lead through an envelope.
+    """
+    if not field and STATUS_FIELDS.isdisjoint(record):
         return Status.COMPLETE
-    return Status(max(value for kind, value in _parts_of_envelope(record, 0) if kind == "status"))
+    inner = [(name, record[name]) for name in OUTER_FIELDS if record.get(name) is not None]
+    if field and "." in field:
+        inner.append(("output", record.get(field.partition(".")[0])))
+    parts = (part for name, value in inner for part in _parts_of_field(name, value, 1))
+    return max([_status_of(record), *(value for kind, value in parts if kind == "status")])
 
 
 def with_callers_fields(record: Object) -> Object:
@@ -113,7 +124,19 @@ def is_envelope(value: Any, depth: int = 0) -> bool:
     if depth > _MAX_DEPTH or not isinstance(value, list | dict):
         return False
     if isinstance(value, list):
-        return any(is_envelope(item, depth + 1) for item in value)
+        # A span may have a status too, so a status does not mark an item of a list.
+        return any(_is_message_part(item) for item in value)
+    return (
+        _is_message_part(value)
+        or _status_of(value) is not Status.COMPLETE
+        or any(is_envelope(value.get(name), depth + 1) for name in (*OUTER_FIELDS, "content"))
+    )
+
+
+def _is_message_part(value: Any) -> bool:
+    """Return whether a value has a role, a type or a field that only an API gives it."""
+    if not isinstance(value, dict):
+        return False
     kind = value.get("type")
     return (
         value.get("role") in _MODEL_ROLES
@@ -121,9 +144,7 @@ def is_envelope(value: Any, depth: int = 0) -> bool:
         or (kind in (*_TEXT_BLOCKS, "message") and not value.keys().isdisjoint(INNER_FIELDS))
         or any(isinstance(value.get(name), dict) for name in _ENVELOPE_OBJECTS)
         or not value.keys().isdisjoint((*_CALL_FIELDS, *_FINISH_REASONS, "choices", "status_code"))
-        or pick(value, ("content.parts",)) is not None
-        or _status_of(value) is not Status.COMPLETE
-        or any(is_envelope(value.get(name), depth + 1) for name in (*OUTER_FIELDS, "content"))
+        or pick(value, ("content.parts", "generated_text")) is not None
     )
 
 
@@ -138,7 +159,8 @@ def _parts_of_envelope(envelope: Object, depth: int) -> Iterator[_Part]:
     for call in calls if isinstance(calls, list) else [calls]:
         if isinstance(call, dict) and (arguments := pick(call, _ARGUMENT_FIELDS)) is not None:
             yield "tool call", arguments
-    fields = INNER_FIELDS if envelope.keys().isdisjoint(OUTER_FIELDS) else OUTER_FIELDS
+    inner_fields = ("content",) if calls else INNER_FIELDS
+    fields = inner_fields if envelope.keys().isdisjoint(OUTER_FIELDS) else OUTER_FIELDS
     if depth and (
         parsed := {k: envelope[k] for k in _PARSED_FIELDS if envelope.get(k) is not None}
     ):

@@ -127,9 +127,23 @@ def test_a_failed_call_predicts_nothing(read, wrap, format):
         assert outcome(read, [wrap(reply)], format=format) == ([], {"failed_documents": 1}), reply
 
 
+@pytest.mark.parametrize("kind", ANSWERS)
+@pytest.mark.parametrize("path", ["raw", "raw.choices.0.message.content"])
+def test_a_named_field_keeps_the_status_of_its_envelope(kind, path):
+    content = json.dumps(ANSWERS[kind]) if kind == "spans" else ANSWERS[kind]["redacted_text"]
+    run = evalcore.score(
+        GOLD, [{"id": "a", "raw": chat({"content": content}, "length")}], field={kind: path}
+    )
+    assert (
+        run.manifest["findings"]["incomplete_results" if kind == "spans" else "rewritten_documents"]
+        == 1
+    )
+
+
 def test_an_answer_that_resembles_an_envelope_is_still_an_answer(read):
     for answer in (
         {"candidates": [{"text": "Ida Quill", "type": "NAME", "role": "patient"}]},
+        [{"text": "Ida Quill", "type": "NAME", "status": "expired"}],
         {"entities": [{"text": "Ida Quill", "type": "NAME"}], "error": None, "usage": USAGE},
     ):
         assert outcome(read, [{"id": "a", "output": answer}])[0] == [(0, 9, "NAME")]

@@ -12,6 +12,7 @@ from evalcore.read.align.quotes import locate_inline_tags, locate_strings
 from evalcore.read.options import TOKEN_UNITS
 from evalcore.read.plan import ReadingPlan
 from evalcore.read.records import BOM
+from evalcore.read.redacted.masks import refuse_overlong_text, removed_spans
 from evalcore.read.schema import RawSpan
 from evalcore.read.spans.tags import decode_sparse
 from evalcore.read.values import BadValueError
@@ -98,12 +99,11 @@ def place(
 
     `word_ranges` gives the start and end of each token, for spans whose offsets count tokens.
     """
-    if spans and spans[0].kind == "marked":
-        return locate_inline_tags(text, spans[0].quote or "", findings)
-    if spans and spans[0].kind == "removed":
-        from evalcore.read.redacted.masks import removed_spans
-
-        return removed_spans(text, spans[0].quote or "", findings)
+    if spans and spans[0].kind in ("marked", "removed"):
+        returned = spans[0].quote or ""
+        refuse_overlong_text(text, returned)
+        find_spans = locate_inline_tags if spans[0].kind == "marked" else removed_spans
+        return find_spans(text, returned, findings)
     strings, token_spans, tags, with_offsets = _group_by_kind(spans, plan.unit)
     placed = locate_strings(text, strings, plan.is_gold, findings)
     placed += [_place_token_span(span, word_ranges) for span in token_spans]

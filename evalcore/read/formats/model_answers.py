@@ -64,13 +64,12 @@ class ModelAnswers(Format):
         record = USUAL.record_without_spans(with_callers_fields(value), where)
         if pick(value, OUTER_FIELDS) is None and value.get("entities") is not None:
             value = value | {"output": value["entities"]}
-        reply = unwrap_reply(value)
+        reply = unwrap_reply(value, plan.spans_field)
         if count_status(reply.status, record, findings) is Status.FAILED:
             return [record]
         unread: list[object] = []
-        parts = []
-        # If the model called a tool, then its text only announces or repeats the call.
-        for answer in reply.tool_calls or [reply.text if reply.parsed is None else reply.parsed]:
+        parts: list[Any] = []
+        for answer in (*reply.tool_calls, reply.text if reply.parsed is None else reply.parsed):
             parts += _json_values(answer, unread) if isinstance(answer, str) else [answer]
         if not any(isinstance(part, list | dict) for part in parts):
             findings["unreadable_outputs"] += 1

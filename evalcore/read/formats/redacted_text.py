@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from typing import Literal
 
@@ -61,10 +62,6 @@ _WARNINGS = {
     "second_text": "{file} holds another version of each document under {names}, which was not "
     "scored. To score it, give {field:text=NAME}.",
 }
-_REDACTED_GOLD = (
-    "{file} holds redacted text and no spans. If that is the gold, give {gold_format:redacted}. "
-    "If it holds the predictions, swap the two inputs, because the gold comes first."
-)
 
 
 @dataclass(frozen=True)
@@ -76,9 +73,9 @@ class ReturnedText(Format):
     is_keyed_by_id: bool = False  # Each JSON object maps the ids of documents to their texts.
 
     def detect(self, example: Object, plan: ReadingPlan) -> bool:
-        if plan.is_shared or plan.fields.keys() - {"id", "text", "language"}:
+        if plan.is_gold or plan.is_shared or plan.fields.keys() - {"id", "text", "language"}:
             return False
-        if not plan.is_gold and _text_files(plan):
+        if _text_files(plan):
             return True
         return plan.has_records and self._records_hold_text(plan)
 
@@ -89,8 +86,8 @@ class ReturnedText(Format):
             if _may_have_spans(value):
                 return False
             sample.append(value)
-        if (is_declared := any(map(_is_declared_redacted, sample))) or plan.is_gold:
-            return is_declared
+        if any(map(_is_declared_redacted, sample)):
+            return True
         is_keyed = _is_keyed_by_id(plan)
         if not (is_keyed or _text_field(plan) or all(map(_has_text_field, sample))):
             return False
@@ -101,8 +98,6 @@ class ReturnedText(Format):
         return sum(_is_version_of(*pair) for pair in pairs) >= len(pairs) / 4
 
     def prepare(self, example: Object, plan: ReadingPlan, warnings: list[Message]) -> ReadingPlan:
-        if plan.is_gold and not _is_stated(plan):
-            raise InputError(Message("redacted_gold", _REDACTED_GOLD, file=plan.display_name))
         format, id_source = self, None
         if files := _text_files(plan):
             ignored_files = plan.ignored_files + len({*plan.files} - {*files})
@@ -138,20 +133,30 @@ class ReturnedText(Format):
             return [self._with_text(record, file.text(), plan)]
         # In this format, the field that the user names as `text` is not the original.
         other_fields = {role: path for role, path in plan.fields.items() if role != "text"}
-        return super().read(file, replace(plan, fields=other_fields), findings)
+        convert = partial(self._convert, _text_field(plan))
+        plan = replace(plan, fields=other_fields)
+        return self.records(self.objects(file, plan), plan, findings, convert)
 
-    def convert(
-        self, value: Object, where: Where, plan: ReadingPlan, findings: Counter[str]
+    def _convert(
+        self,
+        field: str | None,
+        value: Object,
+        where: Where,
+        plan: ReadingPlan,
+        findings: Counter[str],
     ) -> Iterable[Record]:
-        field = _text_field(plan)
         if not (field or _has_text_field(value)):
             raise BadValueError("this record has no text. Put it in a field named redacted_text.")
         fields = with_callers_fields(value)
         has_original = field != "text" and plan.is_gold if field else value.keys() & _OUTPUT_FIELDS
         if not has_original:
             fields.pop("text", None)
+        if plan.is_gold and "text" not in fields:
+            fields["text"] = pick(value, ("original_text", "original"))
         record = USUAL.record_without_spans(fields, where)
         text, status = _returned_text(value, field)
+        if text == "" and plan.container in ("csv", "workbook"):  # A table saves null this way.
+            text, status = None, Status.FAILED
         if plan.is_gold and (text is None or status is not Status.COMPLETE):
             return [replace(record, unlisted=True)]
         if status is Status.CUT_OFF and self.is_redacted:
@@ -179,7 +184,7 @@ def field_beside_spans(plan: ReadingPlan) -> str | None:
     """Return the field in which records with predicted spans also have a redacted text, if any."""
     strings = [pair for value in plan.raw_sample for pair in _string_fields(value)]
     for path, _ in strings:
-        if path in DELIVERED or _REDACTED_NAME.fullmatch(field_names.column_name(path)):
+        if _is_named_as_redacted(path):
             return path
     paths = {path for path, text in strings if _has_placeholder(text)}
     paths -= {*field_names.TEXTS, plan.fields.get("text")}
@@ -225,6 +230,10 @@ def _other_versions(plan: ReadingPlan, besides_returned: bool = False) -> list[s
     return found
 
 
+def _is_named_as_redacted(path: str) -> bool:
+    return path in DELIVERED or bool(_REDACTED_NAME.fullmatch(field_names.column_name(path)))
+
+
 def _has_placeholder(text: str) -> bool:
     return bool(_PLACEHOLDER.search(text, 0, _SAMPLE_CHARACTERS))
 
@@ -251,10 +260,8 @@ def _is_stated(plan: ReadingPlan) -> bool:
 
 def _text_field(plan: ReadingPlan) -> str | None:
     """Return the field that the user named as this side's returned text, if any."""
-    name = ((plan.options.gold_field if plan.is_gold else plan.options.field) or {}).get("text")
-    if name and not any(pick(value, (name,)) for value in plan.raw_sample):
-        return field_names.column_name(name) if plan.container != "json" else name
-    return name
+    named = plan.options.gold_field if plan.is_gold else plan.options.field
+    return plan.fields.get("text") if "text" in (named or ()) else None
 
 
 def _is_keyed_by_id(plan: ReadingPlan) -> bool:
@@ -315,8 +322,8 @@ def _has_text_field(value: Object) -> bool:
 
 def _returned_text(value: Object, field: str | None) -> tuple[str | None, Status]:
     """Return the text in a record and the status of its call. A failed call has no text."""
-    if field or pick(value, DELIVERED) is not None or not value.keys().isdisjoint(DELIVERED):
-        content, status = pick(value, (field,) if field else DELIVERED), stated_status(value)
+    if field or pick(value, DELIVERED) is not None or value.keys() & DELIVERED:
+        content, status = pick(value, (field,) if field else DELIVERED), stated_status(value, field)
         if content is None or status is Status.FAILED:
             return None, Status.FAILED
         if not (field and isinstance(content, dict | list)):
@@ -340,7 +347,7 @@ def _unwrap_json_reply(reply: str) -> str:
     answer = answer_json(reply) if reply.lstrip().startswith(("{", "```json")) else None
     if not isinstance(answer, dict):
         return reply
-    text = pick(answer, (*DELIVERED, "text"))
+    text = pick(answer, (*DELIVERED, *filter(_is_named_as_redacted, answer), "text"))
     # An object with a label is a span, and its text is only a quote.
     if not isinstance(text, str) or pick(answer, field_names.LABELS) is not None:
         return reply

@@ -34,7 +34,15 @@ from evalcore.read.records import Record, errors_at
 from evalcore.read.spans.columnar import DOUBTS, rows_chunk, whole_table
 from evalcore.read.spans.span_lists import SpanList, with_scheme
 from evalcore.read.spans.tags import SCHEME_SAMPLE, add_tokens, split_tag
-from evalcore.read.values import BadValueError, as_id, as_offset, as_text, looks_like_text, pick
+from evalcore.read.values import (
+    BadValueError,
+    as_id,
+    as_offset,
+    as_text,
+    looks_like_text,
+    pick,
+    scalar_text,
+)
 
 IDS = (*ROW_IDS, "id", "uid")
 _QUOTES = ("quote", "span_text", "entity_text", "entity_value", "mention", "value")
@@ -164,6 +172,8 @@ class SpanTable(Format):
                 if self.lists_tokens and pick(row, layout.label) is None:
                     findings["unlabeled_tokens"] += pick(row, layout.start) is not None
                     row = {name: row.get(name) for name in layout.text}
+                if plan.redacted_field and record.delivered is None:
+                    record.delivered = scalar_text(row.get(column_name(plan.redacted_field)))
                 _add_row(record, row, layout, where.number, row_plan, findings)
                 if source := pick(row, _SOURCES):
                     sources.add((key, str(source)))
@@ -177,6 +187,8 @@ class SpanTable(Format):
 
     def whole_chunk(self, file: File, plan: ReadingPlan) -> Chunk | None:
         """Read a plain table with Arrow, or return None if it has to be read row by row."""
+        if plan.redacted_field:
+            return None
         try:
             table, first_line = whole_table(file)
             layout = _layout_finder(file, plan)(tuple(table.column_names))

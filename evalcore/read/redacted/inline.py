@@ -26,6 +26,7 @@ _BRACKETED = re.compile(
     r"(?P<open>[<\[{]){1,2}(?P<left>[^<>\[\]{}\n]{1,300}?) ?[:|=] ?(?P<right>[^<>\[\]{}\n]{1,300})"
     r"[>\]}]{1,2}(?!\()"
 )
+_SQUARE_ELEMENT = re.compile(rf"\[({_NAME})\]([^\[\]]*)\[/\1\]")
 # A model uses these tags to wrap or style its answer, so they are not entity types.
 _FORMATTING_TAG = re.compile(
     r"(?i)think|answer|output|result|response|(\w+_)?(text|document|note)"
@@ -37,6 +38,8 @@ _TYPE_ATTRIBUTE = re.compile(r"(?i)\b(?:type|label|entity_type|category)=[\"']([
 def inline_spans(original: str, marked: str) -> tuple[list[Span], list[str]]:
     """Return the marked spans as offsets into the original, and the labels of those not found."""
     marked = _BRACKETED.sub(partial(_as_element, original), marked.rpartition("</think>")[2])
+    if "[/" not in original:
+        marked = _SQUARE_ELEMENT.sub(r"<\1>\2</\1>", marked)
     plain, spans = strip_marks(marked, original)
     spans = [
         (start, end, "UNLABELED" if _quotes_text(label, plain[start:end], original) else label)

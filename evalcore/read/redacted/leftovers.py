@@ -112,7 +112,8 @@ def _is_chance(matches: int, pairs: int) -> bool:
 
 def _surrogate_text(redacted: str, surrogates: list[Range]) -> str:
     """Return the surrogates, keeping together those that only a separator divides."""
-    parts, position = [], 0
+    parts: list[str] = []
+    position = 0
     for start, end in surrogates:
         parts += redacted[position:start] if start - position <= 1 else BLANK, redacted[start:end]
         position = end

@@ -6,13 +6,13 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evalcore.arrays import encoded, positions
+from evalcore.arrays import Ints, encoded, positions
 from evalcore.core.tables import CoreTables, with_column
 from evalcore.errors import InputError, Message, quoted
 from evalcore.read.batches import MAX_DOCUMENT_CHARACTERS, Chunk
@@ -28,6 +28,10 @@ if TYPE_CHECKING:
 
 # A returned text may be this many times as long as its original, plus this many characters.
 _MAX_GROWTH, _MAX_ADDED_CHARACTERS = 10, 1_000_000
+_TOO_LONG = (
+    "the returned text is above the limit of {:,} characters for this document. Check that it "
+    "holds only this document, and split a document that is so long."
+)
 
 _CHANGES = ("altered", "invented", "lost")
 _CHANGE_COLUMNS = tuple(f"{change}_words" for change in _CHANGES)
@@ -72,12 +76,23 @@ def overlong_texts(gold: Chunk, predictions: Chunk) -> dict[int, InputError]:
         pc.utf8_length(texts).fill_null(0).to_numpy().astype(np.int64)
         for texts in (redacted, gold.column("text"))
     )
-    limits = np.minimum(_MAX_GROWTH * originals + _MAX_ADDED_CHARACTERS, MAX_DOCUMENT_CHARACTERS)
-    problem = "the redacted text is above the limit of {:,} characters for this document."
+    limits = _length_limit(originals)
     return {
-        row: predictions.where(row).error(problem.format(limits[row]), gold.id(row))
+        row: predictions.where(row).error(_TOO_LONG.format(limits[row]), gold.id(row))
         for row in np.flatnonzero(lengths > limits).tolist()
     }
+
+
+def refuse_overlong_text(original: str, returned: str) -> None:
+    """Raise an error if a returned text is too long to compare with its original."""
+    if len(returned) > (limit := _length_limit(len(original))):
+        raise BadValueError(_TOO_LONG.format(limit))
+
+
+def _length_limit(original_length: Ints | int) -> Any:
+    return np.minimum(
+        _MAX_GROWTH * original_length + _MAX_ADDED_CHARACTERS, MAX_DOCUMENT_CHARACTERS
+    )
 
 
 def with_returned_texts(batch: Batch, predictions: Chunk, plan: ReadingPlan) -> Batch:

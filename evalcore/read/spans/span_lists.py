@@ -236,7 +236,11 @@ class SpanList(Format):
             return alternative.convert(value, where, plan, findings)
         # Gold that has spans may use a field such as `status` for something else.
         is_call = not plan.is_gold or (spans is None and pick(value, ("is_error", "error")))
-        if is_call and count_status(stated_status(value), record, findings) is Status.FAILED:
+        if (
+            is_call
+            and count_status(stated_status(value, plan.spans_field), record, findings)
+            is Status.FAILED
+        ):
             return [record]
         if self.unit in TOKEN_UNITS:
             record.words = _word_list(value)

@@ -270,6 +270,23 @@ def test_a_text_beside_the_spans_of_a_json_answer_is_checked():
     assert run.manifest["findings"]["shown_spans"] == 1
 
 
+def test_a_text_in_a_table_of_spans_is_checked(tmp_path):
+    row = {
+        "document_id": "b",
+        "start": 5,
+        "end": 14,
+        "label": "PERSON",
+        "Masked Text": DELIVERED["b"],
+    }
+    pd.DataFrame([row]).to_csv(tmp_path / "spans.csv", index=False)
+    assert evalcore.score(GOLD, tmp_path / "spans.csv").manifest["findings"]["shown_spans"] == 1
+
+
+def test_an_empty_cell_is_a_null_text(tmp_path):
+    pd.DataFrame(records("redacted_text", DELIVERED | {"b": None})).to_csv(tmp_path / "texts.csv")
+    assert leaks(evalcore.score(GOLD, tmp_path / "texts.csv")) == [["b", 8, "never detected"]]
+
+
 def test_a_copy_of_the_original_is_not_scored_beside_another_version():
     rows = [{"id": name, "text": TEXTS[name], "clean": DELIVERED[name]} for name in TEXTS]
     for stated in (None, "redacted"):
@@ -315,8 +332,10 @@ def test_redacted_gold_must_be_declared_and_complete():
     assert run.manifest["findings"]["gold_without_span_list"] == 1
 
 
-@pytest.mark.parametrize("mark", ["<<PER:{}>>", "[PER: {}]", "[{}|PER]", "{{PER={}}}"])
-def test_a_label_may_share_its_brackets_with_the_text(mark):
+@pytest.mark.parametrize(
+    "mark", ["<<PER:{}>>", "[PER: {}]", "[{}|PER]", "{{PER={}}}", "[PER]{}[/PER]"]
+)
+def test_other_kinds_of_inline_mark_are_read_on_request(mark):
     marked = TEXTS["b"].replace("Olen Fask", mark.format("Olen Fask"))
     assert leaks(evalcore.score(GOLD[1:], [marked], format="inline")) == []
 
