@@ -31,7 +31,6 @@ from evalcore.read.added_spans import with_added_spans
 from evalcore.read.corpus import read_corpus
 from evalcore.read.detect.format_detection import format_names
 from evalcore.read.options import FieldNames, ReadOptions, Source
-from evalcore.read.records import split_names
 from evalcore.read.schema import BadDocument, Batch, Reading
 from evalcore.run import findings
 from evalcore.run.build import BuildOptions, Built, Part, build_part
@@ -39,7 +38,7 @@ from evalcore.run.contract import Contract, load_label_map, needs_no_map, with_d
 from evalcore.run.corrected import Builder, as_child
 from evalcore.run.corrections import Corrections, applied_corrections, load_corrections
 from evalcore.run.data import Levels, Names, RunData, adjusted, names_of
-from evalcore.run.direct import absent_types, with_direct_types
+from evalcore.run.direct import absent_types, listed_types, with_direct_types
 from evalcore.run.findings import silent_window
 from evalcore.run.folder import check_writable, write_run
 from evalcore.run.ignored_words import WordList, load_words, possible_names
@@ -270,7 +269,7 @@ def score(
     read_options = dataclasses.replace(
         read_options, near_misses=serving.near_misses, repeats=serving.repeats
     )
-    direct_types = sorted({name for names in names_of(direct) for name in split_names(names)})
+    direct_types = listed_types(names_of(direct))
     build_options = BuildOptions(
         load_label_map(serving.label_map if label_map is None else label_map),
         restrict_to_gold_types,
@@ -294,12 +293,8 @@ def score(
         )
     built, corrected = builder.build(parts, [document.id for document in reading.bad_documents])
     built.tables.units(group_by)  # This raises an error if no document has the field.
-    if built.tables.is_redacted_text and task == EXTRACTION.name:
-        raise InputError(Message("extraction_from_text", _EXTRACTION_NEEDS_SPANS))
-    if built.tables.is_redacted_text and serving.repeats:
-        raise InputError(Message("repeats_in_text", _REPEATS_NEED_SPANS))
-    if built.tables.is_redacted_text and preserve is None:
-        serving = serving.replace(preserve=())  # No policy can reveal what a text already masks.
+    if built.tables.is_redacted_text:
+        serving = _for_redacted_text(serving, task, preserve)
 
     def describe(built: Built) -> tuple[Manifest, Tables]:
         run_map = _effective_label_map(built, build_options)
@@ -339,6 +334,16 @@ def _with_levers(contract: Contract, near_misses: float | None, repeats: bool | 
     """Return the contract with the levers that are given switched on."""
     lowest = contract.near_misses if near_misses is None else near_misses
     return contract.replace(near_misses=lowest, repeats=repeats or contract.repeats)
+
+
+def _for_redacted_text(contract: Contract, task: str, preserve: Names | None) -> Contract:
+    """Return the contract for a run of redacted text, and refuse the options that need spans."""
+    if task == EXTRACTION.name:
+        raise InputError(Message("extraction_from_text", _EXTRACTION_NEEDS_SPANS))
+    if contract.repeats:
+        raise InputError(Message("repeats_in_text", _REPEATS_NEED_SPANS))
+    # No policy can reveal what a text already masks.
+    return contract.replace(preserve=()) if preserve is None else contract
 
 
 def _score_batch(

@@ -103,3 +103,36 @@ def test_a_contract_of_format_2_keeps_its_id_and_its_claims():
     )
     assert contract.fitted_on[0].correct == "overlap"
     assert opened("tuned").evaluate(contract).to_dict()["certified"]
+
+
+# In format 3, each of 120 documents reads "Quill met Lee and Quill on ward N." The tagger finds
+# only the first Quill. It gives Lee 0.3, but 0.05 in twelve documents and 0 in one. It gives "ward"
+# 0.2 in every other document.
+THIRD = FIXTURES / "format-3"
+
+
+def test_a_run_keeps_its_near_misses_its_repeats_and_its_held_documents():
+    run = evalcore.open_run(THIRD / "levers")
+    evaluation = run.evaluate(identifier="direct")
+    report = evaluation.to_dict()
+    assert (run.manifest["format_version"], leaks(report)) == (3, (13, 39))
+    assert report["over_redaction"]["chars"] == 240
+    assert (report["hold"]["held_documents"], report["hold"]["released_leaking"]) == (12, 1)
+    origins = evaluation.spans()["origin"].value_counts().to_dict()
+    assert origins == {"model": 120, "near miss": 119 + 60, "repeat": 120}
+
+
+def test_a_contract_of_format_3_keeps_its_id_its_certificate_and_its_reading_options():
+    contract = evalcore.Contract.load(THIRD / "contract.json")
+    assert contract.to_json() == (THIRD / "contract.json").read_text()
+    assert evalcore.open_run(THIRD / "levers").evaluate(contract).to_dict()["certified"]
+    # The minimum of the name's scores reaches the threshold of 0.1, and their product would not.
+    tags = [(0, 3, "B-NAME", 0.3), (4, 9, "I-NAME", 0.3), (10, 13, "O", 0.95)]
+    tokens = [dict(zip(("start", "end", "label", "score"), tag, strict=True)) for tag in tags]
+    result = contract.redact({"text": "Ida Quill Lee", "tokens": tokens})
+    assert (result.text, result.held) == ("[NAME] Lee", True)
+
+
+def test_an_extraction_run_keeps_its_task():
+    figures = evalcore.open_run(THIRD / "extraction").evaluate().to_dict()["extraction"]
+    assert (figures["wrong_documents"], figures["automatic_documents"]) == (120, 0)

@@ -9,6 +9,12 @@ import pyarrow.compute as pc
 from evalcore.arrays import encoded
 from evalcore.core.contract import LabelMap, type_of
 from evalcore.errors import Message, listing
+from evalcore.read.records import split_names
+
+
+def listed_types(given: Collection[str]) -> list[str]:
+    """Return the sorted types that these strings name. Each may list several, with commas."""
+    return sorted({name for names in given for name in split_names(names)})
 
 
 def with_direct_types(gold: pa.Table, direct: Collection[str], label_map: LabelMap) -> pa.Table:
