@@ -1,5 +1,7 @@
 """These charts show what an average hides: outliers, weak slices and uncertain differences."""
 
+from collections.abc import Mapping
+
 import altair as alt
 import numpy as np
 import pandas as pd
@@ -305,7 +307,7 @@ def differences(comparison: Comparison, by: str = "overall") -> alt.LayerChart:
     changes = [
         classify_difference({str(k): v for k, v in row.items()}) for row in table.to_dict("records")
     ]
-    table = _with_titles(table).assign(
+    table = _with_titles(table, comparison.task.metrics).assign(
         change=[change if change in (BETTER, WORSE) else UNCLEAR for change in changes]
     )
     if by != "overall":
@@ -328,6 +330,6 @@ def differences(comparison: Comparison, by: str = "overall") -> alt.LayerChart:
     )
 
 
-def _with_titles(table: pd.DataFrame) -> pd.DataFrame:
-    """Return the table with each metric's name replaced by its title."""
-    return table.assign(metric=table["metric"].map(title_of))
+def _with_titles(table: pd.DataFrame, titles: Mapping[str, str]) -> pd.DataFrame:
+    """Return the table with each metric's name replaced by its title, preferring those given."""
+    return table.assign(metric=[titles.get(name) or title_of(name) for name in table["metric"]])

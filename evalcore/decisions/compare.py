@@ -95,7 +95,7 @@ class Comparison(Result):
         old, new = names or (baseline.run.name, candidate.run.name)
         self._names = (f"{old} (baseline)", f"{new} (candidate)") if old == new else (old, new)
         self._baseline_row = rows_in(baseline, candidate)
-        self._task = task_of(candidate)
+        self.task = task_of(candidate)
         self._before = _failure_sizes(baseline)[self._baseline_row]
         self._after = _failure_sizes(candidate)
         order = np.argsort(-np.abs(self._after - self._before), kind="stable")
@@ -118,7 +118,7 @@ class Comparison(Result):
     def span_leaks(self) -> tuple[Mask, Mask]:
         """Whether each gold span fails in the baseline, and whether it does in the candidate."""
         old, new = self._baseline, self._candidate
-        is_found = self._task.span_is_found
+        is_found = self.task.span_is_found
         return ~is_found(old.outcomes)[gold_rows_in(old, new)], ~is_found(new.outcomes)
 
     @property
@@ -142,7 +142,7 @@ class Comparison(Result):
 
         With `every_change`, also return those that leak in both runs but by different amounts.
         """
-        is_extraction, new = self._task is EXTRACTION, {f"newly {self._task.failing}": self._new}
+        is_extraction, new = self.task is EXTRACTION, {f"newly {self.task.failing}": self._new}
         kinds = new | {"fixed": self._fixed}
         if every_change:
             more, less = self._before[self._worse] > 0, self._after[self._better] > 0
@@ -179,13 +179,13 @@ class Comparison(Result):
             dict(zip(_DIFFERENCE_COLUMNS, row, strict=True)) for row in self._differences
         ]
         result = {
-            "task": self._task.name,
-            f"newly_{self._task.failing}": self.newly_leaking,
+            "task": self.task.name,
+            f"newly_{self.task.failing}": self.newly_leaking,
             "fixed": self.fixed,
             "worse": self._ids(self._worse),
             "better": self._ids(self._better),
-            "saturated": self._task is not EXTRACTION and self._is_saturated(),
-            "types_that_fell": _types_that_fell(differences, self._task),
+            "saturated": self.task is not EXTRACTION and self._is_saturated(),
+            "types_that_fell": _types_that_fell(differences, self.task),
             "p_value": self.p_value,
             "documents": self._candidate.index.size,
             "mode": self._candidate.mode,
@@ -233,7 +233,7 @@ class Comparison(Result):
         in_baseline_order = np.empty_like(units.of_document)
         in_baseline_order[self._baseline_row] = units.of_document
         rows = []
-        slicings = _slicings(self._task, bool(self._candidate.group_by))
+        slicings = _slicings(self.task, bool(self._candidate.group_by))
         for by, (field, by_type, metrics) in slicings.items():
             before = Breakdown(
                 self._baseline.outcomes, Units(in_baseline_order, units.risk), field, by_type
@@ -251,7 +251,7 @@ class Comparison(Result):
         self, metrics: list[str], before: Breakdown, after: Breakdown
     ) -> Iterator[tuple[str, tuple[Floats, Floats, Floats]]]:
         """Yield each metric's values in both runs, and the interval of their difference."""
-        exact_metric = GROUP_LEAKAGE if self._candidate.group_by else self._task.document_rate
+        exact_metric = GROUP_LEAKAGE if self._candidate.group_by else self.task.document_rate
         bootstrapped = [metric for metric in metrics if metric != exact_metric]
         old, new = ([side.terms(metric) for metric in bootstrapped] for side in (before, after))
         ends = dict(zip(bootstrapped, after.tally.differences(new, before.tally, old), strict=True))
