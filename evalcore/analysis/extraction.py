@@ -261,13 +261,13 @@ def fix_first(evaluation: RunEvaluation) -> pd.DataFrame:
     errors, types = errors_of(evaluation), evaluation.index.types
     pairs = distinct(errors.document.astype(np.int64) * len(types) + errors.type)
     document, error_type = np.divmod(pairs, max(len(types), 1))
-    steps = []
+    steps: list[tuple[int, int, int]] = []
     while len(document) and len(steps) < _MAX_FIXES:
         is_only_type = np.bincount(document)[document] == 1
         fixed = np.bincount(error_type[is_only_type], minlength=len(types))
         best = np.lexsort([-np.bincount(error_type, minlength=len(types)), -fixed])[0]
         document, error_type = document[error_type != best], error_type[error_type != best]
-        steps.append((best, fixed[best], starts_of_runs(document).sum()))
+        steps.append((int(best), int(fixed[best]), int(starts_of_runs(document).sum())))
     codes, fixed, remaining = np.array(steps, dtype=np.int64).reshape(-1, 3).T
     return frame(
         {"type": named(codes, types), "documents_fixed": fixed, "documents_still_wrong": remaining}

@@ -1,7 +1,7 @@
 """The Errors and Documents pages show the four kinds of extraction error."""
 
 import pytest
-from support import record, span, write_inputs
+from support import record, scored, span, write_inputs
 
 import evalcore
 from evalcore.dashboard.library import Library
@@ -48,3 +48,18 @@ def test_the_documents_page_steps_through_every_error(visit, library):
 def test_a_type_that_only_the_model_uses_can_be_selected(visit, library):
     tab = visit("documents", library, failure_type="DATE")
     assert tab.finding == "early-2 has 2 errors, and the filters show 1."
+
+
+@pytest.mark.parametrize(
+    ("gold", "predicted", "finding"),
+    [
+        ([ORDER], [ORDER], "There are no errors."),
+        ([ORDER], [], "The most common error is a missed ORDER: 1 span in 1 document."),
+        ([], [ORDER], "The most common error is a spurious ORDER: 1 span in 1 document."),
+    ],
+)
+def test_runs_with_an_empty_side_or_no_errors_are_shown(visit, gold, predicted, finding):
+    run = scored([record("a", gold, TEXT)], [record("a", predicted)], task="extraction")
+    tab = visit("errors", run, show=["precision", "confusion", "boundaries"])
+    assert tab.finding == finding
+    assert "leak" not in tab.go("documents").text + run.evaluate().summary(verbose=True)
