@@ -301,7 +301,7 @@ def test_styled_cells_far_from_the_table_are_not_read(read):
 
 
 def test_a_conll_header_may_have_any_names(read, refusal):
-    tags = upload("a.conll", "Wort\tEtikett", "Hi\tO", "Zorb\tB-NAME")
+    tags = upload("a.conll", "", "Wort\tEtikett\t", "Hi\tO", "Zorb\tB-NAME")
     corpus = read(tags, tags)
     assert list(corpus.spans("gold").values()) == [[FIRST]]
     assert "read as a header" in corpus.warnings

@@ -11,7 +11,7 @@ from importlib import import_module
 from itertools import islice
 from typing import Any
 
-from evalcore.errors import Message, listing
+from evalcore.errors import Message, as_argument, listing
 from evalcore.read.field_names import TAG_FIELDS, TAG_LISTS, TOKEN_LISTS
 from evalcore.read.fields import competing_field_warnings
 from evalcore.read.files.containers import container_of, table_metadata
@@ -75,8 +75,9 @@ class SpacyDocs(Format):
             return value.get("ents") or []
         if len(used_groups) == 1 and layer is None:
             return groups[used_groups[0]]
-        template = "it has the span groups {names}. Choose one with {layer}."
-        raise BadValueError(Message("choose_layer", template, names=listing(groups, 30)))
+        template = "it has the span groups {names}. Choose one with {layer:{example}}."
+        names, example = listing(groups, 30), as_argument(used_groups[0])
+        raise BadValueError(Message("choose_layer", template, names=names, example=example))
 
 
 class SpacyDocBin(SpacyDocs):

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
-from evalcore.errors import Message, listing
+from evalcore.errors import Message, as_argument, listing
 from evalcore.read.files.containers import read_objects
 from evalcore.read.files.inputs import File, archive_members, in_memory, is_companion
 from evalcore.read.files.json_documents import Object, Objects
@@ -303,7 +303,7 @@ def _choose_layer(layers: set[str], requested: str) -> str | None:
         candidates = set() if requested else layers
     if len(candidates) == 1 or not layers:
         return next(iter(candidates), None)
-    raise _choice_error("the span layers are {names}. Choose one with {layer}.", layers)
+    raise _choice_error("the span layers are {names}. Choose one with {layer:{example}}.", layers)
 
 
 def _choose_feature(features: set[str], requested: str | None) -> str | None:
@@ -319,7 +319,8 @@ def _choose_feature(features: set[str], requested: str | None) -> str | None:
 
 
 def _choice_error(template: str, names: set[str]) -> BadValueError:
-    return BadValueError(Message("choose_layer", template, names=listing(sorted(names), 30)))
+    listed, example = listing(sorted(names), 30), as_argument(min(names))
+    return BadValueError(Message("choose_layer", template, names=listed, example=example))
 
 
 class CasXmi(CasJson):

@@ -84,6 +84,8 @@ class TokenColumns:
             for line, tag in zip(sentence.lines, tags, strict=True):
                 if not tag or (has_prefixes and not split_tag(tag)[0]):
                     problem = "the tag is not O and has no prefix such as B-."
+                    if line <= _MAX_LINES_TO_HEADER:
+                        problem += " If this line is a title or a header, remove it."
                     raise self.file.line(line).error(problem)
         return all_tags
 
@@ -229,17 +231,20 @@ def _find_header(lines: list[str], named_columns: set[str]) -> tuple[int, list[s
 
 
 def _find_unfamiliar_header(lines: list[str]) -> tuple[int, list[str]] | None:
-    """Return the first line as a header if it has only names, while later lines have tags.
+    """Return the first filled line as a header if it has only names, while later lines have tags.
 
-    A line whose last cell is one of the file's types is a token whose tag lacks its prefix.
+    A line that has one of the file's types is a token whose tag lacks its prefix.
     """
-    cells = lines[0].split("\t" if "\t" in lines[0] else None)
-    is_comment = lines[0].startswith(("#", "-"))
+    index, first = next(
+        ((n, line.strip()) for n, line in enumerate(lines) if line.strip()), (0, "")
+    )
+    cells = first.split("\t" if "\t" in first else None)
+    is_comment = first.startswith(("#", "-"))
     if len(cells) < 2 or is_comment or any(map(is_tag, cells)) or not all(map(is_name_like, cells)):
         return None
     tags = filter(is_tag, {cell for line in lines for cell in line.split()[1:]} - {"O"})
     types = {split_tag(tag)[1] for tag in tags}
-    return (0, list(map(column_name, cells))) if types and types.isdisjoint(cells) else None
+    return (index, list(map(column_name, cells))) if types and types.isdisjoint(cells) else None
 
 
 def _sentences(lines: list[str]) -> Iterator[Sentence]:
