@@ -51,11 +51,13 @@ def find_leftovers(
     places, endings = _masked_pieces(original, gold, is_masked)
     if not places:
         return []
-    visible = _blanked(original, [run.span() for run in _MASKED_RUN.finditer(is_masked)])
-    explained = _count_pieces(visible)
     counts = _count_pieces(_blanked(redacted, surrogates))
     invented += _numbers(_surrogate_text(redacted, surrogates))
     suspects = _kept_by_surrogates(invented, places, endings)
+    if not suspects and places.keys().isdisjoint(counts):
+        return []
+    visible = _blanked(original, [run.span() for run in _MASKED_RUN.finditer(is_masked)])
+    explained = _count_pieces(visible)
     unexplained = Counter(suspects) + counts - explained
     if _is_chance(len(unexplained.keys() & suspects), len(invented) * len(endings)):
         unexplained = counts - explained
