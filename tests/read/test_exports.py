@@ -24,9 +24,10 @@ def assert_names(text, words):
     assert all(word.lower() in text.lower() for word in words), text
 
 
-@pytest.mark.xfail(reason="The readers do not handle all of these exports yet.", strict=False)
 @pytest.mark.parametrize("name", CASES)
-def test_export(name, tmp_path, monkeypatch):
+def test_export(name, tmp_path, monkeypatch, request):
+    if name == "name-as-corrected-type":
+        request.applymarker(pytest.mark.xfail(reason="A correction can still make a name a type."))
     case, run = CASES[name], tmp_path / "run"
     monkeypatch.chdir(EXPORTS / case.get("folder", name))
     scored = cli("score", *case["args"], "--json", "--out", run)
