@@ -94,7 +94,8 @@ def test_options_keep_their_values_when_they_are_opened_after_typing(page, url):
     page.get_by_text("Options", exact=True).click()
     expect(field(page, "Confidence")).to_have_value("90%")
     press(page, "Certify")
-    expect(page.get_by_text("leak in every language, with 90% confidence")).to_be_visible()
+    # All 600 documents together would meet this target, but the smallest language cannot.
+    expect(page.get_by_text(re.compile(r"20% takes about \d+ documents in "))).to_be_visible()
 
 
 def test_a_click_on_the_second_curve_sets_the_level_that_it_read(page, url):
