@@ -130,5 +130,12 @@ def picked_under_other_filters(evaluation: RunEvaluation) -> Iterator[Message]:
                 "picked_under",
                 "This run was picked as the best when counting only {filters}. "
                 "These figures are filtered differently.",
-                filters=scope.describe(),
+                filters=plain_filters(scope.describe() or ""),
             )
+
+
+def plain_filters(described: str) -> str:
+    """Reword a scope's description, whose own form is fixed, for use in a sentence."""
+    return described.replace("identifier direct", "direct identifiers").replace(
+        "identifier quasi", "quasi-identifiers"
+    )

@@ -355,7 +355,7 @@ def _choose_options(earlier_task: str | None) -> tuple[Json, UploadedFile | None
     ]
     with st.expander("Options"):
         chosen = _option_grid(main)
-        with st.expander("If a file is not read correctly"):
+        with st.expander("More options"):
             chosen |= _option_grid([name for name in OPTIONS if name not in _MAIN_OPTIONS])
             texts_file = st.file_uploader(LABELS["texts"], key="texts_file")
     if chosen.get("ignore_words") == [TITLES]:

@@ -1,5 +1,6 @@
 """Describe a ranking in sentences and tables, given its JSON."""
 
+from evalcore.analysis.ensembles import plain_filters
 from evalcore.display import NOT_APPLICABLE, Summary, Table, counted, joined, percent, points, whole
 from evalcore.files import Json
 
@@ -84,7 +85,7 @@ def headline(ranking: Json) -> str:
     rival = single if single is not best else ranking["systems"][:2][-1]
     if rival[_LEAKING] == best[_LEAKING] > 0:
         leaks = f"{counted(best['leaked_spans'], 'span')}, in {leaks}"
-    among = f", counting only {ranking['filters']}" if ranking["filters"] else ""
+    among = f", counting only {plain_filters(ranking['filters'])}" if ranking["filters"] else ""
     return f"{best['name']} leaks least: {leaks}{among}."
 
 
@@ -110,16 +111,16 @@ def describe_over_redaction(ranking: Json) -> str:
     """Say how much the best system over-redacts, and how the best single detector compares."""
     best = ranking["systems"][0]
     sentences = [f"It also masks {percent(best['over_redaction'])} of the text outside the gold."]
-    if unfiltered := best["unfiltered"]:
-        sentences.append(
-            f"Without the filter, {unfiltered[_LEAKING]:,} of "
-            f"{counted(unfiltered['documents'], 'document')} leak."
-        )
     if (single := _best_single(ranking)) is not best:
         sentences.append(
             f"The best single detector, {single['name']}, leaks in "
             f"{counted(single[_LEAKING], 'document')} and over-redacts "
             f"{percent(single['over_redaction'])}."
+        )
+    if unfiltered := best["unfiltered"]:
+        sentences.append(
+            f"Without the filter, {unfiltered[_LEAKING]:,} of "
+            f"{counted(unfiltered['documents'], 'document')} leak."
         )
     return " ".join(sentences)
 
@@ -203,7 +204,7 @@ def ranking_table(ranking: Json, systems: list[Json]) -> Table:
         "Over-redaction": [percent(system["over_redaction"]) for system in systems],
     }
     if ranking["filters"]:
-        columns["Without the filter"] = [
+        columns["Leaking, unfiltered"] = [
             whole(system["unfiltered"][_LEAKING]) for system in systems
         ]
     if any(system["chars_per_second"] for system in systems):

@@ -117,7 +117,7 @@ def test_an_ensemble_reopens_with_the_filter_that_it_was_picked_under(visit, tmp
     assert tab.set("multiselect", "Identifiers", []).finding.startswith("1 of 1")
     reloaded = visit("leakage", Library(tmp_path), **tab.app.query_params)
     assert reloaded.finding.startswith("1 of 1")
-    assert "when counting only identifier direct" in reloaded.text
+    assert "when counting only direct identifiers" in reloaded.text
 
 
 def test_a_run_scored_later_is_offered_the_golds_ignored_words(visit, tmp_path):
