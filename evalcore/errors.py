@@ -6,10 +6,12 @@ in Python, as flags on the command line, and as controls in the dashboard.
 
 from __future__ import annotations
 
+import inspect
 import re
 import traceback
 import warnings
 from collections.abc import Callable, Iterable
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -151,7 +153,10 @@ def _join_worded(parts: Iterable[object], spelling: Spelling) -> str:
 
 def warn(message: Message) -> None:
     """Issue a warning that points at the line which called the public function."""
-    warnings.warn(EvalcoreWarning(message), stacklevel=3)
+    frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    modules = (frame.f_globals.get("__name__", "") for frame in frames)
+    own_frames = list(takewhile(lambda module: module.startswith("evalcore."), modules))
+    warnings.warn(EvalcoreWarning(message), stacklevel=len(own_frames) + 1)
 
 
 def printable(value: object) -> str:

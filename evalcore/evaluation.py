@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Collection, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, overload
 
@@ -28,6 +28,7 @@ from evalcore.analysis.reliability import Sample
 from evalcore.analysis.spans import span_table
 from evalcore.analysis.summary import summarise
 from evalcore.analysis.task import task_of
+from evalcore.arguments import check_method_arguments
 from evalcore.display import Printable, Summary
 from evalcore.errors import warn
 from evalcore.files import Json, PathLike, name_of_file
@@ -40,6 +41,25 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+@dataclass(frozen=True)
+class Leakage:
+    """The `rate` and number of `documents` that leak, and the rate's exact 95% `interval`."""
+
+    rate: float
+    documents: int
+    interval: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Precision, recall and F1 on exact span and type. Each is None where it is undefined."""
+
+    precision: float | None
+    recall: float | None
+    f1: float | None
+
+
+@check_method_arguments
 class Run(Printable):
     """A run holds gold and predicted spans, without the text of their documents.
 
@@ -153,6 +173,7 @@ class Run(Printable):
         return summarise(self._inner.evaluate())
 
 
+@check_method_arguments
 class Evaluation(Printable):
     """An evaluation gives the figures of one run under one contract.
 
@@ -165,8 +186,10 @@ class Evaluation(Printable):
     Examples
     --------
     >>> evaluation = evalcore.demo_run().evaluate()
-    >>> evaluation.headline()["leakage"]["documents_with_leaked_chars"]
+    >>> evaluation.leakage.documents
     10
+    >>> round(evaluation.scores.f1, 3)
+    0.904
     >>> evaluation.fix_first().head(1)
          type  documents_cleaned  documents_still_leaking
     0  PERSON                  3                        7
@@ -184,6 +207,23 @@ class Evaluation(Printable):
     def mode(self) -> str:
         """Return the scoring mode, which is "redaction" or "detection"."""
         return self._inner.mode
+
+    @property
+    def leakage(self) -> Leakage:
+        """Return the `rate` and number of `documents` that leak, and the rate's 95% `interval`.
+
+        A document leaks if any part of an annotated identifier is still readable, even if the
+        contract holds that document for a person.
+        """
+        figures = json_report.leakage(self._inner, self._inner.outcomes)
+        low, high = figures["interval"]
+        return Leakage(figures["leakage_rate"], figures["documents_with_leaked_chars"], (low, high))
+
+    @property
+    def scores(self) -> Scores:
+        """Return the micro-averaged `precision`, `recall` and `f1` on exact span and type."""
+        figures = self.headline()
+        return Scores(figures["typed_precision"], figures["typed_recall"], figures["typed_f1"])
 
     def summary(self, verbose: bool = False) -> str:
         """Return the text that `evalcore score` prints. It fits one screen unless it is verbose."""

@@ -99,14 +99,16 @@ def recall_grid(evaluation: RunEvaluation, kind: str) -> pd.DataFrame:
     """Tabulate one kind of recall by type and language, with totals for each type and language.
 
     In a total, the type is ALL_TYPES or the language is ALL_LANGUAGES. Languages are given by name.
+    A corpus in one language has only the totals over all languages.
     """
+    fields = (None, "language") if len(evaluation.index.languages[1]) > 1 else (None,)
     metric = frames.RECALLS[validate_choice(kind, frames.RECALLS, "kind of recall")]
     cells = [
         cell._replace(
             type=cell.type if by_type else ALL_TYPES,
             group=language_name(cell.group) if field else ALL_LANGUAGES,
         )
-        for field in (None, "language")
+        for field in fields
         for by_type in (False, True)
         for cell in evaluation.estimates(field, by_type=by_type)
     ]

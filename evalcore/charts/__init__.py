@@ -3,7 +3,9 @@
 Charts hold figures and document ids, but never text. A notebook renders them without a network.
 """
 
+from evalcore.arguments import check_arguments
 from evalcore.charts.averages import differences, micro_macro, outliers, recall, recall_heatmap
+from evalcore.charts.explorer import threshold_explorer
 from evalcore.charts.leaks import causes, confusion, document_map, leak_sizes
 from evalcore.charts.scores import (
     acceptance,
@@ -33,4 +35,9 @@ __all__ = [
     "recall_heatmap",
     "reliability",
     "signal",
+    "threshold_explorer",
 ]
+
+for _name in __all__:
+    globals()[_name] = check_arguments(globals()[_name])
+    globals()[_name].__module__ = __name__  # pickle looks a function up by its module and name.

@@ -111,6 +111,14 @@ def precision_recall_curve(
     return _over_threshold(evaluation, entity_type, line, with_leakage=False)
 
 
+def threshold_in_force(evaluation: Evaluation, entity_type: str | None) -> float:
+    """Return the contract's threshold for this type, or its default threshold."""
+    contract = evaluation.contract
+    if entity_type:
+        return terms_for(contract, entity_type, entity_type).threshold
+    return contract.threshold
+
+
 def _step_line(encoding: Spec, **style: object) -> Spec:
     """Return a step line, because a figure changes only at a prediction's score."""
     return mark("line", encoding, interpolate="step-before", strokeWidth=2.5, **style)
@@ -120,12 +128,7 @@ def _over_threshold(
     evaluation: Evaluation, entity_type: str | None, line: Spec, with_leakage: bool = True
 ) -> alt.LayerChart:
     """Return a chart of this line against the threshold, marking the one in force."""
-    contract = evaluation.contract
-    current = (
-        terms_for(contract, entity_type, entity_type).threshold
-        if entity_type
-        else contract.threshold
-    )
+    current = threshold_in_force(evaluation, entity_type)
     leakage = {"leaking_documents": ",d", "leakage_rate": ".2%", "over_redacted_chars": ",d"}
     tooltip = tooltips(
         threshold=".4f",

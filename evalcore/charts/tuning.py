@@ -43,18 +43,7 @@ def threshold_curve(sweep: Sweep, own: Json) -> Curve:
     """
     curve = sweep.curve(_POINTS)
     x = {"x": number("level", **_threshold_axis(curve["threshold"]))}
-    leakage = number(
-        "leakage_rate",
-        "Leaking documents (solid)",
-        scale={"type": "sqrt", "domain": {"unionWith": [0, 0.01]}},
-        axis=SHARE | {"values": [0, 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 1]},
-    )
-    cost = number(
-        "over_redacted_chars",
-        "Over-redacted characters (dashed)",
-        scale={"domain": {"unionWith": [0, 5]}},
-        axis=WHOLE | {"orient": "right", "grid": False},
-    )
+    leakage, cost = redaction_axes()
     steps = {"interpolate": "step-before", "strokeWidth": 2.5}
     own_row = {"data": {"values": [own]}}
     own_label = f"model's own answer: {own['leaking_documents']:,} leaking"
@@ -86,6 +75,23 @@ def threshold_curve(sweep: Sweep, own: Json) -> Curve:
         "reading": [_read_threshold(point) for point in curve.to_dict("records")],
     }
     return Curve(spec | {"resolve": {"scale": {"y": "independent"}}}, pa.table(points))
+
+
+def redaction_axes() -> tuple[Spec, Spec]:
+    """Return the encodings of the solid leakage curve and the dashed over-redaction curve."""
+    leakage = number(
+        "leakage_rate",
+        "Leaking documents (solid)",
+        scale={"type": "sqrt", "domain": {"unionWith": [0, 0.01]}},
+        axis=SHARE | {"values": [0, 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 1]},
+    )
+    over_redaction = number(
+        "over_redacted_chars",
+        "Over-redacted characters (dashed)",
+        scale={"domain": {"unionWith": [0, 5]}},
+        axis=WHOLE | {"orient": "right", "grid": False},
+    )
+    return leakage, over_redaction
 
 
 def abstention_curve(abstention: Abstention) -> Curve:

@@ -25,8 +25,10 @@ def summarise_comparison(comparison: Json) -> Summary:
         return Summary(headline(comparison), list(blocks))
     differences = comparison["differences"]
     overall = [row for row in differences if row["by"] == "overall"]
+    languages = {row["group"] for row in differences if row["by"] == "language"}
+    slicings = ("type", "language") if len(languages) > 1 else ("type",)
     clear = [
-        row for row in differences if row["by"] != "overall" and classify_difference(row) in _MARKS
+        row for row in differences if row["by"] in slicings and classify_difference(row) in _MARKS
     ]
     failing = task_of_report(comparison).failing
     lists = {f"Newly {failing}": f"newly_{failing}", "Fixed": "fixed"}

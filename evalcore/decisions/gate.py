@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,12 +17,14 @@ from evalcore.analysis.certificate import certificate_status, has_other_label_ma
 from evalcore.analysis.extraction import automatic_documents
 from evalcore.analysis.frames import table
 from evalcore.analysis.task import task_of
+from evalcore.arguments import check_arguments
 from evalcore.decisions.checks import Check, Evidence, run_checks_with_worst_cases
 from evalcore.decisions.context import Context, context_of
 from evalcore.decisions.gate_summary import summarise_verdict
 from evalcore.decisions.result import Result, given_arguments
 from evalcore.decisions.rules import (
     EACH,
+    MISLEADING_MEASURES,
     RULE_OF_CHECK,
     Rules,
     expand_wildcard,
@@ -112,6 +115,7 @@ class Verdict(Result):
             )
 
 
+@partial(check_arguments, refusals=MISLEADING_MEASURES)
 def gate(
     run: Run | Evaluation | PathLike,
     rules: Mapping[str, Any] | PathLike | Rules | None = None,

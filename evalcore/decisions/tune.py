@@ -8,6 +8,7 @@ from evalcore.analysis.abstention import ASSUMES_FIXED, hold_figures, holding, r
 from evalcore.analysis.contracts import review_band
 from evalcore.analysis.extraction import extraction_figures
 from evalcore.analysis.task import EXTRACTION, task_of
+from evalcore.arguments import note_missing_contract
 from evalcore.decisions.checks import Check
 from evalcore.decisions.context import Context, context_of
 from evalcore.decisions.levers import Levers, list_levers
@@ -35,22 +36,29 @@ class Tuning(Result):
     status : {"certified", "unreachable", "insufficient", "observed"}
         Whether a contract was certified, none meets the target, or the evidence is too weak. It is
         "observed" if an extraction run was given only a review threshold, without a certificate.
-    contract : Contract or None
-        The tuned contract, if the status is "certified" or "observed".
     """
 
     _documented = ("status", "contract", "threshold", "to_dict")
 
     status: str
-    contract: Contract | None
+    _contract: Contract | None
     _context: Context = field(compare=False)
     _checks: list[Check] = field(compare=False)
     _levers: Levers | None = field(default=None, compare=False)
 
     @property
+    def contract(self) -> Contract | None:
+        """The tuned contract if the status is "certified" or "observed", and otherwise None.
+
+        Passing that None on to `Run.evaluate` or `score` gives a warning.
+        """
+        note_missing_contract(None if self._contract else self.status)
+        return self._contract
+
+    @property
     def threshold(self) -> float | None:
         """The certified default threshold, or None."""
-        return self.contract.threshold if self.contract else None
+        return self._contract.threshold if self._contract else None
 
     def to_dict(self) -> Json:
         """Return the object that `evalcore tune --json` prints."""
@@ -63,7 +71,7 @@ class Tuning(Result):
             "threshold": self.threshold,
             **self._context.to_dict(spelling),
             "rules": [check.to_dict(spelling) for check in self._checks],
-            "contract": self.contract.to_dict() if self.contract else None,
+            "contract": self._contract.to_dict() if self._contract else None,
             "levers": self._levers and self._levers.to_dict(spelling),
         }
 
