@@ -91,7 +91,8 @@ def test_delivered_text_keeps_its_moved_leak_and_its_refusal():
     report = run.evaluate().to_dict()
     assert (leaks(report), report["causes"]["moved"]) == ((1, 7), 1)
     assert report["micro"]["spans_typed"]["f1"] is None
-    assert "refused" in evalcore.gate(run, max_leakage=0.1).to_dict()["rules"][0]["doubt"]
+    # The upper bound is 3.9% with the one known leak, and 5.2% if the refusal leaks too.
+    assert "refused" in evalcore.gate(run, max_leakage=0.045).to_dict()["rules"][0]["doubt"]
 
 
 def test_a_contract_of_format_2_keeps_its_id_and_its_claims():

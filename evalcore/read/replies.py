@@ -17,7 +17,7 @@ from evalcore.read.values import BadValueError, parse_embedded, pick
 
 # Beside one of the outer fields, `content` or `text` holds the original document or a setting.
 OUTER_FIELDS = (*OUTPUTS, "body", "result", "modelOutput", "choices", "candidates", "messages",
-                "message", "output_text", "generated_text")  # fmt: skip
+                "message", "output_text")  # fmt: skip
 INNER_FIELDS = ("content", "parts", "text")
 _CALL_FIELDS = ("tool_calls", "function_call", "functionCall", "toolUse")
 _ARGUMENT_FIELDS = ("function.arguments", "arguments", "args", "input")
@@ -144,7 +144,7 @@ def _is_message_part(value: Any) -> bool:
         or (kind in (*_TEXT_BLOCKS, "message") and not value.keys().isdisjoint(INNER_FIELDS))
         or any(isinstance(value.get(name), dict) for name in _ENVELOPE_OBJECTS)
         or not value.keys().isdisjoint((*_CALL_FIELDS, *_FINISH_REASONS, "choices", "status_code"))
-        or pick(value, ("content.parts", "generated_text")) is not None
+        or pick(value, ("content.parts",)) is not None
     )
 
 
