@@ -1,5 +1,7 @@
 """The headline of the Thresholds page, and the cards that show what a change has done."""
 
+from collections.abc import Callable
+
 import streamlit as st
 
 from evalcore.analysis.abstention import hold_figures
@@ -13,7 +15,7 @@ from evalcore.files import Json
 from evalcore.run.data import RunEvaluation
 
 # Each figure has a label, a number format, and whether more is better.
-_CARDS = {
+_CARDS: dict[str, tuple[str, Callable[[float | None], str], bool]] = {
     "leaking_documents": ("Leaking documents", whole, False),
     "over_redacted_chars": ("Over-redacted characters", whole, False),
     "released_leaking": ("Released with a leak", whole, False),
