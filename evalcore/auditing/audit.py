@@ -247,6 +247,10 @@ def audit(
     source: Moved = (),
     out: PathLike | None = None,
     task: str | None = None,
+    direct: Names | None = None,
+    near_misses: float | None = None,
+    repeats: bool | None = None,
+    hold_above: float | None = None,
     texts: Source | None = None,
     label_map: LabelMap | PathLike | None = None,
     ignore_words: WordList | None = None,
@@ -298,6 +302,7 @@ def audit(
         Other annotators' work on the same texts. Annotators within `gold` are always compared.
     source : path, list of paths or records, optional
         A run's gold, if it has moved or was only in memory. The audit reads its text.
+    direct, near_misses, repeats, hold_above,
     out, task, texts, label_map, ignore_words, corrections, restrict_to_gold_types,
     only_predicted_documents, slices, group_by, hash_ids, annotation_version, tokenizer_version,
     model_digest, contract, threshold, accept, preserve, mode, progress, gold_format, format,

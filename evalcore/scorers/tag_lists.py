@@ -34,6 +34,10 @@ def score_tags(
     labels: Sequence[str] | Mapping[int, str] | None = None,
     out: PathLike | None = None,
     task: str | None = None,
+    direct: Names | None = None,
+    near_misses: float | None = None,
+    repeats: bool | None = None,
+    hold_above: float | None = None,
     texts: Source | None = None,
     label_map: LabelMap | PathLike | None = None,
     ignore_words: WordList | None = None,
@@ -80,6 +84,7 @@ def score_tags(
         where `y_true` is -100 are skipped.
     labels : list or mapping, optional
         The tag of each class number, such as a model's `id2label`.
+    direct, near_misses, repeats, hold_above,
     out, task, texts, label_map, ignore_words, corrections, restrict_to_gold_types,
     only_predicted_documents, slices, group_by, hash_ids, annotation_version, tokenizer_version,
     model_digest, contract, threshold, accept, preserve, mode, progress, gold_offset_unit,
