@@ -2,14 +2,14 @@
 
 import dataclasses
 import warnings
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
 from itertools import combinations
 from typing import Any, NamedTuple, TypeAlias
 
 from evalcore.auditing.finders import DISAGREEMENT, AnnotatedText, Suspect
 from evalcore.core.bounds import ratio
-from evalcore.errors import EvalcoreWarning, InputError, listing, quoted
+from evalcore.errors import EvalcoreWarning, InputError, Message, listing, quoted, warn
 from evalcore.evaluation import unwrap
 from evalcore.files import Json
 from evalcore.read.corpus import annotators_of
@@ -22,6 +22,7 @@ from evalcore.scoring import score
 # One annotator's spans, keyed by the number of each document that they annotated.
 Annotations: TypeAlias = Mapping[int, list[Span]]
 
+MAX_ANNOTATORS = 20  # Every pair is scored, so the time grows with the square of this.
 _NO_PREDICTIONS = Upload("none.csv", b"document_id,start,end,entity_type\n")
 
 
@@ -100,16 +101,21 @@ def _cohens_kappa(both: int, first: int, second: int, neither: int) -> float | N
 
 def differences(ours: list[Span], theirs: list[Span]) -> Iterator[tuple[Span | None, Span | None]]:
     """Yield each span that only one side has, paired with the other's closest overlapping one."""
-    left = sorted(set(theirs) - set(ours))
+    unpaired = set(theirs) - set(ours)
+    ahead, behind = deque(sorted(unpaired)), list[Span]()
     for span in sorted(set(ours) - set(theirs)):
-        near = [other for other in left if other[0] < span[1] and span[0] < other[1]]
+        while ahead and ahead[0][0] < span[1]:
+            behind.append(ahead.popleft())
+        # A span that ends before this one starts cannot overlap any later one either.
+        behind = [other for other in behind if span[0] < other[1] and other in unpaired]
+        near = [other for other in behind if other[0] < span[1]]
         closest = min(
             near, key=lambda to: abs(to[0] - span[0]) + abs(to[1] - span[1]), default=None
         )
         if closest:
-            left.remove(closest)
+            unpaired.remove(closest)
         yield span, closest
-    yield from ((None, other) for other in left)
+    yield from ((None, other) for other in sorted(unpaired))
 
 
 def difference_of(first: Span | None, second: Span | None) -> str:
@@ -170,6 +176,13 @@ def read_annotators(
         return {number_of[name]: own for name, own in spans if name in number_of}
 
     names, annotators = annotators_of(gold, reading, "texts" in manifest["inputs"]), {}
+    if len(names) > MAX_ANNOTATORS:
+        problem = (
+            "The gold has {count:,} annotators, and agreement is measured for at most {limit}, so "
+            "it is left out. To measure it, audit an export that has fewer of them."
+        )
+        warn(Message("many_annotators", problem, count=len(names), limit=MAX_ANNOTATORS))
+        names = []
     for name in names if len(names) > 1 else ():
         own = dataclasses.replace(reading, gold_annotator=name, annotator=None)
         annotators[name] = annotations_in(

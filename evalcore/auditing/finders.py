@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import regex
 
+from evalcore.caching import cached
 from evalcore.display import counted, level
 from evalcore.run.tables import UNLABELED
 from evalcore.scorers.matches import Span
@@ -29,6 +30,7 @@ CONFIDENT = 0.8
 _UNSPACED = r"[\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _IN_WORD = rf"[[\p{{L}}\p{{N}}\p{{M}}]--{_UNSPACED}]"
 _TWO_IN_A_WORD = regex.compile(_IN_WORD + "{2}", regex.V1)
+_POSSIBLE_START = regex.compile(rf"(?<!{_IN_WORD})\S|(?!{_IN_WORD})\S", regex.V1)
 _LONG_ENOUGH_TO_SEARCH = regex.compile(rf"(?:\w.*?){{3}}|{_UNSPACED}{{2}}", regex.DOTALL)
 _MORE_THAN_A_LETTER = regex.compile(rf"\w.*?\w|{_UNSPACED}", regex.DOTALL)
 
@@ -53,6 +55,10 @@ class AnnotatedText:
     text: str
     gold: Sequence[Span]
     confident: dict[Span, float]
+
+    @cached
+    def gold_set(self) -> set[Span]:
+        return set(self.gold)
 
     def marked(self) -> bytearray:
         """Return a flag for each character, set where a gold span covers it."""
@@ -117,16 +123,23 @@ def _repeats(document: AnnotatedText) -> Iterator[Span]:
     """Yield whole-word copies of annotated strings that no gold span touches, longest first."""
     taken, text = document.marked(), document.text
     type_of = {document.string(span): span[2] for span in reversed(document.gold)}
-    for string in sorted(type_of, key=lambda string: (-len(string), string)):
-        start = text.find(string) if _LONG_ENOUGH_TO_SEARCH.search(string) else -1
-        while start >= 0:
-            end = start + len(string)
-            if taken.find(1, start, end) < 0 and not (
-                document.splits_word(start) or document.splits_word(end)
-            ):
-                taken[start:end] = b"\1" * len(string)
-                yield start, end, type_of[string]
-            start = text.find(string, start + 1)
+    # Looking strings up by their first characters reads the text once, however many there are.
+    lengths_by_prefix = defaultdict(set)
+    for string in filter(_LONG_ENOUGH_TO_SEARCH.search, type_of):
+        lengths_by_prefix[string[:2]].add(len(string))
+    copies = [
+        (-length, string, start)
+        for start in (found.start() for found in _POSSIBLE_START.finditer(text))
+        if not taken[start]
+        for length in lengths_by_prefix.get(text[start : start + 2], ())
+        if (string := text[start : start + length]) in type_of and len(string) == length
+    ]
+    for _, string, start in sorted(copies):
+        end = start + len(string)
+        is_free = taken.find(1, start, end) < 0 and not document.splits_word(end)
+        if is_free and _LONG_ENOUGH_TO_SEARCH.search(string):
+            taken[start:end] = b"\1" * len(string)
+            yield start, end, type_of[string]
 
 
 def _several_types(document: AnnotatedText, types: dict[str, Counter[str]]) -> Iterator[Suspect]:
@@ -136,7 +149,7 @@ def _several_types(document: AnnotatedText, types: dict[str, Counter[str]]) -> I
             continue
         other_type = max(sorted(type_counts.keys() - {span[2]}), key=type_counts.__getitem__)
         to, own_count = (span[0], span[1], other_type), type_counts[span[2]]
-        if type_counts[other_type] < own_count or to in document.gold:
+        if type_counts[other_type] < own_count or to in document.gold_set:
             continue
         priority = (
             type_counts[other_type]
@@ -250,7 +263,7 @@ def _confident_of_another_type(documents: Sequence[AnnotatedText]) -> Iterator[S
         for span in document.gold:
             if span in document.confident:
                 agreed[span[2]] += 1
-            elif (to := predicted.get(span[:2])) and to not in document.gold:
+            elif (to := predicted.get(span[:2])) and to not in document.gold_set:
                 found.append((document, span, to))
     confused = Counter((span[2], to[2]) for _, span, to in found)
     for document, span, to in found:

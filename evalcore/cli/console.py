@@ -4,9 +4,13 @@ import io
 import json
 import os
 import re
+import shlex
+import subprocess
 import sys
 import warnings
+from contextlib import suppress
 from itertools import pairwise
+from pathlib import Path
 from typing import Any, Protocol, TextIO
 
 import click
@@ -20,6 +24,7 @@ from evalcore.errors import (
     printable,
     quoted,
 )
+from evalcore.files import write_report_file
 
 EXIT_STATUS = {
     "pass": 0,
@@ -29,6 +34,8 @@ EXIT_STATUS = {
     "unreachable": 1,
     "insufficient": 3,
 }
+# CI services obey lines that start with "::", and markers such as "##vso[" anywhere in a line.
+_LOG_COMMAND = re.compile(r"^[^\S\n]*:(?=:)|#(?=#\w*\[)", re.MULTILINE)
 _BAD_INPUT, _INTERNAL_ERROR, _INTERRUPTED = 2, 70, 130
 
 
@@ -59,6 +66,7 @@ class Group(click.Group):
                 _stop(describe_bug(error), _INTERNAL_ERROR)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        _withdraw_earlier_junit(args)
         # An unset shell variable must not quietly turn off --contract or --group-by.
         for before, word in pairwise(args):
             if not word or re.fullmatch(r"--[\w-]+=", word):
@@ -69,6 +77,20 @@ class Group(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         """Return the commands in the order in which they were added, not alphabetically."""
         return list(self.commands)
+
+
+def _withdraw_earlier_junit(args: list[str]) -> None:
+    """Replace an earlier verdict in the file after --junit, so that an error cannot leave a pass.
+
+    This runs before the arguments are parsed, because parsing them can fail too.
+    """
+    words = [part for word in args for part in re.split("(?<=^--junit)=", word)]
+    for flag, path in pairwise(words if {"-h", "--help"}.isdisjoint(words) else ()):
+        if flag == "--junit" and Path(path).is_file():
+            from evalcore.report.exports import NO_VERDICT, SIGNATURE
+
+            with suppress(InputError):  # The command reports a file that it may not replace.
+                write_report_file(path, NO_VERDICT, SIGNATURE)
 
 
 def _configure_streams() -> None:
@@ -96,6 +118,7 @@ def write(text: str) -> None:
 
     A closed pipe, as with `| head`, is not an error and leaves the exit status unchanged.
     """
+    text = _without_log_commands(text)
     if not hasattr(sys.stdout, "buffer"):  # A notebook or a caller has replaced the stream.
         print(text)
         return
@@ -113,6 +136,17 @@ def write(text: str) -> None:
             ) from None
 
 
+def _without_log_commands(text: str) -> str:
+    """Escape one character of anything that a CI service would obey. JSON keeps its values."""
+    return _LOG_COMMAND.sub(lambda found: f"{found[0][:-1]}\\u{ord(found[0][-1]):04x}", text)
+
+
+def shell_word(path: str) -> str:
+    """Return a path as it must be typed in a command."""
+    path = os.path.join(os.curdir, path) if path.startswith("-") else path  # noqa: PTH118
+    return subprocess.list2cmdline([path]) if os.name == "nt" else shlex.quote(path)
+
+
 def _silence(stream: TextIO) -> None:
     """Discard further output, so that Python's final flush cannot change the exit status."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
@@ -121,7 +155,8 @@ def _silence(stream: TextIO) -> None:
 def note(message: str) -> None:
     """Print a message to standard error, with its control characters escaped."""
     try:
-        click.echo("\n".join(map(printable, message.split("\n"))), err=True)
+        lines = map(printable, message.split("\n"))
+        click.echo(_without_log_commands("\n".join(lines)), err=True)
     except OSError:
         _silence(sys.stderr)
 

@@ -7,7 +7,7 @@ import click
 
 import evalcore
 from evalcore.cli import flags
-from evalcore.cli.console import EXIT_STATUS, note, show, warn, write
+from evalcore.cli.console import EXIT_STATUS, note, shell_word, show, warn, write
 from evalcore.errors import InputError
 from evalcore.files import write_report_file
 
@@ -222,7 +222,7 @@ def combine(runs: tuple[str, ...], out: str, votes: int, picked_from: int, as_js
     which counts the systems that were tried.
     """
     run = evalcore.combine(*runs, votes=votes, picked_from=picked_from, out=out)
-    note(f"Stored the run in {out}. Browse it: evalcore view {out}")
+    note(f"Stored the run in {out}. Browse it: evalcore view {shell_word(out)}")
     show(run.evaluate(), as_json)
 
 

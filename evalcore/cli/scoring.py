@@ -7,7 +7,7 @@ import click
 
 import evalcore
 from evalcore.cli import flags, process
-from evalcore.cli.console import note, show, show_json, warn, write
+from evalcore.cli.console import note, shell_word, show, show_json, warn, write
 from evalcore.errors import InputError, as_flag, printable
 
 _verbose = click.option(
@@ -107,7 +107,7 @@ def score(
     scores = evalcore.protocol_scores(evaluation, protocols) if protocols else None
     if out:
         run.save(out)
-        note(f"Stored the run in {out}. Browse it: evalcore view {out}")
+        note(f"Stored the run in {out}. Browse it: evalcore view {shell_word(out)}")
     _show_evaluation(evaluation, scores, as_json, verbose)
 
 
@@ -134,7 +134,8 @@ def _score_and_rank(
     if out:
         for name, run in runs.items():
             run.save(Path(out, name))
-        note(f"Stored {len(runs)} runs in {out}. Try ensembles: evalcore rank {out} --combinations")
+        command = f"evalcore rank {shell_word(out)} --combinations"
+        note(f"Stored {len(runs)} runs in {out}. Try ensembles: {command}")
     return ranking
 
 

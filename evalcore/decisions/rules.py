@@ -25,6 +25,7 @@ TASKS = ("redaction", "extraction")
 AMONG = ("documents", "identifiers")
 # In a table of limits, this key means every language or gold type in the run.
 EACH = "*"
+_MAX_DOTS_IN_A_LINE = 1000
 
 
 class Value(Enum):
@@ -283,10 +284,22 @@ def rules_from(given: Mapping[str, Any], source: str = "the arguments") -> Rules
 
 def parse_rules(content: bytes, name: str) -> Json:
     """Parse the content of a TOML rules file, without validating the rules."""
+    text = decode_text(content, name)
+    # The time to parse a dotted key grows with the square of its length.
+    if any(line.count(".") > _MAX_DOTS_IN_A_LINE for line in text.splitlines()):
+        raise InputError(
+            f"{printable(name)} has a line with more than {_MAX_DOTS_IN_A_LINE:,} dots. "
+            "Write one rule on each line."
+        )
     try:
-        return tomllib.loads(decode_text(content, name))
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{printable(name)} is not valid TOML: {printable(error)}.") from None
+    except (RecursionError, ValueError):
+        raise InputError(
+            f"{printable(name)} is nested too deeply, or has a number that is too long. "
+            "Rules need at most three levels."
+        ) from None
 
 
 def read_rules(path: PathLike) -> Json:

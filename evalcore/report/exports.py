@@ -23,6 +23,14 @@ if TYPE_CHECKING:
 _XML_DECLARATION = '<?xml version="1.0" encoding="utf-8"?>\n'
 # Every JUnit file starts with this text, which is how an earlier one is recognised.
 SIGNATURE = _XML_DECLARATION + '<testsuites name="evalcore gate"'
+NO_VERDICT = f"""{SIGNATURE} tests="1" errors="1">
+  <testsuite name="evalcore gate" tests="1" errors="1">
+    <testcase classname="evalcore" name="verdict">
+      <error message="The gate stopped without a verdict. See its error message." />
+    </testcase>
+  </testsuite>
+</testsuites>
+"""
 
 # A formula can also start after a semicolon, because some spreadsheets take that as the separator.
 _FORMULA_START = re.compile(r"(^|;)(?=[\s\"]*[=+\-@＝＋－＠])")

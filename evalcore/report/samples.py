@@ -17,10 +17,12 @@ from evalcore.evaluation import Evaluation, unwrap
 from evalcore.files import Json, PathLike, decode_lines, read_bytes, write_new
 from evalcore.run.corrections import (
     DECISIONS,
+    TYPE_IS_TEXT,
     Correction,
     correction_for,
     correction_from,
     json_object,
+    repeats_text,
 )
 from evalcore.run.data import RunEvaluation
 from evalcore.run.source import texts_of
@@ -28,6 +30,7 @@ from evalcore.run.source import texts_of
 NOTICE = "SENSITIVE: holds personal data from the documents. Do not share; delete after use."
 FALSE_ALARM = "false alarm"
 _MAX_SPAN_CHARS = 500
+_MAX_PREDICTIONS = 100
 
 
 def write_samples(
@@ -44,6 +47,7 @@ def write_samples(
     errors = _sample_errors(evaluation, causes, false_alarms).head(limit).to_dict("records")
     texts = texts_of(evaluation.run.manifest, {error["document_id"] for error in errors}, source)
     notes = [str(note) for note in list_caveats(evaluation, Severity.NOTES, kind=~Kind.CONTRACT)]
+    predictions = {document_id: _Predictions(evaluation, document_id) for document_id in texts}
     samples = []
     for error in errors:
         document_id, start, end = error["document_id"], error["start"], error["end"]
@@ -56,7 +60,7 @@ def write_samples(
                 "before": text[max(0, start - context) : start],
                 "text": text[start : min(end, start + _MAX_SPAN_CHARS)],
                 "after": text[end : end + context],
-                "predictions": _predictions_between(evaluation, document_id, start, end),
+                "predictions": predictions[document_id].between(start, end),
                 "choices": list(DECISIONS[error["side"]]),
                 "notes": notes,
             }
@@ -111,20 +115,28 @@ def _false_alarms(evaluation: RunEvaluation) -> pd.DataFrame:
     return alarms[[*columns, "cause", "side"]]
 
 
-def _predictions_between(
-    evaluation: RunEvaluation, document_id: str, start: int, end: int
-) -> list[Json]:
-    return [
-        {
-            "type": span.type,
-            "start": span.start,
-            "end": span.end,
-            "score": span.score,
-            "decision": span.outcome,
-        }
-        for span in document_of(evaluation, document_id).marks
-        if span.side == "predicted" and span.start < end and span.end > start
-    ]
+class _Predictions:
+    """The predictions of one document, which are listed once however many samples it has."""
+
+    def __init__(self, evaluation: RunEvaluation, document_id: str) -> None:
+        marks = document_of(evaluation, document_id).marks
+        self._spans = [span for span in marks if span.side == "predicted"]
+        self._starts = np.array([span.start for span in self._spans])
+        self._ends = np.array([span.end for span in self._spans])
+
+    def between(self, start: int, end: int) -> list[Json]:
+        """Return the first predictions that overlap this range."""
+        rows = np.flatnonzero((self._starts < end) & (self._ends > start))[:_MAX_PREDICTIONS]
+        return [
+            {
+                "type": span.type,
+                "start": span.start,
+                "end": span.end,
+                "score": span.score,
+                "decision": span.outcome,
+            }
+            for span in (self._spans[row] for row in rows)
+        ]
 
 
 def write_suspects(audit: Audit, path: PathLike, limit: int) -> int:
@@ -185,6 +197,10 @@ def _correction_of(sample: Json) -> Correction:
     line = {key: sample.get(key) for key in ("document_id", "start", "end", "to", "by")}
     action = "change" if sample.get("to") else "keep"
     given = correction_from(line | {"action": action, "entity_type": sample.get("type")})
+    if given.to and given.to.entity_type != given.span.entity_type:
+        before, quote, after = (str(sample.get(key, "")) for key in ("before", "text", "after"))
+        if repeats_text(given.to.entity_type, quote, before + quote + after):
+            raise InputError(TYPE_IS_TEXT)
     side = "prediction" if sample.get("side") == "prediction" else "gold"
     decision = str(sample["decision"]).strip().lower()
     identifier = sample.get("identifier_type")

@@ -8,18 +8,19 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from evalcore.arrays import column
+from evalcore.arrays import column, encoded
 from evalcore.core.contract import LabelMap, type_of
 from evalcore.errors import listing, quoted
 from evalcore.files import Json, content_hash
 from evalcore.read.schema import Batch
 from evalcore.run.build import BuildOptions, Built, Part, build
-from evalcore.run.corrections import Correction, Corrections, Place
+from evalcore.run.corrections import TYPE_IS_TEXT, Correction, Corrections, Place, repeats_text
 from evalcore.run.manifest import Manifest, format_of
 from evalcore.run.tables import Tables
 
 # This maps the line of each applied correction to the reason why it failed, or to None.
 ProblemsByLine: TypeAlias = dict[int, str | None]
+_SpansByOffsets: TypeAlias = dict[tuple[int, int], list[Json]]
 
 
 class _Corrector:
@@ -47,15 +48,34 @@ class _Corrector:
         if not corrections_by_row:
             return batch, {}
         is_affected = np.isin(column(batch.gold, "document"), list(corrections_by_row))
-        spans_by_row: dict[int, list[Json]] = {row: [] for row in corrections_by_row}
+        spans_by_row: dict[int, _SpansByOffsets] = {row: {} for row in corrections_by_row}
         for span in batch.gold.filter(is_affected).to_pylist():
-            spans_by_row[span["document"]].append(span)
+            _insert(spans_by_row[span["document"]], span)
+        labels = [
+            name for side in (batch.gold, batch.predictions) for name in encoded(side["label"])[1]
+        ]
+        known_types = {*labels, *self._label_map.values()}
         problems: ProblemsByLine = {}
         for row, corrections in corrections_by_row.items():
-            text_length = len(batch.texts[row].as_py())
+            text = batch.texts[row].as_py()
             for correction in sorted(corrections, key=lambda correction: correction.line):
-                problems[correction.line] = self._apply(correction, spans_by_row[row], text_length)
-        rows = [span | {"document": row} for row, spans in spans_by_row.items() for span in spans]
+                new = correction.adds
+                if (
+                    new
+                    and new.entity_type not in known_types
+                    and repeats_text(new.entity_type, text[new.start : new.end], text)
+                ):
+                    problems[correction.line] = TYPE_IS_TEXT
+                else:
+                    problems[correction.line] = self._apply(
+                        correction, spans_by_row[row], len(text)
+                    )
+        rows = [
+            span | {"document": row}
+            for row, by_offsets in spans_by_row.items()
+            for spans in by_offsets.values()
+            for span in spans
+        ]
         return replace(batch, gold=_append_spans(batch.gold.filter(~is_affected), rows)), problems
 
     def check(self, by_batch: Iterable[ProblemsByLine], skipped_ids: list[str]) -> None:
@@ -76,7 +96,9 @@ class _Corrector:
         ids = {document_id, self._stored_id(document_id)}
         return [correction for name in ids for correction in self._by_document.get(name, ())]
 
-    def _apply(self, correction: Correction, spans: list[Json], text_length: int) -> str | None:
+    def _apply(
+        self, correction: Correction, spans: _SpansByOffsets, text_length: int
+    ) -> str | None:
         """Change a document's spans in place. Return why that is impossible, or None."""
         document, old, new = quoted(correction.document_id), correction.removes, correction.adds
         if new and new.end > text_length:
@@ -84,7 +106,7 @@ class _Corrector:
         # A changed span inherits its other columns from the span that it replaces.
         originals: list[Json] = [{"identifier": correction.identifier_type}]
         if old:
-            same_offsets = [span for span in spans if (span["start"], span["end"]) == old[:2]]
+            same_offsets = spans.get(old[:2], [])
             types = [self._type_of(span["label"], correction) for span in same_offsets]
             originals = list(compress(same_offsets, (name == old.entity_type for name in types)))
             if not originals:
@@ -93,11 +115,11 @@ class _Corrector:
                     f"{document} has no gold span {quoted(old.entity_type)} at {old.start}-"
                     f"{old.end}.{hint} Offsets count code points, and earlier lines apply first."
                 )
-            spans[:] = [span for span in spans if span not in originals]
+            spans[old[:2]] = [span for span in same_offsets if span not in originals]
         return self._add(correction, new, originals, spans) if new else None
 
     def _add(
-        self, correction: Correction, new: Place, originals: list[Json], spans: list[Json]
+        self, correction: Correction, new: Place, originals: list[Json], spans: _SpansByOffsets
     ) -> str | None:
         """Append a copy of each original with the new offsets and type, or return why not."""
         old = correction.removes
@@ -108,7 +130,8 @@ class _Corrector:
             changes["label"] = self._label_for(new.entity_type, correction)
             if changes["label"] is None:
                 return f"the label map leaves no label of the type {quoted(new.entity_type)}."
-        spans += [original | changes for original in originals]
+        for original in originals:
+            _insert(spans, original | changes)
         return None
 
     def _type_of(self, label: str, correction: Correction) -> str | None:
@@ -119,6 +142,10 @@ class _Corrector:
         """Return a gold label that the correction would refer to by this name, if there is one."""
         labels = (name, *self._label_map)
         return next((label for label in labels if self._type_of(label, correction) == name), None)
+
+
+def _insert(spans: _SpansByOffsets, span: Json) -> None:
+    spans.setdefault((span["start"], span["end"]), []).append(span)
 
 
 def _append_spans(gold: pa.Table, rows: list[Json]) -> pa.Table:

@@ -35,6 +35,7 @@ DECISIONS = {
     "prediction": {"model is wrong": "keep", "missed annotation": "add"},
 }
 _LOCK_TIMEOUT_SECONDS = 10
+TYPE_IS_TEXT = "the new type repeats words of the document. Give the name of a type, such as NAME."
 _UNDO = "undo"
 _PLACE_FIELDS = ("start", "end", "entity_type")
 _OPTIONAL_FIELDS = ("identifier_type", "mapped", "reason", "by", "at")
@@ -244,6 +245,18 @@ def correction_for(
     if action == "add":
         return replace(correction, span=to or span, identifier_type=identifier)
     return replace(correction, to=to) if action == "change" else correction
+
+
+def repeats_text(entity_type: str, span_text: str, document_text: str) -> bool:
+    """Return whether a new type seems to be words of the document, such as a name in the wrong box.
+
+    A type in capitals may match a heading elsewhere, so it is compared only with its own span.
+    """
+    words = rf"(?<![^\W_]){re.escape(entity_type.strip().casefold())}(?![^\W_])"
+    searched = span_text if entity_type.isupper() else document_text
+    if entity_type.lower() == entity_type.upper():  # The script has no capitals, nor maybe spaces.
+        return entity_type in searched
+    return bool(re.search(words, searched.casefold()))
 
 
 def occurrences(quote: str, text: str) -> list[tuple[int, int]]:

@@ -5,6 +5,7 @@ import runpy
 import stat
 from collections import Counter
 
+import pandas as pd
 import pytest
 from sklearn.metrics import cohen_kappa_score
 from support import (
@@ -198,3 +199,10 @@ def test_annotators_in_files_of_their_own():
     for other, fix in (("both", "same text"), ("another", "shares no document")):
         with pytest.raises(evalcore.InputError, match=fix):
             evalcore.audit(first, other_gold={"b": [record(other, [], TEXT + ".")]})
+
+
+def test_agreement_is_left_out_with_a_warning_past_twenty_annotators():
+    row = {"document_id": "a", "document_text": "Call Ida", "start": 5, "end": 8, "type": "NAME"}
+    gold = pd.DataFrame([row | {"annotator": f"a{number}"} for number in range(21)])
+    with pytest.warns(evalcore.EvalcoreWarning, match=r"21 annotators.*at most 20"):
+        assert evalcore.audit(gold, gold_annotator="a0").agreement().empty

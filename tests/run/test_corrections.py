@@ -208,3 +208,16 @@ def test_the_lines_of_a_skipped_document_are_left_out_with_it(tmp_path):
     file = write_jsonl(tmp_path / "c", lines)
     run = scored(*write_inputs(tmp_path, gold, masks), corrections=file, skip_bad_documents=True)
     assert list(run.evaluate().failures()["document_id"]) == ["f"]
+
+
+@pytest.mark.parametrize("name", ["Ida Quill", "QUILL", "quill", "Bob"])
+def test_a_name_cannot_become_a_type(name, tmp_path):
+    inputs = write_inputs(
+        tmp_path, [record("a", [span(0, 3)], "Bob met Ida Quill")], [record("a", [])]
+    )
+    added = {"document_id": "a", "action": "add", "start": 8, "end": 17}
+    with pytest.raises(evalcore.InputError, match="line 1: the new type repeats") as refusal:
+        scored(*inputs, corrections=write_jsonl(tmp_path / "c", [added | {"entity_type": name}]))
+    assert name not in str(refusal.value).replace(str(tmp_path), "")
+    new_type = write_jsonl(tmp_path / "d", [added | {"entity_type": "Doctor"}])
+    assert "Doctor" in scored(*inputs, corrections=new_type).evaluate().to_dict()["per_type"]
