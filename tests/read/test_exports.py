@@ -25,9 +25,7 @@ def assert_names(text, words):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_export(name, tmp_path, monkeypatch, request):
-    if name == "name-as-corrected-type":
-        request.applymarker(pytest.mark.xfail(reason="A correction can still make a name a type."))
+def test_export(name, tmp_path, monkeypatch):
     case, run = CASES[name], tmp_path / "run"
     monkeypatch.chdir(EXPORTS / case.get("folder", name))
     scored = cli("score", *case["args"], "--json", "--out", run)
