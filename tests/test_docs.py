@@ -14,7 +14,7 @@ from support import ROOT
 
 import evalcore
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 INPUTS = {
     "gold.jsonl": "gold.jsonl",
     "predictions.jsonl": "predictions-v2.jsonl",
@@ -72,7 +72,7 @@ def test_ci_calls_the_readmes_test_command():
 
 
 def test_every_public_name_is_documented():
-    page = read(ROOT / "docs" / "python-api.md")
+    page = read(ROOT / "docs/reference/python-api.md")
     visible = [*dir(evalcore.demo_run()), *dir(evalcore.demo_run().evaluate())]
     methods = [name for name in visible if not name.startswith("_")]
     assert "headline" in methods

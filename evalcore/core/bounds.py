@@ -1,4 +1,4 @@
-"""These functions give a ratio its confidence bounds. docs/metrics.md explains the methods.
+"""These functions give a ratio its confidence bounds. See docs/reference/metrics.md.
 
 A share of independent units, such as the leakage rate, gets the exact binomial bounds of Clopper
 and Pearson (1934).

@@ -21,7 +21,7 @@ GROUP = "group:"
 class CoreTables:
     """These tables hold documents and their spans, but no text.
 
-    Spans are sorted by document, start and end. docs/run-format.md lists the columns.
+    Spans are sorted by document, start and end. See docs/reference/run-format.md.
     """
 
     documents: pa.Table

@@ -1,7 +1,7 @@
 """Define the manifest of a run, and compute the hashes that identify its corpus.
 
 The manifest records what was scored, by which rules, and what was noticed on the way. It is a plain
-dictionary, so a stored one is written back whole. docs/run-format.md explains each field.
+dictionary, so a stored one is written back whole. See docs/reference/run-format.md.
 """
 
 import hashlib

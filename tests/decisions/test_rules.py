@@ -26,7 +26,7 @@ def test_each_limit_has_a_check_function_and_a_measure():
 @pytest.mark.parametrize("key", RULES)
 def test_each_rule_has_a_flag_and_is_in_the_manual(key):
     assert "--" + key.replace("_", "-") in cli("gate", "--help").stdout
-    assert f"`{key}`" in (ROOT / "docs" / "release-gate.md").read_text(encoding="utf-8")
+    assert f"`{key}`" in (ROOT / "docs/reference/release-gate.md").read_text(encoding="utf-8")
 
 
 def test_the_table_loads_no_numerical_library():

@@ -14,7 +14,7 @@ To add a format:
    is then a valid `format=` in Python, on the command line and in the dashboard.
 3. If its files have a new suffix, give it `suffixes=`, so that they are found in a folder.
 4. Add a sample to tests/fixtures/format-samples with its expected spans in expected.json, and
-   describe the format in docs/input-reference.md.
+   describe the format in docs/reference/input-formats.md.
 
 A format only reports what the file says. Later stages convert the offset units, check the quotes
 and pair the documents.
