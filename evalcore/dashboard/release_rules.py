@@ -27,11 +27,7 @@ def choose(view: View) -> tuple[Rules | None, str | None, list[str]]:
     The rules are None if there is a problem or no limit is set.
     """
     file, fields, task = _rules_in_link(), widgets.Fields(), task_of(view.run).name
-    start, source = file, printable(state.get("rules_name") or "the rules file")
-    if not file and (certified := _certified_rules(view)):
-        tooltip = "This is the target that was certified on Thresholds."
-        if not widgets.toggle("Ignore the certified target", "uncertified", help=tooltip):
-            start, source = certified, "the certified target"
+    start, source = _starting_rules(view, file)
     main = _MAIN_RULES[task] + ([] if view.contract.hold_above is None else ["max_held"])
     entered: Json = {key: _field(RULES[key], fields, start) for key in main}
     problems = fields.problems
@@ -63,6 +59,15 @@ def offer_presets(view: View) -> None:
     with st.container(horizontal=True):
         for limit in _PRESETS:
             st.button(f"{rule.label} {target(limit)}", on_click=state.put, args=(rule.key, limit))
+
+
+def _starting_rules(view: View, file: Json) -> tuple[Json, str]:
+    """Return the rules that the fields add to, and the name of their source."""
+    if not file and (certified := _certified_rules(view)):
+        tooltip = "This is the target that was certified on Thresholds."
+        if not widgets.toggle("Ignore the certified target", "uncertified", help=tooltip):
+            return certified, "the certified target"
+    return file, printable(state.get("rules_name") or "the rules file")
 
 
 def _certified_rules(view: View) -> Json:
