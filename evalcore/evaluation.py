@@ -271,16 +271,15 @@ class Evaluation(Printable):
         """Return one row of counts for each document, starting with the worst."""
         return task_of(self._inner).document_table(self._inner, None)
 
-    def outliers(self, metric: str | None = None) -> pd.DataFrame:
+    def outliers(self, metric: str = "char_recall") -> pd.DataFrame:
         """Return each document's `contribution` to the gap between the micro and macro averages.
 
         Parameters
         ----------
-        metric : str, optional
-            This is one of the names that `metrics` lists. The default is "char_recall", or
-            "span_typed_f1" on an extraction run.
+        metric : str, default "char_recall"
+            This is one of the names that `metrics` lists, such as "span_typed_f1" for extraction.
         """
-        return divergence(self._inner, metric or task_of(self._inner).averaged_metric)
+        return divergence(self._inner, metric)
 
     def spans(self, text: bool = False, *, source: Moved = ()) -> pd.DataFrame:
         """Return one row for each gold and each predicted span, with the kind of its `match`.

@@ -188,16 +188,16 @@ def recall_by_system(ranking: Ranking) -> alt.LayerChart:
     )
 
 
-def history(runs: History, measure: str | None = None) -> alt.LayerChart:
+def history(runs: History, measure: str = "leakage_rate") -> alt.LayerChart:
     """Plot one measure for a series of runs, in order.
 
     Parameters
     ----------
     runs : History
         This is the result of `evalcore.history`.
-    measure : {"leakage_rate", "over_redaction"}, optional
-        The default is the leakage rate, which is drawn with its 95% interval. Extraction runs have
-        "wrong_rate" and "f1" instead.
+    measure : {"leakage_rate", "over_redaction"}, default "leakage_rate"
+        The leakage rate is drawn with its 95% interval. Extraction runs have "wrong_rate", which is
+        then the default, and "f1".
 
     Returns
     -------
@@ -213,7 +213,8 @@ def history(runs: History, measure: str | None = None) -> alt.LayerChart:
     table["when"] = table["created"].str[:10] + " " + table["name"]
     titles = HISTORY_MEASURES[runs.task.name]
     failure_rate = next(iter(titles))
-    measure = validate_choice(measure or failure_rate, titles, "measure")
+    measure = failure_rate if measure == "leakage_rate" else measure
+    validate_choice(measure, titles, "measure")
     colour, title = LEAK if measure == failure_rate else MASKED, titles[measure]
     y = {"y": number(measure, title, axis=SHARE)}
     band = {"y": number("low", title, axis=SHARE), "y2": {"field": "high"}}

@@ -236,7 +236,7 @@ def _check_recall(rule: Rule, limits: Mapping[str, float], evidence: Evidence) -
     for gold_type, limit in expand_wildcard(limits, evidence.whole.index.gold_types):
         check = _bounded_check(rule, limit, estimates.get(gold_type), judged.risk)
         if evidence.is_extraction:
-            check = _needing_types(replace(check, measure="recall of exact matches"), judged)
+            check = _needing_types(replace(check, measure="typed exact recall"), judged)
         yield replace(check, slice=gold_type)
 
 

@@ -9,6 +9,12 @@ from evalcore.display import NOT_APPLICABLE, NOT_RECORDED, Summary, Table, count
 from evalcore.files import Json
 
 VERDICTS = {"fail": "Fail", "insufficient": "Insufficient evidence", "pass": "Pass"}
+# Programs may match on the JSON's `measure`, so only the summaries use these plainer names.
+_PLAIN_MEASURES = {
+    "typed exact recall": "recall of exact matches",
+    "typed precision": "precision of exact matches",
+    "typed F1": "F1 of exact matches",
+}
 
 
 def summarise_verdict(verdict: Json, *, with_policy: bool, with_caveats: bool = True) -> Summary:
@@ -126,7 +132,8 @@ def rule_cells(check: Json, units: str) -> tuple[str, ...]:
             return percent_against_limit(value, check["target"])
         return percent_against_limit(value / 100, check["target"] / 100).removesuffix("%")
 
-    name = check["measure"][0].upper() + check["measure"][1:]
+    measure = _PLAIN_MEASURES.get(check["measure"], check["measure"])
+    name = measure[0].upper() + measure[1:]
     if check["slice"]:
         name += f", {check['slice']}"
     if check["scope"]:

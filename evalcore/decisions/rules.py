@@ -53,7 +53,7 @@ class Rule:
     help : str
         The help text of its flag.
     measure : str
-        What a verdict calls the quantity that it limits.
+        What a verdict's JSON calls the quantity that it limits. Programs may match on it.
     label : str
         The label of its field on the Release page. A rule without a label has no field.
     per : str
@@ -146,7 +146,7 @@ _TABLE = (
         "min_precision",
         Value.SHARE,
         "Lowest precision, counting exact spans and types.",
-        measure="precision of exact matches",
+        measure="typed precision",
         label="Precision at least",
     ),
     Rule(
@@ -161,7 +161,7 @@ _TABLE = (
         "min_f1",
         Value.SHARE,
         "Lowest F1, counting exact spans and types.",
-        measure="F1 of exact matches",
+        measure="typed F1",
         label="F1 at least",
     ),
     Rule(

@@ -168,7 +168,7 @@ def test_a_slice_collapses_on_exact_matches_even_if_every_span_is_covered():
     assert (collapsed["name"], collapsed["found"], collapsed["entities"]) == ("de", 0, 10)
     recalls = evaluation.recall_by_type_and_language().set_index("language")["recall"]
     assert recalls.to_dict() == {"de": 0, "en": 1}
-    assert set(evaluation.outliers()["score"]) == {0, 1}
+    assert set(evaluation.outliers("span_typed_f1")["score"]) == {0, 1}
 
 
 def test_the_task_is_stored_and_no_type_is_preserved(tmp_path):

@@ -144,3 +144,10 @@ def test_an_identifier_filter_says_what_is_of_neither_kind():
         evalcore.gate(run, scoped=[rule | {"identifier": "direct"}]),
     ):
         assert any("1, of which 1 leak" in note for note in verdict.to_dict()["notes"])
+
+
+def test_json_keeps_the_released_measures_while_the_summary_uses_plain_words():
+    rules = {"task": "extraction", "min_recall": {"URL": 0.5}, "min_precision": 0.5, "min_f1": 0.5}
+    verdict = evalcore.gate(direct_and_quasi(), rules)
+    assert list(verdict.rules()["measure"]) == ["typed exact recall", "typed precision", "typed F1"]
+    assert "F1 of exact matches" in str(verdict) and "typed" not in str(verdict).lower()
