@@ -88,6 +88,16 @@ _FINDINGS = {
         "Strings without offsets that were found in the text",
         "Every occurrence of such a string counts as a span.",
     ),
+    "corrected_offsets": (
+        "Spans in a model's answer whose offsets do not hold their string",
+        "Each was moved to the nearest occurrence of its string, so production must do the same. "
+        "If production masks every occurrence, give {format:llm}.",
+    ),
+    "ignored_offsets": (
+        "Spans in a model's answer whose offsets were ignored",
+        "Every occurrence of their strings counts. If production masks only the listed ones, "
+        "leave out {format:llm}.",
+    ),
     "unlocated_strings": (
         "Predicted strings that are not in the text",
         "Each is a false positive that masks nothing.",

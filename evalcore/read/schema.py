@@ -62,7 +62,7 @@ class RawSpan(NamedTuple):
 
     `kind` is None for a plain range of characters. Otherwise it says how to place the span:
 
-    - "string" has a quote but no offsets.
+    - "string" has a quote, and either no offsets (0 and 0) or ones that a model may have made up.
     - "pair" is a string and its type, which may be in either order.
     - "words" has offsets that count tokens.
     - "tokens" was made from tagged tokens, so it may start with a space.

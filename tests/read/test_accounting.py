@@ -83,10 +83,46 @@ def test_offsets_of_spans_that_are_keyed_by_document(read):
     assert read(GOLD, {"a": spans, "b": spans}).spans("predictions") == {"a": [FIRST], "b": [FIRST]}
 
 
-def test_offsets_in_what_looks_like_an_answer_are_reported(read):
-    answers = for_both(response={"entities": [span(text="Zorb")]})
-    assert "give --field spans=response.entities." in read(GOLD, answers).warnings
-    assert read(GOLD, answers, field="spans=response.entities").spans("predictions")["a"] == [FIRST]
+@pytest.mark.parametrize("saved_as", [json.dumps, lambda answer: answer])
+@pytest.mark.parametrize(
+    "answer",
+    [
+        {"entities": [span(text="Zorb")]},
+        [{"word": "Zorb", "type": "NAME", "span": [3, 7]}],
+        [{"text": "Zorb", "type": "NAME", "offset": "3"}],
+        {"NAME": [{"text": "Zorb", "start_index": 3, "end_index": 7}]},
+        {"NAME": [["Zorb", 3, 7]]},
+        {"Zorb": [3, 7, "NAME"]},
+        {"Zorb": {"type": "NAME", "position": [3, 7]}},
+        {"text": ["Zorb"], "label": ["NAME"], "start": [3], "end": [7]},
+        [["NAME", "Zorb", [3, 7]]],
+    ],
+    ids=str,
+)
+def test_the_offsets_in_an_answer_are_used(read, answer, saved_as):
+    corpus = read(GOLD, for_both(response=saved_as(answer)))
+    assert corpus.spans("predictions")["a"] == [FIRST]
+    assert not corpus.reading.findings
+
+
+@pytest.mark.parametrize(
+    ("positions", "expected", "corrected"),
+    [
+        ([[3, 7], [12, 16]], [FIRST, SECOND], 0),
+        ([[10, 14]], [SECOND], 2),
+        ([[-1, -1]], [FIRST], 2),
+        ([[10**12, 10**13]], [SECOND], 2),
+        ([[0, 4], [1, 5], [2, 6]], [FIRST, SECOND], 4),
+    ],
+)
+def test_wrong_offsets_mask_no_more_mentions_than_are_listed(read, positions, expected, corrected):
+    answers = for_both(output=json.dumps([{"text": "Zorb", "type": "NAME", "at": positions}]))
+    corpus = read(GOLD, answers)
+    assert corpus.spans("predictions")["a"] == expected
+    assert corpus.reading.findings["corrected_offsets"] == corrected
+    searched = read(GOLD, answers, format="llm")
+    assert searched.spans("predictions")["a"] == [FIRST, SECOND]
+    assert "offsets were ignored" in searched.warnings
 
 
 def test_strings_with_only_an_id_or_a_score_are_still_searched_for(read):

@@ -6,9 +6,10 @@ Labels are stored and shown, so one that may be a piece of the document is withh
 
 import re
 import unicodedata
-from collections import Counter
+from bisect import bisect_left
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 
@@ -25,6 +26,9 @@ _TYPE_SHAPE = re.compile(r"[A-Z][A-Z_ -]*|[a-z][a-z_]*")
 _PLACEHOLDER = re.compile(r"\W*[A-Z_]+\W*|[<\[{].*[>\]}]")
 _SAMPLED_SPANS = 20
 _SLACK_CHARACTERS = 3
+_NO_OFFSETS = (0, 0)
+
+_Range: TypeAlias = tuple[int, int]
 
 
 class TextSearch:
@@ -108,7 +112,7 @@ def _fold(text: str) -> tuple[str, list[int]]:
 def locate_strings(
     text: str, spans: list[RawSpan], is_gold: bool, findings: Counter[str]
 ) -> list[RawSpan]:
-    """Return a span for each occurrence of each string that was given without offsets.
+    """Return a span for each occurrence of each string, or for the one that its offsets mean.
 
     A predicted string that is not in the text gets one `UNLOCATED` span, and a gold one gets none.
     """
@@ -116,20 +120,52 @@ def locate_strings(
     spans = _unswap_pairs(text, spans, search)
     # Of repeated strings, the one with the highest score is sorted last, and so is the one kept.
     by_score = sorted(spans, key=lambda span: 2 if span.score is None else span.score)
-    distinct = {(span.quote or "", span.label): span for span in by_score}
-    findings["repeated_strings"] += len(spans) - len(distinct)
-    strings = {string for string, _ in distinct}
-    missing_finding = "unlocated_gold_strings" if is_gold else "unlocated_strings"
+    mentions: dict[tuple[str, str], dict[_Range, RawSpan]] = defaultdict(dict)
+    for span in by_score:
+        mentions[span.quote or "", span.label][span.start, span.end] = span
+    findings["repeated_strings"] += len(spans) - sum(map(len, mentions.values()))
+    strings = {string for string, _ in mentions}
     located = []
-    for (string, label), span in distinct.items():
-        ranges = search.find(string)
-        findings["located_strings" if ranges else missing_finding] += 1
+    for (string, label), by_offsets in mentions.items():
+        placed = _place_mentions(text, string, by_offsets, search, findings)
+        if not placed:
+            findings["unlocated_gold_strings" if is_gold else "unlocated_strings"] += 1
         if not is_gold:
-            is_suspect = label in strings or _may_be_swapped(string, label, bool(ranges))
+            is_suspect = label in strings or _may_be_swapped(string, label, bool(placed))
             label = _safe_label(label, is_suspect, search, findings)
-            ranges = ranges or [(UNLOCATED, UNLOCATED)]
-        located += [span._replace(start=start, end=end, label=label) for start, end in ranges]
+            placed = placed or {(UNLOCATED, UNLOCATED): [*by_offsets.values()][-1]}
+        located += [span._replace(start=a, end=b, label=label) for (a, b), span in placed.items()]
     return located
+
+
+def _place_mentions(
+    text: str,
+    string: str,
+    mentions: dict[_Range, RawSpan],
+    search: TextSearch,
+    findings: Counter[str],
+) -> dict[_Range, RawSpan]:
+    """Return the mentions of one string by their place in the text, given their stated offsets.
+
+    Language models miscount, so a mention with wrong offsets takes the nearest free occurrence.
+    """
+    placed = {(a, b): span for (a, b), span in mentions.items() if a < b and text[a:b] == string}
+    if len(placed) == len(mentions):
+        return placed
+    free = [occurrence for occurrence in search.find(string) if occurrence not in placed]
+    if _NO_OFFSETS in mentions:
+        findings["located_strings"] += bool(free)
+        return dict.fromkeys(free, mentions[_NO_OFFSETS]) | placed
+    for offsets in sorted(mentions.keys() - placed.keys()):
+        if not free:
+            findings["repeated_strings"] += bool(placed)
+            continue
+        after = bisect_left(free, offsets)
+        neighbours = range(max(after - 1, 0), min(after + 1, len(free)))
+        _, nearest = min((abs(free[index][0] - offsets[0]), index) for index in neighbours)
+        placed[free.pop(nearest)] = mentions[offsets]
+        findings["corrected_offsets"] += 1
+    return placed
 
 
 def locate_inline_tags(text: str, marked_text: str, findings: Counter[str]) -> list[RawSpan]:

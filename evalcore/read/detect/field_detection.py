@@ -52,10 +52,6 @@ _UNREAD_SPANS = (
     "{file} has nested spans under {names}, which were not read. If they count, move them into "
     "the list of spans."
 )
-_IGNORED_OFFSETS = (
-    "{file} was read as a language model's answers, so its offsets were ignored and every mention "
-    "of a quote counts as masked. If production uses the offsets, give {field:spans={path}}."
-)
 _UNUSED_FIELD = {
     "score": "{file}: no scores can be read from {name} in the format {format}. Give each span or "
     "tagged token a number from 0 to 1, in a field of its own or in a list of the same length.",
@@ -169,7 +165,6 @@ def detect_span_fields(plan: ReadingPlan, warnings: list[Message]) -> ReadingPla
     _refuse_unused_field(plan, "identifier" if plan.is_gold else "score", sample)
     if not isinstance(layout, SpanList):
         _warn_if_format_reads_no_scores(plan, warnings)
-        _warn_if_answers_have_offsets(plan, warnings)
         return plan
     spans = [] if layout.tagged else _spans_with_offsets(layout, sample)
     _warn_about_nested_spans(plan, layout, sample, warnings)
@@ -493,19 +488,6 @@ def _suspected_score_fields(candidates: dict[str, list[float]], sample: SpanSamp
 
 def _named_like_scores(paths: Iterable[str]) -> list[str]:
     return [path for path in paths if _SCORE_NAME.search(column_name(path))]
-
-
-def _warn_if_answers_have_offsets(plan: ReadingPlan, warnings: list[Message]) -> None:
-    """Warn if spans with offsets were taken for a language model's, whose offsets are ignored."""
-    if plan.format.unit or plan.options.format or not plan.format.has_records:
-        return
-    for field, items, _ in (entry for record in plan.sample for entry in walk_fields(record)):
-        is_answer = field.path.partition(".")[0] in field_names.OUTPUTS and not field.within
-        first = items[0] if is_answer and items and isinstance(items, list) else None
-        if isinstance(first, dict) and (offsets := find_offset_fields(first)) and offsets.quote:
-            path = suggested_path(field.path, plan.raw_sample)
-            warnings.append(plan.message("ignored_offsets", _IGNORED_OFFSETS, path=path))
-            return
 
 
 def _warn_if_format_reads_no_scores(plan: ReadingPlan, warnings: list[Message]) -> None:

@@ -1,4 +1,4 @@
-"""Read the strings without offsets that language models return.
+"""Read the strings that language models return, with or without offsets.
 
 A model may wrap its JSON in prose and code fences, and may invent its own keys.
 Whatever cannot be read as a span is collected in `unread`, so that the user is warned about it.
@@ -7,9 +7,9 @@ Whatever cannot be read as a span is collected in `unread`, so that the user is 
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from evalcore.read.field_names import (
     BARE_LIST,
@@ -30,6 +30,8 @@ from evalcore.read.replies import (
     unwrap_reply,
     with_callers_fields,
 )
+from evalcore.read.schema import RawSpan
+from evalcore.read.spans.offset_fields import offset_keys, stated_ranges
 from evalcore.read.spans.span_lists import USUAL, SpanList, count_status, holds_offsets
 from evalcore.read.values import parse_printed, pick, scalar_text
 
@@ -45,8 +47,15 @@ _REMARK_KEY = re.compile(
 _EMPTY_VALUES = ("", "none", "null", "n/a")
 
 
+class _Found(NamedTuple):
+    """A span of an answer, and the offsets at which the model says that its string occurs."""
+
+    span: Object | list[Any]  # A list is a string and its type, in either order.
+    ranges: Sequence[tuple[int, int]] = ()
+
+
 class ModelAnswers(Format):
-    """A language model's raw answer. Its offsets are ignored, because models miscount."""
+    """A language model's raw answer. Its offsets are ignored if the user states this format."""
 
     def detect(self, example: Object, plan: ReadingPlan) -> bool:
         entities = example.get("entities")
@@ -75,8 +84,8 @@ class ModelAnswers(Format):
             findings["unreadable_outputs"] += 1
             return [record]
         finder = _SpanFinder(_ANSWER_SPANS.named(plan), unread)
-        spans = [span for part in parts for span in finder.find(part, None)]
-        record.spans = _ANSWER_SPANS.spans(spans, replace(plan, fields={}), findings)
+        found = [span for part in parts for span in finder.find(part, None)]
+        record.spans = _raw_spans(found, replace(plan, fields={}), findings)
         if unread:
             findings["partly_read_outputs"] += 1
         if isinstance(parts[0], dict) and isinstance(redacted := pick(parts[0], DELIVERED), str):
@@ -84,9 +93,22 @@ class ModelAnswers(Format):
         return [record]
 
 
+def _raw_spans(found: list[_Found], plan: ReadingPlan, findings: Counter[str]) -> list[RawSpan]:
+    """Convert the spans of an answer, with one span for each mention that has offsets."""
+    spans = []
+    for item, ranges in found:
+        converted = _ANSWER_SPANS.spans([item], plan, findings)
+        if ranges and (plan.is_gold or plan.options.format):
+            findings["ignored_offsets"] += not plan.is_gold
+        elif ranges:
+            converted = [s._replace(start=a, end=b) for s in converted for a, b in ranges]
+        spans += converted
+    return spans
+
+
 @dataclass
 class _SpanFinder:
-    """Walks through a JSON answer, and yields each span as an object or a (string, type) pair.
+    """Walks through a JSON answer, and yields its spans.
 
     In every method, `parent_key` is the key that the value was found under. That key is usually
     the type, as in `{"NAME": ["Ida"]}`, but may be the string, as in `{"Ida": {"type": "NAME"}}`.
@@ -95,15 +117,15 @@ class _SpanFinder:
     layout: SpanList
     unread: list[object]
 
-    def find(self, value: Any, parent_key: str | None) -> Iterator[Any]:
+    def find(self, value: Any, parent_key: str | None) -> Iterator[_Found]:
         if isinstance(value, dict):
             yield from self._in_object(value, parent_key)
         elif isinstance(value, list):
             yield from self._in_list(value, parent_key)
         elif value is not None and not isinstance(value, bool):
-            yield {"text": value, "type": parent_key}
+            yield _Found({"text": value, "type": parent_key})
 
-    def _in_list(self, items: list[Any], parent_key: str | None) -> Iterator[Any]:
+    def _in_list(self, items: list[Any], parent_key: str | None) -> Iterator[_Found]:
         if parent_key and sorted(type(item).__name__ for item in items) == ["int", "int", "str"]:
             items = [[parent_key, *items]]  # The key is the string: {"Ida": [5, 8, "NAME"]}.
         for item in items:
@@ -112,24 +134,30 @@ class _SpanFinder:
             else:
                 yield from self.find(item, parent_key)
 
-    def _in_tuple(self, parts: list[Any], parent_key: str | None) -> Iterator[Any]:
+    def _in_tuple(self, parts: list[Any], parent_key: str | None) -> Iterator[_Found]:
         """Yield the span of a list within a list, which may include offsets and a score."""
         strings = [part for part in parts if isinstance(part, str)]
+        numbers = [part for part in parts if not isinstance(part, str)]
+        ranges = stated_ranges({"text": strings[0], "parts": numbers}) if strings else []
         if len(strings) > 1:
             self.unread += strings[2:]
             scores = [part for part in parts if type(part) is float]
-            yield strings[:2] + scores[:1]
-        elif strings and not parent_key and len(parts) > 2:
-            self.unread.append(parts)  # It has offsets and a type, but no string to search for.
+            yield _Found(strings[:2] + scores[:1], ranges)
+        elif strings and parent_key:
+            yield _Found({"text": strings[0], "type": parent_key}, ranges)
+        elif (strings and len(parts) > 2) or list(map(type, parts)) == [int, int]:
+            self.unread.append(parts)  # It has offsets, but no string to check them against.
         else:
             yield from self._in_list(strings or parts, parent_key)
 
-    def _in_object(self, value: Object, parent_key: str | None) -> Iterator[Any]:
+    def _in_object(self, value: Object, parent_key: str | None) -> Iterator[_Found]:
         """Yield the spans of an object, which is either one span or a mapping of types."""
-        type_keys, quote_key = self._type_and_quote_keys(value)
+        offsets = offset_keys(value)
+        without_offsets = {key: item for key, item in value.items() if key not in offsets}
+        type_keys, quote_key = self._type_and_quote_keys(without_offsets)
         other_keys = [
             key
-            for key, item in value.items()
+            for key, item in without_offsets.items()
             if key != quote_key and item and not _REMARK_KEY.fullmatch(key)
         ]
         if any(_LIST_KEY.fullmatch(k) and isinstance(value[k], list | dict) for k in other_keys):
@@ -137,7 +165,7 @@ class _SpanFinder:
         elif type_keys:
             yield from self._in_typed_object(value, parent_key, type_keys, quote_key, other_keys)
         elif quote_key and not other_keys and _is_untyped_quote(quote_key, value):
-            yield from self._spans_of(value, value[quote_key], parent_key)
+            yield from self._spans_of(value, quote_key, parent_key)
         else:
             yield from self._in_mapping(value, parent_key)
 
@@ -159,7 +187,7 @@ class _SpanFinder:
         type_keys: list[str],
         quote_key: str | None,
         other_keys: list[str],
-    ) -> Iterator[Any]:
+    ) -> Iterator[_Found]:
         """Yield the spans of an object that has a type, whose string may be under any key."""
         spare_keys = [k for k in other_keys if k not in type_keys and isinstance(value[k], str)]
         if quote_key is None and type_keys[0] in self.layout.label:
@@ -169,14 +197,15 @@ class _SpanFinder:
                 quote_key, value = "text", value | {"text": parent_key}
         if quote_key:
             self.unread += spare_keys
-            yield from self._spans_of(value, value[quote_key], value[type_keys[0]])
+            yield from self._spans_of(value, quote_key, value[type_keys[0]])
         elif not _with_plain_keys(value).keys().isdisjoint(STARTS):
             self.unread.append(value)  # It has offsets and a type, but no string to search for.
         else:
             yield from self._in_mapping(value, parent_key)
 
-    def _spans_of(self, value: Object, quote: Any, label: Any) -> Iterator[Object]:
-        """Yield a span for each string of `quote`. `label` is one type, or one for each string."""
+    def _spans_of(self, value: Object, quote_key: str, label: Any) -> Iterator[_Found]:
+        """Yield a span for each string under the key. `label` is one type, or one for each."""
+        quote = value[quote_key]
         strings = quote if isinstance(quote, list) else [quote]
         has_label_each = type(label) is list and len(label) == len(strings)
         labels = label if has_label_each else [label] * len(strings)
@@ -184,11 +213,16 @@ class _SpanFinder:
         if isinstance(score, str) and not re.search(r"\d", score):
             score = None  # A model may answer "high".
         kept_fields = {key: value[key] for key in ("char_interval", "masked") if key in value}
-        for string, string_label in zip(strings, labels, strict=True):
+        others = {key: item for key, item in value.items() if key != quote_key}
+        for index, (string, string_label) in enumerate(zip(strings, labels, strict=True)):
             if string is not None:
-                yield kept_fields | {"text": string, "type": string_label, "score": score}
+                row = _row_of(others, index, len(quote)) if quote is strings else others
+                is_aligned = pick(value, ("char_interval.start_pos",)) is not None
+                ranges = [] if is_aligned else stated_ranges(row | {"text": str(string)})
+                span = kept_fields | {"text": string, "type": string_label, "score": score}
+                yield _Found(span, ranges)
 
-    def _in_mapping(self, value: Object, parent_key: str | None) -> Iterator[Any]:
+    def _in_mapping(self, value: Object, parent_key: str | None) -> Iterator[_Found]:
         """Yield the spans of an object whose keys are types, or names of lists."""
         for key, item in value.items():
             if isinstance(item, str) and _JSON_START.match(item):
@@ -199,9 +233,18 @@ class _SpanFinder:
             elif isinstance(item, bool) or _is_empty(item):
                 continue
             elif not _REMARK_KEY.fullmatch(key):
-                yield [scalar_text(item), key]
+                yield _Found([scalar_text(item), key])
             elif isinstance(item, str):
                 self.unread.append(item)
+
+
+def _row_of(columns: Object, index: int, size: int) -> Object:
+    """Return the item at this index of each list that has one item for every string."""
+    return {
+        key: column[index]
+        for key, column in columns.items()
+        if isinstance(column, list) and len(column) == size
+    }
 
 
 def _is_untyped_quote(key: str, value: Object) -> bool:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from evalcore.read.field_names import QUOTES, column_name
 from evalcore.read.files.json_documents import Object
-from evalcore.read.values import as_list, pick
+from evalcore.read.values import LARGEST_OFFSET, as_list, pick
 
 _POSITION_NAME = re.compile(r"(^|_)(start|begin|offset|from|pos|loc|range|span|interval|char|at$)")
 _NOT_A_POSITION = re.compile(r"(^|_)(ids?|score|confidence|count|page|created_at|updated_at)($|_)")
@@ -44,6 +44,36 @@ def find_offset_fields(span: Object) -> OffsetFields | None:
         (start_path, _), (end_path, _) = max(pairs, key=lambda pair: _is_position(pair[0][0]))
         return OffsetFields(start_path, end_path, None)
     return OffsetFields(numbers[0][0], None, None) if _is_position(numbers[0][0]) else None
+
+
+def stated_ranges(span: Object) -> list[tuple[int, int]]:
+    """Return the start and end of each mention that a span lists for the string under `text`."""
+    if not (fields := find_offset_fields(span)):
+        return []
+    numbers = dict(_whole_numbers(span))
+    # In `positions.0.start` and `positions.0.end`, the shared index numbers the mentions.
+    indexed = re.match(r"(.+?\.)\d+\.", fields.start)
+    if indexed and not (fields.end or fields.start).startswith(indexed[0]):
+        indexed = None
+    prefixes = [f"{indexed[1]}{n}." for n in range(len(numbers))] if indexed else [""]
+    shared = indexed.end() if indexed else 0
+    ranges = []
+    for prefix in prefixes:
+        if (start := numbers.get(prefix + fields.start[shared:])) is not None:
+            # A model may make up any number, and a range must be non-empty and fit in 32 bits.
+            start = min(max(start, 0), LARGEST_OFFSET - 1)
+            end = numbers.get(prefix + fields.end[shared:]) if fields.end else None
+            end = start + len(str(span["text"])) if end is None else end
+            ranges.append((start, min(max(end, start + 1), LARGEST_OFFSET)))
+    return ranges
+
+
+def offset_keys(span: Object) -> set[str]:
+    """Return the keys that hold a span's offsets, judging by their names or by its quote."""
+    fields = find_offset_fields(span)
+    if not fields or not (fields.quote or _is_position(fields.start)):
+        return set()
+    return {path.partition(".")[0] for path in (fields.start, fields.end) if path}
 
 
 def _is_position(path: str) -> bool:
