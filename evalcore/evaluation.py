@@ -17,6 +17,7 @@ from evalcore.analysis import (
     recall,
     reliability,
 )
+from evalcore.analysis.abstention import with_holding
 from evalcore.analysis.caveats import Kind, Severity, list_caveats
 from evalcore.analysis.contracts import review_band
 from evalcore.analysis.document_view import Document, document_of
@@ -268,8 +269,11 @@ class Evaluation(Printable):
         return frames.micro_and_macro(self._inner.estimates()[0])
 
     def documents(self) -> pd.DataFrame:
-        """Return one row of counts for each document, starting with the worst."""
-        return task_of(self._inner).document_table(self._inner, None)
+        """Return one row of counts for each document, starting with the worst.
+
+        If the contract holds documents, the table also has each one's `risk` and `held`.
+        """
+        return with_holding(task_of(self._inner).document_table(self._inner, None), self._inner)
 
     def outliers(self, metric: str = "char_recall") -> pd.DataFrame:
         """Return each document's `contribution` to the gap between the micro and macro averages.

@@ -3,12 +3,19 @@
 Rules are written on one split and judged on another, which may have no span of a rare type.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from difflib import SequenceMatcher
+from itertools import chain
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from evalcore.core.tables import with_column
 from evalcore.errors import Message, listing, quoted
 from evalcore.run.data import RunData, RunEvaluation, RunIndex
+from evalcore.run.direct import not_in_gold
+from evalcore.run.manifest import scoring_of
 
 _MAX_MISTYPED_CHARS = 2
 
@@ -32,27 +39,48 @@ def absent_from_certificate(evaluation: RunEvaluation) -> Iterator[Message]:
 
 
 def possible_misspellings(evaluation: RunEvaluation) -> dict[str, list[str]]:
-    """Return the similar gold types of each absent type in the filter, where there are any.
+    """Return the similar gold types of each absent type that the filters rely on, if it has any.
 
     A certificate for the same filter shows that its types exist, so none of them is a misspelling.
     """
-    run, scope, certificate = (
-        evaluation.run,
-        evaluation.index.scope,
-        evaluation.contract.certificate,
-    )
-    if certificate and certificate.scope == scope.describe():
+    return _misspelt_in_filter(evaluation) | _misspelt_as_direct(evaluation)
+
+
+def _misspelt_in_filter(evaluation: RunEvaluation) -> dict[str, list[str]]:
+    run, named = evaluation.run, evaluation.index.scope.gold_types
+    if _has_certified_filter(evaluation):
         return {}
-    others = [name for name in run.gold_types if name not in scope.gold_types]
+    return _similar_types(run, run.absent_types(named), named)
+
+
+def _misspelt_as_direct(evaluation: RunEvaluation) -> dict[str, list[str]]:
+    run, origin = evaluation.run, evaluation.contract.tuned_on
+    declared = run.manifest["rules"].get("direct", ())
+    is_declared_alike = origin is not None and origin.scoring == scoring_of(run.manifest)
+    is_certified = is_declared_alike and _has_certified_filter(evaluation)
+    if evaluation.index.scope.identifier != "direct" or is_certified:
+        return {}
+    absent = not_in_gold(run.gold_types, declared, run.manifest["rules"]["label_map"])
+    return _similar_types(run, absent, declared)
+
+
+def _has_certified_filter(evaluation: RunEvaluation) -> bool:
+    certificate = evaluation.contract.certificate
+    return certificate is not None and certificate.scope == evaluation.index.scope.describe()
+
+
+def _similar_types(run: RunData, absent: list[str], named: Collection[str]) -> dict[str, list[str]]:
+    """Return the gold types that resemble each absent name, and that are not named themselves."""
+    others = [name for name in run.gold_types if name not in named]
     similar = {
         name: [other for other in others if _are_similar(name.casefold(), other.casefold())]
-        for name in run.absent_types(scope.gold_types)
+        for name in absent
     }
     return {name: types for name, types in similar.items() if types}
 
 
 def misspelling_doubt(evaluation: RunEvaluation) -> Iterator[Message]:
-    """Say that an absent type in the filter may be a misspelling of one that the gold has."""
+    """Say that an absent type may be a misspelling of one that the gold has."""
     for name, similar in possible_misspellings(evaluation).items():
         yield Message(
             "misspelt_type",
@@ -65,11 +93,15 @@ def misspelling_doubt(evaluation: RunEvaluation) -> Iterator[Message]:
 
 
 def with_similar_types(evaluation: RunEvaluation) -> RunEvaluation:
-    """Assume that each possible misspelling in the filter stands for the types it resembles."""
-    index = evaluation.index
-    similar = {name for types in possible_misspellings(evaluation).values() for name in types}
-    scope = replace(index.scope, gold_types=tuple(sorted({*index.scope.gold_types, *similar})))
-    return replace(evaluation, index=RunIndex(evaluation.run.tables, scope, index.rows))
+    """Assume that each possible misspelling stands for the types that it resembles."""
+    index, tables = evaluation.index, evaluation.run.tables
+    in_filter = chain.from_iterable(_misspelt_in_filter(evaluation).values())
+    scope = replace(index.scope, gold_types=tuple(sorted({*index.scope.gold_types, *in_filter})))
+    if as_direct := list(chain.from_iterable(_misspelt_as_direct(evaluation).values())):
+        is_direct = pc.is_in(tables.gold["type"], pa.array(as_direct))
+        kinds = pc.if_else(is_direct, "direct", tables.gold["identifier"])
+        tables = replace(tables, gold=with_column(tables.gold, "identifier", kinds))
+    return replace(evaluation, index=RunIndex(tables, scope, index.rows))
 
 
 def _are_similar(first: str, second: str) -> bool:

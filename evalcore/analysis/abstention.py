@@ -161,6 +161,15 @@ def held_documents(evaluation: RunEvaluation) -> Mask:
     return holding(evaluation).risk > hold_above
 
 
+def with_holding(documents: pd.DataFrame, evaluation: RunEvaluation) -> pd.DataFrame:
+    """Add `risk` and `held` to a table of documents, if the contract holds documents."""
+    if (hold_above := evaluation.contract.hold_above) is None:
+        return documents
+    risks = dict(zip(evaluation.index.ids.to_pylist(), holding(evaluation).risk, strict=True))
+    risk = documents["document_id"].map(risks)
+    return documents.assign(risk=risk, held=risk > hold_above)
+
+
 def released_leaks(evaluation: RunEvaluation) -> Mask:
     """Mark the documents that leak and are not held."""
     return evaluation.outcomes.document_leaks & ~held_documents(evaluation)

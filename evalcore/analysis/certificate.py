@@ -19,8 +19,10 @@ from evalcore.core.tables import GROUP
 from evalcore.display import joined, target
 from evalcore.errors import InputError, Message, quoted
 from evalcore.files import Json
+from evalcore.read.field_names import SAMPLE_WEIGHT
 from evalcore.run.contract import Certificate, Contract, Origin
 from evalcore.run.data import RunEvaluation
+from evalcore.run.findings import varies
 from evalcore.run.manifest import Hashes, Manifest, all_members, scoring_of, string_hashes
 
 SAME_DISTRIBUTION = "This assumes that future documents are drawn like these."
@@ -272,7 +274,7 @@ def _is_proved_again(evaluation: RunEvaluation) -> bool:
     if not (certificate and origin and origin.documents == documents):
         return False
     grouped = _grouped_as_certified(evaluation, certificate)
-    if grouped is None:
+    if grouped is None or varies(evaluation.index.tables, SAMPLE_WEIGHT):
         return False
     judged = at_confidence(grouped, 1 - certificate.confidence)
     if fitted_here(judged):
@@ -392,6 +394,7 @@ def contradiction_warning(evaluation: RunEvaluation) -> Iterator[Message]:
     if (
         certificate.mode != evaluation.mode
         or certificate.scope != evaluation.index.scope.describe()
+        or any(levers.mismatch(evaluation))
     ):
         return
     grouped = _grouped_as_certified(evaluation, certificate)

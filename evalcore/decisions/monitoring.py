@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from evalcore.analysis import levers
 from evalcore.analysis.abstention import held_documents
 from evalcore.analysis.contracts import accepted_band, in_review
 from evalcore.analysis.drift import signals_of
@@ -187,6 +188,8 @@ def monitor(
             "A batch can be compared only with a run of one detector's spans, and this run is an "
             "ensemble or redacted text. Monitor each detector against its own run."
         )
+    if mismatch := next(levers.mismatch(evaluated), None):
+        raise InputError(mismatch)
     options = replace(read_options(manifest), **layout)
     build_options = BuildOptions(evaluated.run.contract.label_map)
 

@@ -281,7 +281,10 @@ def _tune_redaction(
 
 
 def _better_single_threshold(search: Search, per_type: Outcome) -> float | None:
-    """Return the threshold that tuning without `per_type` certifies, if it over-redacts no more."""
+    """Return the threshold that tuning without `per_type` certifies, if it is the better choice.
+
+    It is better if it, or one threshold certified on the same holdout, over-redacts no more.
+    """
     single = replace(search, judged=holdout.held_out(search.whole), per_type=False).run()
 
     def over_redacted(outcome: Outcome) -> int:
@@ -289,7 +292,10 @@ def _better_single_threshold(search: Search, per_type: Outcome) -> float | None:
 
     if single.status != "certified":
         return None
-    is_better = per_type.status != "certified" or over_redacted(single) <= over_redacted(per_type)
+    if per_type.status != "certified":
+        return single.contract.threshold
+    on_holdout = per_type.facts["cost"]["single_threshold"]["over_redacted_chars"]
+    is_better = min(on_holdout, over_redacted(single)) <= over_redacted(per_type)
     return single.contract.threshold if is_better else None
 
 

@@ -117,10 +117,12 @@ def _next_steps(tuning: Json, spelling: Spelling) -> Blocks:
     """Say which target, or which other setting, would work better."""
     blocks: Blocks = []
     if (single := tuning.get("better_single_threshold")) is not None:
-        reason = "over-redacts no more" if tuning["contract"] else "can be certified"
+        reason = f"{level(single)} can be certified"
+        if tuning["contract"]:
+            reason = "per-type thresholds save no over-redaction on the holdout"
         blocks.append(
-            f"One threshold for all types is the better choice here, because {level(single)} "
-            f"{reason}. To get it, tune without {spelling('per_type', 'True')}."
+            f"One threshold for all types is the better choice here, because {reason}. "
+            f"To get it, tune without {spelling('per_type', 'True')}."
         )
     reachable = tuning["reachable"] or {}
     lowest = reachable.get("max_leakage") or reachable.get("max_unreviewed_errors")

@@ -33,12 +33,17 @@ def with_direct_types(gold: pa.Table, direct: Collection[str], label_map: LabelM
     return gold.append_column("identifier", pc.if_else(is_direct, "direct", others))
 
 
+def not_in_gold(types: Collection[str], direct: Collection[str], label_map: LabelMap) -> list[str]:
+    """Return the declared names that match none of these gold types, nor a label mapped to one."""
+    labels = [label for label, mapped in label_map.items() if mapped in types]
+    known = {name.casefold() for name in (*types, *labels)}
+    return [name for name in direct if name.casefold() not in known]
+
+
 def absent_types(gold: pa.Table, direct: Collection[str], label_map: LabelMap) -> Iterator[Message]:
     """Warn about the declared types that a run's gold lacks, because they may be misspelt."""
     types = encoded(gold["type"])[1]
-    labels = [label for label, mapped in label_map.items() if mapped in types]
-    known = {name.casefold() for name in (*types, *labels)}
-    if absent := [name for name in direct if name.casefold() not in known]:
+    if absent := not_in_gold(types, direct, label_map):
         yield Message(
             "absent_direct_types",
             "{direct} names types that this gold does not have: {absent}. Its types are {types}.",

@@ -1,17 +1,19 @@
 """Rules and certificates made on one split still apply to a split that lacks one of their types."""
 
 import pytest
-from support import named_run, record, scored, span
+from support import DATA, named_run, needs_data, record, scored, span
 
 import evalcore
 
 
-def run_with(types, missed=()):
+def run_with(types, missed=(), **arguments):
     """Every one of 100 documents has a span of each type, and the `missed` types always leak."""
     spans = {name: span(2 * place, 2 * place + 1, name) for place, name in enumerate(types)}
     found = [each | {"score": 0.9} for name, each in spans.items() if name not in missed]
     gold = [record(f"d{n}", [*spans.values()], f"a b c d {n}") for n in range(100)]
-    return scored(gold, [record(f"d{n}", found) for n in range(100)], model_digest="v1")
+    return scored(
+        gold, [record(f"d{n}", found) for n in range(100)], model_digest="v1", **arguments
+    )
 
 
 def gate_on(run, *types):
@@ -64,3 +66,24 @@ def test_per_type_tuning_points_to_a_single_threshold_that_can_be_certified():
     tuning = evalcore.tune(run, 0.05, per_type=True)
     assert (tuning.status, tuning.to_dict()["better_single_threshold"]) == ("insufficient", 0.9)
     assert "tune without --per-type" in " ".join(tuning.summary().to_text().split())
+
+
+@pytest.mark.parametrize(
+    ("other", "verdict"), [("EMIAL", "insufficient"), ("email", "fail"), ("FAX", "pass")]
+)
+def test_a_misspelt_direct_type_cannot_hide_its_leaks(other, verdict):
+    run = run_with(["NAME", "EMAIL"], missed=["EMAIL"], direct=["NAME", other])
+    rule = {"identifier": "direct", "max_leakage": 0.05}
+    assert evalcore.gate(run, scoped=[rule]).verdict == verdict
+    tuning = evalcore.tune(run.evaluate(identifier="direct"), 0.05)
+    assert (tuning.status == "certified") == (verdict == "pass")
+
+
+@needs_data
+def test_per_type_tuning_says_so_when_its_own_table_favours_one_threshold():
+    files = (DATA / "meddocan-crf" / f"{side}-dev.jsonl.gz" for side in ("gold", "tokens"))
+    run = scored(*files, stray_i="begin", span_score="minimum", near_misses=0.001, repeats=True)
+    tuning = evalcore.tune(run, 0.2, per_type=True).to_dict()
+    cost = {name: figures["over_redacted_chars"] for name, figures in tuning["cost"].items()}
+    assert cost["single_threshold"] < cost["tuned"]
+    assert tuning["better_single_threshold"] == evalcore.tune(run, 0.2).threshold

@@ -263,3 +263,10 @@ def test_without_the_source_the_levers_say_how_to_get_them(run):
     levers = evalcore.tune(run, 0.05).to_dict()["levers"]
     assert [lever["leaking"] for lever in levers["options"]] == [20, 0]
     assert "--repeats" in levers["advice"][0] and "transformers" in levers["advice"][1]
+
+
+def test_the_table_of_documents_says_which_are_held(run):
+    assert "held" not in run.evaluate().documents()
+    table = run.evaluate(hold_above=0.49).documents().set_index("document_id")
+    assert set(table.index[table["held"]]) == {"d197", "d198", "d199"}
+    assert table["risk"].to_dict() == {f"d{n}": risk for n, risk in enumerate(RISKS)}

@@ -157,3 +157,10 @@ def test_false_alarms_are_rare_and_a_real_change_is_noticed():
 def test_scoring_predictions_alone_points_to_monitor(tmp_path):
     result = cli("score", write_jsonl(tmp_path / "batch.jsonl", named_corpus(SCORES)[1]))
     assert (result.exit_code, "monitor" in result.stderr.replace(str(tmp_path), "")) == (2, True)
+
+
+def test_a_contract_with_other_levers_than_the_runs_is_refused():
+    with pytest.warns(evalcore.EvalcoreWarning):
+        evaluation = named_run(SCORES).evaluate(evalcore.Contract(repeats=True))
+    with pytest.raises(evalcore.InputError, match="this run was scored with no near misses"):
+        evalcore.monitor(evaluation, named_corpus(SCORES)[1])

@@ -44,3 +44,10 @@ def test_a_field_that_may_be_a_patients_weight_only_gets_a_warning():
     with pytest.warns(evalcore.EvalcoreWarning, match="If they are sampling weights"):
         run = evalcore.score(*weighted("weight", [61, 80]))
     assert evalcore.gate(run, max_leakage=0.3)
+
+
+def test_a_weighted_sample_does_not_prove_a_certificate_again():
+    unweighted = scored(*weighted("sample_weight", [1]), model_digest="v1")
+    run = scored(*weighted("sample_weight", [1, 4.5]), model_digest="v1")
+    status = run.evaluate(evalcore.tune(unweighted, 0.3).contract).to_dict()["certificate"]
+    assert status["on_run"] == unweighted.id
