@@ -159,8 +159,9 @@ def gate(
         The largest share of documents that may be held for a person. Only with this rule do the
         limits on leakage assume that a person fixes each held document.
     max_unreviewed_errors : float, optional
-        The largest share of documents that may be wrong and skip review, in extraction. Give
-        `max_review_load` too, because reviewing every document would meet it.
+        The largest share of documents that may be wrong and skip review, in extraction. If any
+        document goes to review, it passes only together with `max_review_load`, because reviewing
+        every document would meet it.
     max_over_redaction : float, optional
         The largest share of the text outside the gold that may be masked.
     min_recall : float or mapping, optional
@@ -238,7 +239,8 @@ def _verdict(evaluation: RunEvaluation, baseline: RunEvaluation | None, rules: R
         checks += [replace(check, scope=scope.describe()) for check in scoped_checks]
         parts.append((part, scoped_rules))
     if not checks:
-        problem = "The gate has no rule. Give one, such as {max_leakage}, or a file with {rules}."
+        example = "{min_f1}" if rules["task"] == "extraction" else "{max_leakage}"
+        problem = f"The gate has no rule. Give one, such as {example}, or a file with {{rules}}."
         raise InputError(Message("no_rule", problem))
     judged = certificate.held_out(whole)
     facts = {
@@ -257,7 +259,7 @@ def _verdict(evaluation: RunEvaluation, baseline: RunEvaluation | None, rules: R
     notes = [*_notes(judged, whole, baseline, rules), *_holding_notes(whole, checks)]
     warnings = [
         *absent_types_warning(whole.run, _named_types(parts)),
-        *_unlimited_risk_warnings(whole, rules, checks),
+        *_unlimited_leakage_warning(whole, rules, checks),
     ]
     return Verdict(checks, context_of(whole, facts, notes, scopes, warnings), evaluation)
 
@@ -310,10 +312,27 @@ def _checks(
     is_holding_limited = rules["max_held"] is not None or overall["max_held"] is not None
     excuses_held = is_holding_limited and whole.contract.hold_above is not None
     evidence = Evidence(judged, whole, rules, baseline, excuses_held)
+    checks = run_checks_with_worst_cases(evidence, blockers)
+    if rules["max_review_load"] is None and overall["max_review_load"] is None:
+        checks = [_needing_review_limit(check, judged) for check in checks]
     return [
         replace(check, source=rules.source(RULE_OF_CHECK[check.rule].key, check.slice))
-        for check in run_checks_with_worst_cases(evidence, blockers)
+        for check in checks
     ]
+
+
+def _needing_review_limit(check: Check, judged: RunEvaluation) -> Check:
+    """Doubt a limit on unreviewed errors if any document goes to review."""
+    if check.rule != "max_unreviewed_errors":
+        return check
+    reviewed = float((~automatic_documents(judged)).mean())
+    doubt = Message(
+        "review_not_limited",
+        "Reviewing every document would meet this target, so limit the review load too, with "
+        "{max_review_load:N}. Here {load} documents per thousand go to review.",
+        load=f"{1000 * reviewed:.4g}",
+    )
+    return check.doubted(doubt) if reviewed else check
 
 
 def _holding_notes(whole: RunEvaluation, checks: list[Check]) -> Iterator[Message]:
@@ -332,18 +351,11 @@ def _holding_notes(whole: RunEvaluation, checks: list[Check]) -> Iterator[Messag
         )
 
 
-def _unlimited_risk_warnings(
+def _unlimited_leakage_warning(
     whole: RunEvaluation, rules: Rules, checks: list[Check]
 ) -> Iterator[Message]:
-    """Warn if the rules can pass although the system is of no use."""
+    """Warn if a redaction system passes without any limit on its leakage."""
     checked = {RULE_OF_CHECK[check.rule].key for check in checks}
-    if "max_unreviewed_errors" in checked and "max_review_load" not in checked:
-        yield Message(
-            "review_not_limited",
-            "No rule limits the review load, and {share} of documents go to review. Add "
-            "{max_review_load:N}.",
-            share=percent(float((~automatic_documents(whole)).mean())),
-        )
     passes = all(check.status == "pass" for check in checks)
     limits_leakage = any(RULE_OF_CHECK[key].limits_leakage for key in checked)
     if passes and rules["task"] == "redaction" and not limits_leakage:

@@ -34,6 +34,9 @@ def test_the_extraction_demo_reaches_a_verdict_without_speaking_of_leaks(serve, 
     expect(page.get_by_text(re.compile("^Certified")).first).to_be_visible()
     found["Certified"] = redaction_phrases(page)
     go_to(page, "Release")
+    review_load = page.get_by_role("textbox", name="Reviews per 1,000 documents at most")
+    review_load.fill("250")
+    review_load.press("Enter")
     expect(finding(page)).to_contain_text("Pass")
     found["Release"] = redaction_phrases(page)
     assert {title: phrases for title, phrases in found.items() if phrases} == {}
