@@ -37,7 +37,14 @@ from evalcore.run.build import BuildOptions, Built, Part, build_part
 from evalcore.run.contract import Contract, load_label_map, needs_no_map, with_decoding
 from evalcore.run.corrected import Builder, as_child
 from evalcore.run.corrections import Corrections, applied_corrections, load_corrections
-from evalcore.run.data import Levels, Names, RunData, adjusted, names_of
+from evalcore.run.data import (
+    Levels,
+    Names,
+    RunData,
+    adjusted,
+    names_of,
+    refuse_holding_in_extraction,
+)
 from evalcore.run.direct import absent_types, listed_types, with_direct_types
 from evalcore.run.findings import silent_window
 from evalcore.run.folder import check_writable, write_run
@@ -266,6 +273,8 @@ def score(
     base = Contract() if contract is None else contract
     serving = adjusted(base, threshold, accept, preserve, hold_above)
     serving = _with_levers(serving, near_misses, repeats)
+    if task == EXTRACTION.name:
+        refuse_holding_in_extraction(serving)
     read_options = dataclasses.replace(
         read_options, near_misses=serving.near_misses, repeats=serving.repeats
     )

@@ -108,7 +108,8 @@ def _details(evaluation: RunEvaluation) -> list[str | Table]:
 def describe_settings(report: Json) -> list[str]:
     """Describe the contract and, for redaction, the mode and the review load."""
     if task_of_report(report) is EXTRACTION:
-        return [contracts.describe_contract(report["contract"], with_policy=False)]
+        contract = report["contract"]
+        return [contracts.describe_contract(contract, with_policy=bool(contract["preserve"]))]
     return [
         contracts.describe_review(report["review"]) if report["review"]["review_spans"] else "",
         f"{report['mode'].capitalize()} mode. {contracts.describe_contract(report['contract'])}",

@@ -403,7 +403,7 @@ def _totals(name: str, evaluation: RunEvaluation) -> Json:
     """Return one run's identity and its counts of failures."""
     identity = {"name": name, "run": evaluation.run.id, "contract": evaluation.contract.id}
     if task_of(evaluation) is EXTRACTION:
-        return identity | extraction.totals(evaluation)
+        return identity | extraction.extraction_figures(evaluation) | extraction.totals(evaluation)
     return identity | {
         "documents_with_leaked_chars": int(evaluation.outcomes.document_leaks.sum()),
         "leaked_spans": int(evaluation.outcomes.leaks.sum()),

@@ -247,11 +247,19 @@ def _describe_documents(comparison: Json) -> str:
 
 def _describe_extraction(comparison: Json) -> str:
     old, new = (comparison[side] for side in _SIDES)
-    return (
+    accuracy = (
         f"Exact F1 goes from {percent(old['f1'])} to {percent(new['f1'])}, and wrong documents "
         f"{_describe_change(old['wrong_documents'], new['wrong_documents'])} "
         f"({len(comparison['newly_wrong']):,} newly wrong, {len(comparison['fixed']):,} fixed)."
     )
+    if old["automatic_documents"] == new["automatic_documents"] == comparison["documents"]:
+        return accuracy
+    automatic, wrong = (
+        _describe_change(old[key], new[key])
+        for key in ("automatic_documents", "automatic_wrong_documents")
+    )
+    review = f"Documents that skip review {automatic}, and the wrong ones among them {wrong}."
+    return f"{accuracy} {review}"
 
 
 def _list_ids(title: str, ids: list[str]) -> str:

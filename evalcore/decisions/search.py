@@ -170,7 +170,7 @@ class Search:
     def _relax(self) -> Outcome:
         """Certify the highest thresholds, and record what they save compared with lower ones."""
         whole, judged = self.whole, self.judged
-        unscored_types = _types_without_scores(whole)
+        unscored_types = types_without_scores(whole)
         contract = self._highest_certifiable(_single_threshold_contracts(judged, unscored_types))
         compared = {"at_zero": whole.contract}
         if self.per_type:
@@ -302,7 +302,7 @@ def _are_met(checks: list[Check]) -> bool:
     )
 
 
-def _types_without_scores(evaluation: RunEvaluation) -> list[str]:
+def types_without_scores(evaluation: RunEvaluation) -> list[str]:
     """Return the types with unscored predictions, for which no threshold can be tested."""
     index = evaluation.index
     unscored = np.isnan(index.score) & evaluation.outcomes.active

@@ -14,11 +14,11 @@ from evalcore.decisions.context import Context, context_of
 from evalcore.decisions.levers import Levers, list_levers
 from evalcore.decisions.result import Result, given_arguments
 from evalcore.decisions.rules import Rules, rules_from
-from evalcore.decisions.search import AbstentionSearch, Outcome, Search
+from evalcore.decisions.search import AbstentionSearch, Outcome, Search, types_without_scores
 from evalcore.decisions.thresholds import Target, with_accept
 from evalcore.decisions.tune_summary import summarise_tuning
 from evalcore.display import Summary
-from evalcore.errors import InputError, Message, Spelling, as_flag, as_keyword
+from evalcore.errors import InputError, Message, Spelling, as_flag, as_keyword, listing
 from evalcore.evaluation import Evaluation, Run, as_evaluation
 from evalcore.files import Json, PathLike
 from evalcore.run.contract import Contract
@@ -187,7 +187,8 @@ def tune(
         **outcome.facts,
     }
     notes = [*outcome.notes, *_reused_documents_note(given, search)]
-    context = context_of(whole.under(outcome.contract), facts, notes)
+    warnings = list(_never_reviewed_warning(whole)) if is_extraction else []
+    context = context_of(whole.under(outcome.contract), facts, notes, warnings=warnings)
     levers = None
     if search.lowest_leakage["leakage_rate"] > limit and not is_extraction:
         levers = list_levers(given)
@@ -332,6 +333,17 @@ def _tune_extraction(
     comparison = reviewing(tuned).describe_against_random(accept)
     notes = [Message("against_random", "{text}", text=comparison)] if comparison else []
     return replace(outcome, facts=outcome.facts | facts, notes=notes)
+
+
+def _never_reviewed_warning(evaluation: RunEvaluation) -> Iterator[Message]:
+    """Name the types whose predictions have no score, because no review threshold affects them."""
+    if types := types_without_scores(evaluation):
+        yield Message(
+            "never_reviewed",
+            "Predictions of {types} have no score, so they never go to review. If the file holds "
+            "scores under another name, give it with {field:score=NAME}.",
+            types=listing(types),
+        )
 
 
 def _reused_documents_note(given: RunEvaluation, search: Search) -> Iterator[Message]:

@@ -26,7 +26,7 @@ from evalcore.languages import language_code
 from evalcore.read.values import scalar_text
 from evalcore.run.contract import Contract, contract_from_dict, needs_no_map, with_decoding
 from evalcore.run.folder import MANIFEST
-from evalcore.run.manifest import Manifest, decoding_of
+from evalcore.run.manifest import Manifest, decoding_of, task_name
 from evalcore.run.tables import NO_VALUE, Tables
 
 # This is one level for all types, or levels by type in which the key None sets the default.
@@ -67,6 +67,9 @@ class RunData:
         if needs_no_map(contract, index.labels):
             contract = contract.replace(label_map=self.contract.label_map)
         mode = validate_choice(mode or self.manifest["mode"], MODES, "mode")
+        if task_name(self.manifest) == "extraction":
+            refuse_holding_in_extraction(contract)
+            mode = "detection"  # The gate counts every kept prediction, so every figure must too.
         return RunEvaluation(index, contract, mode, group_by, run=self)
 
     def language_named(self, name: str) -> str:
@@ -221,3 +224,13 @@ def _default_name(manifest: Manifest) -> str:
     """Return the name of a run without a folder, which is that of its predictions file."""
     name = manifest["inputs"]["predictions"]["name"]
     return name if "members" in manifest else Path(name.removesuffix(".gz")).stem
+
+
+def refuse_holding_in_extraction(contract: Contract) -> None:
+    """Raise an error if the contract holds documents, which no extraction figure would count."""
+    if contract.hold_above is not None:
+        problem = (
+            "{hold_above} applies only to redaction. To send extracted documents to a person, set "
+            "a review threshold with {accept} instead."
+        )
+        raise InputError(Message("holding_in_extraction", problem))

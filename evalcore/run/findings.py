@@ -174,7 +174,7 @@ def notices(built: Built, options: BuildOptions) -> list[Message]:
             Message(
                 "documents_without_predictions",
                 "{missing:,} of {documents:,} gold documents have no prediction record, so all "
-                "their identifiers count as missed. {only_predicted_documents} scores the others "
+                "their gold spans count as missed. {only_predicted_documents} scores the others "
                 "alone.",
                 missing=built.documents_without_predictions,
                 documents=len(built.tables.documents),

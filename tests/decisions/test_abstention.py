@@ -178,8 +178,17 @@ def test_tune_certifies_the_lowest_review_threshold(extraction):
         [ALLOWED / 200, 1 - ALLOWED / FIRST_TOO_MANY, 5 * (200 - FIRST_TOO_MANY)]
     )
     assert verdict and not verdict.to_dict()["warnings"]
-    unlimited = evalcore.gate(tuned, max_unreviewed_errors=0.05)
-    assert "No rule limits the review load" in unlimited.to_dict()["warnings"][0]
+
+
+def test_reviewing_documents_passes_only_with_a_limit_on_the_review_load(extraction):
+    rules, reviewed = {"max_unreviewed_errors": 0.05}, extraction.evaluate(accept=0.9)
+    unlimited = evalcore.gate(extraction.evaluate(accept=1.0), rules)
+    assert unlimited.verdict == "insufficient"
+    assert "limit the review load" in str(unlimited)
+    scoped = {"scoped": [rules | {"gold_type": "NAME"}]}
+    assert evalcore.gate(reviewed, scoped).verdict == "insufficient"
+    assert evalcore.gate(reviewed, scoped, max_review_load=900).verdict == "pass"
+    assert evalcore.gate(extraction, max_unreviewed_errors=0.9).verdict == "pass"
 
 
 def test_a_review_budget_can_make_the_target_unreachable(extraction):
@@ -270,3 +279,27 @@ def test_the_table_of_documents_says_which_are_held(run):
     table = run.evaluate(hold_above=0.49).documents().set_index("document_id")
     assert set(table.index[table["held"]]) == {"d197", "d198", "d199"}
     assert table["risk"].to_dict() == {f"d{n}": risk for n, risk in enumerate(RISKS)}
+
+
+def test_an_extraction_run_cannot_hold_documents(extraction):
+    for attempt in (extraction.evaluate, extraction_run):
+        with pytest.raises(evalcore.InputError, match="only to redaction"):
+            attempt(hold_above=0.1)
+
+
+def test_an_extraction_run_counts_preserved_types_in_every_mode(extraction):
+    evaluation = extraction.evaluate(preserve="NAME", mode="redaction")
+    assert evaluation.headline()["extraction"]["wrong_documents"] == len(ERRORS)
+    assert "preserves NAME" in evaluation.summary(verbose=True)
+
+
+def test_tune_says_that_predictions_without_scores_never_go_to_review():
+    predictions = [record(f"d{n}", [span(0, 2)]) for n in range(200)]
+    run = scored(gold_of(lambda number: {}), predictions, task="extraction")
+    assert "have no score" in evalcore.tune(run, min_precision=0.9).to_dict()["warnings"][-1]
+
+
+def test_a_comparison_shows_the_effect_of_the_review_threshold(extraction):
+    # Documents d0 to d170 score at least 0.574, and the six even ones from d160 on are wrong.
+    comparison = evalcore.compare(extraction, extraction.evaluate(accept=0.574))
+    assert "from 200 to 171, and the wrong ones among them fall from 20 to 6" in str(comparison)
