@@ -417,5 +417,7 @@ def test_extraction_goes_from_a_certified_review_threshold_to_a_verdict(visit):
     )
     assert tab.click("Certify").finding.startswith("94 of 100 documents go through")
     seen = tab.text + tab.go("release").show("judged").text
+    assert tab.finding.startswith("Insufficient")
+    tab.set("text_input", "Reviews per 1,000 documents at most", "200")
     assert tab.finding.startswith("Pass")
     assert not re.search("leak|mask|redact", seen + tab.go("reliability").text, re.IGNORECASE)
