@@ -122,9 +122,9 @@ def test_rules_that_would_mislead_are_refused(rules, why):
 @pytest.mark.parametrize("name", ["redaction", "extraction"])
 def test_the_example_files_tell_a_good_model_from_a_bad_one(name):
     rules = ROOT / "docs" / "examples" / f"{name}.toml"
-    assert evalcore.gate(leaky(0, 60), rules).verdict == "pass"
-    assert evalcore.gate(leaky(20, 60), rules).verdict == "fail"
-    assert evalcore.gate(leaky(0, 60), rules, min_recall=0.99).verdict == "insufficient"
+    assert evalcore.gate(leaky(0, 100), rules).verdict == "pass"
+    assert evalcore.gate(leaky(20, 100), rules).verdict == "fail"
+    assert evalcore.gate(leaky(0, 100), rules, min_recall=0.99).verdict == "insufficient"
 
 
 def test_a_contract_fitted_on_another_corpus_is_noted():
