@@ -196,7 +196,9 @@ def monitor(
     def build_batch(batch: Batch) -> Part:
         return build_part(measure(batch, options.unscored), build_options)
 
-    parts, reading = read_without_gold(predictions, options, build_batch, texts)
+    scored = manifest["inputs"]["predictions"]
+    units = {scored["format"]: scored["offset_unit"]}
+    parts, reading = read_without_gold(predictions, options, build_batch, texts, units)
     for message in reading.warnings + ([_OMITS_EMPTY] if reading.omits_empty else []):
         warn(message)
     batch_run = RunData(manifest | {"group_by": None}, build(parts, build_options).tables)

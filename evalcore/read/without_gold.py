@@ -35,6 +35,10 @@ T = TypeVar("T")
 _MAX_STAND_IN_CHARACTERS = 10**9  # This limits the stand-in texts of one chunk.
 _KINDS_WITHOUT_OFFSETS = ("string", "pair", "marked")
 _GIVE_TEXT = "Add each document's text to its record, or give the documents with {texts}."
+_TEXTS_WITHOUT_RECORD = (
+    "The predictions have no record for {count:,} of the documents in {texts}, so those are "
+    "neither compared nor drawn. Check that the model processed them."
+)
 
 
 class ReadWithoutGold(NamedTuple):
@@ -45,18 +49,25 @@ class ReadWithoutGold(NamedTuple):
 
 
 def read_without_gold(
-    predictions: Source, options: ReadOptions, process: Callable[[Batch], T], texts: Source | None
+    predictions: Source,
+    options: ReadOptions,
+    process: Callable[[Batch], T],
+    texts: Source | None,
+    known_units: Mapping[str, str | None],
 ) -> tuple[list[T], ReadWithoutGold]:
     """Return the result of `process` for each batch of the predictions, and how they were read.
 
     The batches have no gold spans. A document without text gets a stand-in of the right length, so
-    its spans, types and scores are right, but no figure about its characters is.
+    its spans, types and scores are right, but no figure about its characters is. `known_units`
+    gives the offset unit that scoring found for a format.
     """
     warnings: list[Message] = []
     source = open_input(predictions, "predictions", options)
     plan = detect_plan(source, options, warnings, is_gold=False)
     if plan.format.is_redacted:
         raise InputError(f"{plan.display_name} holds redacted text. Give the detector's spans.")
+    if (unit := known_units.get(plan.format.name)) and unit != plan.unit:
+        plan = replace(plan, corrected_unit=unit)
     findings: Counter[str] = Counter()
     known = {} if texts is None else read_documents(open_input(texts, "texts", options), Counter())
     with ThreadPoolExecutor(WORKERS, "evalcore-reader") as pool:
@@ -70,7 +81,10 @@ def read_without_gold(
             f"{plan.display_name} holds no documents. Check that it is the right file."
         )
     results, places, counts = zip(*done, strict=True)
-    pairing.refuse_repeats(pa.concat_tables(places))
+    documents = pa.concat_tables(places)
+    pairing.refuse_repeats(documents)
+    if known and (left_out := len(known.keys() - set(documents["id"].to_pylist()))):
+        warnings.append(Message("texts_without_record", _TEXTS_WITHOUT_RECORD, count=left_out))
     if options.near_misses is not None and not findings[OUTSIDE_SCORES]:
         raise InputError(
             "The contract masks near misses, so it needs tagged tokens in which the O tokens have "
@@ -123,7 +137,8 @@ def _process_documents(
 ) -> tuple[T, pa.Table, Counter[str]]:
     """Return the processed batch, where its documents are in the file, and what was noticed."""
     texts = placing.Texts(chunk.column("text"))
-    placed = placing.place_chunk(chunk, chunk, texts, plan)
+    # There are no gold tokens to pair tags with, so a document's own tokens are found in its text.
+    placed = placing.place_chunk(chunk, replace(chunk, words={}), texts, plan)
     for fault in placed.faults.values():
         raise fault
     no_spans = placed.spans.select(["start", "end", "label", "document"]).slice(0, 0)

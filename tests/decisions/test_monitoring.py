@@ -164,3 +164,32 @@ def test_a_contract_with_other_levers_than_the_runs_is_refused():
         evaluation = named_run(SCORES).evaluate(evalcore.Contract(repeats=True))
     with pytest.raises(evalcore.InputError, match="this run was scored with no near misses"):
         evalcore.monitor(evaluation, named_corpus(SCORES)[1])
+
+
+def test_tags_without_offsets_are_read_as_in_scoring(tmp_path):
+    path = tmp_path / "tags.conll"
+    path.write_text("Ann B-NAME\nLee I-NAME\nmet O\nBob B-NAME\n\n" * 40)
+    found = evalcore.monitor(scored(path, path), path).to_dict()
+    assert (found["status"], found["documents"], found["kept_spans"]) == ("stable", 40, 80)
+
+
+def test_a_batch_is_read_in_the_offset_unit_that_scoring_detected():
+    gold = [record(f"d{n}", [span(2, 5)], "😀 Ann left") for n in range(40)]
+    ann = {"type": "labels", "value": {"start": 3, "end": 6, "text": "Ann", "labels": ["NAME"]}}
+    tasks = [
+        {
+            "id": each["document_id"],
+            "data": {"text": each["text"]},
+            "predictions": [{"result": [ann]}],
+        }
+        for each in gold
+    ]
+    run = scored(gold, tasks)
+    assert run.manifest["inputs"]["predictions"]["offset_unit"] == "utf16"
+    assert evalcore.monitor(run, tasks).status == "stable"
+
+
+def test_texts_without_a_prediction_record_are_reported():
+    gold, predictions = named_corpus(SCORES)
+    with pytest.warns(evalcore.EvalcoreWarning, match="no record for 50 of the documents"):
+        evalcore.monitor(named_run(SCORES), predictions[50:], texts=gold)
