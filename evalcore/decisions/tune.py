@@ -270,7 +270,7 @@ def _tune_redaction(
     notes = [*outcome.notes, *(Message("accept", "{text}", text=text) for text in remarks)]
     tuned, facts = search.whole.under(contract), dict(outcome.facts)
     if outcome.status == "certified" or contract.accept is not None:
-        facts.update(accept=contract.accept, review=review_band(tuned))
+        facts |= _review_facts(search, contract)
     if search.per_type:
         facts["better_single_threshold"] = _better_single_threshold(search, outcome)
     if isinstance(search, AbstentionSearch):
@@ -279,6 +279,15 @@ def _tune_redaction(
             comparison = holding(tuned).describe_against_random(contract.hold_above)
             notes += [Message("against_random", "{text}", text=comparison), ASSUMES_FIXED]
     return replace(outcome, contract=contract, facts=facts, notes=notes)
+
+
+def _review_facts(search: Search, contract: Contract) -> Json:
+    """Count the review band on the judged documents, where it was set, and on all documents."""
+    return {
+        "accept": contract.accept,
+        "review": review_band(search.judged.under(contract)),
+        "review_on_all_documents": review_band(search.whole.under(contract)),
+    }
 
 
 def _better_single_threshold(search: Search, per_type: Outcome) -> float | None:
@@ -323,11 +332,7 @@ def _tune_extraction(
     if min_precision is not None and (figures["accepted_precision"] or 0) < min_precision:
         missed = {"min_precision": min_precision, "max_review_load": max_review_load}
     accept = outcome.contract.accept
-    facts = {
-        "accept": accept,
-        "review": review_band(tuned),
-        "extraction": extraction_figures(tuned),
-    }
+    facts = _review_facts(search, outcome.contract) | {"extraction": extraction_figures(tuned)}
     if missed:
         return Outcome("unreachable", tuned.contract, [], facts | {"missed": missed})
     comparison = reviewing(tuned).describe_against_random(accept)

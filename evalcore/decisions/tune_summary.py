@@ -158,7 +158,7 @@ def _review(tuning: Json) -> str:
     if tuning["accept"] is None or tuning["task"] == "extraction":
         return ""
     at = "" if tuning["contract"] or "hold" in tuning else " at threshold 0"
-    band = describe_review(tuning["review"])
+    band = describe_review(tuning["review_on_all_documents"])
     accept = level(tuning["accept"], round_up=True)
     return f"The review threshold is {accept}{at}, and is not certified. {band}"
 

@@ -150,3 +150,13 @@ def test_unreadable_documents_keep_a_certificate_from_being_proved_again():
         broken["entities"][0]["end"] = 999
     run = scored(gold, predictions, skip_bad_documents=True)
     assert not run.evaluate(contract).to_dict()["certified"]
+
+
+def test_the_review_band_is_given_for_the_holdout_and_described_for_all_documents():
+    run = evalcore.demo_run()
+    tuning = evalcore.tune(run, 0.06, per_type=True, max_review_load=100)
+    result, overall = tuning.to_dict(), run.evaluate(tuning.contract).review()
+    load = 1000 * result["review"]["review_documents"] / result["documents_judged"]
+    assert 0 < load == result["review"]["review_documents_per_thousand"] <= 100
+    assert result["review_on_all_documents"] == overall
+    assert f"{overall['leaking_if_released']} documents would leak" in " ".join(str(tuning).split())
