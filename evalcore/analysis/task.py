@@ -33,6 +33,7 @@ class Task:
     document_rate: str  # This metric is the share of documents that fail.
     recall: str
     precision: str
+    averaged_metric: str  # Micro and macro averages are compared on this metric by default.
     metrics: Mapping[str, str]  # These are the metrics worth showing, with their titles.
     recalls: Mapping[str, str]  # These are the kinds of recall, the lead one first, with titles.
 
@@ -64,6 +65,7 @@ REDACTION = Task(
     document_rate=LEAKAGE,
     recall="fully_masked_recall",
     precision="char_precision",
+    averaged_metric="char_recall",
     metrics={name: metric.title for name, metric in METRICS.items()}
     | {
         "span_exact_recall": "Exact span recall",
@@ -108,6 +110,7 @@ EXTRACTION = Task(
     document_rate=WRONG_DOCUMENTS,
     recall="span_typed_recall",
     precision="span_typed_precision",
+    averaged_metric="span_typed_f1",
     metrics={
         "span_typed_precision": "Exact precision",
         "span_typed_recall": "Exact recall",

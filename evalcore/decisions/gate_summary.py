@@ -132,7 +132,7 @@ def rule_cells(check: Json, units: str) -> tuple[str, ...]:
             return percent_against_limit(value, check["target"])
         return percent_against_limit(value / 100, check["target"] / 100).removesuffix("%")
 
-    measure = _PLAIN_MEASURES.get(check["measure"], check["measure"])
+    measure = _PLAIN_MEASURES.get(check["measure"]) or check["measure"]
     name = measure[0].upper() + measure[1:]
     if check["slice"]:
         name += f", {check['slice']}"
