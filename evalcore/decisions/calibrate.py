@@ -13,9 +13,10 @@ from evalcore.caching import cached
 from evalcore.core.contract import CALIBRATORS, Calibrator, logit
 from evalcore.decisions.result import Result
 from evalcore.display import Summary, decimal
-from evalcore.errors import InputError, validate_choice
+from evalcore.errors import InputError, Message, validate_choice, warn
 from evalcore.evaluation import Evaluation, Run, as_evaluation
 from evalcore.files import PathLike
+from evalcore.read.records import UNLABELED
 from evalcore.run.contract import Contract
 from evalcore.run.data import RunEvaluation
 
@@ -24,6 +25,11 @@ if TYPE_CHECKING:
 
 
 FOLDS = 5
+_FLATTENS_NEAR_MISSES = Message(
+    "flattens_near_misses",
+    "A near miss without a type is never exactly right, so isotonic calibration gives most of them "
+    "the probability 0. Thresholds and holding then cannot rank them. Use Platt scaling instead.",
+)
 
 
 class Calibration(Result):
@@ -138,6 +144,10 @@ def calibrate(
     'platt'
     """
     evaluation = as_evaluation(run, group_by)
+    has_near_misses = evaluation.contract.near_misses is not None
+    has_untyped = has_near_misses and UNLABELED in evaluation.index.predicted_types
+    if has_untyped and (method, correct) == ("isotonic", "typed"):
+        warn(_FLATTENS_NEAR_MISSES)
     # Calibration does not depend on thresholds, so they are left out of the cache key.
     policy = (evaluation.contract.preserve, tuple(evaluation.contract.label_map.items()))
     key = ("calibration", method, correct, evaluation.group_by, policy)

@@ -303,3 +303,16 @@ def test_a_comparison_shows_the_effect_of_the_review_threshold(extraction):
     # Documents d0 to d170 score at least 0.574, and the six even ones from d160 on are wrong.
     comparison = evalcore.compare(extraction, extraction.evaluate(accept=0.574))
     assert "from 200 to 171, and the wrong ones among them fall from 20 to 6" in str(comparison)
+
+
+def test_isotonic_calibration_warns_that_it_flattens_near_misses():
+    def tokens(number):
+        name = {"start": 0, "end": 2 + number % 2, "label": "B-NAME", "score": 0.9}
+        return [name, {"start": 4, "end": 7, "label": "O", "score": 1 - RISKS[number]}]
+
+    predictions = [{"document_id": f"d{n}", "tokens": tokens(n)} for n in range(200)]
+    run = scored(gold_of(lambda number: {}), predictions, near_misses=0.01)
+    with pytest.warns(evalcore.EvalcoreWarning, match="Use Platt scaling"):
+        isotonic = evalcore.calibrate(run).contract.calibrator
+    platt, scores = evalcore.calibrate(run, "platt").contract.calibrator, np.array([0.1, 0.4])
+    assert not isotonic(scores).any() and platt(scores)[0] < platt(scores)[1]

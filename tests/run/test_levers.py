@@ -291,8 +291,10 @@ def test_ensembles_comparisons_and_calibrators_work_with_the_levers():
     assert evalcore.gate(union, max_leakage=0.1)
     both = scored(*corpus, near_misses=0.1, repeats=True)
     assert len(evalcore.compare(near, both).to_dict()["fixed"]) == 110
+    with pytest.warns(EvalcoreWarning, match="Use Platt scaling"):
+        calibrated = evalcore.calibrate(both).contract
     with warnings.catch_warnings(action="error", category=EvalcoreWarning):
-        both.evaluate(evalcore.calibrate(both).contract)
+        both.evaluate(calibrated)
 
 
 def test_switching_a_lever_on_keeps_the_runs_settings_and_corrections(tmp_path):
