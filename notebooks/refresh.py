@@ -1,4 +1,4 @@
-"""Run notebooks on this interpreter and store their outputs, small and free of local details.
+"""Run notebooks on the demo, and store their outputs without any details of this machine.
 
 python notebooks/refresh.py notebooks/0[123]-*.ipynb
 
@@ -6,6 +6,7 @@ Notebook 4 also needs torch and transformers. Without them its stored outputs ar
 """
 
 import argparse
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -57,6 +58,7 @@ def _is_noise(output: NotebookNode) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("notebooks", nargs="+", type=Path)
+    os.environ.pop("EVALCORE_RUN", None)  # Outputs from a real run must never be stored here.
     for path in parser.parse_args().notebooks:
         with tempfile.TemporaryDirectory() as folder:
             notebook = execute(nbformat.read(path, as_version=4), Path(folder))
@@ -64,7 +66,7 @@ def main() -> None:
             sys.exit(f"{path.name} is unchanged. Install torch and transformers to refresh it.")
         tidy(notebook)
         nbformat.write(notebook, path)
-        print(f"{path.name}: {path.stat().st_size // 1000} kB. Check the prose against it.")
+        print(f"{path.name}: {path.stat().st_size // 1000} kB")
 
 
 if __name__ == "__main__":

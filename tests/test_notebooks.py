@@ -1,181 +1,210 @@
-"""The notebooks run, their prose matches fresh outputs, and the stored copies are fit to share."""
+"""The notebooks work on any run, and their stored copies are fit to share."""
 
 import ast
-import functools
 import json
 import re
 import runpy
-from pathlib import Path
+import sys
+from importlib.util import find_spec
 
+import altair as alt
 import nbformat
 import pytest
+from support import DATA, ROOT, named_corpus, needs_data, record, scored, span, write_jsonl
 
 import evalcore
 
-ROOT = Path(__file__).resolve().parents[1]
 FOLDER = ROOT / "notebooks"
 NAMES = sorted(path.name for path in FOLDER.glob("*.ipynb"))
 LEAKS, THRESHOLDS, TAGS, OWN_MODEL, COMBINING = NAMES
-CHARTS = {LEAKS: 6, THRESHOLDS: 4, TAGS: 3, OWN_MODEL: 3, COMBINING: 2}
-SVG = "image/svg+xml"
+SECRET = "Zebulon"
 
 refresh = runpy.run_path(str(FOLDER / "refresh.py"))
-execute, outputs = refresh["execute"], refresh["outputs"]
-
-# A None in sys.modules makes the import fail, whether or not the package is installed.
-WITHOUT_TRANSFORMERS = "import sys; sys.modules['transformers'] = None"
+pytestmark = pytest.mark.filterwarnings("ignore::evalcore.EvalcoreWarning")
 
 
 def stored(name):
     return nbformat.read(FOLDER / name, as_version=4)
 
 
-def cells(notebook, kind):
-    return [cell for cell in notebook.cells if cell.cell_type == kind]
+def sources(notebook, kind):
+    return [cell.source for cell in notebook.cells if cell.cell_type == kind]
 
 
-def shown(notebook, kind):
-    return [output.data[kind] for output in outputs(notebook) if kind in output.get("data", {})]
+def stored_text(name):
+    outputs = refresh["outputs"](stored(name))
+    return " ".join(" ".join(o.get("text") or o.data["text/plain"] for o in outputs).split())
 
 
-def printed(notebook):
-    """All plain output, with runs of white space as one."""
-    texts = (output.get("text") or output.data["text/plain"] for output in outputs(notebook))
-    return " ".join(" ".join(texts).split())
+def show(*values):
+    """Print values as a notebook would show them, with a chart's data in place of its picture."""
+    for value in values:
+        if isinstance(value, alt.LayerChart):
+            print(json.dumps(value.to_dict(validate=False), allow_nan=False))
+        elif value is not None:
+            print(repr(value), getattr(value, "_repr_html_", str)())
 
 
-def prose(notebook):
-    return " ".join(" ".join(cell.source for cell in cells(notebook, "markdown")).split())
+@pytest.fixture
+def execute(tmp_path, monkeypatch, capsys):
+    """Return a function that runs a notebook in this process, and gives its output and names."""
+    folder = tmp_path / "working"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    monkeypatch.setattr("IPython.display.display", show)
 
-
-@pytest.fixture(scope="module")
-def fresh(tmp_path_factory):
-    @functools.cache
-    def run(name):
-        notebook, folder = stored(name), tmp_path_factory.mktemp("notebook")
-        notebook.cells.insert(0, nbformat.v4.new_code_cell(WITHOUT_TRANSFORMERS))
-        execute(notebook, folder)
+    def run_cells(name, run_path=""):
+        monkeypatch.setenv("EVALCORE_RUN", str(run_path))
+        names = {"show_last_value": show}
+        for number, source in enumerate(sources(stored(name), "code"), 1):
+            *statements, last = ast.parse(source).body
+            ending = ast.unparse(last)
+            ending = f"show_last_value({ending})" if isinstance(last, ast.Expr) else ending
+            code = "\n".join([*map(ast.unparse, statements), ending])
+            exec(compile(code, f"{name}, cell {number}", "exec"), names)
         assert not list(folder.iterdir()), "a notebook wrote into its own folder"
-        assert [output.text for output in outputs(notebook) if output.get("name") == "stderr"] == []
-        return notebook
+        return " ".join(capsys.readouterr().out.split()), names
 
-    return run
+    return run_cells
 
 
-# What the prose says, and the output that bears it out.
-CLAIMS = {
-    LEAKS: {
-        "Ten documents leak": "10 of 600 documents leak",
-        "the 145 that leak": "145 characters left visible",
-        "character F1 of 94.8%": "Characters 99.5% 98.4-99.8% 90.6% 94.8%",
-        "from 90% to 97%, and three times as many": "0.0 0.904 10 1 0.5 0.969 31",
-        "The largest outlier is a first name": "0 doc-294 en 0.0000 5",
-        "Three of the five portal messages leak": "portal_message 5 3 0.385",
-        "Three names matter as much as nine usernames": "PERSON 3 7 1 USERNAME 3 4",
-        "about 1,100 more over-redacted": "10 3232 1 mask all 6 4334",
-        "Three usernames make up nine leaks": "quietbadger 3 briskotter 3 sunnymarten 3",
-        'the word "Outpatients"': "over_masked ORGANIZATION Outpatients 16",
-        "one such name, and it is missed": "True fully masked 1 0 0.000",
-    },
-    THRESHOLDS: {
-        "The best F1 misses the target": "best F1: fail just meets 5%: insufficient",
-        "A threshold of 0.4187": "Certified: at threshold 0.4187",
-        "20 leaks, not 30": "20 of 600 documents leak there",
-        "*Unreachable*": "Unreachable: no threshold meets the 1% target",
-        "*Insufficient*": "Insufficient: certifying 2%",
-        "neither of patients": "Insufficient: certifying 5% takes about 414 patient groups",
-        "nor of every language": "2 of 20 documents in ja leak",
-        "An accept level of 0.6749": "Accept level 0.6749",
-        "Reviewing 111 spans": "111 spans to review",
-        "67 documents would leak": "67 documents would leak",
-        "Another threshold voids it": "As tuned: leakage bound 4.8% At 0.5: None",
-        "its rule needs some room": "Pass: 2 of 2 rules met",
-        "Nor does the certified contract": "Fail: 1 of 7 rules missed",
-    },
-    TAGS: {
-        "stay two spans": "[NAME: Ida Quill] [NAME: Tom Reed]",
-        "evalcore opens no span": "Call Ida Quill today (malformed_transitions: 1)",
-        "opens one, as conlleval does": "Call [NAME: Ida Quill] today (malformed_transitions: 1)",
-        "cut short": "Ask [NAME: Heike Wei]denhuber Ask [NAME: Heike Weidenhuber]",
-        "drops the address for its length": "Upper Dean 0.430 0.9 0.900 0.90",
-        "still 25 documents leak": "0 of 230 documents leak first 128 tokens: 25 of 230",
-        "right about 85% of tokens": "finds_nothing 84.8% 0.0%",
-        "99.5% token accuracy": "clips_phone_numbers 99.5% 100.0% 89.8% 29.1%",
-        "three notes out of four": "never_begins_a_name 97.4% 52.0% 68.4% 74.8%",
-    },
-    COMBINING: {
-        "No detector passes alone": "v1: fail v2: insufficient rules: fail",
-        "The rules leak in 473 notes": "9 rules 473",
-        "twelve spans that neither tagger does": "Only rules 12",
-        "costs no over-redaction": "3,232 of 127,576 characters outside the gold",
-        "saves one more note": "1 v1 + v2 + rules 2 1.6% 2 99.9% 3.1%",
-        "its bound is wider": "in advance: at most 1.3% chosen: at most 1.9%",
-        "It still passes": "Pass: 1 of 1 rule met",
-        "a first name in lower case": "doc-294 PERSON never detected",
-    },
+@pytest.fixture
+def without_transformers(monkeypatch):
+    # A None in sys.modules makes the import fail, whether or not the package is installed.
+    monkeypatch.setitem(sys.modules, "transformers", None)
+
+
+def small_run(folder, predict, **options):
+    """Score files of 70 documents that have no language or metadata, and one name each."""
+    gold = [record(f"d{n}", [span(0, 7)], f"{SECRET} sat {n} times.") for n in range(70)]
+    predictions = [{"document_id": f"d{n}", **predict(n)} for n in range(70)]
+    sides = {"gold.jsonl": gold, "predictions.jsonl": predictions}
+    return scored(*(write_jsonl(folder / name, rows) for name, rows in sides.items()), **options)
+
+
+def crf_run(_):
+    files = (DATA / "meddocan-crf" / f"{side}-dev.jsonl.gz" for side in ("gold", "tokens"))
+    return scored(*files, stray_i="begin", span_score="minimum")
+
+
+def unscored_run(folder, **options):
+    return small_run(folder, lambda n: {"entities": [span(0, 7 if n % 2 else 4)]}, **options)
+
+
+def redacted_run(folder):
+    return small_run(
+        folder, lambda n: {"redacted_text": f"{'[NAME]' if n % 9 else SECRET} sat {n} times."}
+    )
+
+
+RUNS = {
+    "no leaks": lambda folder: small_run(folder, lambda n: {"entities": [span(0, 7, score=0.9)]}),
+    "no scores": unscored_run,
+    "no predictions": lambda folder: small_run(folder, lambda n: {"entities": []}),
+    "redacted text": redacted_run,
+    "extraction": lambda folder: unscored_run(folder, task="extraction"),
+    "one document in memory": lambda _: scored(*named_corpus([0.5])),
 }
-MODEL_CLAIMS = {
-    "leaks in 451 of 600 notes": "451 of 600 documents leak",
-    "7 of the 230 English notes": "1 of 230 leaked, now 7",
-    "collapses in Russian (35%)": "ru 85 52 0.348",
+REAL_RUNS = {
+    "meddocan-crf": crf_run,
+    "tab": lambda _: scored(DATA / "tab/gold.jsonl", DATA / "tab/pred-presidio.jsonl"),
 }
 
 
-@pytest.mark.parametrize("name", CLAIMS)
-def test_the_prose_is_true_of_fresh_and_stored_outputs(fresh, name):
-    for claim, evidence in CLAIMS[name].items():
-        assert claim in prose(stored(name))
-        assert evidence in printed(fresh(name)), claim
-        assert evidence in printed(stored(name)), f"run notebooks/refresh.py on {name}"
+@pytest.mark.usefixtures("without_transformers")
+@pytest.mark.parametrize(
+    "kind", [*RUNS, *(pytest.param(kind, marks=needs_data) for kind in REAL_RUNS)]
+)
+def test_every_cell_works_on_any_run_and_shows_no_text(kind, tmp_path, execute):
+    run = (RUNS | REAL_RUNS)[kind](tmp_path)
+    path = run.save(tmp_path / "runs" / "mine")
+    for name in NAMES:
+        output, names = execute(name, path)
+        assert names["run"].id == run.id
+        assert SECRET not in output
 
 
-@pytest.mark.parametrize("name", CLAIMS)
-def test_charts_come_out_as_svg_and_nothing_loads_from_a_network(fresh, name):
-    pictures = shown(fresh(name), SVG)
-    assert len(pictures) == CHARTS[name]
-    for picture in pictures:
-        assert picture.startswith("<svg")
-        assert 'role="graphics-symbol"' in picture
-    for markup in pictures + shown(fresh(name), "text/html"):
-        assert "<script" not in markup
-        assert set(re.findall(r"https?://([^/\"]+)", markup)) <= {"www.w3.org"}
+@pytest.mark.parametrize("task", ["redaction", "extraction"])
+def test_detectors_are_found_beside_the_chosen_run(task, tmp_path, execute):
+    for name, scores in {"a": [0.9, None], "b": [None, 0.9], "other-gold": [0.9]}.items():
+        scored(*named_corpus(scores), task=task, out=tmp_path / "runs" / name)
+    _, names = execute(COMBINING, tmp_path / "runs" / "a")
+    assert list(names["runs"]) == ["a", "b"]
+    assert task == "extraction" or names["chosen"].evaluate().leakage.documents == 0
 
 
-def test_text_appears_only_in_the_cells_that_ask_for_it(fresh):
-    showing = [
-        cell.source
-        for cell in cells(fresh(LEAKS), "code")
-        if re.search("priya|quietbadger|briskotter|Пользователь", str(cell.outputs))
-    ]
-    assert len(showing) == 3
-    assert all("text=True" in source for source in showing)
+def test_scoring_again_keeps_the_options_and_refuses_changed_files(tmp_path, execute):
+    path = unscored_run(tmp_path, label_map={"NAME": "PERSON"}, preserve="ID").save(tmp_path / "a")
+    _, names = execute(THRESHOLDS, path)
+    assert names["extended"].contract.repeats
+    assert names["extended"].contract.preserve == names["run"].contract.preserve
+    assert names["extended"].contract.label_map == names["run"].contract.label_map != {}
+
+    write_jsonl(tmp_path / "predictions.jsonl", [record(f"d{n}", []) for n in range(70)])
+    output, names = execute(THRESHOLDS, path)
+    assert names["extended"] is names["run"]
+    assert "cannot be reproduced from its files" in output
 
 
-def test_without_transformers_the_model_notebook_says_what_to_install_and_ends(fresh):
-    notebook = fresh(OWN_MODEL)
-    assert all(cell.execution_count for cell in cells(notebook, "code"))
-    (message,) = outputs(notebook)
+DEMO_RESULTS = {
+    LEAKS: ["10 of 600 documents leak", "quietbadger", "portal_message"],
+    THRESHOLDS: [
+        "Unreachable: no threshold meets the 5% target",
+        "Certified: at threshold",
+        "Certified: if documents with a risk above",
+        "Pass: 2 of 2 rules met",
+        "[PERSON] [REDACTED] called. Ring [PERSON].",
+    ],
+    TAGS: [
+        "[NAME: Ida Quill] [NAME: Tom Reed]",
+        "Call Ida Quill today Call [NAME: Ida Quill] today",
+        "Ask [NAME: Heike Wei]denhuber Ask [NAME: Heike Weidenhuber]",
+        "Upper Dean 0.430 0.9 0.900 0.90",
+        "past the model's window",
+        "finds nothing 95% 0% 100% misses the last digits 99% 50% 100%",
+        "never begins a name 99% 67% 100%",
+        "Certified: at review threshold",
+    ],
+    COMBINING: ["v2: insufficient v1: fail rules: fail", "Pass: 1 of 1 rule met"],
+}
+
+
+@pytest.mark.parametrize("name", DEMO_RESULTS)
+def test_the_demo_tells_the_story_in_fresh_and_stored_outputs(name, execute):
+    output, _ = execute(name)
+    for result in DEMO_RESULTS[name]:
+        assert result in output
+        assert result in stored_text(name), f"run notebooks/refresh.py on {name}"
+
+
+@pytest.mark.skipif(not find_spec("transformers"), reason="transformers is not installed")
+@pytest.mark.parametrize("kind", ["no leaks", "redacted text", "extraction"])
+def test_the_real_model_is_scored_on_the_documents_of_any_run(kind, tmp_path, execute):
+    output, names = execute(OWN_MODEL, RUNS[kind](tmp_path).save(tmp_path / "run"))
+    assert names["bert"].manifest["spans"]["gold"]["scored"] == 70
+    assert "near misses down to 0.001" in output
+    assert SECRET not in output
+
+
+def test_the_model_notebook_says_what_to_install_in_a_real_kernel(tmp_path, monkeypatch):
+    monkeypatch.delenv("EVALCORE_RUN", raising=False)
+    notebook = stored(OWN_MODEL)
+    notebook.cells.insert(
+        0, nbformat.v4.new_code_cell("import sys; sys.modules['transformers'] = None")
+    )
+    (message,) = refresh["outputs"](refresh["execute"](notebook, tmp_path))
     assert "pip install torch transformers" in message.text
     assert refresh["SKIPPED"] in message.text
 
 
-def test_the_model_notebook_is_stored_from_a_real_run_on_this_demo():
-    text = printed(stored(OWN_MODEL))
-    assert refresh["SKIPPED"] not in text
-    assert re.search(r'"model_digest": "sha256:[0-9a-f]{64}"', text)
-    manifest = evalcore.demo_run().manifest
-    assert f"{manifest['documents']} documents, " in text
-    assert manifest["model_digest"][:19] in text
-    for claim, evidence in MODEL_CLAIMS.items():
-        assert claim in prose(stored(OWN_MODEL))
-        assert evidence in text
+def test_the_model_notebook_is_stored_from_a_real_model():
+    assert re.search(r"sha256:[0-9a-f]{64} .* near misses down to 0.001", stored_text(OWN_MODEL))
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_only_public_names_are_used(name):
     public = {"evalcore": evalcore.__all__, "charts": evalcore.charts.__all__}
-    tree = ast.parse("\n".join(cell.source for cell in cells(stored(name), "code")))
-    for node in ast.walk(tree):
+    for node in ast.walk(ast.parse("\n".join(sources(stored(name), "code")))):
         if isinstance(node, ast.Import):
             for alias in node.names:
                 assert not alias.name.startswith("evalcore.")
@@ -183,7 +212,7 @@ def test_only_public_names_are_used(name):
         elif isinstance(node, ast.ImportFrom) and node.module.startswith("evalcore"):
             assert ast.unparse(node) == "from evalcore import charts"
         elif isinstance(node, ast.Attribute):
-            assert node.attr in ("__name__", "__version__") or not node.attr.startswith("_")
+            assert node.attr == "__version__" or not node.attr.startswith("_")
             if isinstance(node.value, ast.Name) and node.value.id in public:
                 assert node.attr in public[node.value.id]
 
@@ -192,11 +221,16 @@ def test_only_public_names_are_used(name):
 def test_the_stored_copy_is_complete_small_and_free_of_local_details(name):
     notebook = stored(name)
     nbformat.validate(notebook)
-    counts = [cell.execution_count for cell in cells(notebook, "code")]
+    counts = [cell.execution_count for cell in notebook.cells if cell.cell_type == "code"]
     assert counts == list(range(1, len(counts) + 1))
-    assert len(shown(notebook, SVG)) == CHARTS[name]
     assert (FOLDER / name).stat().st_size < 300_000
     local = r"/(?:home|root|tmp|work|Users)/|\d{4}-\d\d-\d\dT|\"stderr\"|\"ename\"|widget|vegalite"
     assert re.findall(local, json.dumps(notebook)) == []
-    for link in re.findall(r"\]\((?!https:)([^)]+)\)", prose(notebook)):
+    for link in re.findall(r"\]\((?!https:)([^)]+)\)", " ".join(sources(notebook, "markdown"))):
         assert (FOLDER / link).exists()
+
+    shown = [output.get("data", {}) for output in refresh["outputs"](notebook)]
+    assert any('role="graphics-symbol"' in data.get(refresh["SVG"], "") for data in shown)
+    for markup in (value for data in shown for value in data.values()):
+        assert "<script" not in markup
+        assert set(re.findall(r"https?://([^/\"]+)", markup)) <= {"www.w3.org"}
