@@ -11,6 +11,7 @@ from evalcore.decisions.gate import Verdict, gate
 from evalcore.errors import InputError
 from evalcore.report.exports import to_csv
 from evalcore.report.html import can_draw, html_report
+from evalcore.report.opening import limited_coverage
 
 QUESTION = "Can it ship?"
 HOW_RULES_ARE_JUDGED = (
@@ -26,11 +27,13 @@ view = current()
 def show_verdict(verdict: Verdict) -> None:
     """Show the verdict, the result of each rule, and on demand what the verdict is about."""
     result = verdict.worded(components.as_control)
-    summary = verdict.summary(components.as_control)
+    headline = verdict.summary(components.as_control).headline
+    if verdict.verdict == "pass" and (coverage := limited_coverage(view.evaluation, result)):
+        headline += f" It covers only {coverage}."
     # A pass that leaves leakage unchecked gets the colour of a warning.
     is_partial = any(caveat.message.code == "leakage_not_limited" for caveat in verdict.caveats)
     with st.container(key="partial" if is_partial else verdict.verdict):
-        components.page_header(None, QUESTION, summary.headline)
+        components.page_header(None, QUESTION, headline)
     components.show_caveats(*verdict.caveats)
     components.table(gate_summary.rule_table(result["rules"], result))
     components.callout(*gate_summary.doubts(result["rules"]), tone="warning")
@@ -62,7 +65,7 @@ with downloads:
         disabled=bool(problems) or not can_draw(),
         help=None if can_draw() else NO_DRAWING,
     )
-    wants_rules = st.button("CSV", width="stretch", disabled=verdict is None)
+    wants_rules = st.button("Rules as CSV", width="stretch", disabled=verdict is None)
 
 with left:
     if verdict is not None:

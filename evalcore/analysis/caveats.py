@@ -25,6 +25,7 @@ from evalcore.analysis import (
     levers,
     worst_cases,
 )
+from evalcore.analysis.filters import plain_filters
 from evalcore.arrays import column
 from evalcore.core.tables import GROUP
 from evalcore.errors import Message, Spelling, listing
@@ -222,7 +223,7 @@ def _unpredicted_documents(evaluation: RunEvaluation) -> Iterator[Message]:
 
 def _filters(evaluation: RunEvaluation) -> Iterator[Message]:
     if filters := evaluation.index.scope.describe():
-        yield Message("filtered", "Filtered to {filters}.", filters=filters)
+        yield Message("filtered", "Filtered to {filters}.", filters=plain_filters(filters))
 
 
 def _precision_under_filters(evaluation: RunEvaluation) -> Iterator[Message]:

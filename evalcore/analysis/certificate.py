@@ -11,6 +11,7 @@ import numpy as np
 
 from evalcore.analysis import levers, worst_cases
 from evalcore.analysis.abstention import released_leaks, unreviewed_errors
+from evalcore.analysis.filters import plain_filters
 from evalcore.arrays import Mask, splitmix64
 from evalcore.core.bounds import ALPHA, exact_lower, exact_upper
 from evalcore.core.contract import named_level
@@ -434,7 +435,7 @@ def describe_claim(certificate: Json) -> str:
     if certificate["mode"] == "detection" and not certificate.get("max_unreviewed_errors"):
         claim += " in detection mode"
     if certificate.get("scope"):
-        claim += f" (counting only {certificate['scope']})"
+        claim += f" (counting only {plain_filters(certificate['scope'])})"
     return f"{claim}, with {target(certificate['confidence'])} confidence"
 
 

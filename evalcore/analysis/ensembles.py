@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from evalcore.analysis.filters import plain_filters
 from evalcore.errors import Message, listing
 from evalcore.run.data import RunEvaluation, scope_from
 from evalcore.run.manifest import Manifest, Member, all_members
@@ -130,12 +131,5 @@ def picked_under_other_filters(evaluation: RunEvaluation) -> Iterator[Message]:
                 "picked_under",
                 "This run was picked as the best when counting only {filters}. "
                 "These figures are filtered differently.",
-                filters=plain_filters(scope.describe() or ""),
+                filters=plain_filters(scope.describe()),
             )
-
-
-def plain_filters(described: str) -> str:
-    """Reword a scope's description, whose own form is fixed, for use in a sentence."""
-    return described.replace("identifier direct", "direct identifiers").replace(
-        "identifier quasi", "quasi-identifiers"
-    )

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from evalcore.analysis.filters import plain_filters
 from evalcore.analysis.frames import table
 from evalcore.arrays import column
 from evalcore.auditing import agreement
@@ -193,7 +194,7 @@ class Audit(Result):
             share = "all" if predicted == len(self.found) else f"{predicted:,}"
             notes.append(f"For {share} of the suggestions, the only evidence is a prediction.")
         if scope.describe():
-            notes.append(f"Filtered to {scope.describe()}.")
+            notes.append(f"Filtered to {plain_filters(scope.describe())}.")
         set_aside = self.evaluation.run.manifest["spans"]["gold"]["set_aside"]
         if hidden := sum(set_aside.get(why, 0) for why in ("no_mask", "dropped_by_label_map")):
             notes.append(f"The audit treats the {hidden:,} unscored gold spans as unannotated.")

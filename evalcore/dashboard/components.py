@@ -16,6 +16,7 @@ import pandas as pd
 import streamlit as st
 
 from evalcore.analysis.caveats import Caveat, Figures, Kind, Severity, list_caveats
+from evalcore.analysis.filters import plain_filters
 from evalcore.dashboard import state, widgets
 from evalcore.dashboard.controls import LABELS, PAGE_CONTROLS
 from evalcore.dashboard.glossary import definition_in, with_tooltips
@@ -39,8 +40,8 @@ def page_header(
 
     A page that ignores the filters passes None as the view.
     """
-    filters = view.describe_filters() if view else ""
-    badge = f' <span class="filters">{escaped(filters)}</span>' if filters else ""
+    filters = plain_filters(view.evaluation.index.scope.describe()) if view else ""
+    badge = f' <span class="filters">Filtered to {escaped(filters)}</span>' if filters else ""
     st.html(f'<p class="question">{question}{badge}</p><h1 class="finding">{escaped(finding)}</h1>')
     prose(*sentences)
     caveats = list_caveats(view.evaluation, ~Severity.BLOCKER, affecting=affecting) if view else []

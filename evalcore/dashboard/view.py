@@ -92,17 +92,6 @@ class View:
         """Whether the documents that pass the filters are in more than one language."""
         return len(self.evaluation.index.languages[1]) > 1
 
-    def describe_filters(self) -> str:
-        """Say which documents and gold spans count, or return "" if all of them do."""
-        scope = self.evaluation.index.scope
-        filters = [
-            ", ".join(map(language_name, scope.languages)),
-            *(f"{field} {', '.join(values)}" for field, values in scope.where),
-            ", ".join(scope.gold_types),
-            f"{scope.identifier} identifiers" if scope.identifier else "",
-        ]
-        return f"Filtered to {'; '.join(filter(None, filters))}" if any(filters) else ""
-
     def describe_contract(self, contract: Contract) -> str:
         """Describe a contract's thresholds, and its policy where that matters for this run."""
         return describe_contract(contract.to_dict(), with_policy=self.has_policy(contract))

@@ -1,6 +1,6 @@
 """Describe a ranking in sentences and tables, given its JSON."""
 
-from evalcore.analysis.ensembles import plain_filters
+from evalcore.analysis.filters import plain_filters
 from evalcore.display import NOT_APPLICABLE, Summary, Table, counted, joined, percent, points, whole
 from evalcore.files import Json
 

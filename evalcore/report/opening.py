@@ -2,6 +2,7 @@
 
 from evalcore.analysis.abstention import describe_hold
 from evalcore.analysis.extraction import describe_automation
+from evalcore.analysis.filters import plain_filters
 from evalcore.analysis.json_report import report_of
 from evalcore.analysis.task import EXTRACTION, task_of_report
 from evalcore.decisions.gate_summary import VERDICTS, rule_cells
@@ -23,7 +24,7 @@ def opening_of(evaluation: RunEvaluation, verdict: Json | None) -> Summary:
         )
     status = verdict["verdict"]
     deciding = [rule for rule in verdict["rules"] if rule["status"] == status]
-    coverage = _limited_coverage(evaluation, verdict) if status == "pass" else ""
+    coverage = limited_coverage(evaluation, verdict) if status == "pass" else ""
     is_holdout = verdict["documents"] < report["documents"]
     blocks = [_describe_holdout(verdict, report)] if is_holdout else []
     if is_holdout or status != "pass":
@@ -56,7 +57,7 @@ def _headline(verdict: Json, deciding: list[Json], coverage: str) -> str:
     return f"{VERDICTS[status]}: {finding} the rule “{name}”{others}."
 
 
-def _limited_coverage(evaluation: RunEvaluation, verdict: Json) -> str:
+def limited_coverage(evaluation: RunEvaluation, verdict: Json) -> str:
     """Name the part of the gold that the rules cover, or return "" if they cover all of it."""
     rules = verdict["rules"]
     # Where leakage is limited, only those rules say which identifiers are protected.
@@ -65,14 +66,15 @@ def _limited_coverage(evaluation: RunEvaluation, verdict: Json) -> str:
     slices = {rule["slice"] for rule in rules if not rule["scope"]}
     index = evaluation.index
     covers_all = "" in parts or slices >= set(index.gold_types) or slices >= set(index.languages[1])
-    limits = [verdict["filters"], "" if covers_all else joined(list(dict.fromkeys(parts)))]
+    covered = "" if covers_all else joined(list(dict.fromkeys(parts)))
+    limits = [plain_filters(verdict["filters"]), covered]
     if verdict["dropped_gold"].get("dropped_by_label_map") and not index.scope.gold_types:
         limits.append(f"the types that the label map keeps ({joined(index.gold_types)})")
-    return "; ".join(filter(None, limits))
+    return "; ".join(dict.fromkeys(filter(None, limits)))
 
 
 def _part_covered(rule: Json) -> str:
-    return ", ".join(filter(None, [rule["slice"], rule["scope"]]))
+    return ", ".join(filter(None, [rule["slice"], plain_filters(rule["scope"])]))
 
 
 def _describe_holdout(verdict: Json, report: Json) -> str:
@@ -116,7 +118,7 @@ def _observed(report: Json, verdict: Json | None) -> list[str]:
     if verdict and verdict["filters"]:
         whole = verdict["unfiltered"]
         sentence += (
-            f", counting only {verdict['filters']}; counting everything, in "
+            f", counting only {plain_filters(verdict['filters'])}; counting everything, in "
             f"{whole['documents_with_leaked_chars']:,} of {whole['documents']:,}"
         )
     return [f"{sentence}.", describe_hold(report.get("hold"))]

@@ -73,13 +73,13 @@ def test_an_invalid_entry_gives_no_verdict_and_no_report(visit):
     tab = enter(visit("release", corpus(100, 0), max_leakage="0.05"), "o.1")
     assert tab.finding == NONE
     assert tab.widget("button", "Download the report").disabled
-    assert tab.widget("button", "CSV").disabled
+    assert tab.widget("button", "Rules as CSV").disabled
 
 
 def test_without_a_target_only_the_report_can_be_downloaded(visit):
     pytest.importorskip("vl_convert")
     tab = visit("release", corpus(10, 0))
-    assert tab.widget("button", "CSV").disabled
+    assert tab.widget("button", "Rules as CSV").disabled
     assert downloaded(tab.click("Download the report"))
 
 
@@ -159,6 +159,12 @@ def test_a_rules_file_can_tolerate_some_new_leaks(visit):
     tab = give(visit("release"), b'baseline = "old"\nno_new_leaks = false\nmax_new_leaks = 100')
     tab.set("selectbox", "No new leaks against", "demo-v1")
     assert tab.finding.startswith("Pass: 1 of 1")
+
+
+def test_a_pass_under_a_filter_names_the_filter_in_its_headline(visit):
+    assert visit("release", max_leakage="0.05").finding == "Pass: 1 of 1 rule met."
+    tab = visit("release", max_leakage="0.05", language="en", type="EMAIL")
+    assert tab.finding == "Pass: 1 of 1 rule met. It covers only English; EMAIL."
 
 
 def test_a_verdict_on_no_gold_carries_a_warning(visit):

@@ -69,7 +69,7 @@ def test_it_holds_every_word_of_the_verdict_with_the_cautions_first():
         )
         assert all(part in words(report) for part in parts)
     assert "Without filters, 9 of 100 documents leak" in opening(report)
-    assert "counting only language en; counting everything, in 9 of 100" in opening(report)
+    assert "counting only English; counting everything, in 9 of 100" in opening(report)
 
 
 def test_a_picked_union_shows_no_bound_below_its_verdicts_and_lists_members_after_the_rules():
@@ -93,7 +93,7 @@ def test_without_rules_it_gives_no_verdict_and_keeps_the_cautions():
         evalcore.html_report(corpus(9).evaluate(languages="de")).partition("<h2>Results")[0]
     )
     assert "does not say whether that is acceptable" in said
-    assert "Filtered to language de" in said
+    assert "Filtered to German" in said
 
 
 def test_tables_have_captions_and_jargon_waits_for_the_appendix():
