@@ -6,7 +6,7 @@ from evalcore import charts
 from evalcore.analysis import summary
 from evalcore.analysis.caveats import Figures
 from evalcore.analysis.contracts import describe_policy_cost, policy_table
-from evalcore.analysis.leaks import fix_first_cut_off, fix_first_table
+from evalcore.analysis.leaks import fix_first_table
 from evalcore.analysis.overview import describe_first_fix, failure_rate_table, overview_of
 from evalcore.analysis.recall import (
     describe_all_mentions,
@@ -36,12 +36,9 @@ def show_causes() -> None:
         components.truncation_note(MOST_TYPES, view.public.causes()["type"].nunique(), "types")
     with right:
         fixes = task.fix_first(evaluation)
-        tooltip = "Each row assumes that the types above it are fixed too."
-        components.heading("What to fix first", tooltip=tooltip)
+        components.heading("What to fix first")
         components.prose(describe_first_fix(fixes, task.failing))
         components.table(fix_first_table(fixes, task.failing))
-        if fix_first_cut_off(fixes):
-            components.quiet(f"The list stops at {len(fixes)} types.")
     components.callout(describe_weakest(weak_slices(evaluation), task))
 
 

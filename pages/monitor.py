@@ -28,7 +28,7 @@ def compare(uploads: list[Upload | None]) -> tuple[Monitoring, list[Message]]:
 def show_result(result: Monitoring) -> None:
     """Draw each shifted signal beside its reference, and offer a sample to annotate."""
     shown = result.shifted[:MAX_CHARTS]
-    columns = st.columns(3)
+    columns = st.columns(2)
     for position, signal in enumerate(shown):
         with columns[position % len(columns)]:
             chart = charts.signal(result, signal["signal"])

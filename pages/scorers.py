@@ -68,7 +68,7 @@ components.page_header(
     view,
     QUESTION,
     f"{scores.lead(name)}." if scores else f"The {PROTOCOLS[name].title} scorer cannot be run.",
-    f"On the same documents, {view.task.headline(view.evaluation)}.",
+    f"For comparison, {view.task.headline(view.evaluation)}.",
     "This page ignores the Identifiers filter, because predictions are neither direct nor quasi."
     if has_identifier_filter
     else "",

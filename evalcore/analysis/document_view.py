@@ -117,7 +117,7 @@ class Document:
     def explained(self, offset: int) -> list[str]:
         """Explain why each leaking gold span that starts at this offset leaks."""
         return [
-            f"The {span.type} at {span.start:,}-{span.end:,} leaks because "
+            f"The {span.type} at characters {span.start:,}-{span.end:,} leaks because "
             f"{CAUSE_MEANINGS[span.outcome]}."
             for span in self._failures()
             if span.start == offset

@@ -32,7 +32,6 @@ _MAX_QUOTE_CHARS = 60
 _GROUPS_SEARCHED_FOR_WORDS = 500
 _MIN_DOCUMENTS_OF_A_CONVENTION = 3
 _SIDE_PHRASES = {
-    "whole": "in full",
     "start": "at the start",
     "end": "at the end",
     "both ends": "at both ends",
@@ -231,7 +230,7 @@ def describe_commonest(table: pd.DataFrame, leaks: bool) -> tuple[str, str]:
     if leaks and top["cleans"]:
         sentences.append(f"Fixing it would stop {counted(top['cleans'], 'document')} from leaking.")
     elif leaks:
-        sentences.append("Fixing it alone would not help, as these documents have other leaks too.")
+        sentences.append("Every document with this leak has other leaks too.")
     return headline, " ".join(sentences)
 
 
@@ -256,6 +255,8 @@ def group_label(row: Any) -> str:
 
 def _describe_shape(row: Any) -> str:
     effect, reason = ("readable", row["cause"]) if "cause" in row else ("masked", row["match"])
+    if row["side"] == "whole":
+        return f"{row['size']} characters, all of them {effect} ({reason})"
     return f"{row['size']} characters {effect} {_SIDE_PHRASES[row['side']]} ({reason})"
 
 

@@ -270,12 +270,12 @@ def describe_over_redaction(figures: Json) -> str:
 def fix_first_table(fixes: pd.DataFrame, failing: str = "leaking") -> Table:
     """Format the result of `fix_first`. `failing` is the task's word for such documents."""
     rows = [
-        (entity_type, f"{cleaned:,}", f"{remaining:,}")
-        for entity_type, cleaned, remaining in fixes.itertuples(index=False)
+        (f"then {entity_type}" if step else entity_type, f"{cleaned:,}", f"{remaining:,}")
+        for step, (entity_type, cleaned, remaining) in enumerate(fixes.itertuples(index=False))
     ]
     if fix_first_cut_off(fixes):
         rows.append((f"(The list stops at {len(fixes)} types.)", "", ""))
-    return Table(("Type", "Documents fixed", f"Still {failing}"), rows)
+    return Table(("Fix", "Documents fixed", f"Still {failing}"), rows)
 
 
 def fix_first_cut_off(fixes: pd.DataFrame) -> Message | None:

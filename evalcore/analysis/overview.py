@@ -90,9 +90,9 @@ _OVERVIEWS = {REDACTION.name: _redaction_overview, EXTRACTION.name: _extraction_
 def describe_first_fix(fixes: pd.DataFrame, failing: str) -> str:
     """Say what fixing the first type of `fix_first` would achieve."""
     entity_type, fixed, remaining = fixes.iloc[0]
-    documents = counted(fixed + remaining, f"{failing} document")
     if not fixed:
-        return f"No single type would fix any of the {documents}. Start with {entity_type}."
+        return f"Every {failing} document needs several types fixed. Start with {entity_type}."
+    documents = counted(fixed + remaining, f"{failing} document")
     return f"Getting {entity_type} right would fix {fixed:,} of the {documents}."
 
 

@@ -303,7 +303,7 @@ def calibration_headline(bins: pd.DataFrame) -> str:
     low, high = example["bin_low"], example["bin_high"]
     scores = f"above {low:g}" if high == 1 else f"from {low:g} to {high:g}"
     right = percent(example["accuracy"], digits=0)
-    return f"{_ANSWERS[answer]}: scores {scores} are right {right} of the time."
+    return f"{_ANSWERS[answer]}: predictions scored {scores} are right {right} of the time."
 
 
 def describe_calibrator_gain(errors: pd.DataFrame) -> str:
@@ -311,6 +311,6 @@ def describe_calibrator_gain(errors: pd.DataFrame) -> str:
     before, after = errors.to_dict("records")
     helps = before["ece"] - after["ece"] >= _USEFUL_ECE_GAIN and after["brier"] < before["brier"]
     return (
-        f"A calibrator {'helps' if helps else 'does not help much'}: the average error of "
-        f"the scores goes from {decimal(before['ece'])} to {decimal(after['ece'])}."
+        f"A calibrator {'helps' if helps else 'does not help much'}: the calibration error (ECE) "
+        f"goes from {decimal(before['ece'])} to {decimal(after['ece'])}."
     )

@@ -242,12 +242,12 @@ def _confident_predictions(
         priority = (
             min(score, 1) * (confirmed + right / (right + wrong)) / (confirmed + unconfirmed + 1)
         )
-        evidence = (
-            f"The model predicts this text {counted(confirmed + unconfirmed, 'time')}, "
-            f"and the gold annotates {confirmed:,} of them."
-        )
-        if score <= 1:
-            evidence += f" Its score here is {level(score)}."
+        with_score = f" with a score of {level(score)}" if score <= 1 else ""
+        evidence = f"The model predicts it{with_score}."
+        if (total := confirmed + unconfirmed) > 1:
+            evidence += (
+                f" The gold confirms {confirmed:,} of {total:,} confident predictions of this text."
+            )
         added = (span[0], span[1], entity_type)
         yield Suspect(priority, CONFIDENT_PREDICTION, document.number, added, "add", None, evidence)
 
@@ -271,9 +271,10 @@ def _confident_of_another_type(documents: Sequence[AnnotatedText]) -> Iterator[S
         # If the gold never confirms this type, the label probably just needs mapping.
         if right and to[2] != UNLABELED:
             priority = 0.7 * right / (right + confusions) / confusions**0.5
-            evidence = (
-                f"The model predicts {to[2]} for a gold {span[2]} {counted(confusions, 'time')}."
-            )
+            evidence = f"The model confidently predicts {to[2]} here"
+            if confusions > 1:
+                evidence += f", and for {counted(confusions - 1, f'other {span[2]} span')}"
+            evidence += "."
             yield Suspect(
                 priority, CONFIDENT_PREDICTION, document.number, span, "change", to, evidence
             )

@@ -31,7 +31,7 @@ _CAUSE_COLOURS = {
     "extraction": (LEAK, AMBER, PINK, SKY),
 }
 # These legends name a failure, a good gold span, an applied prediction and an unused one.
-_REDACTION_STATES = ("gold, leaks", "gold, masked", "mask", "unused prediction")
+_REDACTION_STATES = ("leaking gold", "masked gold", "prediction", "dropped or preserved")
 _EXTRACTION_STATES = ("error", "gold, correct", "extracted", "below the threshold")
 
 

@@ -261,7 +261,12 @@ def signal(monitoring: Monitoring, name: str) -> alt.LayerChart:
     return layered(
         table,
         mark("rect", opacity=0.65),
-        x=number("low", printable(name), axis=WHOLE if is_count else {}, scale={"zero": False}),
+        x=number(
+            "low",
+            printable(name),
+            axis=WHOLE if is_count else {},
+            scale={"zero": False, "nice": False},
+        ),
         x2={"field": "high"},
         y=number("share", "Documents", axis=SHARE),
         y2={"datum": 0},

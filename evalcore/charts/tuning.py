@@ -36,22 +36,18 @@ class Curve(NamedTuple):
     points: pa.Table
 
 
-def threshold_curve(sweep: Sweep, own: Json) -> Curve:
-    """Plot leakage and over-redaction against the threshold, given the result of `own_leakage`.
+def threshold_curve(sweep: Sweep, own: Json | None) -> Curve:
+    """Plot leakage and over-redaction against the threshold.
 
+    `own` is the result of `own_leakage`, for a run with near misses or repeats.
     The data set "now" needs the columns "level", "accept" and "target".
     """
     curve = sweep.curve(_POINTS)
     x = {"x": number("level", **_threshold_axis(curve["threshold"]))}
     leakage, cost = redaction_axes()
     steps = {"interpolate": "step-before", "strokeWidth": 2.5}
-    own_row = {"data": {"values": [own]}}
-    own_label = f"model's own answer: {own['leaking_documents']:,} leaking"
-    # The label goes on whichever side of its line the two curves leave free.
-    own_offset = 10 if own["leakage_rate"] > 0.1 else -7
     on_leakage = [
-        mark("rule", {"y": leakage}, color=GREY) | own_row,
-        mark("text", {"y": leakage}, text=own_label, dy=own_offset, **_RIGHT_TEXT) | own_row,
+        *(_own_leakage_line(leakage, own) if own else ()),
         mark("line", x | {"y": leakage}, color=LEAK, **steps),
         *_target_line(leakage),
         _pointed(mark("point", x | {"y": leakage}, color=LEAK, **_DOT)),
@@ -188,6 +184,17 @@ def _now(layer: Spec, only_if: str = "true") -> Spec:
 
 def _pointed(layer: Spec) -> Spec:
     return layer | {"transform": [{"filter": {"param": "pointed", "empty": False}}]}
+
+
+def _own_leakage_line(y: Spec, own: Json) -> list[Spec]:
+    row = {"data": {"values": [own]}}
+    label = f"the model alone: {own['leaking_documents']:,} leaking"
+    # The label goes on whichever side of its line the two curves leave free.
+    offset = 10 if own["leakage_rate"] > 0.1 else -7
+    return [
+        mark("rule", {"y": y}, color=GREY) | row,
+        mark("text", {"y": y}, text=label, dy=offset, **_RIGHT_TEXT) | row,
+    ]
 
 
 def _target_line(y: Spec) -> list[Spec]:

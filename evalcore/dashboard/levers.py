@@ -17,7 +17,6 @@ TITLE = "Ways to leak less without retraining"
 ACCEPTABLE_LEAKAGE = 0.05
 # Measuring the levers scores the run again, so a larger run does that only when asked.
 _MAX_DOCUMENTS_UNASKED = 2_000
-_COLUMN_WIDTHS = (4, 2, 2, 2, 2)
 
 
 def show(view: View, acceptable: float = ACCEPTABLE_LEAKAGE) -> None:
@@ -37,7 +36,13 @@ def show(view: View, acceptable: float = ACCEPTABLE_LEAKAGE) -> None:
 def _show_table(view: View, title: str = "") -> None:
     sources = state.library().sources_of(view.run)
     levers = view.cached("levers", lambda: list_levers(view.evaluation, sources))
-    if title and (levers.advice or levers.options[1:]):
+    advice = [message.worded(components.as_control) for message in levers.advice]
+    if title and not levers.options[1:]:
+        # Advice alone asks for new predictions, so it does not push the results down the page.
+        if advice:
+            components.details(title, "levers", lambda: components.quiet(*advice))
+        return
+    if title:
         components.heading(title)
     if levers.options[1:]:
         table = levers.table()
@@ -47,12 +52,12 @@ def _show_table(view: View, title: str = "") -> None:
             # There is no callback, because storing a new run can fail and must then say why.
             if _show_row(*row).button("Apply", key=f"lever:{lever.title}", width="stretch"):
                 _apply(view, lever)
-    components.quiet(*(message.worded(components.as_control) for message in levers.advice))
+    components.quiet(*advice)
 
 
 def _show_row(title: str, *figures: str, style: str = "") -> DeltaGenerator:
     """Show one row of the table, and return the empty cell at its end."""
-    first, *middle, last = st.columns(_COLUMN_WIDTHS, vertical_alignment="center")
+    first, *middle, last = st.columns([2, *[1] * len(figures), 1], vertical_alignment="center")
     with first:
         components.prose(title, style=style)
     for column, figure in zip(middle, figures, strict=True):

@@ -20,7 +20,10 @@ _curves: WeakKeyDictionary[Sweep | Abstention, Curve] = WeakKeyDictionary()
 def show_threshold(view: View, entity_type: str | None, target: float | None) -> None:
     """Draw leakage and over-redaction against one type's threshold, or the default one."""
     if (swept := sweep(view.evaluation, entity_type)) not in _curves:
-        _curves[swept] = threshold_curve(swept, own_leakage(view.evaluation))
+        # Without added predictions, the model alone is just the curve at threshold 0.
+        adds_predictions = view.run.contract.near_misses or view.run.contract.repeats
+        own = own_leakage(view.evaluation) if adds_predictions else None
+        _curves[swept] = threshold_curve(swept, own)
     threshold, accept = levels(view.contract, entity_type)
     _draw(
         _curves[swept],

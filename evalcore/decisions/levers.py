@@ -77,10 +77,12 @@ class Levers:
 
     def table(self) -> Table:
         """Tabulate the levers for a page, which applies them itself and so needs no flags."""
-        return lever_table(self.to_dict(), with_options=False)
+        header = ("Setting", "Leaking documents", "Over-redaction", "Held for a person")
+        shown = len(header) if any(lever.held for lever in self.options) else len(header) - 1
+        return Table(header[:shown], [row[:shown] for row in lever_table(self.to_dict()).rows])
 
 
-def lever_table(levers: Json, *, with_options: bool = True) -> Table:
+def lever_table(levers: Json) -> Table:
     """Tabulate the result of `Levers.to_dict`."""
     rows = [
         (
@@ -88,18 +90,18 @@ def lever_table(levers: Json, *, with_options: bool = True) -> Table:
             f"{lever['leaking']:,}",
             percent(lever["over_redaction"], 2),
             f"{lever['held_documents']:,}",
-            *([lever["options"]] if with_options else []),
+            lever["options"],
         )
         for lever in levers["options"]
     ]
-    header = ("Setting", "Leaking", "Over-redaction", "Held", *(["Add"] if with_options else []))
-    return Table(header, rows)
+    return Table(("Setting", "Leaking", "Over-redaction", "Held", "Add"), rows)
 
 
 def list_levers(evaluation: RunEvaluation, moved: Moved = ()) -> Levers:
     """Apply each available lever on top of the ones before it, and return the results.
 
-    Repeats and near misses need the run's source files. `moved` says where those are now.
+    No lever is listed unless one of them leaks in fewer documents. Repeats and near misses need
+    the run's source files, and `moved` says where those are now.
     """
     options, advice = [Lever("Now", {}, evaluation)], []
     if evaluation.run.tables.is_redacted_text or "members" in evaluation.run.manifest:
@@ -122,6 +124,8 @@ def list_levers(evaluation: RunEvaluation, moved: Moved = ()) -> Levers:
             comparison = abstention.describe_against_random(level)
             advice.append(Message("against_random", "{text}", text=comparison))
     options += _lowering_thresholds(masking, title)
+    if all(lever.leaking >= options[0].leaking for lever in options):
+        del options[1:]
     return Levers(options, advice)
 
 
@@ -133,7 +137,7 @@ _HOW_TO_RESCORE = Message(
 )
 _HOW_TO_GET_SCORES = Message(
     "no_outside_scores",
-    "Masking the words that the model nearly tagged needs scores for the O tokens. {how}",
+    "To mask the words that the model nearly tagged, save its scores for the O tokens too. {how}",
     how=HOW_TO_GET_SCORES,
 )
 

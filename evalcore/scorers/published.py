@@ -202,6 +202,10 @@ def protocol_scores(
                 for key, value in figures.items()
             }
         notes = [protocol.caveat, _REDACTED_TEXT_NOTE if tables.is_redacted_text else ""]
+        if (scored.policy.kept & ~scored.outcomes.active).any():
+            notes.append(
+                "Unlike the other figures, these count the predictions of preserved types."
+            )
         scores[name] = figures | {
             "signature": signature(name, scored),
             "notes": [*filter(None, notes)],

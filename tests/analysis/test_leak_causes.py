@@ -122,4 +122,5 @@ def test_fix_first_says_when_it_stops_at_ten_types():
     with pytest.warns(evalcore.EvalcoreWarning, match="stops at 10 types.* in 1 document"):
         fixes = evaluation.fix_first()
     assert "stops at 10 types" in fix_first_table(fixes).to_text()
+    assert [row[0].startswith("then ") for row in fix_first_table(fixes).rows[:2]] == [False, True]
     assert "stops" not in fix_first_table(fixes.head(3)).to_text()

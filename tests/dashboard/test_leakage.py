@@ -1,7 +1,7 @@
 """The Leakage page. Expected demo figures are those of test_demo_data.py."""
 
 import pytest
-from support import DATA, named_run, needs_data, record, scored, span
+from support import DATA, named_run, needs_data, record, scored, span, write_inputs
 
 import evalcore
 from evalcore.dashboard import levers
@@ -76,3 +76,12 @@ def test_leakage_offers_the_levers_only_where_many_documents_leak(visit):
 
     assert levers.TITLE in titles("demo-token-tagger")
     assert levers.TITLE not in titles("demo-v2")
+
+
+def test_a_lever_that_fixes_no_document_is_not_offered(visit, tmp_path):
+    gold = [record("d", [span(0, 3)], "Ann sat")]
+    run = scored(*write_inputs(tmp_path, gold, [record("d", [span(4, 7)])]))
+    assert "Also mask repeats" not in visit("leakage", run).text
+    gold = [record("d", [span(0, 3), span(8, 11)], "Ann met Ann")]
+    run = scored(*write_inputs(tmp_path, gold, [record("d", [span(0, 3)])]))
+    assert "Also mask repeats" in visit("leakage", run).text

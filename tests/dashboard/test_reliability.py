@@ -26,7 +26,7 @@ def corpus(documents, leaking):
 @needs_data
 def test_reliability_answers_before_it_gives_the_ece(visit, multilingual):
     tab = visit("reliability", multilingual, by="type", show="calibration_error")
-    assert tab.finding == "No: scores above 0.9 are right 61% of the time."
+    assert tab.finding == "No: predictions scored above 0.9 are right 61% of the time."
     assert "|0.418|" in tab.text
     assert "PER|" in tab.text
     assert "MISC|" not in tab.text  # the gold has no such type
@@ -76,7 +76,7 @@ def test_unmapped_labels_are_judged_by_overlap(visit):
     gold, _ = named_corpus([None] * 100)
     found = [record(f"d{n}", [span(0, 3, "PER", 0.99)]) for n in range(100)]
     tab = visit("reliability", scored(gold, found))
-    assert tab.finding == "Yes: scores above 0.9 are right 100% of the time."
+    assert tab.finding == "Yes: predictions scored above 0.9 are right 100% of the time."
 
 
 def test_the_calibration_url_leads_to_reliability(visit):

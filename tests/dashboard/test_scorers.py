@@ -35,6 +35,15 @@ def test_scorers_say_that_delivered_text_was_rewritten(visit, tmp_path):
     assert "but 1 is rewritten" in tab.text and "recovered from redacted text" in tab.text
 
 
+def test_scorers_say_when_they_count_preserved_predictions(visit):
+    gold = [record("d", [span(0, 2)], "Al May")]
+    run = scored(gold, [record("d", [span(0, 2), span(3, 6, "OTHER_DATE")])])
+    tab = visit("scorers", run, protocol="semeval")
+    assert "Strict|50.0%|" in tab.text and "Micro|100.0|" in tab.text
+    assert "count the predictions of preserved types" in tab.text
+    assert "preserved types" not in visit("scorers", scored(gold, gold), protocol="semeval").text
+
+
 def test_the_direct_filter_is_set_aside_and_the_page_says_so(visit):
     spans = [span(0, 2, identifier_type="direct"), span(3, 5, identifier_type="quasi")]
     run = scored([record("d", spans, "Al 42")], [record("d", [span(0, 2)])])

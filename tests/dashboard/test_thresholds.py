@@ -367,7 +367,7 @@ def crf():
 def test_the_curve_marks_the_models_own_answer_and_is_stretched_near_0(visit, crf):
     tab = visit("thresholds", crf, threshold="0.01", target="0.5")
     assert tab.finding.startswith("At threshold 0.01, 39 of 250")
-    assert "own answer: 88 leaking" in chart_of(tab)
+    assert "the model alone: 88 leaking" in chart_of(tab)
     assert "stretched near 0" in chart_of(tab)
 
 
