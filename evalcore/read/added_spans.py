@@ -120,7 +120,7 @@ class _Characters:
         """Hash the three characters from each position on, together with their document."""
         prefix = self._next_four_bytes[position] & np.uint32(0xFFFFFF)
         mixed = (prefix + document.astype(np.uint32) * _GOLDEN_RATIO) * _GOLDEN_RATIO
-        return mixed ^ (mixed >> 16)
+        return (mixed ^ (mixed >> 16)).astype(np.uint32, copy=False)
 
     @cached
     def _next_four_bytes(self) -> NDArray[np.uint32]:
