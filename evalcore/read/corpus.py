@@ -461,6 +461,12 @@ class _CorpusReader:
                 reading.warnings += source.warnings()
         reading.warnings += self._predictions.warnings
         reading.warnings += constant_offset.shift_warnings(done.shifts)
+        if any(
+            warning.code in ("unread_spans", "rival_field")
+            and warning.values["file"] == gold.display_name
+            for warning in self._warnings
+        ):
+            del gold_findings["unread_gold_spans"]  # Detection has already named the field.
         report_findings(reading, gold_findings, gold)
         report_findings(reading, predicted_findings, predicted)
         return reading

@@ -285,22 +285,33 @@ def competing_field_warnings(
     return []
 
 
+def may_have_unread_spans(record: Object, read: list[Any]) -> bool:
+    """Return whether a record or its spans have other lists or objects, which is quick to check."""
+    owners = [record, *(span for span in read if type(span) is dict)]
+    return any(
+        type(item) in (dict, list) and item is not read
+        for owner in owners
+        for item in owner.values()
+    )
+
+
 def unread_span_paths(record: Object, read: list[Object], starts: tuple[str, ...]) -> Iterator[str]:
-    """Yield the path of each nested span whose start is not that of a span in `read`."""
+    """Yield the path of each span in a record whose start is not that of a span in `read`."""
     starts += STARTS
-    read_starts = [pick(span, starts) for span in read]
+    read_starts = {str(pick(span, starts)) for span in read}
     for path, item in _nested_objects(record):
         names = path.split(".")
         is_one_side = any(_GOLD_NAME.fullmatch(n) or _PREDICTED_NAME.fullmatch(n) for n in names)
         is_span = type(pick(item, starts)) is int and pick(item, (*LABELS, "Type")) is not None
-        is_nested = len(names) > 1 and names[-1] not in TOKEN_LISTS and not is_one_side
-        if is_span and is_nested and pick(item, starts) not in read_starts:
+        if is_span and path and not is_one_side and str(pick(item, starts)) not in read_starts:
             yield path
     for span in read:  # The mentions inside a span need no label of their own.
         for name, items in span.items():
             if isinstance(items, list) and name not in TOKEN_LISTS:
                 inner_starts = (pick(item, starts) for item in items if isinstance(item, dict))
-                if any(type(start) is int and start not in read_starts for start in inner_starts):
+                if any(
+                    type(start) is int and str(start) not in read_starts for start in inner_starts
+                ):
                     yield name
 
 
@@ -309,10 +320,10 @@ def _nested_objects(value: Any, path: str = "") -> Iterator[tuple[str, Object]]:
     if isinstance(value, dict):
         yield path, value
         for name, item in value.items():
-            if isinstance(item, dict | list):
+            if isinstance(item, dict | list) and name not in TOKEN_LISTS:
                 yield from _nested_objects(item, f"{path}.{name}" if path else name)
     elif isinstance(value, list):
-        for item in value[:_SAMPLED_ITEMS]:
+        for item in value:
             yield from _nested_objects(item, path)
 
 

@@ -56,6 +56,10 @@ _FINDINGS = {
         "Spans that list several ranges of offsets",
         "Only one range of each was read. Give each range a span of its own.",
     ),
+    "unread_gold_spans": (
+        "Documents with spans outside their list of spans, which were not read",
+        "If those are identifiers, move them into that list.",
+    ),
     "tags_as_labels": (
         "Spans whose label is a tag, such as B-NAME, O or LABEL_1",
         "Each was scored as a span of its own. To have tags decoded, list them under tokens.",

@@ -257,6 +257,12 @@ class ReadingPlan:
     def spans_field(self) -> str | None:
         return self.fields.get("spans")
 
+    @property
+    def named_span_fields(self) -> set[str | None]:
+        """The fields that were named or guessed as the spans of either side."""
+        named = (self.fields, self.options.field or {}, self.options.gold_field or {})
+        return {fields.get("spans") for fields in named}
+
     @cached
     def container(self) -> str:
         """The kind of file that holds the data, such as "json" or "csv"."""

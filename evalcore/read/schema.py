@@ -62,7 +62,8 @@ class RawSpan(NamedTuple):
 
     `kind` is None for a plain range of characters. Otherwise it says how to place the span:
 
-    - "string" has a quote, and either no offsets (0 and 0) or ones that a model may have made up.
+    - "string" has a quote, and may have offsets that a model made up. If its start equals its end,
+      it has no offsets, and that number is at most a guess at its start.
     - "pair" is a string and its type, which may be in either order.
     - "words" has offsets that count tokens.
     - "tokens" was made from tagged tokens, so it may start with a space.

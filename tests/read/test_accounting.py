@@ -65,6 +65,11 @@ ROWS = [["document_id", "start", "end", "label"], ["a", *FIRST]]
         {"locations": [{"offset": 3, "length": 4}]},
         {"s": 3, "e": 7, "id": 1},
         {"rank": 1, "at": [3, 7]},
+        {"s": "3", "e": "7"},
+        {"bounds": "(3, 7)"},
+        {"char_ids": [3, 7]},
+        {"char_interval": {"start": 3, "end": 7}},
+        {"index": 3},
     ],
     ids=str,
 )
@@ -126,7 +131,7 @@ def test_wrong_offsets_mask_no_more_mentions_than_are_listed(read, positions, ex
 
 
 def test_strings_with_only_an_id_or_a_score_are_still_searched_for(read):
-    corpus = read(GOLD, for_both(entities=[{"type": "NAME", "text": "Zorb", "id": 1, "score": 1}]))
+    corpus = read(GOLD, for_both(entities=[{"type": "NAME", "text": "Zorb", "n": 1, "score": 1}]))
     assert corpus.spans("predictions")["a"] == [FIRST, SECOND]
 
 
@@ -199,6 +204,22 @@ def test_the_identifier_role(read, gold):
 )
 def test_nested_spans_that_are_not_read_get_a_warning(read, fields, words):
     assert words in read(for_both(text=TEXT, **fields), NOTHING).warnings
+
+
+@pytest.mark.parametrize("saved_as", [list, lambda records: upload("a.json", json.dumps(records))])
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"entities": [span(children=[span(12, 16)])]},
+        {"extra": {"found": [span(12, 16)]}},
+        {"more_entities": [span(12, 16)]},
+    ],
+)
+def test_unread_gold_spans_are_reported_in_any_record(read, fields, saved_as):
+    gold = [{"id": n, "text": TEXT, "entities": [span()]} for n in range(300)]
+    gold[250] |= fields
+    corpus = read(saved_as(gold), [{"id": 0, "entities": []}])
+    assert corpus.reading.findings["unread_gold_spans"] == 1
 
 
 def doccano(**members):
@@ -289,6 +310,51 @@ def test_a_tool_s_ids_that_contradict_the_user_s_get_a_warning(read):
     gold = [{"id": n, "text": TEXT, "meta": {"note_id": 3 - n}, "spans": []} for n in (1, 2)]
     predictions = [{"note_id": n, "spans": []} for n in (1, 2)]
     assert "--field id=note_id --gold-field id=meta.note_id" in read(gold, predictions).warnings
+
+
+def test_ids_that_contradict_each_other_only_late_get_a_warning(read):
+    gold = [{"id": n, "text": TEXT, "meta": {"note_id": n}, "spans": []} for n in range(300)]
+    predictions = [{"id": n, "note_id": n + (n > 250), "spans": []} for n in range(299)]
+    assert "pairs them differently" in read(gold, predictions).warnings
+
+
+def test_a_one_word_footnote_is_not_quoted(refusal):
+    message = refusal(GOLD, upload("a.csv", "id,start,end,label", "a,3,7,NAME", "Quux,,,"))
+    assert "line 3" in message and "Quux" not in message
+
+
+@pytest.mark.parametrize("footnote", ["Quux,,,", "*Quux,,,", "Quux is the son,,,check"])
+def test_a_footnote_in_the_gold_is_not_a_bad_document(read, footnote):
+    gold = upload("a.csv", "id,start,end,label", "n1,3,7,NAME", footnote)
+    texts, predictions = [{"id": "n1", "text": TEXT}], [{"id": "n1", "entities": []}]
+    corpus = read(gold, predictions, texts, skip_bad_documents=True)
+    assert not corpus.reading.bad_documents and "has a remark" in corpus.warnings
+
+
+@pytest.mark.parametrize(
+    ("state", "unfinished"),
+    [({"status": "In progress"}, 2), ({"is_confirmed": False}, 2), ({"status": "done"}, 0)],
+)
+def test_gold_that_says_it_is_unfinished_is_not_clean(read, state, unfinished):
+    corpus = read(for_both(text=TEXT, entities=[span()], **state), NOTHING)
+    assert corpus.reading.findings["gold_without_span_list"] == unfinished
+
+
+def test_an_empty_label_studio_annotation_with_a_draft_is_not_clean(read):
+    tasks = for_both(data={"text": TEXT}, annotations=[{"result": []}], drafts=[{"id": 1}])
+    assert read(tasks, NOTHING).reading.findings["gold_without_span_list"] == 2
+
+
+def test_a_redacted_text_that_is_no_string_is_refused(refusal):
+    assert "must be a string" in refusal(GOLD, for_both(redacted_text=["Hi [NAME]"]))
+
+
+def test_gold_spans_on_another_sheet_are_refused(read, refusal):
+    rows = [[*ROWS[0], "document_text"], [*ROWS[1], TEXT]]
+    book = workbook(one=rows, two=[["a", *SECOND]])
+    assert "'two' may hold gold spans" in refusal(book, NOTHING)
+    assert read(book, NOTHING, layer="one").spans("gold") == {"a": [FIRST]}
+    assert "and not 'notes'" in read(workbook(one=rows, notes=[["Done", 2]]), NOTHING).warnings
 
 
 def test_a_gold_row_without_content_is_not_quoted(refusal):

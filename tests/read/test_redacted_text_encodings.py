@@ -32,6 +32,21 @@ def test_a_garbled_name_in_the_redacted_text_is_refused(tmp_path, name, encoding
     assert name not in str(refusal.value)
 
 
+def test_iso_2022_is_not_taken_for_utf_8(tmp_path):
+    with pytest.raises(evalcore.InputError, match="iso2022_jp"):
+        score(tmp_path, "山田", "山田", "utf-8-sig", "iso2022_jp")
+    run = score(
+        tmp_path,
+        "山田",
+        "山田",
+        "utf-8-sig",
+        "iso2022_jp",
+        format="redacted",
+        encoding="iso2022_jp",
+    )
+    assert leakage(run) == 1
+
+
 def test_a_garbled_name_in_the_original_is_refused(tmp_path):
     with pytest.raises(evalcore.InputError, match="Save texts as UTF-8"):
         score(tmp_path, "Иванов", "Иванов", "cp1251", "utf-8")

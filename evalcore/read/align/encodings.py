@@ -6,6 +6,8 @@ leak would count as masked.
 
 from collections.abc import Iterable
 
+import pyarrow.compute as pc
+
 from evalcore.errors import Message, printable
 from evalcore.files import WINDOWS_1252
 from evalcore.read.batches import Chunk
@@ -15,15 +17,27 @@ _WRONG_ENCODING = (
     "the original and the redacted text seem to be in different encodings, so a leak could count "
     "as masked. Save {file} as UTF-8, or name its encoding, as in {encoding:cp1251}."
 )
+_ISO_2022 = (
+    "only one of the original and the redacted text has the escape sequences of ISO-2022, so a "
+    "leak could count as masked. Save both as UTF-8, or give {encoding:iso2022_jp}."
+)
+# ISO-2022 uses only 7 bits, so it is always valid as UTF-8. This switches to a two-byte alphabet.
+_ISO_2022_ESCAPE = r"\x1b\$[()]?[@-Q]"
 
 
 def require_same_encoding(
     gold: Chunk, predictions: Chunk, inputs: Iterable[InputFiles | None]
 ) -> None:
-    """Raise an error if an input was assumed to be Windows-1252 and the texts contradict that."""
+    """Raise an error if the original and the redacted texts show that one was decoded wrongly."""
     redacted_texts = predictions.column("delivered")
     if redacted_texts.null_count == len(redacted_texts):
         return
+    is_escaped = (
+        pc.match_substring_regex(texts, _ISO_2022_ESCAPE)
+        for texts in (gold.column("text"), redacted_texts)
+    )
+    if (row := pc.index(pc.not_equal(*is_escaped), True).as_py()) >= 0:
+        raise predictions.where(row).error(Message("wrong_encoding", _ISO_2022), gold.id(row))
     assumed = next((source for source in inputs if source and source.has_assumed_encoding), None)
     if assumed is None:
         return

@@ -120,20 +120,35 @@ def _contradicting_id_warnings(gold: ReadingPlan, predictions: ReadingPlan) -> I
     plans = (predictions, gold)
     if not all(plan.has_records and "id" not in plan.fields for plan in plans):
         return
-    ids, gold_ids = ([scalar_text(pick(r, USUAL.ids)) for r in plan.raw_sample] for plan in plans)
-    columns = (_unique_columns(plan.raw_sample).items() for plan in plans)
-    for (name, values), (gold_name, gold_values) in product(*columns):
+    columns = (_unique_columns(plan.raw_sample) for plan in plans)
+    for name, gold_name in product(*columns):
         last_step = name.rpartition(".")[2]
         if last_step != gold_name.rpartition(".")[2] or last_step not in _OWN_ID_NAMES:
             continue
-        gold_id_of = dict(zip(gold_values, gold_ids, strict=True))
-        if any(gold_id_of.get(value, own) != own for value, own in zip(values, ids, strict=True)):
+        if _is_the_id(name, predictions) and _is_the_id(gold_name, gold):
+            continue
+        gold_id_of = dict(_values_with_ids(gold_name, gold))
+        pairs = _values_with_ids(name, predictions)
+        if any(gold_id_of.get(value, own) != own for value, own in pairs):
             paths = (
                 suggested_path(name, predictions.raw_sample),
                 suggested_path(gold_name, gold.raw_sample),
             )
             problem = "Records were paired by id, but a field on both sides pairs them differently."
             yield _naming_the_ids("contradicting_ids", problem, _SharedField(*paths, False))
+
+
+def _is_the_id(path: str, plan: ReadingPlan) -> bool:
+    """Return whether a field is the one that the ids are read from."""
+    first = plan.raw_sample[0]
+    return path == next((name for name in USUAL.ids if pick(first, (name,)) is not None), None)
+
+
+def _values_with_ids(path: str, plan: ReadingPlan) -> Iterator[tuple[str, str | None]]:
+    """Yield the value of a field and the id, for every record that has the field."""
+    for _, record in plan.objects():
+        if value := scalar_text(pick(record, (path,))):
+            yield value, scalar_text(pick(record, USUAL.ids))
 
 
 def _naming_the_ids(code: str, problem: str, field: _SharedField, **values: str | int) -> Message:
@@ -274,7 +289,12 @@ class PredictionRecords:
             message = self._unknown_message(len(unknown), first_gold_id, bool(used.any()))
             row = int(unknown[0])
             # An error in the record itself comes first, as it may be why the id is unknown.
-            raise self.all.faults.get(row) or self.all.where(row).error(message, self.all.id(row))
+            if row in self.all.faults:
+                raise self.all.faults[row]
+            # A row of a table that has no spans may be a footnote, whose words must not be shown.
+            has_spans = self.all.bounds[row + 1] > self.all.bounds[row]
+            may_be_footnote = self._plan.container in ("csv", "workbook") and not has_spans
+            raise self.all.where(row).error(message, None if may_be_footnote else self.all.id(row))
         findings["unknown_documents"] += len(unknown)
         findings["in_unknown_documents"] += int(np.diff(self.all.bounds)[unknown].sum())
 

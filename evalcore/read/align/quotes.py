@@ -117,7 +117,7 @@ def locate_strings(
     A predicted string that is not in the text gets one `UNLOCATED` span, and a gold one gets none.
     """
     search = TextSearch(text)
-    spans = _unswap_pairs(text, spans, search)
+    spans = _confirm_possible_starts(text, _unswap_pairs(text, spans, search))
     # Of repeated strings, the one with the highest score is sorted last, and so is the one kept.
     by_score = sorted(spans, key=lambda span: 2 if span.score is None else span.score)
     mentions: dict[tuple[str, str], dict[_Range, RawSpan]] = defaultdict(dict)
@@ -136,6 +136,15 @@ def locate_strings(
             placed = placed or {(UNLOCATED, UNLOCATED): [*by_offsets.values()][-1]}
         located += [span._replace(start=a, end=b, label=label) for (a, b), span in placed.items()]
     return located
+
+
+def _confirm_possible_starts(text: str, spans: list[RawSpan]) -> list[RawSpan]:
+    """Use numbers such as `index` as starts if every string is there, and else discard them."""
+    if not any(span.start == span.end > 0 for span in spans):
+        return spans
+    if all(text.startswith(span.quote or "", span.start) for span in spans):
+        return [span._replace(end=span.start + len(span.quote or "")) for span in spans]
+    return [span._replace(start=0, end=0) if span.start == span.end else span for span in spans]
 
 
 def _place_mentions(

@@ -30,7 +30,7 @@ from evalcore.read.formats import FORMATS
 from evalcore.read.options import TOKEN_UNITS
 from evalcore.read.plan import ReadingPlan, SpanSample
 from evalcore.read.schema import SPAN_COLUMNS
-from evalcore.read.spans.offset_fields import OffsetFields, find_offset_fields
+from evalcore.read.spans.offset_fields import OffsetFields, find_offset_fields, is_from_langextract
 from evalcore.read.spans.span_lists import USUAL, SpanList
 from evalcore.read.values import (
     HIGHEST_SCORE,
@@ -136,7 +136,7 @@ def unread_offset_fields(plan: ReadingPlan) -> list[tuple[str, OffsetFields]]:
             for span in items[:_SPANS_PER_LIST]:
                 if not isinstance(span, dict) or pick(span, usual_starts) is not None:
                     break
-                if "char_interval" not in span and (offsets := find_offset_fields(span)):
+                if not is_from_langextract(span) and (offsets := find_offset_fields(span)):
                     is_one_type = field.above and field.above.path in USUAL.lists
                     found.append((field.path.split(".")[0] if is_one_type else field.path, offsets))
     return found
@@ -208,13 +208,12 @@ def _warn_about_nested_spans(
     """Warn if the sample has spans inside other spans or objects, where they are not read."""
     if not isinstance(plan.format, SpanList) or layout.tagged:
         return
-    other_side = (plan.options.field if plan.is_gold else plan.options.gold_field) or {}
-    is_read = (plan.spans_field, other_side.get("spans"))
     paths = dict.fromkeys(
         path
         for record, spans in sample
         for path in unread_span_paths(record, spans, layout.start)
-        if path not in is_read
+        # A second list at the top of a record has a warning of its own.
+        if path not in plan.named_span_fields and path not in record
     )
     if paths:
         last_steps = {path.rpartition(".")[2] for path in paths if "." in path}

@@ -75,6 +75,7 @@ class File:
     version: tuple[int, ...] | None = None  # It changes when a file on disk is rewritten.
     is_records: bool = False  # The caller gave records in memory, which have no lines.
     is_alone: bool = False  # It is the input's only file, so its content is worth caching.
+    is_gold: bool = False
     options: ReadOptions = field(default_factory=ReadOptions)
     # Reading fills in these five.
     encoding: str = "utf-8"
@@ -281,7 +282,7 @@ def open_input(source: Source, role: str, options: ReadOptions | None = None) ->
     else:
         opened = _open_records(source, role)
     for file in opened.files + opened.companions:
-        file.options = options or file.options
+        file.options, file.is_gold = options or file.options, role == "gold"
     return opened
 
 

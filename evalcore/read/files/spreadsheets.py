@@ -7,13 +7,14 @@ import threading
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import Any
 
 from evalcore.errors import InputError, Message, as_argument, listing
 from evalcore.read.field_names import (
     ENDS,
     KNOWN_NAMES,
+    QUOTES,
     ROW_IDS,
     STARTS,
     WHOLE_TEXTS,
@@ -34,11 +35,15 @@ _MAX_WORKBOOK_COLUMNS = 1000
 _COLUMNS_CHECKED_BESIDE_TABLE = 20
 _MOST_WORDS_IN_FIRST_ID = 3
 _TAG = re.compile(r"(O|[BI]-\S+)\s*")
-_FOOTNOTE = "{place} has a remark in place of an id, and nothing else. Such rows were not read."
+_FOOTNOTE = "{place} has a remark in place of an id, and no data. Such rows were not read."
 _UNREAD_CELLS = "{place} has cells to the right of the last named column. Such cells were not read."
 _UNREAD_SHEETS = (
     "Only the sheet {read} of {file} was read, and not {names}. If those hold spans too, move "
     "their rows to that sheet, or choose another with {layer}."
+)
+_SPANS_ON_OTHER_SHEETS = (
+    "{file} has its table on the sheet {read}, but {names} may hold gold spans too. Move those "
+    "rows to that table. If they are not gold, give {layer:{example}}."
 )
 _NO_HEADER = (
     "has no header that names its columns. "
@@ -158,17 +163,19 @@ def _rows_as_objects(file: File, rows: Iterator[tuple[Where, list[str]]]) -> Obj
     if len(set(filter(None, names))) < len(list(filter(None, names))):
         raise where.error("two columns have the same name. Rename one.")
     last_named_column = max(index for index, name in enumerate(names, 1) if name)
-    id_column, most_id_words = _id_column(file, names), 0
+    id_column, most_id_words, ids_have_digits = _id_column(file, names), 0, True
     for where, cells in rows:
         if not "".join(cells).strip() or cells == titles:  # Joined files repeat the header.
             continue
         id_cell = cells[id_column] if id_column is not None and id_column < len(cells) else ""
-        if id_cell and _is_footnote(id_cell, cells, most_id_words):
+        is_remark = id_cell and _is_unlike_ids(id_cell, most_id_words, ids_have_digits)
+        if is_remark and _has_no_data(id_cell, cells, names):
             file.omissions.setdefault(
                 "footnote", Message("footnote", _FOOTNOTE, place=where.describe())
             )
             continue
         most_id_words = max(most_id_words, len(id_cell.split()))
+        ids_have_digits &= not id_cell or bool(re.search(r"\d", id_cell))
         if len(cells) < last_named_column or any(cell.strip() for cell in cells[len(names) :]):
             raise where.error(
                 f"this row has {len(cells)} cells and the header {len(names)}. "
@@ -186,12 +193,20 @@ def _id_column(file: File, names: list[str]) -> int | None:
     return next((names.index(name) for name in candidates if name in names), None)
 
 
-def _is_footnote(id_cell: str, cells: list[str], most_id_words: int) -> bool:
-    """Return whether a row has only its id cell, and that is wordier than any id above it."""
-    words = len(id_cell.split())
-    is_sentence = words > (most_id_words or _MOST_WORDS_IN_FIRST_ID)
-    is_wordier = is_sentence or (most_id_words == 1 and looks_like_text(id_cell))
-    return is_wordier and "".join(cells).strip() == id_cell.strip()
+def _is_unlike_ids(cell: str, most_id_words: int, ids_have_digits: bool) -> bool:
+    """Return whether a cell is wordier than any id above it, or is the first without a digit."""
+    if len(cell.split()) > (most_id_words or _MOST_WORDS_IN_FIRST_ID):
+        return True
+    lacks_digit = most_id_words and ids_have_digits and not re.search(r"\d", cell)
+    return bool(lacks_digit or (most_id_words == 1 and looks_like_text(cell)))
+
+
+def _has_no_data(id_cell: str, cells: list[str], names: list[str]) -> bool:
+    """Return whether a row has only its id cell or, in a table of spans, no offset and no text."""
+    if not set(STARTS).isdisjoint(names):
+        data_columns = (*STARTS, *ENDS, *WHOLE_TEXTS, *QUOTES)
+        return not any(c.strip() for n, c in zip(names, cells, strict=False) if n in data_columns)
+    return "".join(cells).strip() == id_cell.strip()
 
 
 def workbook_rows(file: File) -> Objects:
@@ -247,8 +262,18 @@ def _choose_sheet(file: File, tops: dict[str, list[list[str]]]) -> str:
         raise file.error(Message("choose_layer", template, names=names, example=example))
     if unread := [title for title, rows in tops.items() if rows and title != chosen]:
         values = {"file": file.shown, "read": listing([chosen]), "names": listing(unread)}
+        if file.is_gold and (more := [t for t in unread if any(map(_may_be_span, tops[t]))]):
+            values |= {"names": listing(more), "example": as_argument(chosen)}
+            raise InputError(Message("choose_layer", _SPANS_ON_OTHER_SHEETS, **values))
         file.omissions["unread_sheets"] = Message("unread_sheets", _UNREAD_SHEETS, **values)
     return chosen
+
+
+def _may_be_span(cells: list[str]) -> bool:
+    """Return whether a row has a list, or a name and two neighbouring numbers like offsets."""
+    has_range = any(a.isdecimal() and b.isdecimal() for a, b in pairwise(cells))
+    has_list = any(re.match(r"\[\s*[\[({]", cell) for cell in cells)
+    return (has_range and sum(map(bool, cells)) > 2) or has_list
 
 
 def _find_header_row(rows: list[list[str]]) -> tuple[int, int]:

@@ -94,6 +94,8 @@ class LabelStudio(Format):
                 spans=USUAL.spans(regions, plan, findings),
                 annotator=scalar_text(author),
                 curated=bool(version.get("ground_truth")),
+                # A draft is work on the task that was saved but not submitted.
+                unlisted=plan.is_gold and not regions and bool(value.get("drafts")),
             )
 
 

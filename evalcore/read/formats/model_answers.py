@@ -99,7 +99,7 @@ def _raw_spans(found: list[_Found], plan: ReadingPlan, findings: Counter[str]) -
     for item, ranges in found:
         converted = _ANSWER_SPANS.spans([item], plan, findings)
         if ranges and (plan.is_gold or plan.options.format):
-            findings["ignored_offsets"] += not plan.is_gold
+            findings["ignored_offsets"] += not plan.is_gold and any(a < b for a, b in ranges)
         elif ranges:
             converted = [s._replace(start=a, end=b) for s in converted for a, b in ranges]
         spans += converted

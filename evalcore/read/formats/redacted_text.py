@@ -8,6 +8,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -219,7 +220,9 @@ def _other_versions(plan: ReadingPlan, besides_returned: bool = False) -> list[s
     repeats = Counter(text for value in sample for _, text in _string_fields(value))
     found: list[str] = []
     for value, original in zip(sample, _originals(plan, ids), strict=True):
-        returned = (_returned_text(value, None)[0] or "") if besides_returned else ""
+        returned = ""
+        with suppress(BadValueError):  # A bad record is reported when it is read.
+            returned = (_returned_text(value, None)[0] or "") if besides_returned else ""
         for path, text in _string_fields(value):
             # A prompt contains the whole original, and an answer in JSON quotes from it.
             is_copy = text in returned or (original and original.strip() in text)

@@ -23,7 +23,16 @@ from numpy.typing import NDArray
 from evalcore.arrays import owned_by_arrow
 from evalcore.read import batches
 from evalcore.read.batches import DOCUMENT_TYPES, Chunk, bounds_of, single
-from evalcore.read.field_names import MEASURES, METADATA, SCORES, TAG_FIELDS, WEIGHTS, column_name
+from evalcore.read.field_names import (
+    MEASURES,
+    METADATA,
+    SCORES,
+    STARTS,
+    TAG_FIELDS,
+    TOKEN_LISTS,
+    WEIGHTS,
+    column_name,
+)
 from evalcore.read.files.containers import column_tables, container_of, is_nested_deeper
 from evalcore.read.files.inputs import File
 from evalcore.read.files.spreadsheets import find_header
@@ -32,7 +41,7 @@ from evalcore.read.plan import ReadingPlan
 from evalcore.read.records import Where
 from evalcore.read.replies import STATUS_FIELDS, Status, stated_status
 from evalcore.read.schema import SPAN_COLUMNS, SpanColumn
-from evalcore.read.spans.span_lists import SpanList
+from evalcore.read.spans.span_lists import PROGRESS_FIELDS, SpanList, is_marked_unfinished
 from evalcore.read.spans.tags import DecodedRows, TokenRows, decode_rows
 from evalcore.read.values import (
     HIGHEST_SCORE,
@@ -138,6 +147,8 @@ def table_chunk(
         if not plan.is_gold and (names := STATUS_FIELDS.intersection(table.column_names)):
             calls = table.select(sorted(names)).to_pylist()
             _require(all(stated_status(call) is Status.COMPLETE for call in calls))
+        if plan.is_gold and (names := PROGRESS_FIELDS.intersection(table.column_names)):
+            _require(not any(map(is_marked_unfinished, table.select(sorted(names)).to_pylist())))
         records = single(table.to_struct_array())
         lists = _field(records, format.lists)
         _require(lists is not None and not lists.null_count)
@@ -158,6 +169,9 @@ def table_chunk(
                 "all_tokens": pa.array(decoded.all_tokens),
             }
         else:
+            # Only the plain reader reports gold spans that are outside the list.
+            starts = (*format.start, *STARTS)
+            _require(not plan.is_gold or _count_start_fields(records.type, starts) <= 1)
             spans = _span_table(lists.flatten(), format, plan)
         metadata = _metadata_columns(_field(records, METADATA))
         for name in WEIGHTS:
@@ -167,6 +181,17 @@ def table_chunk(
         return Chunk(pa.table(columns), spans, bounds_of(counts), metadata, findings=findings)
     except DOUBTS:
         return None
+
+
+def _count_start_fields(kind: pa.DataType, starts: tuple[str, ...]) -> int:
+    """Count the objects in a type that have a start, at any depth, except for tokens."""
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        return _count_start_fields(kind.value_type, starts)
+    if not pa.types.is_struct(kind):
+        return 0
+    fields = [field for field in kind if field.name not in (*TOKEN_LISTS, "fragments", "sents")]
+    has_start = any(field.name in starts for field in fields)
+    return has_start + sum(_count_start_fields(field.type, starts) for field in fields)
 
 
 def _decode_tokens(

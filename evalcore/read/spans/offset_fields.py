@@ -7,14 +7,18 @@ therefore searched for only if this module finds no offsets in it.
 import re
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from evalcore.read.field_names import QUOTES, column_name
 from evalcore.read.files.json_documents import Object
 from evalcore.read.values import LARGEST_OFFSET, as_list, pick
 
 _POSITION_NAME = re.compile(r"(^|_)(start|begin|offset|from|pos|loc|range|span|interval|char|at$)")
-_NOT_A_POSITION = re.compile(r"(^|_)(ids?|score|confidence|count|page|created_at|updated_at)($|_)")
+_NOT_A_POSITION = re.compile(
+    r"(^|_)((?<!char_)ids?|score|confidence|count|page(?!_offset)|created_at|updated_at)($|_)"
+)
+
+_Number: TypeAlias = tuple[str, int]  # a path and the number that it leads to
 
 
 class OffsetFields(NamedTuple):
@@ -29,28 +33,43 @@ def find_offset_fields(span: Object) -> OffsetFields | None:
     """Return the fields that most likely hold the span's offsets, or None if none could."""
     quote_field = next((name for name in QUOTES if isinstance(pick(span, (name,)), str)), None)
     others = {name: value for name, value in span.items() if name != quote_field}
-    numbers = [n for n in _whole_numbers(others) if not _NOT_A_POSITION.search(column_name(n[0]))]
-    if not numbers:
-        return None
-    length = len(pick(span, (quote_field,))) if quote_field else None
-    pairs = [sorted(pair, key=lambda number: number[1]) for pair in pairwise(numbers)]
-    for (start_path, start), (end_path, end) in pairs:
+    quote = pick(span, (quote_field,)) if quote_field else None
+    length = len(quote) if quote_field else None
+    numbers = _possible_offsets(others)
+    # A pair as long as the quote counts under any name, even if it is written as text.
+    written = _possible_offsets({k: v for k, v in others.items() if v != quote}, in_any_text=True)
+    for (start_path, start), (end_path, end) in _ordered_pairs(numbers) + _ordered_pairs(written):
         if end - start == length:
             return OffsetFields(start_path, end_path, quote_field)
     for (start_path, _), (length_path, size) in pairwise(numbers):
         if size == length and "len" in length_path.lower():
             return OffsetFields(start_path, None, quote_field)
-    if pairs:
+    if pairs := _ordered_pairs(numbers):
         (start_path, _), (end_path, _) = max(pairs, key=lambda pair: _is_position(pair[0][0]))
         return OffsetFields(start_path, end_path, None)
-    return OffsetFields(numbers[0][0], None, None) if _is_position(numbers[0][0]) else None
+    if numbers and _is_position(numbers[0][0]):
+        return OffsetFields(numbers[0][0], None, None)
+    return None
+
+
+def possible_start(span: Object) -> int:
+    """Return a span's only whole number, such as `index`, or 0. Only the text can confirm it."""
+    numbers = _possible_offsets(span)
+    return numbers[0][1] if len(numbers) == 1 and 0 < numbers[0][1] <= LARGEST_OFFSET else 0
+
+
+def is_from_langextract(span: Object) -> bool:
+    """Return whether a span has LangExtract's `char_interval`, which is null if not aligned."""
+    interval = span.get("char_interval", False)
+    return interval in (None, {}) or (isinstance(interval, dict) and "start_pos" in interval)
 
 
 def stated_ranges(span: Object) -> list[tuple[int, int]]:
     """Return the start and end of each mention that a span lists for the string under `text`."""
     if not (fields := find_offset_fields(span)):
-        return []
-    numbers = dict(_whole_numbers(span))
+        start = possible_start(span)
+        return [(start, start)] if start else []
+    numbers = dict(_whole_numbers(span, "", in_any_text=True))
     # In `positions.0.start` and `positions.0.end`, the shared index numbers the mentions.
     indexed = re.match(r"(.+?\.)\d+\.", fields.start)
     if indexed and not (fields.end or fields.start).startswith(indexed[0]):
@@ -80,12 +99,23 @@ def _is_position(path: str) -> bool:
     return bool(_POSITION_NAME.search(column_name(path)))
 
 
-def _whole_numbers(value: Any, path: str = "") -> Iterator[tuple[str, int]]:
-    """Yield the path and value of each whole number, including those written as 5.0 or "5"."""
-    if isinstance(value, dict | list) or (as_list(value) and _is_position(path)):
+def _possible_offsets(span: Object, in_any_text: bool = False) -> list[_Number]:
+    numbers = _whole_numbers(span, "", in_any_text)
+    return [number for number in numbers if not _NOT_A_POSITION.search(column_name(number[0]))]
+
+
+def _ordered_pairs(numbers: list[_Number]) -> list[list[_Number]]:
+    """Return each two neighbouring numbers, with the smaller one first."""
+    return [sorted(pair, key=lambda number: number[1]) for pair in pairwise(numbers)]
+
+
+def _whole_numbers(value: Any, path: str, in_any_text: bool) -> Iterator[_Number]:
+    """Yield each whole number. One that is written as text needs a field named like a position."""
+    reads_text = in_any_text or _is_position(path)
+    if isinstance(value, dict | list) or (reads_text and as_list(value)):
         for key, item in value.items() if isinstance(value, dict) else enumerate(as_list(value)):
-            yield from _whole_numbers(item, f"{path}.{key}" if path else str(key))
+            yield from _whole_numbers(item, f"{path}.{key}" if path else str(key), in_any_text)
     elif type(value) is int:
         yield path, value
-    elif re.fullmatch(r"\d{1,9}(\.0)?", str(value)) and _is_position(path):
+    elif reads_text and re.fullmatch(r"\d{1,9}(\.0)?", str(value)):
         yield path, int(float(value))

@@ -16,7 +16,7 @@ from typing import Any, Self, cast
 
 from evalcore.errors import Message
 from evalcore.read import field_names, values
-from evalcore.read.fields import competing_field_warnings
+from evalcore.read.fields import competing_field_warnings, may_have_unread_spans, unread_span_paths
 from evalcore.read.files.inputs import File
 from evalcore.read.files.json_documents import Object
 from evalcore.read.options import ROLES, TOKEN_UNITS
@@ -24,7 +24,11 @@ from evalcore.read.plan import Format, ReadingPlan, SpanSample
 from evalcore.read.records import Record, Where, WordList, span_label
 from evalcore.read.replies import Status, stated_status
 from evalcore.read.schema import SPAN_COLUMNS, RawSpan
-from evalcore.read.spans.offset_fields import find_offset_fields
+from evalcore.read.spans.offset_fields import (
+    find_offset_fields,
+    is_from_langextract,
+    possible_start,
+)
 from evalcore.read.spans.tags import add_tokens, scheme_notices, scheme_of_tokens
 from evalcore.read.values import (
     RECORD_ERRORS,
@@ -42,6 +46,12 @@ _NUMBER = re.compile(r"\s*[\d.,]+%?\s*")
 _OFFSET_KEY = re.compile("(?i)start|begin|offset|from")
 _INDEXED_RANGE = re.compile(r"(.+?)\.\d+\.")  # This matches `offsets.0.1`, but not `position.0`.
 _SAMPLE_SPANS_PER_RECORD = 50
+PROGRESS_FIELDS = frozenset(
+    ("status", "annotation_status", "is_confirmed", "annotated", "is_annotated", "is_labeled")
+)
+_UNFINISHED_STATES = frozenset(
+    ("false", "pending", "in_progress", "draft", "todo", "unannotated", "unlabeled", "not_started")
+)
 _SCORED_GOLD = "The gold's spans have scores. Check that the gold is the first input."
 _SOME_OFFSETS = "only some spans have offsets. Give them for all, or ignore them with {format:llm}."
 
@@ -169,7 +179,7 @@ class SpanList(Format):
 
     def _has_unread_offsets(self, span: Object) -> bool:
         """Return whether a span seems to have offsets, which must not be dropped silently."""
-        if self.ignores_offsets or "char_interval" in span:
+        if self.ignores_offsets or is_from_langextract(span):
             return False
         return any(map(_OFFSET_KEY.search, span)) or find_offset_fields(span) is not None
 
@@ -248,11 +258,23 @@ class SpanList(Format):
             add_tokens(record, _rename_token_fields(spans, plan), plan.options, findings)
         elif spans is not None:
             record.spans = self.spans(spans, plan, findings)
+            record.unlisted = plan.is_gold and is_marked_unfinished(value)
+            if plan.is_gold and self.start and may_have_unread_spans(value, spans):
+                self._count_unread_spans(value, spans, plan, findings)
         else:
             record.unlisted = True
             if not self.has_list(value):
                 findings["records_without_spans_field"] += 1
         return [record]
+
+    def _count_unread_spans(
+        self, value: Object, spans: list[Any], plan: ReadingPlan, findings: Counter[str]
+    ) -> None:
+        """Count a record that has spans outside its list. Detection sees only the first records."""
+        layout = self.named(plan)
+        paths = unread_span_paths(value, list(map(layout.as_object, spans)), layout.start)
+        if set(paths) - plan.named_span_fields:
+            findings["unread_gold_spans"] += 1
 
     def alternative_layout(self, value: Object) -> SpanList | None:
         """Return the layout that reads a record which lacks this format's list, if there is one."""
@@ -357,15 +379,15 @@ class SpanList(Format):
         return start, end, quote, "tokens" if self.trims else None
 
     def _position_of_string(self, item: Object, quote: object) -> tuple[int, int, str | None, Any]:
-        interval = item.get("char_interval") or {}
         # LangExtract has already aligned this string, and its match may be approximate.
-        if interval.get("start_pos") is not None:
-            return USUAL.position(interval)
+        if pick(item, ("char_interval.start_pos",)) is not None:
+            return USUAL.position(item["char_interval"])
         if self._has_unread_offsets(item):
             raise BadValueError(Message("some_offsets", _SOME_OFFSETS))
         if (string := scalar_text(quote)) is None:
             raise BadValueError("a span has no offsets and no text.")
-        return 0, 0, string, "string"
+        start = 0 if self.ignores_offsets or quote is not string else possible_start(item)
+        return start, start, string, "string"
 
 
 class Native(SpanList):
@@ -375,6 +397,14 @@ class Native(SpanList):
         if self.tagged:
             return SPANS if pick(value, SPANS.lists) is not None else None
         return TOKENS.fit_to(value)
+
+
+def is_marked_unfinished(record: Object) -> bool:
+    """Return whether a gold record says that its annotation is not finished."""
+    if PROGRESS_FIELDS.isdisjoint(record):
+        return False
+    states = (field_names.column_name(str(record.get(name))) for name in PROGRESS_FIELDS)
+    return not _UNFINISHED_STATES.isdisjoint(states)
 
 
 def count_status(status: Status, record: Record, findings: Counter[str]) -> Status:
