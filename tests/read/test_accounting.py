@@ -449,6 +449,8 @@ def assert_the_way_out_works(*arguments, known_flags=()):
         if known_flags and "=NAME" in result.stderr and not flags:
             assert known_flags[0] in result.stderr
             suggested = known_flags
+        if "--texts" in suggested:  # Only the user can know the path.
+            suggested = ["--texts", FIXTURES / "format-samples/jsonl/gold.jsonl"]
         flags += suggested
     pytest.fail(result.stderr)
 
@@ -475,15 +477,12 @@ def sample_inputs():
             folder = FIXTURES / kind / case.get("folder", name)
             arguments = " ".join(case["args"])
             inputs = re.sub(r" --(?!texts)\S+( [^-\s]\S*)?", "", arguments).split()
-            if inputs != case["args"] or case.keys() & {"refused_naming", "or_refused_naming"}:
-                known_flags = [word for word in case["args"] if word not in inputs]
-                yield pytest.param(folder, inputs, known_flags, id=name)
+            known_flags = [word for word in case["args"] if word not in inputs]
+            yield pytest.param(folder, inputs, known_flags, id=name)
     samples = FIXTURES / "format-samples"
-    for name, sample in read_json(samples / "expected.json")["samples"].items():
-        if name.startswith(("label-studio", "tab/gold", "doccano", "cas-")):
-            yield pytest.param(samples, [name, "jsonl/gold.jsonl"], [], id=f"gold {name}")
-        if sample["unit"] != "codepoint" or name.startswith("tab/gold"):
-            yield pytest.param(samples, ["jsonl/gold.jsonl", name], [], id=name)
+    for name in read_json(samples / "expected.json")["samples"]:
+        yield pytest.param(samples, [name, "jsonl/gold.jsonl"], [], id=f"gold {name}")
+        yield pytest.param(samples, ["jsonl/gold.jsonl", name], [], id=name)
 
 
 @pytest.mark.parametrize(("folder", "inputs", "known_flags"), list(sample_inputs()))
