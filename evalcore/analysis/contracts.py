@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from functools import partial
 
+from evalcore.analysis.filters import plain_filters
 from evalcore.arrays import Mask, distinct
 from evalcore.core.bounds import ratio
 from evalcore.core.contract import Calibrator, named_level
@@ -58,7 +59,7 @@ def describe_calibrator(contract: Json) -> str:
         return ""
     fit = {key: value for origin in contract["fitted_on"] for key, value in origin.items()}
     event = "overlap gold" if fit.get("correct") == "overlap" else "match in type, start and end"
-    filters = f", fitted only on {fit['filters']}" if fit.get("filters") else ""
+    filters = f", fitted only on {plain_filters(fit['filters'])}" if fit.get("filters") else ""
     calibrator = Calibrator.from_dict(contract["calibrator"])
     conversions = [describe_raw_threshold(calibrator, contract["threshold"])] + [
         f"{entity_type} {describe_raw_threshold(calibrator, threshold)}"

@@ -313,7 +313,7 @@ def differences(comparison: Comparison, by: str = "overall") -> alt.LayerChart:
     if by != "overall":
         table["metric"] = table["group"] + ": " + table["metric"]
     style = series("change", [BETTER, WORSE, UNCLEAR], [MASKED, LEAK, GREY])
-    axis: Spec = {"title": "Candidate minus baseline", "axis": {"format": "+~%"}}
+    axis: Spec = {"title": "Change from the baseline", "axis": {"format": "+~%"}}
     rows = list(table["metric"])
     return layered(
         table,

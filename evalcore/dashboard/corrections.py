@@ -95,7 +95,7 @@ def _offer_decisions(
     if any(c.removes or (c.adds and case.side == "prediction") for c in decisions):
         return
     correct, correction = partial(correction_for, document_id, case.side, case.span), None
-    if st.button("The model is wrong", disabled=not case.is_error):
+    if st.button("The gold is right", disabled=not case.is_error):
         correction = correct("model is wrong")
     if case.side == "gold" and st.button("Remove from the gold"):
         correction = correct("not an identifier")

@@ -115,9 +115,9 @@ class Monitoring(Result):
         ]
         return Summary(
             f"Shifted: the predictions on these {batch:,} documents differ from the run's in "
-            f"{counted(len(rows), 'signal')}.",
+            f"{counted(len(rows), 'way')}.",
             [
-                "The run's figures and certificate may not hold for them. To find out, annotate a "
+                "The run's results may not hold for them. To find out, annotate a "
                 "random sample of the batch and score it under the same contract.",
                 *self._describe_workload(),
                 Table(("Average for a document", "In the run", "In the batch"), rows),

@@ -24,7 +24,7 @@ def test_a_stable_batch_is_not_called_safe(visit):
 
 def test_each_shifted_signal_is_drawn(visit):
     tab = upload(visit("monitor", named_run(SCORES)), batch([score / 2 for score in SCORES]))
-    assert tab.finding.endswith("differ from the run's in 2 signals.")
+    assert tab.finding.endswith("differ from the run's in 2 ways.")
     assert len(tab.app.get("vega_lite_chart")) == 2
 
 

@@ -88,7 +88,7 @@ def test_the_calibration_url_leads_to_reliability(visit):
 def test_a_calibrator_says_what_it_was_fitted_on_wherever_it_goes(visit):
     tab = visit("reliability", language="en", correct="overlap", show="calibrator")
     tab.click("Use this calibrator").set("multiselect", "Languages", [])
-    assert "the chance to overlap gold, fitted only on language en" in tab.text
+    assert "the chance to overlap gold, fitted only on English" in tab.text
 
 
 @pytest.mark.parametrize(("level", "said"), [(0.25, "raw score 0.75"), (0.6, "above every score")])
