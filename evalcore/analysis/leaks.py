@@ -24,7 +24,7 @@ CAUSE_MEANINGS = {
     "preserved by policy": "the model found it, but gave it a type that is left readable",
     "below the threshold": "the model found it, but with too low a score",
     "past the model's window": "the model stopped reading the document before this point",
-    "partly covered": "the model masked only part of it",
+    "partly covered": "the model found only part of it",
     "never detected": "the model predicted nothing here",
     "moved": "it is masked here, but appears elsewhere in the redacted text",
 }
@@ -219,11 +219,14 @@ def describe_leak_extent(leakage: Json, *, picked: bool = False) -> str:
     context = describe_leak_context(leakage, picked=picked)
     if not leakage["documents_with_leaked_chars"]:
         return context
-    return (
-        f"The model misses {counted(leakage['total_missed_entities'], 'gold span')} and masks only "
-        f"part of {leakage['partly_leaked_entities']:,}, which leaves "
-        f"{counted(leakage['total_leaked_chars'], 'character')} readable. {context}"
-    ).rstrip()
+    missed, partly_masked = leakage["total_missed_entities"], leakage["partly_leaked_entities"]
+    failures = f"misses {counted(missed, 'gold span')}"
+    if partly_masked and missed:
+        failures += f" and masks only part of {partly_masked:,}"
+    elif partly_masked:
+        failures = f"masks only part of {counted(partly_masked, 'gold span')}"
+    readable = counted(leakage["total_leaked_chars"], "character")
+    return f"The model {failures}, which leaves {readable} readable. {context}".rstrip()
 
 
 def describe_leak_context(leakage: Json, *, picked: bool = False) -> str:

@@ -164,8 +164,9 @@ def _masking_near_misses(evaluation: RunEvaluation, run: RunData, moved: Moved) 
 
 
 def _holding_documents(evaluation: RunEvaluation) -> Iterator[Lever]:
-    """Hold about the riskiest quarter of the documents, if any document has a risk."""
+    """Hold about the riskiest quarter of the documents, if fewer are then released with a leak."""
     contract, settings = evaluation.contract, {}
+    leaking_before = released_leaks(evaluation).sum()
     if contract.hold_above:
         return
     if contract.near_misses and not holding(evaluation).risk.any():
@@ -174,7 +175,7 @@ def _holding_documents(evaluation: RunEvaluation) -> Iterator[Lever]:
         evaluation = evaluation.under(contract.replace(**settings))
     settings["hold_above"] = float(f"{holding(evaluation).typical_level:.2g}")
     held = evaluation.under(contract.replace(**settings))
-    if held_documents(held).any() and held.outcomes.document_leaks.any():
+    if released_leaks(held).sum() < leaking_before:
         yield Lever("Also hold risky documents", settings, held)
 
 

@@ -124,3 +124,20 @@ def test_fix_first_says_when_it_stops_at_ten_types():
     assert "stops at 10 types" in fix_first_table(fixes).to_text()
     assert [row[0].startswith("then ") for row in fix_first_table(fixes).rows[:2]] == [False, True]
     assert "stops" not in fix_first_table(fixes.head(3)).to_text()
+
+
+@pytest.mark.parametrize(
+    ("predicted", "expected"),
+    [
+        ([], "misses 2 gold spans, which leaves 6 characters"),
+        ([(0, 2)], "misses 1 gold span and masks only part of 1, which leaves 4 characters"),
+        ([(0, 2), (4, 7)], "masks only part of 1 gold span, which leaves 1 character"),
+    ],
+)
+def test_the_summary_mentions_only_the_kinds_of_leak_that_occur(predicted, expected):
+    def entities(offsets):
+        return [{"start": start, "end": end, "entity_type": "NAME"} for start, end in offsets]
+
+    gold = [{"document_id": "a", "text": "Ida Bob", "entities": entities([(0, 3), (4, 7)])}]
+    run = evalcore.score(gold, [{"document_id": "a", "entities": entities(predicted)}])
+    assert f"The model {expected} readable." in " ".join(repr(run.evaluate()).split())

@@ -268,6 +268,14 @@ def test_an_unreachable_target_leads_to_the_levers(tmp_path):
     assert "--near-misses 0.001 --threshold 0.01" in short and len(short.splitlines()) <= 17
 
 
+@needs_data
+def test_holding_is_not_offered_when_more_documents_would_be_released_with_a_leak():
+    # Holding needs a higher threshold here, which adds more leaks than the held documents remove.
+    run = crf_run("dev", near_misses=0.001, repeats=True)
+    options = evalcore.tune(run, 0.05).to_dict()["levers"]["options"]
+    assert [lever["title"] for lever in options] == ["Now"]
+
+
 def test_without_the_source_the_levers_say_how_to_get_them(run):
     levers = evalcore.tune(run, 0.05).to_dict()["levers"]
     assert [lever["leaking"] for lever in levers["options"]] == [20, 0]
