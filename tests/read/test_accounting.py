@@ -78,6 +78,12 @@ def test_offsets_are_read_wherever_the_quote_confirms_them(read, offsets):
     assert corpus.spans("predictions")["a"] == [FIRST]
 
 
+@pytest.mark.parametrize("lists", [{"offsets": [[3, 7]]}, {"start": [3], "end": [7]}])
+def test_offsets_in_lists_beside_the_spans(read, lists):
+    corpus = read(GOLD, for_both(entities=[{"type": "NAME", "text": "Zorb"}], **lists))
+    assert corpus.spans("predictions")["a"] == [FIRST]
+
+
 def test_offsets_of_spans_that_are_grouped_by_type(read):
     corpus = read(GOLD, for_both(entities={"NAME": [{"text": "Zorb", "position": [3, 7]}]}))
     assert corpus.spans("predictions")["a"] == [FIRST]

@@ -122,7 +122,27 @@ def detect_record_fields(plan: ReadingPlan, warnings: list[Message]) -> ReadingP
     guessed = {"spans": side_field or nested_field, "id": _guess_id_field(sample)}
     fields = {role: name for role, name in guessed.items() if name} | dict(plan.fields)
     plan = replace(plan, fields=fields, has_both_sides=has_both_sides)
-    return _with_nested_offsets(plan, warnings)
+    return _with_nested_offsets(_with_parallel_offsets(plan), warnings)
+
+
+def _with_parallel_offsets(plan: ReadingPlan) -> ReadingPlan:
+    """Return the plan with the lists beside quoted spans that hold the offsets of those spans."""
+    record = next((r for r in plan.raw_sample if pick(r, USUAL.lists)), None)
+    if plan.rearranges_records or record is None:
+        return plan
+    spans = pick(record, USUAL.lists)
+    if not (isinstance(spans, list) and isinstance(spans[0], dict)) or find_offset_fields(spans[0]):
+        return plan
+    beside = {
+        name: items[0]
+        for name, items in record.items()
+        if isinstance(items, list) and len(items) == len(spans) and items is not spans
+    }
+    offsets = find_offset_fields(spans[0] | beside)
+    if not (offsets and offsets.quote and offsets.end):
+        return plan
+    lists = dict.fromkeys(path.partition(".")[0] for path in (offsets.start, offsets.end))
+    return replace(plan, parallel_lists=tuple(name for name in lists if name in beside))
 
 
 def unread_offset_fields(plan: ReadingPlan) -> list[tuple[str, OffsetFields]]:

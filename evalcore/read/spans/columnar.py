@@ -64,6 +64,7 @@ DOUBTS = (UnusualError, BadValueError, pa.ArrowException, ValueError, TypeError,
 _LARGEST_EXACT_FLOAT = 2**53
 _SAMPLE_SIZE = 20  # A schema is first learnt from this many lines, and items of each list.
 _MAX_NESTING = 20
+_NOT_GOLD_SPANS = (*TOKEN_LISTS, "fragments", "sents", "predictions")
 
 
 def _require(condition: object) -> None:
@@ -184,12 +185,12 @@ def table_chunk(
 
 
 def _count_start_fields(kind: pa.DataType, starts: tuple[str, ...]) -> int:
-    """Count the objects in a type that have a start, at any depth, except for tokens."""
+    """Count the objects in a type that have a start and may be gold spans, at any depth."""
     if pa.types.is_list(kind) or pa.types.is_large_list(kind):
         return _count_start_fields(kind.value_type, starts)
     if not pa.types.is_struct(kind):
         return 0
-    fields = [field for field in kind if field.name not in (*TOKEN_LISTS, "fragments", "sents")]
+    fields = [field for field in kind if field.name not in _NOT_GOLD_SPANS]
     has_start = any(field.name in starts for field in fields)
     return has_start + sum(_count_start_fields(field.type, starts) for field in fields)
 

@@ -34,7 +34,7 @@ def find_offset_fields(span: Object) -> OffsetFields | None:
     quote_field = next((name for name in QUOTES if isinstance(pick(span, (name,)), str)), None)
     others = {name: value for name, value in span.items() if name != quote_field}
     quote = pick(span, (quote_field,)) if quote_field else None
-    length = len(quote) if quote_field else None
+    length = None if quote is None else len(quote)
     numbers = _possible_offsets(others)
     # A pair as long as the quote counts under any name, even if it is written as text.
     written = _possible_offsets({k: v for k, v in others.items() if v != quote}, in_any_text=True)
@@ -81,8 +81,9 @@ def stated_ranges(span: Object) -> list[tuple[int, int]]:
         if (start := numbers.get(prefix + fields.start[shared:])) is not None:
             # A model may make up any number, and a range must be non-empty and fit in 32 bits.
             start = min(max(start, 0), LARGEST_OFFSET - 1)
-            end = numbers.get(prefix + fields.end[shared:]) if fields.end else None
-            end = start + len(str(span["text"])) if end is None else end
+            end = start + len(str(span["text"]))
+            if fields.end:
+                end = numbers.get(prefix + fields.end[shared:], end)
             ranges.append((start, min(max(end, start + 1), LARGEST_OFFSET)))
     return ranges
 
