@@ -67,8 +67,8 @@ def is_from_langextract(span: Object) -> bool:
 def stated_ranges(span: Object) -> list[tuple[int, int]]:
     """Return the start and end of each mention that a span lists for the string under `text`."""
     if not (fields := find_offset_fields(span)):
-        start = possible_start(span)
-        return [(start, start)] if start else []
+        guess = possible_start(span)
+        return [(guess, guess)] if guess else []
     numbers = dict(_whole_numbers(span, "", in_any_text=True))
     # In `positions.0.start` and `positions.0.end`, the shared index numbers the mentions.
     indexed = re.match(r"(.+?\.)\d+\.", fields.start)
