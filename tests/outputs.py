@@ -4,6 +4,8 @@ import json
 
 import evalcore
 from evalcore import charts
+from evalcore.decisions.monitoring import Monitoring
+from evalcore.evaluation import unwrap
 from evalcore.report.exports import to_csv
 
 TABLES = [
@@ -26,6 +28,8 @@ def every_output(run):
     ranking, history = evalcore.rank(pair, combinations=True), evalcore.history(pair)
     results = [evaluation, comparison, verdict, ranking, history, evalcore.draft_label_map(run)]
     results.append(evalcore.combine(pair, votes=2).evaluate())
+    monitoring = Monitoring(*(unwrap(run.evaluate(threshold=level)) for level in (0, 0.5)))
+    results.append(monitoring)
     if run.manifest["spans"]["gold"]["scored"]:
         results.append(evalcore.tune(run, 0.9, confidence=0.5, min_precision=0.9))
     document = evaluation.document(evaluation.documents()["document_id"][0])
@@ -41,6 +45,8 @@ def every_output(run):
         yield result._repr_html_()
     subjects = {"differences": comparison, "document_map": document, "history": history}
     subjects |= {"pareto": ranking, "recall_by_system": ranking}
-    for name in charts.__all__:
-        chart = getattr(charts, name)(subjects.get(name, evaluation))
+    others = (name for name in charts.__all__ if name != "signal")
+    drawn = [getattr(charts, name)(subjects.get(name, evaluation)) for name in others]
+    drawn += [charts.signal(monitoring, name) for name in monitoring.signals()["signal"]]
+    for chart in drawn:
         yield json.dumps(chart.to_dict(validate=False), allow_nan=False)

@@ -201,7 +201,10 @@ def monitor(
     parts, reading = read_without_gold(predictions, options, build_batch, texts, units)
     for message in reading.warnings + ([_OMITS_EMPTY] if reading.omits_empty else []):
         warn(message)
-    batch_run = RunData(manifest | {"group_by": None}, build(parts, build_options).tables)
+    tables = build(parts, build_options).tables
+    if len(tables.documents) == 1 and not len(tables.predictions):  # This is how "[]" is read.
+        raise InputError("The batch holds no predictions. Check that it is the right file.")
+    batch_run = RunData(manifest | {"group_by": None}, tables)
     reference, batch = (data.evaluate(contract, mode) for data in (evaluated.run, batch_run))
     if reading.omits_empty:
         predicted = column(reference.index.tables.predictions, "document")

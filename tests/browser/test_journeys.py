@@ -46,11 +46,12 @@ def test_an_outlier_opens_from_the_chart(page, url):
 def test_comparing_the_two_demo_runs(page, url):
     page.goto(url)
     go_to(page, "Compare")
-    expect(finding(page)).to_contain_text("2 documents newly leak and 48 are fixed")
+    expect(finding(page)).to_have_text("demo-v2 leaks less than demo-v1.")
+    expect(page.get_by_text("2 documents newly leak and 48 are fixed")).to_be_visible()
     open_row(page, 0)
     expect(finding(page)).to_contain_text("doc-332 leaks")
     page.go_back()
-    expect(finding(page)).to_contain_text("newly leak")
+    expect(finding(page)).to_contain_text("leaks less than")
 
 
 def test_the_leakage_path_opens_with_the_menu_and_the_filters_in_view(page, url):

@@ -153,7 +153,8 @@ def test_the_report_is_for_the_target_that_was_typed_without_enter(page, url, tm
         field(page, "Leakage at most").fill(typed)
         report = download(page, "Download the report", tmp_path)
         expect(finding(page)).to_contain_text(verdict)
-        assert finding(page).inner_text() in report.read_text(encoding="utf-8")
+        headline = re.search(r'<p class="verdict[^>]*>(.*?)</p>', report.read_text("utf-8"))
+        assert headline[1].startswith(verdict)
         assert f"at most {typed}%" in report.read_text(encoding="utf-8")
         looks.append(look())
     assert [len(set(of)) for of in zip(*looks, strict=True)] == [3, 3]

@@ -132,6 +132,7 @@ def test_the_command_exits_with_the_status_and_draws_a_seeded_sample(tmp_path):
     ("content", "named"),
     [
         ("", "is empty"),
+        ("[]", "no predictions"),
         ("Ann Quill sat here\n", "batch.jsonl"),
         ('{"document_id": "a", "entities": []}\n' * 2, "repeated"),
         ('{"document_id": "a", "entities": [{"text": "Ann Quill", "type": "NAME"}]}\n', "--texts"),
