@@ -49,7 +49,7 @@ def test_keys_step_through_leaks_and_bring_each_into_view_with_its_cause(page, u
     for key, offsets in (("n", "1,054-1,057"), ("p", "0-3")):
         settled(page)
         page.keyboard.press(key)
-        expect(page.get_by_text(f"NAME at {offsets}")).to_be_visible()
+        expect(page.get_by_text(f"NAME at characters {offsets}")).to_be_visible()
         expect(page.locator(".cause.focus")).to_have_text("NAME: never detected")
         expect(page.locator(".cause.focus")).to_be_in_viewport()
 
