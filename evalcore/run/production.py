@@ -4,7 +4,7 @@
 """
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
@@ -112,6 +112,7 @@ class Production:
         risk, hold_above = _risk(spans, policy), self.contract.hold_above
         held = hold_above is not None and risk > hold_above
         decided = _decide_spans(self.contract, spans, policy)
+        _accept_duplicates(self.contract, decided)
         return {**record, "entities": decided, "risk": risk, "held": held}
 
     @property
@@ -214,18 +215,38 @@ def _lacks_outside_scores(text: str, document: ReadDocument) -> bool:
 
 def _risk(spans: list[Item], policy: Policy) -> float:
     """Return the risk of one document. It counts the spans that scoring would store and count."""
+    counted = [
+        _entity_type(policy.contract, span) is not None
+        and not (_is_located(span) and span["start"] == span.get("end"))
+        and span.get(ORIGIN) != REPEAT
+        for span in spans
+    ]
+    numbers = np.array(_span_numbers(policy.contract, spans), dtype=np.intp)
+    document = np.zeros(len(spans), dtype=np.intp)
+    return float(document_risks(policy, numbers, document, 1, np.array(counted, dtype=bool))[0])
+
+
+def _accept_duplicates(contract: CoreContract, decided: list[dict[str, Any]]) -> None:
+    """Take a span out of review if the document has an accepted duplicate, as scoring does."""
+    numbered = list(zip(_span_numbers(contract, decided), decided, strict=True))
+    accepted = {number for number, span in numbered if span["decision"] == "accepted"}
+    for number, span in numbered:
+        if span["decision"] == "review" and number in accepted:
+            span["decision"] = "accepted"
+
+
+def _span_numbers(contract: CoreContract, spans: Sequence[Item]) -> list[int]:
+    """Number the spans of one document, so that those with equal offsets and type share one."""
     numbers: dict[object, int] = {}
-    span_numbers, counted = [], []
-    for row, span in enumerate(spans):
-        name = _entity_type(policy.contract, span)
-        start, end = span.get("start"), span.get("end")
-        is_located = start is not None and start != UNLOCATED
-        key = (start, end, name) if is_located else row
-        span_numbers.append(numbers.setdefault(key, len(numbers)))
-        is_empty = is_located and start == end
-        counted.append(name is not None and not is_empty and span.get(ORIGIN) != REPEAT)
-    numbered, document = np.array(span_numbers, dtype=np.intp), np.zeros(len(spans), dtype=np.intp)
-    return float(document_risks(policy, numbered, document, 1, np.array(counted, dtype=bool))[0])
+    keys = (
+        (span["start"], span.get("end"), _entity_type(contract, span)) if _is_located(span) else row
+        for row, span in enumerate(spans)
+    )
+    return [numbers.setdefault(key, len(numbers)) for key in keys]
+
+
+def _is_located(span: Item) -> bool:
+    return span.get("start") not in (None, UNLOCATED)
 
 
 def _entity_type(contract: CoreContract, span: Item) -> str | None:

@@ -68,3 +68,19 @@ def test_a_history_follows_f1_and_wrong_documents(runs):
 def test_runs_of_different_tasks_are_not_compared(runs):
     with pytest.raises(InputError, match="redaction against extraction"):
         evalcore.compare(run([], task="redaction"), runs["new"])
+
+
+def test_production_reviews_the_same_documents_as_scoring_when_a_span_is_predicted_twice():
+    scores = {"one is accepted": (0.6, 0.95), "both are low": (0.6, 0.7), "both pass": (0.9, 0.95)}
+    predictions = [
+        record(name, [ORDER | {"score": score} for score in pair]) for name, pair in scores.items()
+    ]
+    gold = [record(name, [ORDER], TEXT) for name in scores]
+    run = scored(gold, predictions, task="extraction", accept=0.8)
+    table = run.evaluate().documents()
+    reviewed_in_production = [
+        decided["document_id"]
+        for decided in run.contract.apply(predictions)
+        if any(entity["decision"] == "review" for entity in decided["entities"])
+    ]
+    assert reviewed_in_production == list(table.document_id[~table.automatic]) == ["both are low"]
