@@ -41,7 +41,7 @@ class Pieces:
         return Pieces(**taken, span=rows if self.span is None else self.span[rows])
 
     def from_spans(self, values: NDArray[Any]) -> NDArray[Any]:
-        """Turn one value for each span into one value for each piece."""
+        """Give each piece the value of its span. A discontinuous span has several pieces."""
         return values if self.span is None else values[self.span]
 
     def to_spans(self, values: NDArray[Any]) -> NDArray[Any]:
@@ -154,7 +154,7 @@ class Cover:
 
     @cached
     def total_chars(self) -> Ints:
-        """Return an array whose element i counts the scored characters in the first i pieces.
+        """Return a running total of the scored characters that the active pieces cover.
 
         Only active pieces count, and each character counts once.
         """

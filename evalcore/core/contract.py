@@ -200,7 +200,7 @@ class Policy:
 
     @cached
     def maskable(self) -> Mask:
-        """Mark the predictions that neither the contract nor the model leaves visible."""
+        """Mark the predictions that mask text if they are kept, as they are not preserved."""
         preserved = self._per_prediction([settings.preserved for settings in self._settings])
         return self.masked & ~preserved
 
@@ -210,7 +210,10 @@ class Policy:
         return np.select(stopped, range(len(stopped)), len(stopped))
 
     def eligible(self, mode: str) -> Mask:
-        """Mark the predictions that this mode scores if they reach their threshold."""
+        """Mark the predictions that can count in this mode, whatever their score.
+
+        Redaction mode counts only those that mask text. Detection mode counts them all.
+        """
         return self.maskable if mode == "redaction" else np.ones(len(self.scores), dtype=bool)
 
     def governed_by(self, entity_type: str | None) -> Mask:

@@ -325,7 +325,7 @@ def _leakage_estimates(
 def _leakage_check(
     rule: Rule, limit: float, estimates: tuple[Estimate, Estimate] | None, evidence: Evidence
 ) -> Check:
-    """Check one slice's leakage, doubting a limit that masking nothing would also meet."""
+    """Check one slice's leakage. A limit that masking nothing would also meet cannot pass."""
     among_identifiers = evidence.rules["among"] == "identifiers"
     if evidence.excuses_held:
         rule = replace(rule, measure=f"{rule.measure} after holding")
@@ -414,6 +414,10 @@ def _bounded_check(
 
 
 def _sample_size(allowed: float, error_rate: float, risk: float, dilution: float = 1) -> int | None:
-    """Return the number of documents that `plan` gives for this error rate, times `dilution`."""
+    """Return the number of documents that `plan` gives for this error rate.
+
+    Documents of unequal size carry less evidence than equal ones, so `dilution` scales the number
+    up by the ratio of the real sample size to the effective one.
+    """
     size = required_sample(allowed, error_rate, risk=risk)
     return None if size is None else math.ceil(size.documents * dilution)

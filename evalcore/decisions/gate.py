@@ -322,7 +322,7 @@ def _checks(
 
 
 def _needing_review_limit(check: Check, judged: RunEvaluation) -> Check:
-    """Doubt a limit on unreviewed errors if any document goes to review."""
+    """Keep a limit on unreviewed errors from passing while the review load has no limit."""
     if check.rule != "max_unreviewed_errors":
         return check
     reviewed = float((~automatic_documents(judged)).mean())
