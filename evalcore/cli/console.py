@@ -15,6 +15,7 @@ from typing import Any, Protocol, TextIO
 
 import click
 
+from evalcore.display import Summary, Table
 from evalcore.errors import (
     DamagedRunError,
     EvalcoreWarning,
@@ -163,11 +164,24 @@ def note(message: str) -> None:
 
 def warn(message: str) -> None:
     """Print a warning, unless this command has already printed it."""
+    printed, warning = _printed_warnings(), f"Warning: {message}"
+    if warning not in printed:
+        printed.add(warning)
+        note(warning)
+
+
+def write_summary(summary: Summary) -> None:
+    """Print a summary, without the warnings that are already on the reader's screen."""
+    on_screen = _printed_warnings() if sys.stdout.isatty() and sys.stderr.isatty() else set()
+    blocks = [
+        block for block in summary.blocks if isinstance(block, Table) or block not in on_screen
+    ]
+    write(Summary(summary.headline, blocks).to_text())
+
+
+def _printed_warnings() -> set[str]:
     context = click.get_current_context(silent=True)
-    given = context.meta.setdefault("warnings", set()) if context else set()
-    if message not in given:
-        given.add(message)
-        note(f"Warning: {message}")
+    return context.meta.setdefault("warnings", set()) if context else set()
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

@@ -7,7 +7,7 @@ import click
 
 import evalcore
 from evalcore.cli import flags
-from evalcore.cli.console import EXIT_STATUS, note, shell_word, show, warn, write
+from evalcore.cli.console import EXIT_STATUS, note, shell_word, show, warn, write, write_summary
 from evalcore.errors import InputError
 from evalcore.files import write_report_file
 
@@ -26,8 +26,10 @@ def _show_decision(
         show(result, as_json)
         return
     # The summary names options as flags, whereas the result's repr names them as keywords.
-    summary = result.summary()
-    write(summary.to_markdown() if markdown else summary.to_text())
+    if markdown:
+        write(result.summary().to_markdown())
+    else:
+        write_summary(result.summary())
 
 
 @click.command()
@@ -105,7 +107,7 @@ def tune(
     if as_json:
         show(tuning, as_json)
     else:
-        write(tuning.summary(verbose=verbose).to_text())
+        write_summary(tuning.summary(verbose=verbose))
     raise SystemExit(EXIT_STATUS[tuning.status])
 
 

@@ -50,3 +50,23 @@ def test_a_run_goes_into_an_empty_folder_where_renaming_cannot_replace_one(tmp_p
     assert (tmp_path / "manifest.json").is_file()
     with pytest.raises(evalcore.InputError, match="already exists"):
         evalcore.score([record("a")], [record("a")], out=tmp_path)
+
+
+@pytest.mark.skipif(not hasattr(os, "openpty"), reason="this system has no pseudo-terminals")
+def test_a_terminal_shows_a_warning_once_and_a_saved_verdict_still_has_it(tmp_path):
+    gold = saved(tmp_path / "gold.jsonl", record("a"))
+    predictions = saved(tmp_path / "predictions.jsonl", record("a", label="PER"))
+    CliRunner().invoke(main, ["score", gold, predictions, "--out", str(tmp_path / "run")])
+    arguments = ["gate", str(tmp_path / "run"), "--max-leakage", "0.5"]
+    warning = "The gold never uses"
+    assert warning in CliRunner().invoke(main, arguments).stdout
+
+    screen, terminal = os.openpty()
+    subprocess.run([sys.executable, "-m", "evalcore", *arguments], stdout=terminal, stderr=terminal)
+    os.write(terminal, b"<end>")
+    shown = b""
+    while b"<end>" not in shown:
+        shown += os.read(screen, 4096)
+    os.close(screen)
+    os.close(terminal)
+    assert shown.decode().count(warning) == 1
