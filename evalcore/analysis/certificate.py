@@ -20,6 +20,7 @@ from evalcore.core.tables import GROUP
 from evalcore.display import joined, target
 from evalcore.errors import InputError, Message, quoted
 from evalcore.files import Json
+from evalcore.languages import language_name
 from evalcore.read.field_names import SAMPLE_WEIGHT
 from evalcore.run.contract import Certificate, Contract, Origin
 from evalcore.run.data import RunEvaluation
@@ -70,7 +71,7 @@ def _half(evaluation: RunEvaluation, kept: Mask) -> RunEvaluation:
 
 
 def held_out(evaluation: RunEvaluation) -> RunEvaluation:
-    """Return the documents on which no part of the contract was fitted, which may be all."""
+    """Return the evaluation without any documents that the contract was fitted on."""
     return judging_half(grouped_as_fitted(evaluation)) if fitted_here(evaluation) else evaluation
 
 
@@ -222,7 +223,7 @@ def _target_missed_by(evaluation: RunEvaluation, certificate: Certificate) -> st
     for language, rate in _certified_rates(evaluation, certificate).items():
         if (rate.value or 0) > certificate.limit:
             units = "groups" if certificate.group_by else "documents"
-            where = f" in {language}" if certificate.per_language else ""
+            where = f" in {language_name(language)}" if certificate.per_language else ""
             return (
                 f"{rate.numerator:,} of {rate.denominator:,} {units}{where} "
                 f"{describe_failure(certificate.to_dict())}, which is above the certified target"

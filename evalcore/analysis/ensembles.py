@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from evalcore.analysis.filters import plain_filters
 from evalcore.errors import Message, listing
 from evalcore.run.data import RunEvaluation, scope_from
-from evalcore.run.manifest import Manifest, Member, all_members
+from evalcore.run.manifest import Manifest, Member, all_members, task_name
 
 _DIGEST_CHARS = 19  # This is "sha256:" and twelve digits.
 
@@ -14,20 +14,27 @@ def recipe(evaluation: RunEvaluation) -> Iterator[Message]:
     """Say what production must run to reproduce an ensemble."""
     manifest = evaluation.run.manifest
     if "members" in manifest:
+        verb = "extract" if task_name(manifest) == "extraction" else "mask"
         yield Message(
             "combination",
             "This is an ensemble. Production must run every member under its own contract, "
-            "and mask {recipe}.",
-            recipe=_voting_rule(manifest["members"], manifest["votes"]),
+            "and {verb} {recipe}.",
+            verb=verb,
+            recipe=_voting_rule(manifest["members"], manifest["votes"], verb),
         )
 
 
-def _voting_rule(voters: list[Member], votes: int) -> str:
+def _voting_rule(voters: list[Member], votes: int, verb: str) -> str:
+    """Say which spans an ensemble acts on, as in "what at least 2 of a, b, c mask"."""
     names = ", ".join(
-        f"({_voting_rule(voter['members'], voter['votes'])})" if voter["members"] else voter["name"]
+        f"({_voting_rule(voter['members'], voter['votes'], verb)})"
+        if voter["members"]
+        else voter["name"]
         for voter in voters
     )
-    return f"what any of {names} masks" if votes == 1 else f"what at least {votes} of {names} mask"
+    if votes == 1:
+        return f"what any of {names} {verb}s"
+    return f"what at least {votes} of {names} {verb}"
 
 
 def redacted_member(evaluation: RunEvaluation) -> Iterator[Message]:
@@ -85,7 +92,7 @@ def members_tuned_here(evaluation: RunEvaluation) -> Iterator[Message]:
 
 
 def members_with_review(evaluation: RunEvaluation) -> Iterator[Message]:
-    """Name the members that have a review threshold, which an ensemble does not carry over."""
+    """Warn that the ensemble ignores the review thresholds of its members, if any has one."""
     names = [
         member["name"]
         for member in all_members(evaluation.run.manifest)
@@ -94,14 +101,14 @@ def members_with_review(evaluation: RunEvaluation) -> Iterator[Message]:
     if names:
         yield Message(
             "member_review",
-            "Spans that these members send to review count as masked, and are left out of the "
+            "Spans that these members send to review count as kept, and are left out of the "
             "review load: {members}.",
             members=listing(names),
         )
 
 
 def members_that_hold(evaluation: RunEvaluation) -> Iterator[Message]:
-    """Name the members that hold risky documents, which an ensemble does not carry over."""
+    """Warn that the ensemble holds no documents for a person, if any of its members does."""
     members = all_members(evaluation.run.manifest)
     if names := [member["name"] for member in members if "hold_above" in member["contract"]]:
         yield Message(

@@ -55,10 +55,16 @@ def describe_results(evaluation: RunEvaluation) -> list[str]:
         leaks.describe_group_leakage(leakage),
         describe_hold(report.get("hold")),
         leaks.describe_leak_extent(leakage, picked="picked_from" in report["run"]),
-        _describe_causes(report),
+        _describe_causes(report) if _has_other_causes(report) else "",
         contracts.describe_policy_cost(report) if report["policy_cost"]["chars"] else "",
         leaks.describe_over_redaction(report["over_redaction"]),
     ]
+
+
+def _has_other_causes(report: Json) -> bool:
+    """Return whether the causes say more than the counts of missed and partly masked spans."""
+    causes = {cause for cause, count in report["causes"].items() if count}
+    return not causes <= {"never detected", "partly covered"}
 
 
 def _describe_causes(report: Json) -> str:

@@ -7,6 +7,7 @@ from evalcore.analysis.leaks import describe_over_redaction
 from evalcore.decisions.rules import RULE_OF_CHECK, Value
 from evalcore.display import NOT_APPLICABLE, NOT_RECORDED, Summary, Table, counted, percent, target
 from evalcore.files import Json
+from evalcore.languages import language_name
 
 VERDICTS = {"fail": "Fail", "insufficient": "Insufficient evidence", "pass": "Pass"}
 # Programs may match on the JSON's `measure`, so only the summaries use these plainer names.
@@ -100,10 +101,10 @@ def doubts(rules: list[Json]) -> list[str]:
 
 
 def rule_table(rules: list[Json], result: Json) -> Table:
-    """Lay out the checks, with failures first."""
+    """Lay out the checks with failures first, and say where each was set if that differs."""
     ranked = sorted(rules, key=lambda rule: list(VERDICTS).index(rule["status"]))
     units = "groups" if result["group_by"] else "documents"
-    sources = ("From",) if any(rule["source"] for rule in rules) else ()
+    sources = ("Set in",) if len({rule["source"] for rule in rules}) > 1 else ()
     return Table(
         (
             "Rule",
@@ -135,7 +136,8 @@ def rule_cells(check: Json, units: str) -> tuple[str, ...]:
     measure = _PLAIN_MEASURES.get(check["measure"]) or check["measure"]
     name = measure[0].upper() + measure[1:]
     if check["slice"]:
-        name += f", {check['slice']}"
+        is_language = rule.per == "CODE"
+        name += f", {language_name(check['slice']) if is_language else check['slice']}"
     if check["scope"]:
         name += f" ({check['scope']})"
     limit = target(check["target"]) if is_share else f"{check['target']:,.10g}"

@@ -9,6 +9,7 @@ from evalcore.decisions.levers import lever_table
 from evalcore.display import Summary, Table, joined, level, percent, target
 from evalcore.errors import Spelling, as_keyword
 from evalcore.files import Json
+from evalcore.languages import language_name
 
 COST_COLUMNS = ("Leaking", "Over-redacted characters", "Precision", "Recall")
 _TYPES_NAMED = 3
@@ -65,7 +66,7 @@ def _without_contract(tuning: Json) -> tuple[str, Blocks]:
     if "short" not in tuning:
         return "Insufficient: there are too few documents to certify this recall.", rules
     short, needed = tuning["short"], tuning["planned_documents"]
-    language = f" in {short['language']}" if short["language"] else ""
+    language = _in_language(short["language"])
     takes = (
         f"takes about {needed:,} {_units(tuning)}{language}, and there are {short['units']:,}"
         if needed
@@ -88,10 +89,14 @@ def _at_best(tuning: Json, goal: float) -> tuple[str, str]:
     else:
         setting, fail = "threshold", "leak at threshold 0"
     lowest = tuning["floor"]
-    where = f" in {lowest['language']}" if lowest["language"] else ""
+    where = _in_language(lowest["language"])
     rate = gate_summary.percent_against_limit(lowest["leakage_rate"], goal)
     counts = f"{lowest['leaking']:,} of {lowest['units']:,} {_units(tuning)}"
     return setting, f"{counts}{where} {fail} ({rate})"
+
+
+def _in_language(code: str | None) -> str:
+    return f" in {language_name(code)}" if code else ""
 
 
 def _missed_review_target(tuning: Json, missed: Json) -> str:

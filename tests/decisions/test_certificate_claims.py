@@ -40,7 +40,7 @@ def test_a_certificate_never_stands_above_figures_that_break_it():
     assert standing(home, plain).startswith("Certified: at most 5%")
     assert standing(run(10, 201), plain).startswith(f"Certified on run {home.id}: at most 5%")
     assert "20 of 303 documents leak, which is above" in standing(run(20, 303), plain)
-    assert "30 of 60 documents in de leak" in standing(run(30, 1000), by_language)
+    assert "30 of 60 documents in German leak" in standing(run(30, 1000), by_language)
     assert "100 of 100 groups leak" in standing(run(100, 2500), by_group)
     assert "no 'patient' groups" in standing(named_run([0.9] * 99, model_digest="m"), by_group)
     assert (
