@@ -136,7 +136,7 @@ def name_of_file(path: PathLike) -> str:
     return absolute.name if absolute.is_dir() else Path(absolute.name.removesuffix(".gz")).stem
 
 
-def write_new(path: PathLike, content: str, *, private: bool = False) -> Path:
+def write_new(path: PathLike, content: str | bytes, *, private: bool = False) -> Path:
     """Write a file that must not exist yet, and leave nothing behind if that fails.
 
     `private` sets mode 0600, so that only the owner can read the file. Windows ignores the mode.
@@ -149,7 +149,7 @@ def write_new(path: PathLike, content: str, *, private: bool = False) -> Path:
         )
         try:
             with os.fdopen(descriptor, "wb") as file:
-                file.write(content.encode())
+                file.write(content.encode() if isinstance(content, str) else content)
                 file.flush()
                 os.fsync(descriptor)
         except BaseException:

@@ -84,7 +84,7 @@ def journal_for(library: Library, manifest: Manifest) -> Journal:
         if journal is not original or not _SHARED_JOURNAL_NAME.fullmatch(name):
             return journal
         if not shared.path.exists():
-            write_new(shared.path, read_bytes(original.path, "corrections file").decode())
+            write_new(shared.path, read_bytes(original.path, "corrections file"))
             return Journal(shared.path)
     raise InputError(
         Message(
@@ -103,7 +103,7 @@ def _shared_journal(library: Library, path: Path, manifest: Manifest) -> Journal
     if library.temporary.issuperset(runs_sharing_gold(library, manifest)):
         return library.temporary_journals.setdefault(path, MemoryJournal(path))
     if (journal := library.temporary_journals.get(path)) and journal.content:
-        write_new(path, journal.content.decode())
+        write_new(path, journal.content)
     return Journal(path)
 
 
