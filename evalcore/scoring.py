@@ -368,7 +368,7 @@ def _score_batch(
     if direct_types:
         gold = with_direct_types(batch.gold, direct_types, options.label_map)
         batch = dataclasses.replace(batch, gold=gold)
-    if batch.delivered is not None:
+    if batch.redacted_texts is not None:
         # Imported here, so that scoring spans does not load the text alignment.
         from evalcore.read.redacted.masks import with_masks
 

@@ -23,7 +23,7 @@ MAX_DOCUMENT_CHARACTERS = 100_000_000
 DOCUMENT_TYPES = {
     "id": pa.string(), "text": pa.string(), "language": pa.string(), "skipped": pa.bool_(),
     "processing_ms": pa.float64(), "token_count": pa.float64(), "reach": pa.int64(),
-    "all_tokens": pa.bool_(), "delivered": pa.large_string(), "unlisted": pa.bool_(),
+    "all_tokens": pa.bool_(), "redacted_text": pa.large_string(), "unlisted": pa.bool_(),
     "cut_off": pa.bool_(),
 }  # fmt: skip
 
@@ -141,7 +141,7 @@ def grouped(records: Iterable[Record]) -> Iterator[list[Record]]:
     size = 0
     for record in records:
         group.append(record)
-        size += len(record.text or record.delivered or "") + 100 * (len(record.spans) + 1)
+        size += len(record.text or record.redacted_text or "") + 100 * (len(record.spans) + 1)
         if size >= BATCH_BYTES:
             yield group
             group, size = [], 0

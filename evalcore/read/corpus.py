@@ -120,7 +120,9 @@ def read_redacted_texts(
 
     def wanted_texts(batch: Batch) -> dict[str, str]:
         redacted = (
-            [] if batch.delivered is None or batch.beside_spans else batch.delivered.to_pylist()
+            []
+            if batch.redacted_texts is None or batch.checked_field
+            else batch.redacted_texts.to_pylist()
         )
         pairs = zip(batch.ids.to_pylist(), redacted, strict=False)
         return {name: text for name, text in pairs if text is not None and wanted(name)}

@@ -38,10 +38,10 @@ QUOTES = ("text", "value", "entity", "string", "span", "name", "extraction_text"
           "mention")  # fmt: skip
 TAG_FIELDS = ("label", "tag", "entity", "labels")
 
-DELIVERED = ("redacted_text", "anonymized_text", "anonymised_text", "deidentified_text",
-             "de_identified_text", "masked_text", "delivered_text", "scrubbed_text", "redactedText",
-             "anonymizedText", "deid_text", "sanitized_text", "pseudonymized_text",
-             "item.value")  # fmt: skip
+REDACTED_TEXTS = ("redacted_text", "anonymized_text", "anonymised_text", "deidentified_text",
+                  "de_identified_text", "masked_text", "delivered_text", "scrubbed_text",
+                  "redactedText", "anonymizedText", "deid_text", "sanitized_text",
+                  "pseudonymized_text", "item.value")  # fmt: skip
 # These are the columns of a table that has one token on each row.
 WORDS = ("token", "tokens", "word", "words", "form")
 WORD_TAGS = (*TAG_LISTS, "label", "tag", "ner_tag", "bio", "iob", "entity", "ne", "gold", "true",
@@ -51,8 +51,8 @@ SENTENCE_IDS = ("sentence_id", "sent_id", "sentence", "sentence_idx", "sentence_
 
 KNOWN_NAMES = frozenset((
     *OTHER_IDS, *ROW_IDS, *WHOLE_TEXTS, *TEXTS, *LANGUAGES, *METADATA, *SPAN_LISTS, *OUTPUTS,
-    *STARTS, *ENDS, *LABELS, *SCORES, *WORDS, *WORD_TAGS, *SENTENCE_IDS, *DELIVERED, "privacy_mask",
-    "pii_spans", "generated_text", "content",
+    *STARTS, *ENDS, *LABELS, *SCORES, *WORDS, *WORD_TAGS, *SENTENCE_IDS, *REDACTED_TEXTS,
+    "privacy_mask", "pii_spans", "generated_text", "content",
 ))  # fmt: skip
 
 # This matches the result of `column_name` for a field that may hold a span's type.

@@ -1,4 +1,4 @@
-"""Find the fields with their spans, and list field names without leaking text."""
+"""Find the fields that hold a record's spans, and list field names without showing any text."""
 
 import math
 import re

@@ -128,7 +128,7 @@ class Format:
                     setattr(record, role, _RECORD_FIELD_PARSERS[role](pick(value, (name,))))
                 if plan.redacted_field and len(records) == 1:
                     redacted = pick(value, (plan.redacted_field,))
-                    records[0].delivered = redacted if isinstance(redacted, str) else None
+                    records[0].redacted_text = redacted if isinstance(redacted, str) else None
             except InputError:
                 raise
             except RECORD_ERRORS as error:

@@ -64,7 +64,7 @@ class Record:
     id: str | None = None
     text: str | None = None
     spans: list[RawSpan] = field(default_factory=list)
-    delivered: str | None = None  # The redacted text, in place of spans or beside them.
+    redacted_text: str | None = None  # It comes in place of spans, or beside them.
     cut_off: bool = False  # The service says that it did not finish the redacted text.
     language: str | None = None
     metadata: Mapping[str, str] | None = None

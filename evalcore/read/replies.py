@@ -11,7 +11,7 @@ from contextlib import suppress
 from enum import IntEnum
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from evalcore.read.field_names import DELIVERED, OUTPUTS
+from evalcore.read.field_names import OUTPUTS, REDACTED_TEXTS
 from evalcore.read.files.json_documents import Object
 from evalcore.read.values import BadValueError, parse_embedded, pick
 
@@ -21,7 +21,7 @@ OUTER_FIELDS = (*OUTPUTS, "body", "result", "modelOutput", "choices", "candidate
 INNER_FIELDS = ("content", "parts", "text")
 _CALL_FIELDS = ("tool_calls", "function_call", "functionCall", "toolUse")
 _ARGUMENT_FIELDS = ("function.arguments", "arguments", "args", "input")
-_PARSED_FIELDS = ("entities", "spans", "extractions", "pii", "parsed", *DELIVERED)
+_PARSED_FIELDS = ("entities", "spans", "extractions", "pii", "parsed", *REDACTED_TEXTS)
 _CALL_BLOCKS = ("tool_use", "function_call")
 _TEXT_BLOCKS = ("text", "output_text")
 _REASONING_BLOCKS = ("thinking", "redacted_thinking", "reasoning")

@@ -88,27 +88,43 @@ class RawSpan(NamedTuple):
 
 @dataclass(frozen=True)
 class Batch:
-    """Consecutive gold documents with their predictions, validated, in code points.
+    """A group of documents that is ready to be scored, with their gold and predicted spans.
 
-    `gold` and `predictions` hold one span a row, in any order: `document` (the row in this
-    batch), `start`, `end` and `label`. Zero-width and repeated spans are still there.
-    The side's other SPAN_COLUMNS may be absent or hold nulls.
+    Reading hands the corpus over in batches, so that all its text is never in memory at once. By
+    then the two sides are paired, and all offsets are checked and count Unicode code points. Every
+    array has one value for each document.
+
+    Attributes
+    ----------
+    ids, texts, languages : The id, original text and language code of each document.
+    metadata : An array of strings for each metadata field, with null where a document lacks it.
+    predicted : Whether the document has a prediction record.
+    window_end : The offset at which the model stopped reading, or -1 if it read the whole text.
+    processing_ms, token_count : What the model recorded about its work, or NaN.
+    gold, predictions : Tables with one span in each row, in any order and with any empty or
+        repeated spans. They have the columns `document` (an index into the arrays), `start`, `end`
+        and `label`, and may have other `SPAN_COLUMNS`.
+    redacted_texts : The redacted version of each text, if the predictions include one.
+    cut_off : Whether the service said that it did not finish the redacted text.
+    checked_field : The field that the redacted texts came from, if the predictions also have
+        spans. The spans are then scored, and the texts are only checked against them.
+    facts : Further arrays by name, which are stored as columns of the run's documents.
     """
 
     ids: pa.Array
     texts: pa.Array = field(repr=False)
     languages: pa.Array
-    metadata: Mapping[str, pa.Array] = field(repr=False)  # Strings, or null where absent.
-    predicted: NDArray[np.bool_]  # Whether the document has a prediction record.
-    window_end: NDArray[np.int64]  # Where a truncated document's tokens stop, or else -1.
-    processing_ms: NDArray[np.float64]  # This and the token count are NaN where not recorded.
+    metadata: Mapping[str, pa.Array] = field(repr=False)
+    predicted: NDArray[np.bool_]
+    window_end: NDArray[np.int64]
+    processing_ms: NDArray[np.float64]
     token_count: NDArray[np.float64]
     gold: pa.Table
     predictions: pa.Table
-    delivered: pa.Array | None = field(default=None, repr=False)  # Redacted texts, if any.
-    cut_off: pa.Array | None = None  # Whether the service did not finish each redacted text.
-    beside_spans: str | None = None  # The field of the redacted texts, if they are only checked.
-    facts: Mapping[str, Any] = field(default_factory=dict)  # Extra per-document columns.
+    redacted_texts: pa.Array | None = field(default=None, repr=False)
+    cut_off: pa.Array | None = None
+    checked_field: str | None = None
+    facts: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ def require_same_encoding(
     gold: Chunk, predictions: Chunk, inputs: Iterable[InputFiles | None]
 ) -> None:
     """Raise an error if the original and the redacted texts show that one was decoded wrongly."""
-    redacted_texts = predictions.column("delivered")
+    redacted_texts = predictions.column("redacted_text")
     if redacted_texts.null_count == len(redacted_texts):
         return
     is_escaped = (

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 from evalcore.read.field_names import (
     BARE_LIST,
-    DELIVERED,
     LABELS,
     OUTPUTS,
+    REDACTED_TEXTS,
     STARTS,
     TYPE_FIELD,
     column_name,
@@ -88,8 +88,10 @@ class ModelAnswers(Format):
         record.spans = _raw_spans(found, replace(plan, fields={}), findings)
         if unread:
             findings["partly_read_outputs"] += 1
-        if isinstance(parts[0], dict) and isinstance(redacted := pick(parts[0], DELIVERED), str):
-            record.delivered = redacted
+        if isinstance(parts[0], dict) and isinstance(
+            redacted := pick(parts[0], REDACTED_TEXTS), str
+        ):
+            record.redacted_text = redacted
         return [record]
 
 

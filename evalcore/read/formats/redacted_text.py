@@ -16,7 +16,7 @@ from typing import Literal
 
 from evalcore.errors import InputError, Message, listing
 from evalcore.read import field_names
-from evalcore.read.field_names import DELIVERED
+from evalcore.read.field_names import REDACTED_TEXTS
 from evalcore.read.fields import safe_field_names, walk_fields
 from evalcore.read.files.containers import container_of
 from evalcore.read.files.inputs import File, is_companion
@@ -40,7 +40,7 @@ _SAMPLE_SIZE = 50
 _SAMPLE_CHARACTERS = 10_000
 
 # In a record with one of these fields, the field `text` is the original.
-_OUTPUT_FIELDS = (*DELIVERED, *OUTER_FIELDS)
+_OUTPUT_FIELDS = (*REDACTED_TEXTS, *OUTER_FIELDS)
 _LISTS_WITHOUT_SPANS = (
     *_OUTPUT_FIELDS, *INNER_FIELDS, *field_names.METADATA,
     "items", "tools", "tool_calls", "context", "include", "warnings", "prompt_filter_results",
@@ -168,7 +168,7 @@ class ReturnedText(Format):
 
     def _with_text(self, record: Record, text: str, plan: ReadingPlan) -> Record:
         if self.is_redacted and not plan.is_gold:
-            record.delivered = text
+            record.redacted_text = text
         else:
             kind: Literal["removed", "marked"] = "removed" if self.is_redacted else "marked"
             record.spans = [RawSpan(0, 0, "", text, kind=kind)]
@@ -178,7 +178,9 @@ class ReturnedText(Format):
         """Return `(original, returned)` for the first documents. An unknown original is ""."""
         records = self.sample(plan, _SAMPLE_SIZE)
         originals = _originals(plan, [record.id for record in records])
-        return [(o, r.delivered) for o, r in zip(originals, records, strict=True) if r.delivered]
+        return [
+            (o, r.redacted_text) for o, r in zip(originals, records, strict=True) if r.redacted_text
+        ]
 
 
 def field_beside_spans(plan: ReadingPlan) -> str | None:
@@ -234,7 +236,7 @@ def _other_versions(plan: ReadingPlan, besides_returned: bool = False) -> list[s
 
 
 def _is_named_as_redacted(path: str) -> bool:
-    return path in DELIVERED or bool(_REDACTED_NAME.fullmatch(field_names.column_name(path)))
+    return path in REDACTED_TEXTS or bool(_REDACTED_NAME.fullmatch(field_names.column_name(path)))
 
 
 def _has_placeholder(text: str) -> bool:
@@ -315,7 +317,7 @@ def _may_have_spans(value: Object) -> bool:
 
 def _is_declared_redacted(value: Object) -> bool:
     """Return whether a record has a field for redacted text, or comes from Presidio Anonymizer."""
-    return pick(value, DELIVERED) is not None or {"text", "items"} <= value.keys()
+    return pick(value, REDACTED_TEXTS) is not None or {"text", "items"} <= value.keys()
 
 
 def _has_text_field(value: Object) -> bool:
@@ -325,8 +327,11 @@ def _has_text_field(value: Object) -> bool:
 
 def _returned_text(value: Object, field: str | None) -> tuple[str | None, Status]:
     """Return the text in a record and the status of its call. A failed call has no text."""
-    if field or pick(value, DELIVERED) is not None or value.keys() & DELIVERED:
-        content, status = pick(value, (field,) if field else DELIVERED), stated_status(value, field)
+    if field or pick(value, REDACTED_TEXTS) is not None or value.keys() & REDACTED_TEXTS:
+        content, status = (
+            pick(value, (field,) if field else REDACTED_TEXTS),
+            stated_status(value, field),
+        )
         if content is None or status is Status.FAILED:
             return None, Status.FAILED
         if not (field and isinstance(content, dict | list)):
@@ -350,7 +355,7 @@ def _unwrap_json_reply(reply: str) -> str:
     answer = answer_json(reply) if reply.lstrip().startswith(("{", "```json")) else None
     if not isinstance(answer, dict):
         return reply
-    text = pick(answer, (*DELIVERED, *filter(_is_named_as_redacted, answer), "text"))
+    text = pick(answer, (*REDACTED_TEXTS, *filter(_is_named_as_redacted, answer), "text"))
     # An object with a label is a span, and its text is only a quote.
     if not isinstance(text, str) or pick(answer, field_names.LABELS) is not None:
         return reply

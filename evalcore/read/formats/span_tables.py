@@ -172,8 +172,8 @@ class SpanTable(Format):
                 if self.lists_tokens and pick(row, layout.label) is None:
                     findings["unlabeled_tokens"] += pick(row, layout.start) is not None
                     row = {name: row.get(name) for name in layout.text}
-                if plan.redacted_field and record.delivered is None:
-                    record.delivered = scalar_text(row.get(column_name(plan.redacted_field)))
+                if plan.redacted_field and record.redacted_text is None:
+                    record.redacted_text = scalar_text(row.get(column_name(plan.redacted_field)))
                 _add_row(record, row, layout, where.number, row_plan, findings)
                 if source := pick(row, _SOURCES):
                     sources.add((key, str(source)))

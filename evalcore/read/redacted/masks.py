@@ -16,7 +16,7 @@ from evalcore.arrays import Ints, encoded, positions
 from evalcore.core.tables import CoreTables, with_column
 from evalcore.errors import InputError, Message, quoted
 from evalcore.read.batches import MAX_DOCUMENT_CHARACTERS, Chunk
-from evalcore.read.field_names import DELIVERED
+from evalcore.read.field_names import REDACTED_TEXTS
 from evalcore.read.fields import safe_field_names
 from evalcore.read.plan import ReadingPlan
 from evalcore.read.records import UNLABELED, Where
@@ -69,7 +69,7 @@ _CHANGED_WORDS = (
 
 def overlong_texts(gold: Chunk, predictions: Chunk) -> dict[int, InputError]:
     """Return an error for each row whose redacted text is too long to compare with its original."""
-    redacted = predictions.column("delivered")
+    redacted = predictions.column("redacted_text")
     if redacted.null_count == len(redacted):
         return {}
     lengths, originals = (
@@ -97,16 +97,16 @@ def _length_limit(original_length: Ints | int) -> Any:
 
 def with_returned_texts(batch: Batch, predictions: Chunk, plan: ReadingPlan) -> Batch:
     """Return the batch with the redacted texts of its prediction records, if they have any."""
-    redacted = predictions.column("delivered")
+    redacted = predictions.column("redacted_text")
     if plan.format.is_redacted:
-        return replace(batch, delivered=redacted, cut_off=predictions.column("cut_off"))
+        return replace(batch, redacted_texts=redacted, cut_off=predictions.column("cut_off"))
     if plan.format.is_returned_text:
         return _without_names_as_labels(batch)
     if redacted.null_count == len(redacted):
         return batch
     is_safe = plan.redacted_field in safe_field_names(plan.raw_sample)
     name = plan.redacted_field if is_safe else None
-    return replace(batch, delivered=redacted, beside_spans=name or "redacted_text")
+    return replace(batch, redacted_texts=redacted, checked_field=name or "redacted_text")
 
 
 def _without_names_as_labels(batch: Batch) -> Batch:
@@ -177,7 +177,7 @@ def _with_shown_spans(batch: Batch, redacted_texts: pa.Array) -> Batch:
         left_by_spans = _readable(original, list(predicted[document].values()))
         for row, (start, end, _) in gold.items():
             if left_by_text(start, end) and not left_by_spans(start, end):
-                shown_in[row] = batch.beside_spans
+                shown_in[row] = batch.checked_field
     return replace(batch, gold=batch.gold.append_column(SHOWN_IN, _dictionary_array(shown_in)))
 
 
@@ -196,16 +196,16 @@ def with_masks(batch: Batch) -> Batch:
 
     Texts that stand beside predicted spans are only checked against those spans.
     """
-    if batch.delivered is None:
+    if batch.redacted_texts is None:
         return batch
-    if batch.beside_spans:
-        return _with_shown_spans(batch, batch.delivered)
+    if batch.checked_field:
+        return _with_shown_spans(batch, batch.redacted_texts)
     masks = []
     is_moved = np.zeros(len(batch.gold), bool)
     rewritten: list[str | None] = [None] * len(batch.predicted)
     counts = np.zeros((len(_COUNT_COLUMNS), len(batch.predicted)), np.int32)
     is_cut_off = batch.cut_off.to_pylist() if batch.cut_off else [False] * len(rewritten)
-    for document, gold, result in _comparisons(batch, batch.delivered):
+    for document, gold, result in _comparisons(batch, batch.redacted_texts):
         masks += [(document, start, end, label or UNLABELED) for start, end, label in result.masks]
         if result.moved:
             is_moved[np.take(list(gold), result.moved)] = True
@@ -263,7 +263,7 @@ def notices(tables: CoreTables) -> list[Message]:
     if not (counts := findings(tables)):
         return []
     if shown := _shown_in(tables):
-        is_usual = shown[0] in DELIVERED or not re.fullmatch(r"[\w.]+", shown[0])
+        is_usual = shown[0] in REDACTED_TEXTS or not re.fullmatch(r"[\w.]+", shown[0])
         naming = "" if is_usual else f" and {{field:text={shown[0]}}}"
         template = _SHOWN_SPANS.replace("{naming}", naming)
         return [Message("shown_spans", template, name=quoted(shown[0]), count=len(shown))]

@@ -158,7 +158,7 @@ def table_chunk(
         columns = _document_columns(records, format)
         if plan.redacted_field and (redacted := _field(records, (plan.redacted_field,))):
             _require(_is_string(redacted))
-            columns["delivered"] = redacted.cast(pa.large_string())
+            columns["redacted_text"] = redacted.cast(pa.large_string())
         columns["source"] = pa.DictionaryArray.from_arrays(np.zeros(len(table), np.int32), [source])
         columns["number"] = pa.array(numbers, pa.int64())
         counts = lists.value_lengths().to_numpy()
