@@ -430,7 +430,7 @@ def _bad_document_entry(document: BadDocument, hash_id: IdHasher | None) -> Json
     if hash_id:  # The error names the real id and the file, so it must not be stored.
         return {"id": hash_id(document.id), "language": document.language, "fault": None}
     fault = document.error.worded(as_flag)
-    return {"id": document.id, "language": document.language, "fault": fault}
+    return {"id": document.shown_id, "language": document.language, "fault": fault}
 
 
 def _build_manifest(

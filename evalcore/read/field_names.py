@@ -13,6 +13,7 @@ OTHER_IDS = ("doc_id", "id", "uid", "documentId", "docId", "docid", "note_id", "
              "record_id")  # fmt: skip
 ROW_IDS = ("document_id", "doc_id", "docid", "note_id", "text_id", "record_id", "document", "doc",
            "file", "filename", "file_name")  # fmt: skip
+TABLE_IDS = (*ROW_IDS, "id", "uid")
 WHOLE_TEXTS = ("document_text", "full_text", "source_text", "note_text")
 TEXTS = ("text", "full_text", "source_text", "document_text")
 LANGUAGES = ("language", "lang", "metadata.language", "meta.language")

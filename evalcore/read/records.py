@@ -9,7 +9,7 @@ from typing import NamedTuple
 from evalcore.errors import InputError, Message, as_argument, quoted
 from evalcore.read.options import ReadOptions
 from evalcore.read.schema import RawSpan
-from evalcore.read.values import BadValueError, scalar_text
+from evalcore.read.values import BadValueError, looks_like_text, scalar_text
 
 UNLABELED = "UNLABELED"
 BOM = "\ufeff"
@@ -22,9 +22,11 @@ class Where(NamedTuple):
     number: int = 0
 
     def describe(self, document_id: str | None = None) -> str:
-        """Return the location as text, with the document's id if one is given."""
+        """Return the location as text, with the document's id unless that may be running text."""
         place = f"{self.source} {self.number}" if self.number else self.source
-        return place if document_id is None else f"{place}, document {quoted(document_id)}"
+        if document_id is None or looks_like_text(document_id):
+            return place
+        return f"{place}, document {quoted(document_id)}"
 
     def error(self, problem: str | Message | BadValueError, name: str | None = None) -> InputError:
         """Return an error that starts with this location. `name` is the document's id."""

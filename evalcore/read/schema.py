@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from evalcore.errors import InputError, Message
 from evalcore.read.options import SPAN_SCORES
-from evalcore.read.values import as_identifier, as_masked, as_name
+from evalcore.read.values import as_identifier, as_masked, as_name, looks_like_text
 
 # This column of the documents says how a text was changed beyond masking, and is null otherwise.
 REWRITTEN = "rewritten"
@@ -144,6 +144,11 @@ class BadDocument(NamedTuple):
     id: str
     language: str
     error: InputError
+
+    @property
+    def shown_id(self) -> str:
+        """The id, unless it may be a remark that was typed into the id column."""
+        return "(id withheld)" if looks_like_text(self.id) else self.id
 
 
 @dataclass

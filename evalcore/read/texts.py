@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 
 from evalcore.errors import InputError, Message
 from evalcore.read.align import offsets
-from evalcore.read.field_names import WHOLE_TEXTS, column_name
+from evalcore.read.field_names import TABLE_IDS, WHOLE_TEXTS, column_name
 from evalcore.read.files.containers import container_of, read_objects
 from evalcore.read.files.inputs import File, InputFiles
-from evalcore.read.formats.span_tables import IDS, first_of, row_id
+from evalcore.read.formats.span_tables import first_of, row_id
 from evalcore.read.plan import ReadingPlan
 from evalcore.read.records import BOM, Record, Where, errors_at
 from evalcore.read.values import BadValueError, as_text, pick, without_extension
@@ -44,7 +44,7 @@ def _texts_in(
         row = {column_name(key): cell for key, cell in value.items()}
         with errors_at(where):
             text = as_text(pick(row, (*WHOLE_TEXTS, "text", "content")))
-            column = first_of(IDS, row)
+            column = first_of(TABLE_IDS, row)
             if text is not None:
                 yield where, row_id(column, row.get(column or "")), text
             elif column is None and all(isinstance(cell, str) for cell in value.values()):

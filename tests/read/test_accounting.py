@@ -363,6 +363,62 @@ def test_gold_spans_on_another_sheet_are_refused(read, refusal):
     assert "and not 'notes'" in read(workbook(one=rows, notes=[["Done", 2]]), NOTHING).warnings
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [*[["Batch two"]] * 40, ROWS[0], ["b", 12, 16, "CITY"]],
+        [*[[]] * 40, ["b", 12, 16, "CITY"]],
+        [["a", "Quux", "NAME"]],
+        [["a", "12-16", "NAME"]],
+        [*[[]] * 40, ["document_id", "value", "type"], ["b", "Quux", "CITY"]],
+    ],
+)
+def test_gold_spans_anywhere_on_another_sheet_are_refused(refusal, rows):
+    assert "'two' may hold gold spans" in refusal(workbook(one=ROWS, two=rows), NOTHING, GOLD)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        workbook(S=[["a", *SECOND], *ROWS]),
+        workbook(S=[ROWS[0], [*ROWS[1], *[None] * 30, "a", *SECOND]]),
+        upload("a.csv", "a,12,16,NAME", "id,start,end,label", "a,3,7,NAME"),
+    ],
+)
+def test_spans_above_or_beside_a_table_are_reported(read, refusal, table):
+    assert "seems to hold a span" in refusal(table, NOTHING, GOLD)
+    assert "seems to hold a span" in read(GOLD, table).warnings
+
+
+def test_totals_above_a_table_are_not_spans(read):
+    book = workbook(S=[["Exported", "on", 2024, 12], ["NAME", 1, 100], *ROWS])
+    assert read(book, NOTHING, GOLD).spans("gold")["a"] == [FIRST]
+
+
+@pytest.mark.parametrize(
+    "footnote",
+    [
+        ["Quux", 3],
+        ["Quux is the son", 3],
+        ["Quux is the son", "see above"],
+        ["Quux is the son", 3, 7],
+        ["Quux is the son", 3, None, "NAME"],
+    ],
+)
+@pytest.mark.parametrize("flags", [[], ["--skip-bad-documents"]])
+@pytest.mark.parametrize("is_gold", [True, False])
+def test_a_footnote_with_numbers_is_never_shown(tmp_path, footnote, flags, is_gold):
+    records = [{"id": "n1", "text": TEXT, "entities": [span()]}]
+    other, _ = write_inputs(tmp_path, records, records)
+    book = tmp_path / "a.xlsx"
+    book.write_bytes(workbook(S=[ROWS[0], ["n1", *FIRST], footnote]).content)
+    inputs = [book, other, "--texts", other] if is_gold else [other, book]
+    result = cli("score", *inputs, *flags, "--out", tmp_path / "run")
+    stored = "".join(path.read_text() for path in tmp_path.glob("run/*.json"))
+    written = " ".join((result.stdout + result.stderr + stored).split())
+    assert "row 3" in written and "Quux" not in written
+
+
 def test_a_gold_row_without_content_is_not_quoted(refusal):
     table = upload("a.csv", "id,document_text,start,end", "a,Hi Zorb,3,7", "*Quux,,,")
     message = refusal(table, NOTHING, skip_bad_documents=True)

@@ -10,6 +10,7 @@ from evalcore.read.field_names import (
     LABELS,
     ROW_IDS,
     STARTS,
+    TABLE_IDS,
     TEXTS,
     column_name,
 )
@@ -174,7 +175,7 @@ def _data_frame_rows(value: Object, where: Where) -> list[Object] | None:
         return None
     rows = list(rows_by_index.values())
     has_default_index = list(rows_by_index) == [str(number) for number in range(len(rows))]
-    if has_default_index or not rows[0].keys().isdisjoint(("id", "uid", *ROW_IDS)):
+    if has_default_index or not rows[0].keys().isdisjoint(TABLE_IDS):
         return rows
     return [{"document_id": key, **rows_by_index[key]} for key in _as_ids(rows_by_index, where)]
 

@@ -8,31 +8,35 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice, pairwise
-from typing import Any
+from typing import Any, TypeAlias
 
 from evalcore.errors import InputError, Message, as_argument, listing
 from evalcore.read.field_names import (
     ENDS,
     KNOWN_NAMES,
+    LABELS,
     QUOTES,
-    ROW_IDS,
     STARTS,
+    TABLE_IDS,
+    TYPE_FIELD,
     WHOLE_TEXTS,
     WORDS,
     column_name,
     is_name_like,
 )
 from evalcore.read.files.inputs import MAX_PIECE_BYTES, File, checked_archive
-from evalcore.read.files.json_documents import Objects
+from evalcore.read.files.json_documents import Object, Objects
 from evalcore.read.records import Where
 from evalcore.read.values import looks_like_text, scalar_text
+
+_Rows: TypeAlias = Iterator[tuple[Where, list[str]]]
 
 _NOT_A_HEADER, _POSSIBLE, _LIKELY, _CERTAIN = range(4)
 _MAX_TITLE_ROWS = 30
 _FIELD_LIMIT_LOCK = threading.Lock()
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _MAX_WORKBOOK_COLUMNS = 1000
-_COLUMNS_CHECKED_BESIDE_TABLE = 20
+_COLUMNS_CHECKED_BESIDE_TABLE = 100
 _MOST_WORDS_IN_FIRST_ID = 3
 _TAG = re.compile(r"(O|[BI]-\S+)\s*")
 _FOOTNOTE = "{place} has a remark in place of an id, and no data. Such rows were not read."
@@ -45,6 +49,10 @@ _SPANS_ON_OTHER_SHEETS = (
     "{file} has its table on the sheet {read}, but {names} may hold gold spans too. Move those "
     "rows to that table. If they are not gold, give {layer:{example}}."
 )
+_SPANS_OUTSIDE_TABLE = (
+    "{place} seems to hold a span above or beside the table, where it is not read. Move it into "
+    "the table, or remove it."
+)
 _NO_HEADER = (
     "has no header that names its columns. "
     "A table of spans needs document_id, start, end and entity_type."
@@ -55,7 +63,7 @@ def _header_confidence(cells: list[str], below: list[str]) -> int:
     """Rate how likely these cells are to be a header, from `_NOT_A_HEADER` to `_CERTAIN`."""
     names = set(map(column_name, cells)) - {""}
     has_offsets = names.intersection(STARTS) and names.intersection((*ENDS, "length"))
-    has_id = names.intersection((*ROW_IDS, "id", "uid"))
+    has_id = names.intersection(TABLE_IDS)
     has_content = names & {"text", "source_text", "full_text", "entities", "spans"}
     if has_offsets or (has_id and has_content) or {"text", "entities"} <= names:
         return _CERTAIN
@@ -111,12 +119,14 @@ def csv_rows(file: File) -> Objects:
     header = find_header(text, is_table=True)
     if header is None:
         raise file.error(_NO_HEADER)
-    return _rows_as_objects(file, _csv_cells(file, text, *header))
+    lines_above, delimiter = header
+    titles = enumerate(islice(_lines(text), lines_above), 1)
+    outside = [(file.line(n), line.replace('"', "").split(delimiter)) for n, line in titles]
+    rows = _rows_as_objects(file, _csv_cells(file, text, lines_above, delimiter))
+    return _checking_outside(file, rows, outside) if outside else rows
 
 
-def _csv_cells(
-    file: File, text: str, above: int, delimiter: str
-) -> Iterator[tuple[Where, list[str]]]:
+def _csv_cells(file: File, text: str, above: int, delimiter: str) -> _Rows:
     """Yield the cells of the header and of each row below it, with the line where they start."""
     lines = islice(_lines(text), above, None)
     heading = next(lines)
@@ -156,7 +166,7 @@ def _has_merged_rows(names: list[str], cells: list[str]) -> bool:
     )
 
 
-def _rows_as_objects(file: File, rows: Iterator[tuple[Where, list[str]]]) -> Objects:
+def _rows_as_objects(file: File, rows: _Rows) -> Objects:
     """Yield each row after the first as an object, whose keys are the first row's cells."""
     where, titles = next(rows)
     names = list(map(column_name, titles))
@@ -189,7 +199,7 @@ def _id_column(file: File, names: list[str]) -> int | None:
     named = [
         fields.get("id", "") for fields in (file.options.gold_field, file.options.field) if fields
     ]
-    candidates = (*map(column_name, filter(None, named)), *ROW_IDS, "id", "uid")
+    candidates = (*map(column_name, filter(None, named)), *TABLE_IDS)
     return next((names.index(name) for name in candidates if name in names), None)
 
 
@@ -202,11 +212,44 @@ def _is_unlike_ids(cell: str, most_id_words: int, ids_have_digits: bool) -> bool
 
 
 def _has_no_data(id_cell: str, cells: list[str], names: list[str]) -> bool:
-    """Return whether a row has only its id cell or, in a table of spans, no offset and no text."""
-    if not set(STARTS).isdisjoint(names):
-        data_columns = (*STARTS, *ENDS, *WHOLE_TEXTS, *QUOTES)
-        return not any(c.strip() for n, c in zip(names, cells, strict=False) if n in data_columns)
-    return "".join(cells).strip() == id_cell.strip()
+    """Return whether a row has only its id cell or, in a table of spans, too little for a span.
+
+    A remark may have a count or a date beside it, so one offset without a label is too little.
+    """
+    if set(STARTS).isdisjoint(names):
+        return "".join(cells).strip() == id_cell.strip()
+    filled = {name for name, cell in zip(names, cells, strict=False) if cell.strip()}
+    parts = [filled.intersection(columns) for columns in (STARTS, (*ENDS, "length"))]
+    parts.append(set(filter(_is_label_column, filled)))
+    return filled.isdisjoint((*WHOLE_TEXTS, *QUOTES)) and sum(map(bool, parts)) < 2
+
+
+def _is_label_column(name: str) -> bool:
+    return name in LABELS or bool(TYPE_FIELD.fullmatch(name))
+
+
+def _labels_in(row: Object) -> Iterator[str]:
+    return (cell.strip() for name, cell in row.items() if cell.strip() and _is_label_column(name))
+
+
+def _checking_outside(file: File, rows: Objects, outside: list[tuple[Where, list[str]]]) -> Objects:
+    """Yield a table's rows, and then report any span among the cells above or beside the table.
+
+    Gold is refused in that case, because a span that is not read can never leak.
+    """
+    labels: set[str] = set()
+    for where, row in rows:
+        labels.update(_labels_in(row))
+        yield where, row
+    for where, cells in outside:
+        filled = list(filter(None, map(str.strip, cells)))
+        has_offsets = sum(map(str.isdecimal, filled)) > 1
+        # A row of totals has a label and two numbers too, but no fourth cell for the id.
+        if has_offsets and len(filled) > 3 and not labels.isdisjoint(filled):
+            message = Message("spans_outside_table", _SPANS_OUTSIDE_TABLE, place=where.describe())
+            if file.is_gold:
+                raise InputError(message)
+            file.omissions.setdefault(message.code, message)
 
 
 def workbook_rows(file: File) -> Objects:
@@ -214,43 +257,49 @@ def workbook_rows(file: File) -> Objects:
     if file.values is None:
         with _open_sheets(file) as sheets:
             file.sheets = list(sheets)
+            if file.options.layer in sheets:
+                sheets = {file.options.layer: sheets[file.options.layer]}
             tops = {title: _top_rows(sheet) for title, sheet in sheets.items()}
             title = _choose_sheet(file, tops)
-            _, rows_above = _find_header_row(tops[title])
-            width = len(tops[title][rows_above])
-            if width > _MAX_WORKBOOK_COLUMNS:
-                raise file.error(
-                    f"has more than the limit of {_MAX_WORKBOOK_COLUMNS:,} columns. "
-                    "Remove those that are not needed."
-                )
-            rows = _sheet_rows(file, sheets[title], rows_above + 1, width)
-            file.values = list(_rows_as_objects(file, rows))
+            table = list(_sheet_table(file, sheets[title], tops[title]))
+            others = {name: sheets[name] for name in sheets if tops[name] and name != title}
+            _report_other_sheets(file, title, others, [row for _, row in table])
+            file.values = table
     return iter(file.values)
 
 
-def _sheet_rows(
-    file: File, sheet: Any, first: int, width: int
-) -> Iterator[tuple[Where, list[str]]]:
-    """Yield the first `width` cells of each filled row, from the row numbered `first`."""
+def _sheet_table(file: File, sheet: Any, top_rows: list[list[str]]) -> Objects:
+    """Yield each row of a sheet's table as an object, and report the cells outside the table."""
+    _, rows_above = _find_header_row(top_rows)
+    width = len(top_rows[rows_above])
+    if width > _MAX_WORKBOOK_COLUMNS:
+        raise file.error(
+            f"has more than the limit of {_MAX_WORKBOOK_COLUMNS:,} columns. "
+            "Remove those that are not needed."
+        )
+    inside, outside = [], []
+    for number, row in _filled_rows(sheet, width):
+        where = Where(f"{file.shown}, row", number)
+        if number <= rows_above:
+            outside.append((where, _filled_cells(row)))
+            continue
+        inside.append((where, _cell_texts(row[:width])))
+        if any(row[width:]):
+            outside.append((where, _filled_cells(row[width:])))
+            message = Message("unread_cells", _UNREAD_CELLS, place=where.describe())
+            file.omissions.setdefault(message.code, message)
+    return _checking_outside(file, _rows_as_objects(file, iter(inside)), outside)
+
+
+def _filled_rows(sheet: Any, width: int) -> Iterator[tuple[int, tuple[Any, ...]]]:
+    """Yield the number and the values of each row that has any, a little beyond `width` columns."""
     # Without a last column, one styled cell at the far right pads its row to 16,384 cells.
-    last_column = width + _COLUMNS_CHECKED_BESIDE_TABLE
-    rows = sheet.iter_rows(min_row=first, max_col=last_column, values_only=True)
-    for number, row in enumerate(rows, first):
-        if row.count(None) < len(row):
-            where = Where(f"{file.shown}, row", number)
-            if any(row[width:]):
-                message = Message("unread_cells", _UNREAD_CELLS, place=where.describe())
-                file.omissions.setdefault(message.code, message)
-            yield where, _cell_texts(row[:width])
+    rows = sheet.iter_rows(max_col=width + _COLUMNS_CHECKED_BESIDE_TABLE, values_only=True)
+    return ((number, row) for number, row in enumerate(rows, 1) if row.count(None) < len(row))
 
 
 def _choose_sheet(file: File, tops: dict[str, list[list[str]]]) -> str:
-    """Return the sheet that the `layer` option names, or else the one with the clearest header.
-
-    `tops` has the first rows of each sheet. Unless the user chose, other sheets get a warning.
-    """
-    if file.options.layer in tops:
-        tops = {file.options.layer: tops[file.options.layer]}
+    """Return the title of the sheet with the clearest header, given the first rows of each."""
     confidences = {title: _find_header_row(rows)[0] for title, rows in tops.items()}
     best = max(confidences.values(), default=_NOT_A_HEADER)
     if best == _NOT_A_HEADER:
@@ -260,20 +309,46 @@ def _choose_sheet(file: File, tops: dict[str, list[list[str]]]) -> str:
         template = "has several sheets with a table: {names}. Choose one, as in {layer:{example}}."
         names, example = listing([chosen, *rivals]), as_argument(chosen)
         raise file.error(Message("choose_layer", template, names=names, example=example))
-    if unread := [title for title, rows in tops.items() if rows and title != chosen]:
-        values = {"file": file.shown, "read": listing([chosen]), "names": listing(unread)}
-        if file.is_gold and (more := [t for t in unread if any(map(_may_be_span, tops[t]))]):
-            values |= {"names": listing(more), "example": as_argument(chosen)}
-            raise InputError(Message("choose_layer", _SPANS_ON_OTHER_SHEETS, **values))
-        file.omissions["unread_sheets"] = Message("unread_sheets", _UNREAD_SHEETS, **values)
     return chosen
 
 
-def _may_be_span(cells: list[str]) -> bool:
-    """Return whether a row has a list, or a name and two neighbouring numbers like offsets."""
-    has_range = any(a.isdecimal() and b.isdecimal() for a, b in pairwise(cells))
+def _report_other_sheets(
+    file: File, chosen: str, others: dict[str, Any], table: list[Object]
+) -> None:
+    """Warn about the sheets that were not read, or refuse gold if any row of them may be a span."""
+    values = {"file": file.shown, "read": listing([chosen])}
+    if file.is_gold and others and table:
+        names = list(table[0])
+        id_column = _id_column(file, names)
+        ids = set() if id_column is None else {row[names[id_column]].strip() for row in table}
+        labels = {label for row in table for label in _labels_in(row)}
+
+        def has_spans(sheet: Any) -> bool:
+            rows = (_filled_cells(row) for _, row in _filled_rows(sheet, 0))
+            return any(_may_be_span(r, ids, labels) or _is_header_of_spans(r, names) for r in rows)
+
+        if with_spans := [title for title, sheet in others.items() if has_spans(sheet)]:
+            values |= {"names": listing(with_spans), "example": as_argument(chosen)}
+            raise InputError(Message("choose_layer", _SPANS_ON_OTHER_SHEETS, **values))
+    if others:
+        message = Message("unread_sheets", _UNREAD_SHEETS, names=listing(others), **values)
+        file.omissions[message.code] = message
+
+
+def _may_be_span(cells: list[str], ids: set[str], labels: set[str]) -> bool:
+    """Return whether a row has a list, a name with two offsets, or a known id and label."""
+    has_range = len(cells) > 2 and any(a.isdecimal() and b.isdecimal() for a, b in pairwise(cells))
     has_list = any(re.match(r"\[\s*[\[({]", cell) for cell in cells)
-    return (has_range and sum(map(bool, cells)) > 2) or has_list
+    return has_range or has_list or not (ids.isdisjoint(cells) or labels.isdisjoint(cells))
+
+
+def _is_header_of_spans(cells: list[str], table_names: list[str]) -> bool:
+    """Return whether a row repeats the table's header, or names offsets or labelled quotes."""
+    names = set(map(column_name, cells))
+    has_offsets = not (names.isdisjoint(STARTS) or names.isdisjoint(ENDS))
+    has_quotes = not names.isdisjoint(QUOTES) and any(map(_is_label_column, names))
+    has_id = not names.isdisjoint(TABLE_IDS)
+    return has_offsets or (has_id and has_quotes) or names.issuperset(filter(None, table_names))
 
 
 def _find_header_row(rows: list[list[str]]) -> tuple[int, int]:
@@ -292,6 +367,11 @@ def _top_rows(sheet: Any) -> list[list[str]]:
         )
         rows.append(_cell_texts(row[:last]))
     return rows
+
+
+def _filled_cells(row: Iterable[Any]) -> list[str]:
+    texts = _cell_texts(cell for cell in row if cell is not None)
+    return list(filter(None, map(str.strip, texts)))
 
 
 def _cell_texts(row: Iterable[Any]) -> list[str]:

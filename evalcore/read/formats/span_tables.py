@@ -18,9 +18,9 @@ from evalcore.read.field_names import (
     ENDS,
     LABELS,
     LANGUAGES,
-    ROW_IDS,
     SCORES,
     STARTS,
+    TABLE_IDS,
     TYPE_FIELD,
     WHOLE_TEXTS,
     WORDS,
@@ -44,7 +44,6 @@ from evalcore.read.values import (
     scalar_text,
 )
 
-IDS = (*ROW_IDS, "id", "uid")
 _QUOTES = ("quote", "span_text", "entity_text", "entity_value", "mention", "value")
 _GOLD_LABELS = ("gold_label", "true_label", "gold_type", "true_type")
 _PREDICTED_LABELS = ("predicted_label", "pred_label", "predicted_type", "pred_type")
@@ -88,7 +87,7 @@ class SpanTable(Format):
             tokens = map(_spans_as_tokens, format.sample(plan, SCHEME_SAMPLE))
             plan, format = with_scheme(plan, tokens, warnings), replace(format, tagged=True)
         # The header shows whether there are ids, so the table need not be read to find out.
-        has_ids = first_of(_columns_for(plan.fields, "id", IDS), row)
+        has_ids = first_of(_columns_for(plan.fields, "id", TABLE_IDS), row)
         return plan.with_format(format, id_source="id" if has_ids else None)
 
     def _lists_unlabeled_tokens(self, plan: ReadingPlan) -> bool:
@@ -308,7 +307,7 @@ def _layout_finder(file: File, plan: ReadingPlan) -> Callable[[tuple[str, ...]],
             text=present("text", *WHOLE_TEXTS, *(("text",) if text_is_document else ())),
             language=_columns_for(fields, "language", LANGUAGES),
             identifier=present("identifier", "identifier_type"),
-            ids=present("id", *IDS)[:1],
+            ids=present("id", *TABLE_IDS)[:1],
             locates_by_quote=False,
         )
 
