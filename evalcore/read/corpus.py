@@ -29,6 +29,7 @@ from evalcore.read.fields import message_listing_fields
 from evalcore.read.files.inputs import InputFiles, open_input
 from evalcore.read.findings import report_findings
 from evalcore.read.formats import FORMATS
+from evalcore.read.formats.redacted_text import with_text_beside_spans
 from evalcore.read.near_misses import OUTSIDE_SCORES
 from evalcore.read.options import CHARACTER_UNITS, ReadOptions, Source, for_side
 from evalcore.read.plan import ReadingPlan
@@ -119,12 +120,9 @@ def read_redacted_texts(
     """Return the redacted text of each wanted document that has one, paired as for scoring."""
 
     def wanted_texts(batch: Batch) -> dict[str, str]:
-        redacted = (
-            []
-            if batch.redacted_texts is None or batch.checked_field
-            else batch.redacted_texts.to_pylist()
-        )
-        pairs = zip(batch.ids.to_pylist(), redacted, strict=False)
+        if batch.redacted_texts is None or batch.checked_field:
+            return {}
+        pairs = zip(batch.ids.to_pylist(), batch.redacted_texts.to_pylist(), strict=True)
         return {name: text for name, text in pairs if text is not None and wanted(name)}
 
     parts, _ = read_corpus(gold, predictions, options, wanted_texts, texts=texts)
@@ -252,6 +250,7 @@ class _CorpusReader:
         self._gold_findings = Counter(ignored_files=gold.ignored_files)
         self._predicted_findings = Counter(ignored_files=predicted.ignored_files)
         separate_texts = None if texts is None else read_documents(texts, self._gold_findings)
+        self._predicted = with_text_beside_spans(predicted, separate_texts, warnings)
         self._gold_chunks = partial(chunks_of, gold, separate_texts, pool)
         self._predictions = pairing.PredictionRecords(predicted, gold, self._prediction_chunks())
 

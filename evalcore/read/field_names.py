@@ -56,6 +56,15 @@ KNOWN_NAMES = frozenset((
     "privacy_mask", "pii_spans", "generated_text", "content",
 ))  # fmt: skip
 
+_REDACTED_NAME = re.compile(
+    r"(.*_)?(redacted|deid|de_?identified|masked|scrubbed|(anonym|pseudonym|sanit)i[sz]ed)"
+    r"(_(text|note|prompt|content|output|document))?(_0)?"
+)
+_OUTPUT_NAME = re.compile(r"(.*_)?(output|response|result|completion)(_text)?")
+_INPUT_NAME = re.compile(
+    r"(.*_)?(inputs?|prompt|source|src|orig(inal)?|raw|request|query|unredacted)(_.*)?"
+    r"|((data|fields|full|text|content|body|note|doc|document|message|sentence)(_|$))+"
+)
 # This matches the result of `column_name` for a field that may hold a span's type.
 TYPE_FIELD = re.compile(r"(.*_)?(type|label|category|class|kind|tag)")
 # These words are common in entity types and identify nobody. They only decide doubtful cases,
@@ -67,6 +76,24 @@ _TYPE_WORDS = frozenset("""
     organization ort other patient people per person phi phone pii place postal product profession
     record security social ssn state street surname telephone time title url user username zip
 """.split())  # noqa: SIM905  # fmt: skip
+
+
+def is_named_as_redacted(path: str) -> bool:
+    """Return whether a field's name says that it holds redacted text."""
+    return path in REDACTED_TEXTS or bool(_REDACTED_NAME.fullmatch(column_name(path)))
+
+
+def is_named_as_output(path: str) -> bool:
+    """Return whether a field's name says that it is a system's whole output.
+
+    A field inside the output does not count, because many services echo their input there.
+    """
+    return "." not in path and bool(_OUTPUT_NAME.fullmatch(column_name(path)))
+
+
+def is_named_as_input(path: str) -> bool:
+    """Return whether a field's name says that it holds what the system was given."""
+    return not is_named_as_redacted(path) and bool(_INPUT_NAME.fullmatch(column_name(path)))
 
 
 def is_usual_type(name: str) -> bool:

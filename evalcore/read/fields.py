@@ -25,10 +25,13 @@ from evalcore.read.values import BadValueError, as_list, parse_embedded, pick
 
 _MAX_DEPTH = 4
 _SAMPLED_ITEMS = 20  # This many items of each list are searched.
+# AWS and Google DLP give these offsets, which are exact, unlike those of a language model.
+_SERVICE_OFFSETS = ("BeginOffset", "location.byteRange", "location.byte_range")
 _IDENTIFIER = re.compile(r"[a-z_][a-zA-Z0-9_]*")
 _TAG = re.compile(r"[BI]-.+|[A-Z_]+")
 _LIST_SUFFIX = r"(_(entities|ents|spans|annotations|labels|(ner_)?tags))?"
 _PREDICTED_NAME = re.compile(rf"(?i)((y|model|llm)_)?(preds?|predictions?|predicted){_LIST_SUFFIX}")
+_SUGGESTIONS = ("suggestion", "suggestions")  # Argilla keeps a model's spans under these names.
 _GOLD_NAME = re.compile(rf"(?i)(y_)?(gold|true|ground_truth){_LIST_SUFFIX}")
 USUAL_LISTS = ("entities", "spans", "ents", "annotations", "privacy_mask", "pii_spans", "label",
                "results", *TAG_LISTS[:5])  # fmt: skip
@@ -94,6 +97,9 @@ def _occurrences_needed(field: Field, owner: Object, may_be_word: bool) -> float
     name = field.name
     if name == BARE_LIST or column_name(name) in KNOWN_NAMES:
         return 1
+    is_flattened = name.endswith((".responses", ".suggestion")) and name.count(".") == 1
+    if is_flattened and _IDENTIFIER.fullmatch(name.replace(".", "_")):
+        return 2
     if not is_name_like(name) or " " in name or "." in name:
         return math.inf
     has_no_known_sibling = KNOWN_NAMES.isdisjoint(map(column_name, owner))
@@ -141,7 +147,7 @@ def _as_column_path(name: str) -> str:
 
 def _is_indexed_path(path: str, walked: list[tuple[Field, Any, Object]]) -> bool:
     """Return whether the path leads to a value from a record or from an item of its lists."""
-    owners = (owner for field, _, owner in walked if field.path == path.partition(".")[0])
+    owners = (owner for field, _, owner in walked if path.startswith(f"{field.path}."))
     return any(pick(owner, (path,)) is not None for owner in owners)
 
 
@@ -300,8 +306,7 @@ def unread_span_paths(record: Object, read: list[Object], starts: tuple[str, ...
     starts += STARTS
     read_starts = {str(pick(span, starts)) for span in read}
     for path, item in _nested_objects(record):
-        names = path.split(".")
-        is_one_side = any(_GOLD_NAME.fullmatch(n) or _PREDICTED_NAME.fullmatch(n) for n in names)
+        is_one_side = _is_from_model(path) or any(map(_GOLD_NAME.fullmatch, path.split(".")))
         is_span = type(pick(item, starts)) is int and pick(item, (*LABELS, "Type")) is not None
         if is_span and path and not is_one_side and str(pick(item, starts)) not in read_starts:
             yield path
@@ -327,8 +332,33 @@ def _nested_objects(value: Any, path: str = "") -> Iterator[tuple[str, Object]]:
             yield from _nested_objects(item, path)
 
 
-def find_nested_span_field(sample: list[Object]) -> str | None:
-    """Return the path of the only nested list of spans, if the records have none at the top."""
+def _is_from_model(path: str) -> bool:
+    """Return whether a step of a path says that it holds a model's spans."""
+    return any(_PREDICTED_NAME.fullmatch(name) or name in _SUGGESTIONS for name in path.split("."))
+
+
+def _span_list_paths(value: Any, path: str = "", depth: int = 0) -> Iterator[str]:
+    """Yield the path of each list of spans, stepping into the first item of any other list."""
+    if _holds_spans(value):
+        yield path
+    elif isinstance(value, dict | list) and depth <= _MAX_DEPTH:
+        for name, item in value.items() if isinstance(value, dict) else enumerate(value[:1]):
+            yield from _span_list_paths(item, f"{path}.{name}" if path else str(name), depth + 1)
+
+
+def only_span_list(sample: list[Object], is_gold: bool) -> str | None:
+    """Return the path of the only list of spans in the sample that could belong to this side."""
+    paths = {path for record in sample for path in _span_list_paths(record)}
+    from_model = set(filter(_is_from_model, paths))
+    own = paths - from_model if is_gold else from_model or paths
+    return own.pop() if len(own) == 1 else None
+
+
+def find_nested_span_field(sample: list[Object], is_gold: bool) -> str | None:
+    """Return the path of the only nested list of spans, if the records have none at the top.
+
+    A model's spans are never taken for the gold, because the model would then miss nothing.
+    """
     if any(
         not value.keys().isdisjoint((*_ANNOTATION_LISTS, BARE_LIST, "predictions", "tokens"))
         and not isinstance(value.get("results"), dict)
@@ -340,6 +370,7 @@ def find_nested_span_field(sample: list[Object]) -> str | None:
         for value in sample
         for field, item, _ in walk_fields(value)
         if not field.within and isinstance(item, list) and _is_nested_span_list(field.path, item)
+        if not (is_gold and _is_from_model(field.path))
     }
     return found.pop() if len(found) == 1 else None
 
@@ -348,6 +379,9 @@ def _is_nested_span_list(path: str, items: list[Any]) -> bool:
     outer, *inner = path.split(".")
     # Where a model's answer quotes its spans, the quotes are read, as its offsets are unreliable.
     if outer in OUTPUTS:
+        first = items[0] if items else None
+        if isinstance(first, dict) and pick(first, _SERVICE_OFFSETS) is not None:
+            return True
         return _holds_spans(items) and not any(key in items[0] for key in ("text", "value", "Text"))
     is_usual = inner and inner[-1].lower() in ("entities", "spans", "ents", "results")
     return bool(is_usual or (inner and _holds_spans(items)))

@@ -273,9 +273,8 @@ def _summarize_predictions(plan: ReadingPlan, warnings: list[Message]) -> InputS
     with ThreadPoolExecutor(WORKERS, "evalcore-reader") as pool:
         for chunk, _ in chunks_of(plan, None, pool, findings):
             spans = chunk.spans
-            if (
-                "kind" in spans.column_names
-            ):  # A marked-up text yields spans only when it is scored.
+            # A marked-up text yields spans only when it is scored.
+            if "kind" in spans.column_names:
                 spans = spans.filter(pc.not_equal(spans["kind"].fill_null(""), "marked"))
             summary.documents += int((~chunk.skipped).sum()) - len(chunk.faults)
             summary.spans += len(spans)

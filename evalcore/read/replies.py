@@ -12,6 +12,7 @@ from enum import IntEnum
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from evalcore.read.field_names import OUTPUTS, REDACTED_TEXTS
+from evalcore.read.fields import walk_fields
 from evalcore.read.files.json_documents import Object
 from evalcore.read.values import BadValueError, parse_embedded, pick
 
@@ -48,6 +49,7 @@ _FAILED = re.compile(
     r"|recitation|content_filter(ed)?|prohibited_content|malformed_function_call"
 )
 _UNFINISHED = ("incomplete", "in_progress", "queued", "truncated", "partial")
+_TOKEN_LIMITS = ("length", "max_tokens", "max_output_tokens")
 _UNSET = ("", "none", "null", "nan", "false", "0")
 
 # A record that has none of these fields says nothing about how its call went.
@@ -108,6 +110,17 @@ def stated_status(record: Object, field: str | None = None) -> Status:
     return max([_status_of(record), *(value for kind, value in parts if kind == "status")])
 
 
+def reached_token_limit(record: Object) -> bool:
+    """Return whether a field at any depth gives the token limit as the reason for stopping.
+
+    This finds the status of a reply that was saved under any name beside its extracted text.
+    """
+    return any(
+        field.name.lower().endswith("reason") and _plain(value) in _TOKEN_LIMITS
+        for field, value, _ in walk_fields(record)
+    )
+
+
 def with_callers_fields(record: Object) -> Object:
     """Return the record with the caller's id in place of the API's, and no `text` but a string."""
     fields = dict(record)
@@ -144,7 +157,7 @@ def _is_message_part(value: Any) -> bool:
         or (kind in (*_TEXT_BLOCKS, "message") and not value.keys().isdisjoint(INNER_FIELDS))
         or any(isinstance(value.get(name), dict) for name in _ENVELOPE_OBJECTS)
         or not value.keys().isdisjoint((*_CALL_FIELDS, *_FINISH_REASONS, "choices", "status_code"))
-        or pick(value, ("content.parts",)) is not None
+        or pick(value, ("content.parts", "candidates.0.content")) is not None
     )
 
 

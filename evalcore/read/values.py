@@ -48,7 +48,9 @@ def pick(value: Any, paths: tuple[str, ...]) -> Any:
         found = value.get(path)
         if found is None and "." in path:
             found = value
-            for key in path.split("."):
+            # A flattened export has dots in its keys, and an index may follow such a key.
+            column, _, index = path.rpartition(".")
+            for key in (column, index) if column in value else path.split("."):
                 found = found.get(key) if isinstance(found, dict) else _item_at(found, key)
         if found is not None:
             return found

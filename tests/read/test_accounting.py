@@ -8,7 +8,7 @@ import zipfile
 import openpyxl
 import pytest
 from openpyxl.styles import Font
-from support import FIXTURES, cli, read_json, scored, write_inputs
+from support import FIXTURES, cli, cli_json, read_json, scored, write_inputs
 
 from evalcore.read.options import Upload
 
@@ -349,6 +349,107 @@ def test_gold_that_says_it_is_unfinished_is_not_clean(read, state, unfinished):
 def test_an_empty_label_studio_annotation_with_a_draft_is_not_clean(read):
     tasks = for_both(data={"text": TEXT}, annotations=[{"result": []}], drafts=[{"id": 1}])
     assert read(tasks, NOTHING).reading.findings["gold_without_span_list"] == 2
+
+
+@pytest.mark.parametrize(
+    "gold",
+    [
+        for_both(text=TEXT, entities=[span()], status="Discarded"),
+        for_both(text=TEXT, tokens=[span(label="B-NAME")], status="incomplete"),
+        for_both(document_text=TEXT, status="in progress", **span()),
+        for_both(
+            data={"text": TEXT},
+            annotations=[{"id": 4, "result": [{"value": span(labels=["NAME"])}]}],
+            drafts=[{"annotation": 4}],
+        ),
+        for_both(
+            data={"text": TEXT},
+            annotations=[{"last_action": "rejected", "result": [{"value": span(labels=["NAME"])}]}],
+        ),
+    ],
+)
+def test_unfinished_gold_with_some_spans_is_not_clean(read, gold):
+    assert read(gold, NOTHING).reading.findings["gold_without_span_list"] == 2
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {
+            "fields": {"text": TEXT},
+            "suggestions": {"pii": {"value": [span()]}},
+            "responses": {"pii": [{"value": [span(), span(12, 16)], "user_id": "u"}]},
+        },
+        {"text": TEXT, "pii.suggestion": [span()], "pii.responses": [[span(), span(12, 16)]]},
+        {"text": TEXT, "prediction": [span()], "annotation": [span(), span(12, 16)]},
+    ],
+)
+def test_argilla_s_suggestions_are_never_taken_for_the_gold(fields, tmp_path):
+    inputs = write_inputs(tmp_path, for_both(**fields), for_both(entities=[span()]))
+    flags, report = assert_the_way_out_works(*inputs)
+    assert flags and report["leakage"]["total_leaked_chars"] == 2 * len("Zorb")
+
+
+@pytest.mark.parametrize(
+    "response",
+    [
+        {"Entities": [{"BeginOffset": 3, "EndOffset": 7, "Type": "NAME", "Score": 0.9}]},
+        {
+            "result": {
+                "findings": [
+                    {
+                        "infoType": {"name": "NAME"},
+                        "location": {"byteRange": {"start": "3", "end": "7"}},
+                    }
+                ]
+            }
+        },
+        [
+            {"candidates": [{"content": {"parts": [{"text": piece}]}}]}
+            for piece in ('[{"text": "Zorb", "ty', 'pe": "NAME", "start": 3, "end": 7}]')
+        ],
+    ],
+)
+def test_a_service_s_reply_is_read_from_a_field_named_response(read, response):
+    assert read(GOLD, for_both(response=response)).spans("predictions")["a"] == [FIRST]
+
+
+@pytest.mark.parametrize("decision", [{"is_pii": False}, {"action": "KEEP"}, {"operator": "keep"}])
+@pytest.mark.parametrize("as_answer", [True, False])
+def test_a_span_that_the_system_decided_to_keep_leaks(tmp_path, decision, as_answer):
+    spans = [span(text="Zorb"), span(12, 16, text="Zorb", **decision)]
+    fields = {"output": json.dumps(spans)} if as_answer else {"entities": spans}
+    report = cli_json("score", *write_inputs(tmp_path, GOLD, for_both(**fields)))
+    assert report["leakage"]["total_leaked_chars"] == 2 * len("Zorb")
+
+
+@pytest.mark.parametrize(
+    "rest", [{"keep": [{"text": "Zorb", "type": "NAME"}]}, {"clean": " ".join([TEXT] * 4)}]
+)
+def test_what_an_answer_leaves_visible_is_not_a_span(read, rest):
+    answer = {"entities": [{"text": "Quux", "type": "NAME"}], **rest}
+    corpus = read(GOLD, for_both(output=json.dumps(answer)))
+    assert corpus.spans("predictions")["a"] == [(22, 26, "NAME")]
+    assert corpus.reading.findings["partly_read_outputs"] == 2
+
+
+@pytest.mark.parametrize(
+    "status",
+    [{"raw": {"choices": [{"finish_reason": "length"}]}}, {"meta": {"stop_reason": "max_tokens"}}],
+)
+def test_a_token_limit_is_found_under_any_field(tmp_path, status):
+    predictions = for_both(redacted_text="Hi [NAME] and [NAME], met Qu", **status)
+    report = cli_json("score", *write_inputs(tmp_path, GOLD, predictions))
+    assert report["leakage"]["rewritten_documents"] == 2
+
+
+def test_the_files_of_an_aws_redaction_job_are_redacted_text(tmp_path):
+    gold, _ = write_inputs(tmp_path, GOLD, NOTHING)
+    (tmp_path / "job").mkdir()
+    for name in "ab":
+        (tmp_path / "job" / f"{name}.txt.out").write_text("Hi **** and Zorb, met Quux")
+    report = cli_json("score", gold, tmp_path / "job")
+    assert report["leakage"]["total_leaked_chars"] == 2 * len("Zorb")
 
 
 def test_a_redacted_text_that_is_no_string_is_refused(refusal):

@@ -116,7 +116,8 @@ def detect_record_fields(plan: ReadingPlan, warnings: list[Message]) -> ReadingP
         has_both_sides = named_predictions != named_gold and bool(
             named_gold or named_predictions not in USUAL_LISTS
         )
-    nested_field = None if side_field or plan.spans_field else find_nested_span_field(sample)
+    is_known = side_field or plan.spans_field
+    nested_field = None if is_known else find_nested_span_field(sample, plan.is_gold)
     if nested_field:
         warnings.append(_guess_warning(plan, "spans", nested_field))
     guessed = {"spans": side_field or nested_field, "id": _guess_id_field(sample)}
@@ -265,9 +266,7 @@ def _spans_with_offsets(layout: SpanList, sample: SpanSample) -> list[_SampledSp
     spans = []
     for record, items in sample:
         for item in items:
-            with suppress(
-                *RECORD_ERRORS
-            ):  # A bad span is reported later, when its document is read.
+            with suppress(*RECORD_ERRORS):  # A bad span is reported when its document is read.
                 start, end, quote, kind = layout.position(item)
                 if kind != "string":
                     spans.append(_SampledSpan(record, item, start, end, quote))

@@ -11,6 +11,7 @@ from evalcore.read.detect.field_detection import (
 from evalcore.read.field_names import QUOTES, STARTS, TEXTS, WHOLE_TEXTS
 from evalcore.read.fields import (
     message_listing_fields,
+    only_span_list,
     resolved,
     safe_field_names,
     suggested_path,
@@ -18,7 +19,7 @@ from evalcore.read.fields import (
 )
 from evalcore.read.files.inputs import File, InputFiles, is_companion
 from evalcore.read.files.json_documents import Object
-from evalcore.read.formats import FORMATS, SUFFIXES, redacted_text, standoff
+from evalcore.read.formats import FORMATS, SUFFIXES, standoff
 from evalcore.read.formats.model_answers import STRINGS
 from evalcore.read.options import ReadOptions, for_side
 from evalcore.read.plan import Format, ReadingPlan
@@ -64,8 +65,7 @@ def detect_plan(
     if not _format_keeps_sides_apart(plan):
         plan = detect_record_fields(plan, warnings)
     format, example = _detect_record_format(plan, formats, stated)
-    plan = detect_span_fields(format.prepare(example, plan, warnings), warnings)
-    return plan if is_gold else replace(plan, redacted_field=redacted_text.field_beside_spans(plan))
+    return detect_span_fields(format.prepare(example, plan, warnings), warnings)
 
 
 def choose_files(
@@ -244,6 +244,10 @@ def _format_without_records(plan: ReadingPlan) -> Format:
 
 
 def _unknown_layout_message(plan: ReadingPlan, stated: str | None) -> Message:
+    path = None if stated or plan.spans_field else only_span_list(plan.raw_sample, plan.is_gold)
+    if path and (example := suggested_path(path, plan.raw_sample)) != "NAME":
+        template = "no record has a recognised span field. Give {field:spans={example}}."
+        return Message("unknown_layout", for_side(template, plan.is_gold), example=example)
     unread = [] if "start" in plan.fields else unread_offset_fields(plan)
     if len({list_field for list_field, _ in unread}) == 1:  # Naming one list would drop the others.
         return _name_the_offsets_message(plan, *unread[0])

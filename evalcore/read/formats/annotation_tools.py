@@ -94,9 +94,16 @@ class LabelStudio(Format):
                 spans=USUAL.spans(regions, plan, findings),
                 annotator=scalar_text(author),
                 curated=bool(version.get("ground_truth")),
-                # A draft is work on the task that was saved but not submitted.
-                unlisted=plan.is_gold and not regions and bool(value.get("drafts")),
+                unlisted=plan.is_gold and _is_unfinished(version, value, bool(regions)),
             )
+
+
+def _is_unfinished(annotation: Object, task: Object, has_regions: bool) -> bool:
+    """Return whether a reviewer rejected an annotation, or changes to it are not yet submitted."""
+    drafts = task.get("drafts") or []
+    edited = {draft.get("annotation") for draft in drafts if isinstance(draft, dict)} - {None}
+    has_draft = annotation.get("id") in edited or (bool(drafts) and not has_regions)
+    return has_draft or annotation.get("last_action") == "rejected"
 
 
 def _scores_an_annotator(plan: ReadingPlan) -> bool:

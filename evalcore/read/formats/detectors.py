@@ -69,7 +69,7 @@ def _google_dlp(*range_fields: str, unit: str) -> GoogleDlp:
     return GoogleDlp(
         "google-dlp",
         unit=unit,
-        lists=("result.findings", "findings"),
+        lists=("result.findings", "findings", "spans"),
         start=tuple(f"location.{name}.start" for name in range_fields),
         end=tuple(f"location.{name}.end" for name in range_fields),
         label=("infoType.name", "info_type.name"),

@@ -19,6 +19,8 @@ from evalcore.read.field_names import (
     STARTS,
     TYPE_FIELD,
     column_name,
+    is_named_as_output,
+    is_named_as_redacted,
 )
 from evalcore.read.files.json_documents import Object
 from evalcore.read.plan import Format, ReadingPlan
@@ -32,8 +34,14 @@ from evalcore.read.replies import (
 )
 from evalcore.read.schema import RawSpan
 from evalcore.read.spans.offset_fields import offset_keys, stated_ranges
-from evalcore.read.spans.span_lists import USUAL, SpanList, count_status, holds_offsets
-from evalcore.read.values import parse_printed, pick, scalar_text
+from evalcore.read.spans.span_lists import (
+    DECISION_FIELDS,
+    USUAL,
+    SpanList,
+    count_status,
+    holds_offsets,
+)
+from evalcore.read.values import looks_like_text, parse_printed, pick, scalar_text
 
 _JSON_START = re.compile(r"""\[\s*([\]{"']|[\[(]\s*(["']|\d+,))|\{\s*["'}]""")
 _QUOTE_KEY = re.compile(r"(?i)(.*_)?(text|value|string|mention|word|phrase|original)s?")
@@ -44,6 +52,10 @@ _REMARK_KEY = re.compile(
     r"(?i)(.*_)?(reason(ing)?|explanation|comment|notes?|summary|thoughts?|text|status|count|total"
     r"|start|end|score|confidence|language|replacement)"
 )
+# A model may also list what it decided to leave visible.
+_KEPT_KEY = re.compile(r"(to_)?(keep|kept|ignored?|preserved?|(not|non)_(pii|phi|redacted))(_.*)?")
+_MOST_WORDS_IN_STRING = 20
+_PASSED_ON_FIELDS = ("char_interval", "masked", *DECISION_FIELDS)
 _EMPTY_VALUES = ("", "none", "null", "n/a")
 
 
@@ -86,12 +98,12 @@ class ModelAnswers(Format):
         finder = _SpanFinder(_ANSWER_SPANS.named(plan), unread)
         found = [span for part in parts for span in finder.find(part, None)]
         record.spans = _raw_spans(found, replace(plan, fields={}), findings)
-        if unread:
+        has_second_answer = reply.tool_calls and _is_passage(reply.text)
+        if unread or (has_second_answer and not answer_json(reply.text or "")):
             findings["partly_read_outputs"] += 1
-        if isinstance(parts[0], dict) and isinstance(
-            redacted := pick(parts[0], REDACTED_TEXTS), str
-        ):
-            record.redacted_text = redacted
+        objects = (part for part in parts if isinstance(part, dict))
+        texts = (item for part in objects for key, item in part.items() if _is_redaction(key, item))
+        record.redacted_text = next(texts, None)
         return [record]
 
 
@@ -214,7 +226,7 @@ class _SpanFinder:
         score = pick(_with_plain_keys(value), self.layout.score)
         if isinstance(score, str) and not re.search(r"\d", score):
             score = None  # A model may answer "high".
-        kept_fields = {key: value[key] for key in ("char_interval", "masked") if key in value}
+        kept_fields = {key: value[key] for key in _PASSED_ON_FIELDS if key in value}
         others = {key: item for key, item in value.items() if key != quote_key}
         for index, (string, string_label) in enumerate(zip(strings, labels, strict=True)):
             if string is not None:
@@ -230,7 +242,11 @@ class _SpanFinder:
             if isinstance(item, str) and _JSON_START.match(item):
                 embedded = _json_values(item, self.unread)
                 item = embedded[0] if len(embedded) == 1 else embedded
-            if isinstance(item, list | dict):
+            if _is_redaction(key, item):
+                continue
+            if _KEPT_KEY.fullmatch(column_name(key)) or _is_passage(item):
+                self.unread += [item] if item else []
+            elif isinstance(item, list | dict):
                 yield from self.find(item, parent_key if _LIST_KEY.fullmatch(key) else key)
             elif isinstance(item, bool) or _is_empty(item):
                 continue
@@ -238,6 +254,20 @@ class _SpanFinder:
                 yield _Found([scalar_text(item), key])
             elif isinstance(item, str):
                 self.unread.append(item)
+
+
+def _is_redaction(key: str, item: object) -> bool:
+    """Return whether a field of an answer holds the model's redacted text."""
+    if not isinstance(item, str) or _JSON_START.match(item):
+        return False
+    if is_named_as_redacted(key):
+        return key in REDACTED_TEXTS or looks_like_text(item)
+    return is_named_as_output(key) and _is_passage(item)
+
+
+def _is_passage(item: object) -> bool:
+    """Return whether a string is too long for a span. A copy of the text would mask everything."""
+    return isinstance(item, str) and len(item.split()) > _MOST_WORDS_IN_STRING
 
 
 def _row_of(columns: Object, index: int, size: int) -> Object:

@@ -11,30 +11,38 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
-from typing import Literal
+from itertools import chain, islice
+from typing import Literal, TypeAlias
 
-from evalcore.errors import InputError, Message, listing
+from evalcore.errors import InputError, Message, listing, quoted
 from evalcore.read import field_names
-from evalcore.read.field_names import REDACTED_TEXTS
-from evalcore.read.fields import safe_field_names, walk_fields
+from evalcore.read.field_names import (
+    REDACTED_TEXTS,
+    is_named_as_input,
+    is_named_as_output,
+    is_named_as_redacted,
+)
+from evalcore.read.fields import safe_field_names, suggested_path, walk_fields
 from evalcore.read.files.containers import container_of
 from evalcore.read.files.inputs import File, is_companion
 from evalcore.read.files.json_documents import Object, Objects
-from evalcore.read.formats.model_answers import answer_json
+from evalcore.read.formats.model_answers import ANSWERS, answer_json
 from evalcore.read.plan import Format, ReadingPlan
 from evalcore.read.records import Record, Where
 from evalcore.read.replies import (
     INNER_FIELDS,
     OUTER_FIELDS,
     Status,
+    reached_token_limit,
     stated_status,
     unwrap_reply,
     with_callers_fields,
 )
 from evalcore.read.schema import RawSpan
 from evalcore.read.spans.span_lists import USUAL, count_status
-from evalcore.read.values import BadValueError, as_text, looks_like_text, pick
+from evalcore.read.values import BadValueError, as_text, looks_like_text, pick, without_extension
+
+_Pairs: TypeAlias = list[tuple[str, str]]  # Each pair is an original and a version of it.
 
 _SAMPLE_SIZE = 50
 _SAMPLE_CHARACTERS = 10_000
@@ -45,10 +53,6 @@ _LISTS_WITHOUT_SPANS = (
     *_OUTPUT_FIELDS, *INNER_FIELDS, *field_names.METADATA,
     "items", "tools", "tool_calls", "context", "include", "warnings", "prompt_filter_results",
 )  # fmt: skip
-_REDACTED_NAME = re.compile(
-    r"(.*_)?(redacted|deid|de_?identified|masked|scrubbed|(anonym|pseudonym|sanit)i[sz]ed)"
-    r"(_(text|note|prompt|content|output|document))?"
-)
 _PLACEHOLDER = re.compile(r"[<\[{][A-Z][A-Z_ \d]+[>\]}]|[*█X#]{3}")
 _CONLL_TAG = re.compile(r"O|[BIESLUM]-[^\W\d]\S+")
 _EMBEDDED_LIST = re.compile(r"\[\s*([\[{(]\s*[\"'\d]|\]$)")
@@ -63,6 +67,14 @@ _WARNINGS = {
     "second_text": "{file} holds another version of each document under {names}, which was not "
     "scored. To score it, give {field:text=NAME}.",
 }
+_UNSCORED_VERSION = (
+    "{file} holds another version of each document in {name}, which was not scored. If recipients "
+    "get that text, score it with {format:redacted} {field:text={example}}."
+)
+_UNREDACTED_COPY = (
+    "{file} holds an unredacted copy of each document in {name}. If it is the model's input, say "
+    "so with {field:text={example}}. If recipients get that text, add {format:redacted} as well."
+)
 
 
 @dataclass(frozen=True)
@@ -122,10 +134,14 @@ class ReturnedText(Format):
         return plan.with_format(format, id_source)
 
     def objects(self, file: File, plan: ReadingPlan) -> Objects:
+        seen = set()
         for where, value in plan.objects(file):
             if self.is_keyed_by_id:
                 yield from ((where, {"id": key, "output": text}) for key, text in value.items())
-            else:
+            elif pick(value, field_names.STARTS) is None:
+                yield where, value
+            elif (row := _document_in_row(value, plan)) not in seen:
+                seen.add(row)  # A table of spans repeats its document in each row.
                 yield where, value
 
     def read(self, file: File, plan: ReadingPlan, findings: Counter[str]) -> Iterable[Record]:
@@ -135,8 +151,8 @@ class ReturnedText(Format):
         # In this format, the field that the user names as `text` is not the original.
         other_fields = {role: path for role, path in plan.fields.items() if role != "text"}
         convert = partial(self._convert, _text_field(plan))
-        plan = replace(plan, fields=other_fields)
-        return self.records(self.objects(file, plan), plan, findings, convert)
+        values = self.objects(file, plan)
+        return self.records(values, replace(plan, fields=other_fields), findings, convert)
 
     def _convert(
         self,
@@ -160,6 +176,8 @@ class ReturnedText(Format):
             text, status = None, Status.FAILED
         if plan.is_gold and (text is None or status is not Status.COMPLETE):
             return [replace(record, unlisted=True)]
+        if status is Status.COMPLETE and reached_token_limit(value):
+            status = Status.CUT_OFF
         if status is Status.CUT_OFF and self.is_redacted:
             record.cut_off = True
         else:
@@ -174,7 +192,7 @@ class ReturnedText(Format):
             record.spans = [RawSpan(0, 0, "", text, kind=kind)]
         return record
 
-    def sample_pairs(self, plan: ReadingPlan) -> list[tuple[str, str]]:
+    def sample_pairs(self, plan: ReadingPlan) -> _Pairs:
         """Return `(original, returned)` for the first documents. An unknown original is ""."""
         records = self.sample(plan, _SAMPLE_SIZE)
         originals = _originals(plan, [record.id for record in records])
@@ -183,20 +201,115 @@ class ReturnedText(Format):
         ]
 
 
-def field_beside_spans(plan: ReadingPlan) -> str | None:
-    """Return the field in which records with predicted spans also have a redacted text, if any."""
-    strings = [pair for value in plan.raw_sample for pair in _string_fields(value)]
-    for path, _ in strings:
-        if _is_named_as_redacted(path):
-            return path
-    paths = {path for path, text in strings if _has_placeholder(text)}
-    paths -= {*field_names.TEXTS, plan.fields.get("text")}
-    return next((path for path in _other_versions(plan) if path in paths), None) if paths else None
+def with_text_beside_spans(
+    plan: ReadingPlan, texts: dict[str, str] | None, warnings: list[Message]
+) -> ReadingPlan:
+    """Return the plan with the field that holds a redacted text beside the predicted spans.
+
+    Reading checks that text against the spans. Any other version of the document gets a warning,
+    unless it is clearly the model's input. `texts` are the originals, if they were given apart.
+    """
+    if plan.format.is_returned_text or not plan.format.has_records:
+        return plan
+    versions = _versions_beside_spans(plan, texts)
+    by_name = sorted(versions, key=lambda path: not is_named_as_redacted(path))
+    checked = next((path for path in by_name if _is_redaction(path, versions[path], plan)), None)
+    for path, pairs in versions.items():
+        is_copy = _may_be_input(pairs, plan) and not is_named_as_redacted(path)
+        if is_copy or path != checked:
+            example = suggested_path(path, plan.raw_sample)
+            name = "a field" if example == "NAME" else quoted(path)
+            template = _UNREDACTED_COPY if is_copy else _UNSCORED_VERSION
+            warnings.append(plan.message("second_text", template, name=name, example=example))
+    return replace(plan, redacted_field=checked)
+
+
+def _versions_beside_spans(plan: ReadingPlan, texts: dict[str, str] | None) -> dict[str, _Pairs]:
+    """Return the sampled texts of each field that repeats the document and is not its input."""
+    inputs = {*field_names.TEXTS, plan.fields.get("text")}
+    if plan.gold and plan.is_shared:
+        inputs.add(plan.gold.fields.get("text"))
+    candidates = [
+        (row, path, text)
+        for row, value in enumerate(plan.raw_sample)
+        for path, text in _string_fields(value)
+        if path not in inputs and _may_be_version(path, text, plan)
+    ]
+    originals = _originals(plan, _ids_of(plan.raw_sample, plan), texts) if candidates else []
+    fields: dict[str, _Pairs] = {}
+    for row, path, text in candidates:
+        original = originals[row] or str(pick(plan.raw_sample[row], field_names.TEXTS) or "")
+        fields.setdefault(path, []).append((original, text))
+    return {path: pairs for path, pairs in fields.items() if _is_own_version(path, pairs, plan)}
+
+
+def _may_be_version(path: str, text: str, plan: ReadingPlan) -> bool:
+    """Return whether a string is worth comparing with the original, which is slow to look up."""
+    if is_named_as_redacted(path):
+        return True
+    answer = answer_json(text)
+    if isinstance(answer, dict) and plan.format is not ANSWERS:
+        return any(isinstance(item, str) and looks_like_text(item) for item in answer.values())
+    # The quotes in a list of spans are not a version of the text.
+    is_prose = looks_like_text(text) and not is_named_as_input(path)
+    return not answer and (is_prose or _has_placeholder(text))
+
+
+def _is_own_version(path: str, pairs: _Pairs, plan: ReadingPlan) -> bool:
+    """Return whether a field holds a version of the document that the system may have written."""
+    if path in REDACTED_TEXTS or _adds_placeholders(pairs):
+        return True
+    if is_named_as_redacted(path):  # It may be a flag, such as `is_redacted`.
+        return any(looks_like_text(text) for _, text in pairs)
+    gold = plan.gold.raw_sample if plan.gold and plan.gold.has_records else []
+    is_from_gold = not plan.is_shared and any(pick(value, (path,)) for value in gold)
+    if is_from_gold or is_named_as_input(path):
+        return False
+    sample = pairs[:_SAMPLE_SIZE]
+    return 2 * sum(_shares_most_words(*pair) for pair in sample) > sum(bool(o) for o, _ in sample)
+
+
+def _is_redaction(path: str, pairs: _Pairs, plan: ReadingPlan) -> bool:
+    """Return whether a version of the document is clearly meant to be its redacted text."""
+    if is_named_as_redacted(path):
+        return True
+    if _is_marked_inline(pairs[:_SAMPLE_SIZE]) or any(answer_json(text) for _, text in pairs):
+        return False  # This is a detector's answer, from which the spans were taken.
+    if is_named_as_output(path) or _adds_placeholders(pairs):
+        return True
+    # A record echoes its input only once, so a further copy is an output that redacts nothing.
+    echoes = (
+        text == pairs[0][1] and other != path and is_named_as_input(other)
+        for value in plan.raw_sample
+        for other, text in _string_fields(value)
+    )
+    return "text" not in plan.fields and _may_be_input(pairs, plan) and any(echoes)
+
+
+def _may_be_input(pairs: _Pairs, plan: ReadingPlan) -> bool:
+    """Return whether the texts equal their originals, and the user can name them as the input.
+
+    Beside a model's raw answer, a field that is named as the text is read as redacted text.
+    """
+    known = [(original, text) for original, text in pairs if original]
+    return plan.format is not ANSWERS and bool(known) and all(a == b for a, b in known)
+
+
+def _adds_placeholders(pairs: _Pairs) -> bool:
+    """Return whether a text has placeholders, and is neither a prompt nor a repeated setting."""
+    is_setting = len({text for _, text in pairs}) == 1 and len(pairs) > 2
+    pairs = [pair for pair in pairs if pair[0]] or pairs  # An original may have placeholders too.
+    return any(
+        _has_placeholder(text)
+        and not (original and original.strip() in text)
+        and (not is_setting or _shares_most_words(original, text))
+        for original, text in pairs
+    )
 
 
 def _check_for_second_text(plan: ReadingPlan) -> list[Message]:
     """Warn about other versions of the text, or refuse if the one to be scored is the original."""
-    if not (paths := _other_versions(plan, besides_returned=True)):
+    if not (paths := _other_versions(plan)):
         return []
     names = [path for path in paths if path in safe_field_names(plan.raw_sample)]
     shown = listing(names) if names else "another field"
@@ -214,17 +327,16 @@ def _check_for_second_text(plan: ReadingPlan) -> list[Message]:
     raise InputError(plan.message("second_text", template, names=shown))
 
 
-def _other_versions(plan: ReadingPlan, besides_returned: bool = False) -> list[str]:
-    """Return the fields that hold a changed version of the original in the first records."""
+def _other_versions(plan: ReadingPlan) -> list[str]:
+    """Return the fields, other than the one to be scored, that hold a changed original."""
     sample = plan.raw_sample[:_SAMPLE_SIZE]
-    ids = [REDACTED.identify(with_callers_fields(value), Where(""), plan) for value in sample]
     # A string that every record repeats is a setting, such as a system prompt.
     repeats = Counter(text for value in sample for _, text in _string_fields(value))
     found: list[str] = []
-    for value, original in zip(sample, _originals(plan, ids), strict=True):
+    for value, original in zip(sample, _originals(plan, _ids_of(sample, plan)), strict=True):
         returned = ""
         with suppress(BadValueError):  # A bad record is reported when it is read.
-            returned = (_returned_text(value, None)[0] or "") if besides_returned else ""
+            returned = _returned_text(value, None)[0] or ""
         for path, text in _string_fields(value):
             # A prompt contains the whole original, and an answer in JSON quotes from it.
             is_copy = text in returned or (original and original.strip() in text)
@@ -235,28 +347,56 @@ def _other_versions(plan: ReadingPlan, besides_returned: bool = False) -> list[s
     return found
 
 
-def _is_named_as_redacted(path: str) -> bool:
-    return path in REDACTED_TEXTS or bool(_REDACTED_NAME.fullmatch(field_names.column_name(path)))
-
-
 def _has_placeholder(text: str) -> bool:
     return bool(_PLACEHOLDER.search(text, 0, _SAMPLE_CHARACTERS))
 
 
 def _string_fields(value: Object) -> Iterator[tuple[str, str]]:
-    """Yield the path and the value of each string in a record, except those inside lists."""
+    """Yield the path and the value of each string in a record, except those in longer lists."""
     without_lists = {key: item for key, item in value.items() if not isinstance(item, list)}
     for field, item, _ in walk_fields(without_lists):
         if isinstance(item, str) and not field.within:
             yield field.path, item
+    for key, item in value.items():
+        is_single = isinstance(item, list) and len(item) == 1 and isinstance(item[0], str)
+        if is_single and is_named_as_redacted(key):
+            yield f"{key}.0", item[0]
 
 
-def _originals(plan: ReadingPlan, ids: list[str | None]) -> list[str]:
-    """Return the gold's text for each of the first documents, or "" where it is not known."""
-    gold = plan.gold.format.sample(plan.gold, 4 * _SAMPLE_SIZE) if plan.gold else []
-    texts: dict[object, str | None] = dict(enumerate(record.text for record in gold))
-    texts |= {record.id: record.text for record in gold}
-    return [texts.get(name or position) or "" for position, name in enumerate(ids)]
+def _ids_of(sample: list[Object], plan: ReadingPlan) -> list[str | None]:
+    """Return the id of each record, or None if it has no valid one."""
+    ids: list[str | None] = []
+    for value in sample:
+        ids.append(None)
+        with suppress(BadValueError):  # A bad id is reported when its record is read.
+            ids[-1] = REDACTED.identify(with_callers_fields(value), Where(""), plan)
+    return ids
+
+
+def _originals(
+    plan: ReadingPlan, ids: list[str | None], texts: dict[str, str] | None = None
+) -> list[str]:
+    """Return the original of each of the first documents, or "" where it is not known.
+
+    The search stops after the start of the gold, unless none of the documents was found there.
+    """
+    if not (gold := plan.gold):
+        return [""] * len(ids)
+    records = chain.from_iterable(gold.format.peek(file, gold, Counter()) for file in gold.files)
+    documents = texts.items() if texts else ((record.id, record.text) for record in records)
+    keys = [without_extension(name) if name else position for position, name in enumerate(ids)]
+    wanted = set(keys)
+    found: dict[str | int, str | None] = {}
+    for position, (name, text) in enumerate(documents):
+        if position >= 4 * _SAMPLE_SIZE and (found or not name):
+            break
+        found |= dict.fromkeys(wanted & {position, without_extension(name or "")}, text)
+    return [found.get(key) or "" for key in keys]
+
+
+def _document_in_row(row: Object, plan: ReadingPlan) -> tuple[str | None, str]:
+    field = _text_field(plan)
+    return _ids_of([row], plan)[0], str(pick(row, (field,) if field else _OUTPUT_FIELDS))
 
 
 def _is_stated(plan: ReadingPlan) -> bool:
@@ -282,7 +422,9 @@ def _is_keyed_by_id(plan: ReadingPlan) -> bool:
 def _text_files(plan: ReadingPlan) -> list[File]:
     """Return the `.txt` files of an input that has one for each document, or else nothing."""
     files = plan.input.files if _is_stated(plan) else plan.files
-    texts = [f for f in files if f.suffix == ".txt" and (f.is_alone or not is_companion(f))]
+    # The redaction jobs of AWS Comprehend append .out to each file's name.
+    texts = [f for f in files if f.suffix == ".txt" or f.path.name.endswith(".txt.out")]
+    texts = [file for file in texts if file.is_alone or not is_companion(file)]
     if len(texts) < len(files) / 2:
         return []
     if _is_stated(plan):
@@ -355,7 +497,7 @@ def _unwrap_json_reply(reply: str) -> str:
     answer = answer_json(reply) if reply.lstrip().startswith(("{", "```json")) else None
     if not isinstance(answer, dict):
         return reply
-    text = pick(answer, (*REDACTED_TEXTS, *filter(_is_named_as_redacted, answer), "text"))
+    text = pick(answer, (*REDACTED_TEXTS, *filter(is_named_as_redacted, answer), "text"))
     # An object with a label is a span, and its text is only a quote.
     if not isinstance(text, str) or pick(answer, field_names.LABELS) is not None:
         return reply
@@ -393,7 +535,7 @@ def _shares_most_words(original: str, text: str) -> bool:
     return len(old & new) > len(old) / 2
 
 
-def _is_marked_inline(pairs: list[tuple[str, str]]) -> bool:
+def _is_marked_inline(pairs: _Pairs) -> bool:
     """Return whether the returned texts have more inline marks than placeholder tags."""
     from evalcore.read.redacted.inline import strip_marks
     from evalcore.read.redacted.placeholders import find_placeholders

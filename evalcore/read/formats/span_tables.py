@@ -32,7 +32,7 @@ from evalcore.read.files.json_documents import Object, Objects
 from evalcore.read.plan import Format, ReadingPlan, SpanSample
 from evalcore.read.records import Record, errors_at
 from evalcore.read.spans.columnar import DOUBTS, rows_chunk, whole_table
-from evalcore.read.spans.span_lists import SpanList, with_scheme
+from evalcore.read.spans.span_lists import SpanList, is_marked_unfinished, with_scheme
 from evalcore.read.spans.tags import SCHEME_SAMPLE, add_tokens, split_tag
 from evalcore.read.values import (
     BadValueError,
@@ -168,6 +168,7 @@ class SpanTable(Format):
                     record = records[key] = Record(where, document_id, annotator=annotator)
                     record = records[key] = layout.record_without_spans(row, where)
                     record.id, record.annotator = document_id, annotator
+                record.unlisted |= plan.is_gold and is_marked_unfinished(row)
                 if self.lists_tokens and pick(row, layout.label) is None:
                     findings["unlabeled_tokens"] += pick(row, layout.start) is not None
                     row = {name: row.get(name) for name in layout.text}

@@ -104,7 +104,7 @@ def with_returned_texts(batch: Batch, predictions: Chunk, plan: ReadingPlan) -> 
         return _without_names_as_labels(batch)
     if redacted.null_count == len(redacted):
         return batch
-    is_safe = plan.redacted_field in safe_field_names(plan.raw_sample)
+    is_safe = str(plan.redacted_field).removesuffix(".0") in safe_field_names(plan.raw_sample)
     name = plan.redacted_field if is_safe else None
     return replace(batch, redacted_texts=redacted, checked_field=name or "redacted_text")
 

@@ -41,7 +41,12 @@ from evalcore.read.plan import ReadingPlan
 from evalcore.read.records import Where
 from evalcore.read.replies import STATUS_FIELDS, Status, stated_status
 from evalcore.read.schema import SPAN_COLUMNS, SpanColumn
-from evalcore.read.spans.span_lists import PROGRESS_FIELDS, SpanList, is_marked_unfinished
+from evalcore.read.spans.span_lists import (
+    DECISION_FIELDS,
+    PROGRESS_FIELDS,
+    SpanList,
+    is_marked_unfinished,
+)
 from evalcore.read.spans.tags import DecodedRows, TokenRows, decode_rows
 from evalcore.read.values import (
     HIGHEST_SCORE,
@@ -339,6 +344,7 @@ def _span_table(items: pa.Array, format: SpanList, plan: ReadingPlan) -> pa.Tabl
     if not len(items):
         return batches.span_table([])
     _require(pa.types.is_struct(items.type) and not items.null_count)
+    _require(plan.is_gold or DECISION_FIELDS.isdisjoint(items.type.names))
     columns = {
         "start": _numbers(_field(items, format.start), LARGEST_OFFSET, pa.int32()),
         "end": _numbers(_field(items, format.end), LARGEST_OFFSET, pa.int32()),

@@ -14,6 +14,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Self, cast
 
+from evalcore.core.contract import truth_of
 from evalcore.errors import Message
 from evalcore.read import field_names, values
 from evalcore.read.fields import competing_field_warnings, may_have_unread_spans, unread_span_paths
@@ -49,9 +50,14 @@ _SAMPLE_SPANS_PER_RECORD = 50
 PROGRESS_FIELDS = frozenset(
     ("status", "annotation_status", "is_confirmed", "annotated", "is_annotated", "is_labeled")
 )
-_UNFINISHED_STATES = frozenset(
-    ("false", "pending", "in_progress", "draft", "todo", "unannotated", "unlabeled", "not_started")
-)
+_UNFINISHED_STATES = frozenset((
+    "false", "pending", "in_progress", "draft", "todo", "unannotated", "unlabeled", "not_started",
+    "unfinished", "incomplete", "needs_review", "skipped", "edited", "discarded",
+))  # fmt: skip
+# With these fields, a predicted span can say that production leaves it visible.
+_DECISION_FLAGS = ("is_pii", "is_phi", "is_sensitive", "redact", "should_redact", "should_mask")
+_DECISION_WORDS = ("action", "decision", "operator")
+DECISION_FIELDS = frozenset((*_DECISION_FLAGS, *_DECISION_WORDS))
 _SCORED_GOLD = "The gold's spans have scores. Check that the gold is the first input."
 _SOME_OFFSETS = "only some spans have offsets. Give them for all, or ignore them with {format:llm}."
 
@@ -258,13 +264,13 @@ class SpanList(Format):
             add_tokens(record, _rename_token_fields(spans, plan), plan.options, findings)
         elif spans is not None:
             record.spans = self.spans(spans, plan, findings)
-            record.unlisted = plan.is_gold and is_marked_unfinished(value)
             if plan.is_gold and self.start and may_have_unread_spans(value, spans):
                 self._count_unread_spans(value, spans, plan, findings)
         else:
             record.unlisted = True
             if not self.has_list(value):
                 findings["records_without_spans_field"] += 1
+        record.unlisted |= plan.is_gold and is_marked_unfinished(value)
         return [record]
 
     def _count_unread_spans(
@@ -309,6 +315,8 @@ class SpanList(Format):
                 for name, paths in extra_columns
                 if (value := pick(item, paths)) is not None
             }
+            if not (plan.is_gold or DECISION_FIELDS.isdisjoint(item)) and _is_left_visible(item):
+                extra.setdefault("masked", False)
             if ranges_field and len(values.as_list(pick(item, (ranges_field[1],)))) > 1:
                 findings["unread_ranges"] += 1
             if extra.get("identifier") == values.NO_MASK:
@@ -405,6 +413,13 @@ def is_marked_unfinished(record: Object) -> bool:
         return False
     states = (field_names.column_name(str(record.get(name))) for name in PROGRESS_FIELDS)
     return not _UNFINISHED_STATES.isdisjoint(states)
+
+
+def _is_left_visible(span: Object) -> bool:
+    """Return whether a predicted span says that it was found but is not masked."""
+    is_declined = any(truth_of(span.get(name)) is False for name in _DECISION_FLAGS)
+    words = (str(span.get(name)).lower() for name in _DECISION_WORDS)
+    return is_declined or any(word in ("keep", "ignore", "allow") for word in words)
 
 
 def count_status(status: Status, record: Record, findings: Counter[str]) -> Status:

@@ -264,6 +264,78 @@ def test_a_text_beside_spans_is_checked(tmp_path, field, in_file):
     assert len(leaks(score(texts, format="redacted", field={"text": field}))) == 200
 
 
+def with_spans(**fields):
+    """Return a perfect prediction for each of MANY, with further fields made from its text."""
+    spans = [{"start": start, "end": end, "label": label} for start, end, label in SPANS["a"]]
+    return [
+        {"id": row["document_id"], "entities": spans}
+        | {name: make(row["text"]) for name, make in fields.items()}
+        for row in MANY
+    ]
+
+
+def verdict(run):
+    return evalcore.gate(run, max_leakage=0.05).to_dict()["verdict"]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"result": str},
+        {"model_output": lambda text: text.replace("Ida", "")},
+        {"text": str, "clean": str},
+        {"is_redacted": lambda _: "yes", "redacted_text": str},
+        {"redacted_text": lambda text: [text]},
+    ],
+)
+def test_an_output_that_redacts_nothing_blocks_a_pass(fields):
+    run = evalcore.score(MANY, with_spans(**fields))
+    assert verdict(run) == "insufficient" and list(fields)[-1] in warnings_of(run)
+
+
+def test_an_output_is_checked_when_the_originals_are_given_apart_and_in_another_order():
+    gold = [{key: value for key, value in row.items() if key != "text"} for row in MANY]
+    assert verdict(evalcore.score(gold, with_spans(result=str)[::-1], texts=MANY)) == "insufficient"
+
+
+@pytest.mark.parametrize("name", ["text", "input", "user_prompt", "original_text", "note"])
+def test_an_echo_of_the_input_is_not_reported(name):
+    run = evalcore.score(MANY, with_spans(**{name: str}))
+    assert (verdict(run), run.manifest["warnings"]) == ("pass", [])
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"clean": str},
+        {"text": str, "normalized": str.lower},
+        {"tagged": lambda text: text.replace("Ida Quill", "<PERSON>Ida Quill</PERSON>")},
+    ],
+)
+def test_a_version_that_may_be_honest_is_named_and_can_pass(fields):
+    run = evalcore.score(MANY, with_spans(**fields))
+    assert verdict(run) == "pass" and f"--field text={list(fields)[-1]}" in warnings_of(run)
+
+
+@pytest.mark.parametrize("fields", [{"result": str}, {"text": str, "clean": str}])
+def test_the_user_can_say_whether_a_copy_is_the_input_or_the_output(fields):
+    rows, field = with_spans(**fields), {"text": list(fields)[-1]}
+    as_input = evalcore.score(MANY, rows, field=field)
+    assert (verdict(as_input), as_input.manifest["warnings"]) == ("pass", [])
+    as_output = evalcore.score(MANY, rows, field=field, format="redacted")
+    assert len(leaks(as_output)) == len(MANY) * len(SPANS["a"])
+
+
+def test_the_text_in_a_table_of_spans_can_be_scored(tmp_path):
+    rows = [
+        {"id": "a", "start": start, "end": end, "label": label, "result": TEXTS["a"]}
+        for start, end, label in SPANS["a"]
+    ]
+    pd.DataFrame(rows).to_csv(tmp_path / "spans.csv", index=False)
+    options = {"format": "redacted", "field": {"text": "result"}}
+    assert len(leaks(evalcore.score(GOLD[:1], tmp_path / "spans.csv", **options))) == len(rows)
+
+
 def test_a_text_beside_the_spans_of_a_json_answer_is_checked():
     answer = {"redacted_text": TEXTS["b"], "entities": [{"text": "Olen Fask", "type": "PERSON"}]}
     run = evalcore.score(GOLD[1:], [{"id": "b", "output": json.dumps(answer)}])
