@@ -30,9 +30,10 @@ DOCUMENT_TYPES = {
 
 @dataclass(repr=False)
 class Chunk:
-    """Consecutive documents of one side, with their spans as the file gives them.
+    """A group of documents from either the gold or the predictions, as the file gives them.
 
-    `words` and `faults` are keyed by the document's row.
+    The offsets are not yet checked. A chunk of gold and its predictions are later combined into a
+    `Batch`. `words` and `faults` are keyed by the document's row.
     """
 
     documents: pa.Table  # DOCUMENT_TYPES, with `source` and `number` for messages

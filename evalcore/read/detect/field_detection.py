@@ -127,7 +127,7 @@ def detect_record_fields(plan: ReadingPlan, warnings: list[Message]) -> ReadingP
 
 
 def _with_parallel_offsets(plan: ReadingPlan) -> ReadingPlan:
-    """Return the plan with the lists beside quoted spans that hold the offsets of those spans."""
+    """Return the plan with the lists, such as `starts`, that hold offsets for a list of quotes."""
     record = next((r for r in plan.raw_sample if pick(r, USUAL.lists)), None)
     if plan.rearranges_records or record is None:
         return plan

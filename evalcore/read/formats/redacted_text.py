@@ -14,7 +14,7 @@ from functools import partial
 from itertools import chain, islice
 from typing import Literal, TypeAlias
 
-from evalcore.errors import InputError, Message, listing, quoted
+from evalcore.errors import InputError, Message, as_argument, listing, quoted
 from evalcore.read import field_names
 from evalcore.read.field_names import (
     REDACTED_TEXTS,
@@ -70,6 +70,10 @@ _WARNINGS = {
 _UNSCORED_VERSION = (
     "{file} holds another version of each document in {name}, which was not scored. If recipients "
     "get that text, score it with {format:redacted} {field:text={example}}."
+)
+_ORIGINAL_AS_TEXT = (
+    "The text that would be scored in {file} is a copy of the original, and {names} differs from "
+    "it. Name the field that holds the redacted text with {field:text={example}}."
 )
 _UNREDACTED_COPY = (
     "{file} holds an unredacted copy of each document in {name}. If it is the model's input, say "
@@ -265,15 +269,17 @@ def _is_own_version(path: str, pairs: _Pairs, plan: ReadingPlan) -> bool:
     is_from_gold = not plan.is_shared and any(pick(value, (path,)) for value in gold)
     if is_from_gold or is_named_as_input(path):
         return False
-    sample = pairs[:_SAMPLE_SIZE]
-    return 2 * sum(_shares_most_words(*pair) for pair in sample) > sum(bool(o) for o, _ in sample)
+    known = [pair for pair in pairs if pair[0]][:_SAMPLE_SIZE]
+    has_copy = any(original == text for original, text in known)
+    return has_copy or 2 * sum(_shares_most_words(*pair) for pair in known) > len(known)
 
 
 def _is_redaction(path: str, pairs: _Pairs, plan: ReadingPlan) -> bool:
     """Return whether a version of the document is clearly meant to be its redacted text."""
     if is_named_as_redacted(path):
         return True
-    if _is_marked_inline(pairs[:_SAMPLE_SIZE]) or any(answer_json(text) for _, text in pairs):
+    is_json = 2 * sum(bool(answer_json(text)) for _, text in pairs) > len(pairs)
+    if is_json or _is_marked_inline(pairs[:_SAMPLE_SIZE]):
         return False  # This is a detector's answer, from which the spans were taken.
     if is_named_as_output(path) or _adds_placeholders(pairs):
         return True
@@ -319,12 +325,8 @@ def _check_for_second_text(plan: ReadingPlan) -> list[Message]:
     )
     if not pairs or any(differs):
         return [plan.message("second_text", _WARNINGS["second_text"], names=shown)]
-    name = names[0] if len(names) == 1 and re.fullmatch(r"[\w.]+", names[0]) else "NAME"
-    template = (
-        "The text that would be scored in {file} is a copy of the original, and {names} differs "
-        f"from it. Name the field that holds the redacted text with {{field:text={name}}}."
-    )
-    raise InputError(plan.message("second_text", template, names=shown))
+    example = as_argument(names[0]) if len(names) == 1 else "NAME"
+    raise InputError(plan.message("second_text", _ORIGINAL_AS_TEXT, names=shown, example=example))
 
 
 def _other_versions(plan: ReadingPlan) -> list[str]:
@@ -395,6 +397,7 @@ def _originals(
 
 
 def _document_in_row(row: Object, plan: ReadingPlan) -> tuple[str | None, str]:
+    """Return the id and the returned text in a row of a table of spans."""
     field = _text_field(plan)
     return _ids_of([row], plan)[0], str(pick(row, (field,) if field else _OUTPUT_FIELDS))
 

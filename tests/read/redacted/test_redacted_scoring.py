@@ -283,6 +283,7 @@ def verdict(run):
     [
         {"result": str},
         {"model_output": lambda text: text.replace("Ida", "")},
+        {"result": lambda text: text if text.endswith("0") else "The service is busy."},
         {"text": str, "clean": str},
         {"is_redacted": lambda _: "yes", "redacted_text": str},
         {"redacted_text": lambda text: [text]},
