@@ -13,6 +13,7 @@ OTHER_IDS = ("doc_id", "id", "uid", "documentId", "docId", "docid", "note_id", "
              "record_id")  # fmt: skip
 ROW_IDS = ("document_id", "doc_id", "docid", "note_id", "text_id", "record_id", "document", "doc",
            "file", "filename", "file_name")  # fmt: skip
+TABLE_IDS = (*ROW_IDS, "id", "uid")
 WHOLE_TEXTS = ("document_text", "full_text", "source_text", "note_text")
 TEXTS = ("text", "full_text", "source_text", "document_text")
 LANGUAGES = ("language", "lang", "metadata.language", "meta.language")
@@ -38,10 +39,10 @@ QUOTES = ("text", "value", "entity", "string", "span", "name", "extraction_text"
           "mention")  # fmt: skip
 TAG_FIELDS = ("label", "tag", "entity", "labels")
 
-DELIVERED = ("redacted_text", "anonymized_text", "anonymised_text", "deidentified_text",
-             "de_identified_text", "masked_text", "delivered_text", "scrubbed_text", "redactedText",
-             "anonymizedText", "deid_text", "sanitized_text", "pseudonymized_text",
-             "item.value")  # fmt: skip
+REDACTED_TEXTS = ("redacted_text", "anonymized_text", "anonymised_text", "deidentified_text",
+                  "de_identified_text", "masked_text", "delivered_text", "scrubbed_text",
+                  "redactedText", "anonymizedText", "deid_text", "sanitized_text",
+                  "pseudonymized_text", "item.value")  # fmt: skip
 # These are the columns of a table that has one token on each row.
 WORDS = ("token", "tokens", "word", "words", "form")
 WORD_TAGS = (*TAG_LISTS, "label", "tag", "ner_tag", "bio", "iob", "entity", "ne", "gold", "true",
@@ -51,10 +52,19 @@ SENTENCE_IDS = ("sentence_id", "sent_id", "sentence", "sentence_idx", "sentence_
 
 KNOWN_NAMES = frozenset((
     *OTHER_IDS, *ROW_IDS, *WHOLE_TEXTS, *TEXTS, *LANGUAGES, *METADATA, *SPAN_LISTS, *OUTPUTS,
-    *STARTS, *ENDS, *LABELS, *SCORES, *WORDS, *WORD_TAGS, *SENTENCE_IDS, *DELIVERED, "privacy_mask",
-    "pii_spans", "generated_text", "content",
+    *STARTS, *ENDS, *LABELS, *SCORES, *WORDS, *WORD_TAGS, *SENTENCE_IDS, *REDACTED_TEXTS,
+    "privacy_mask", "pii_spans", "generated_text", "content",
 ))  # fmt: skip
 
+_REDACTED_NAME = re.compile(
+    r"(.*_)?(redacted|deid|de_?identified|masked|scrubbed|(anonym|pseudonym|sanit)i[sz]ed)"
+    r"(_(text|note|prompt|content|output|document))?(_0)?"
+)
+_OUTPUT_NAME = re.compile(r"(.*_)?(output|response|result|completion)(_text)?")
+_INPUT_NAME = re.compile(
+    r"(.*_)?(inputs?|prompt|source|src|orig(inal)?|raw|request|query|unredacted)(_.*)?"
+    r"|((data|fields|full|text|content|body|note|doc|document|message|sentence)(_|$))+"
+)
 # This matches the result of `column_name` for a field that may hold a span's type.
 TYPE_FIELD = re.compile(r"(.*_)?(type|label|category|class|kind|tag)")
 # These words are common in entity types and identify nobody. They only decide doubtful cases,
@@ -66,6 +76,24 @@ _TYPE_WORDS = frozenset("""
     organization ort other patient people per person phi phone pii place postal product profession
     record security social ssn state street surname telephone time title url user username zip
 """.split())  # noqa: SIM905  # fmt: skip
+
+
+def is_named_as_redacted(path: str) -> bool:
+    """Return whether a field's name says that it holds redacted text."""
+    return path in REDACTED_TEXTS or bool(_REDACTED_NAME.fullmatch(column_name(path)))
+
+
+def is_named_as_output(path: str) -> bool:
+    """Return whether a field's name says that it is a system's whole output.
+
+    A field inside the output does not count, because many services echo their input there.
+    """
+    return "." not in path and bool(_OUTPUT_NAME.fullmatch(column_name(path)))
+
+
+def is_named_as_input(path: str) -> bool:
+    """Return whether a field's name says that it holds what the system was given."""
+    return not is_named_as_redacted(path) and bool(_INPUT_NAME.fullmatch(column_name(path)))
 
 
 def is_usual_type(name: str) -> bool:

@@ -18,9 +18,9 @@ from evalcore.read.field_names import (
     ENDS,
     LABELS,
     LANGUAGES,
-    ROW_IDS,
     SCORES,
     STARTS,
+    TABLE_IDS,
     TYPE_FIELD,
     WHOLE_TEXTS,
     WORDS,
@@ -32,7 +32,7 @@ from evalcore.read.files.json_documents import Object, Objects
 from evalcore.read.plan import Format, ReadingPlan, SpanSample
 from evalcore.read.records import Record, errors_at
 from evalcore.read.spans.columnar import DOUBTS, rows_chunk, whole_table
-from evalcore.read.spans.span_lists import SpanList, with_scheme
+from evalcore.read.spans.span_lists import SpanList, is_marked_unfinished, with_scheme
 from evalcore.read.spans.tags import SCHEME_SAMPLE, add_tokens, split_tag
 from evalcore.read.values import (
     BadValueError,
@@ -44,7 +44,6 @@ from evalcore.read.values import (
     scalar_text,
 )
 
-IDS = (*ROW_IDS, "id", "uid")
 _QUOTES = ("quote", "span_text", "entity_text", "entity_value", "mention", "value")
 _GOLD_LABELS = ("gold_label", "true_label", "gold_type", "true_type")
 _PREDICTED_LABELS = ("predicted_label", "pred_label", "predicted_type", "pred_type")
@@ -88,7 +87,7 @@ class SpanTable(Format):
             tokens = map(_spans_as_tokens, format.sample(plan, SCHEME_SAMPLE))
             plan, format = with_scheme(plan, tokens, warnings), replace(format, tagged=True)
         # The header shows whether there are ids, so the table need not be read to find out.
-        has_ids = first_of(_columns_for(plan.fields, "id", IDS), row)
+        has_ids = first_of(_columns_for(plan.fields, "id", TABLE_IDS), row)
         return plan.with_format(format, id_source="id" if has_ids else None)
 
     def _lists_unlabeled_tokens(self, plan: ReadingPlan) -> bool:
@@ -169,11 +168,12 @@ class SpanTable(Format):
                     record = records[key] = Record(where, document_id, annotator=annotator)
                     record = records[key] = layout.record_without_spans(row, where)
                     record.id, record.annotator = document_id, annotator
+                record.unlisted |= plan.is_gold and is_marked_unfinished(row)
                 if self.lists_tokens and pick(row, layout.label) is None:
                     findings["unlabeled_tokens"] += pick(row, layout.start) is not None
                     row = {name: row.get(name) for name in layout.text}
-                if plan.redacted_field and record.delivered is None:
-                    record.delivered = scalar_text(row.get(column_name(plan.redacted_field)))
+                if plan.redacted_field and record.redacted_text is None:
+                    record.redacted_text = scalar_text(row.get(column_name(plan.redacted_field)))
                 _add_row(record, row, layout, where.number, row_plan, findings)
                 if source := pick(row, _SOURCES):
                     sources.add((key, str(source)))
@@ -308,7 +308,7 @@ def _layout_finder(file: File, plan: ReadingPlan) -> Callable[[tuple[str, ...]],
             text=present("text", *WHOLE_TEXTS, *(("text",) if text_is_document else ())),
             language=_columns_for(fields, "language", LANGUAGES),
             identifier=present("identifier", "identifier_type"),
-            ids=present("id", *IDS)[:1],
+            ids=present("id", *TABLE_IDS)[:1],
             locates_by_quote=False,
         )
 
