@@ -355,6 +355,7 @@ def test_an_empty_label_studio_annotation_with_a_draft_is_not_clean(read):
     "gold",
     [
         for_both(text=TEXT, entities=[span()], status="Discarded"),
+        for_both(text=TEXT, entities=[span()], meta={"annotation_status": "rejected"}),
         for_both(text=TEXT, tokens=[span(label="B-NAME")], status="incomplete"),
         for_both(document_text=TEXT, status="in progress", **span()),
         for_both(
@@ -414,10 +415,13 @@ def test_a_service_s_reply_is_read_from_a_field_named_response(read, response):
     assert read(GOLD, for_both(response=response)).spans("predictions")["a"] == [FIRST]
 
 
-@pytest.mark.parametrize("decision", [{"is_pii": False}, {"action": "KEEP"}, {"operator": "keep"}])
+@pytest.mark.parametrize(
+    "decision",
+    [{"is_pii": False}, {"action": "KEEP"}, {"answer": "reject"}, {"replacement": "Zorb"}],
+)
 @pytest.mark.parametrize("as_answer", [True, False])
 def test_a_span_that_the_system_decided_to_keep_leaks(tmp_path, decision, as_answer):
-    spans = [span(text="Zorb"), span(12, 16, text="Zorb", **decision)]
+    spans = [span(text="Zorb", replacement="Mira"), span(12, 16, text="Zorb", **decision)]
     fields = {"output": json.dumps(spans)} if as_answer else {"entities": spans}
     report = cli_json("score", *write_inputs(tmp_path, GOLD, for_both(**fields)))
     assert report["leakage"]["total_leaked_chars"] == 2 * len("Zorb")
@@ -450,6 +454,18 @@ def test_the_files_of_an_aws_redaction_job_are_redacted_text(tmp_path):
         (tmp_path / "job" / f"{name}.txt.out").write_text("Hi **** and Zorb, met Quux")
     report = cli_json("score", gold, tmp_path / "job")
     assert report["leakage"]["total_leaked_chars"] == 2 * len("Zorb")
+
+
+@pytest.mark.parametrize(("field", "unfinished"), [("annotation_status", 2), ("status", 0)])
+def test_only_the_annotations_own_status_counts_in_metadata(read, tmp_path, field, unfinished):
+    gold = for_both(text=TEXT, entities=[span()], metadata={field: "pending"})
+    findings = read(*write_inputs(tmp_path, gold, NOTHING)).reading.findings
+    assert findings.get("gold_without_span_list", 0) == unfinished
+
+
+def test_a_folder_with_two_kinds_of_label_studio_export_is_refused(refusal):
+    samples = FIXTURES / "format-samples"
+    assert "Give only one" in refusal(samples / "jsonl" / "gold.jsonl", samples / "label-studio")
 
 
 def test_a_redacted_text_that_is_no_string_is_refused(refusal):

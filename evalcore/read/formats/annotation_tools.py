@@ -30,6 +30,10 @@ _ONLY_PREDICTION_IDS = (
 _ANNOTATIONS_AS_PREDICTIONS = (
     "{file} holds no spans from a model, so its human annotations were read as the predictions."
 )
+_MIXED_EXPORTS = (
+    "this task is from Label Studio's full export, and earlier ones are from its JSON-MIN export. "
+    "Give only one of the two."
+)
 _POOLED_FIELDS = (
     "{file} has regions in several fields, and all were read. If some came with the tasks' data, "
     "name the annotations with {field:spans=NAME}."
@@ -164,6 +168,8 @@ class LabelStudioMin(Format):
     def convert(
         self, value: Object, where: Where, plan: ReadingPlan, findings: Counter[str]
     ) -> Iterable[Record]:
+        if "annotator" not in value and isinstance(value.get("data"), dict):
+            raise where.error(_MIXED_EXPORTS)
         record = USUAL.record_without_spans(value, where)
         if record.text is None:
             record.text = _guess_text(value)

@@ -44,6 +44,7 @@ from evalcore.read.schema import SPAN_COLUMNS, SpanColumn
 from evalcore.read.spans.span_lists import (
     DECISION_FIELDS,
     PROGRESS_FIELDS,
+    PROGRESS_IN_METADATA,
     SpanList,
     is_marked_unfinished,
 )
@@ -180,6 +181,7 @@ def table_chunk(
             _require(not plan.is_gold or _count_start_fields(records.type, starts) <= 1)
             spans = _span_table(lists.flatten(), format, plan)
         metadata = _metadata_columns(_field(records, METADATA))
+        _require(not plan.is_gold or PROGRESS_IN_METADATA.isdisjoint(metadata))
         for name in WEIGHTS:
             if (weights := _field(records, (name,))) is not None:
                 _require(name not in metadata)

@@ -50,14 +50,17 @@ _SAMPLE_SPANS_PER_RECORD = 50
 PROGRESS_FIELDS = frozenset(
     ("status", "annotation_status", "is_confirmed", "annotated", "is_annotated", "is_labeled")
 )
+# In metadata, these two usually describe the document's subject, such as a ticket or a diagnosis.
+PROGRESS_IN_METADATA = PROGRESS_FIELDS - {"status", "is_confirmed"}
 _UNFINISHED_STATES = frozenset((
     "false", "pending", "in_progress", "draft", "todo", "unannotated", "unlabeled", "not_started",
-    "unfinished", "incomplete", "needs_review", "skipped", "edited", "discarded",
+    "unfinished", "incomplete", "needs_review", "skipped", "edited", "discarded", "rejected",
 ))  # fmt: skip
 # With these fields, a predicted span can say that production leaves it visible.
 _DECISION_FLAGS = ("is_pii", "is_phi", "is_sensitive", "redact", "should_redact", "should_mask")
-_DECISION_WORDS = ("action", "decision", "operator")
-DECISION_FIELDS = frozenset((*_DECISION_FLAGS, *_DECISION_WORDS))
+_DECISION_WORDS = ("action", "decision", "operator", "answer")
+_REPLACEMENTS = ("replacement", "replaced_with", "surrogate")
+DECISION_FIELDS = frozenset((*_DECISION_FLAGS, *_DECISION_WORDS, *_REPLACEMENTS))
 _SCORED_GOLD = "The gold's spans have scores. Check that the gold is the first input."
 _SOME_OFFSETS = "only some spans have offsets. Give them for all, or ignore them with {format:llm}."
 
@@ -409,17 +412,22 @@ class Native(SpanList):
 
 def is_marked_unfinished(record: Object) -> bool:
     """Return whether a gold record says that its annotation is not finished."""
-    if PROGRESS_FIELDS.isdisjoint(record):
-        return False
-    states = (field_names.column_name(str(record.get(name))) for name in PROGRESS_FIELDS)
-    return not _UNFINISHED_STATES.isdisjoint(states)
+    states = [record[name] for name in PROGRESS_FIELDS.intersection(record)]
+    if isinstance(metadata := pick(record, field_names.METADATA), dict):
+        states += [metadata[name] for name in PROGRESS_IN_METADATA.intersection(metadata)]
+    return any(field_names.column_name(str(state)) in _UNFINISHED_STATES for state in states)
 
 
 def _is_left_visible(span: Object) -> bool:
     """Return whether a predicted span says that it was found but is not masked."""
     is_declined = any(truth_of(span.get(name)) is False for name in _DECISION_FLAGS)
     words = (str(span.get(name)).lower() for name in _DECISION_WORDS)
-    return is_declined or any(word in ("keep", "ignore", "allow") for word in words)
+    is_kept = any(word in ("keep", "ignore", "allow", "reject") for word in words)
+    replacement = pick(span, _REPLACEMENTS)
+    is_unchanged = bool(replacement) and replacement == pick(
+        span, ("original", *field_names.QUOTES)
+    )
+    return is_declined or is_kept or is_unchanged
 
 
 def count_status(status: Status, record: Record, findings: Counter[str]) -> Status:
