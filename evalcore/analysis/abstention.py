@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from evalcore.analysis import extraction
-from evalcore.analysis.curves import Steps
+from evalcore.analysis.curves import Steps, review_scores
 from evalcore.analysis.frames import frame
 from evalcore.arrays import Floats, Mask, distinct
 from evalcore.caching import cached
@@ -147,7 +147,8 @@ def reviewing(evaluation: RunEvaluation) -> Abstention:
     """Return the effect of one review threshold on wrong documents, at these thresholds."""
 
     def build() -> Abstention:
-        risk = -extraction.lowest_kept_scores(evaluation)
+        by_document = evaluation.index.predictions.by_document
+        risk = -by_document.minimum(review_scores(evaluation), np.inf)
         return Abstention(risk, evaluation.outcomes.document_is_wrong, is_review=True)
 
     key = ("reviewing", evaluation.mode, settings_hash(evaluation.contract))

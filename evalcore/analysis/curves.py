@@ -161,10 +161,8 @@ def own_leakage(evaluation: RunEvaluation) -> Json:
     return {"leaking_documents": leaking, "leakage_rate": leaking / evaluation.index.size}
 
 
-def acceptance_curve(
-    evaluation: RunEvaluation, points: int | None = None, *, keep_type_levels: bool = False
-) -> pd.DataFrame:
-    """Tabulate the precision, coverage and review load of each possible review threshold.
+def review_scores(evaluation: RunEvaluation, *, keep_type_levels: bool = False) -> Floats:
+    """Return the highest review threshold at which each prediction skips review.
 
     With `keep_type_levels`, only the default moves, and types with their own level keep it.
     """
@@ -181,6 +179,15 @@ def acceptance_curve(
         first = np.flatnonzero(~index.is_copy)
         best = np.maximum.reduceat(np.where(outcomes.active, scores, -np.inf), first)
         scores = np.where(outcomes.distinct, best[np.cumsum(~index.is_copy) - 1], np.inf)
+    return scores
+
+
+def acceptance_curve(
+    evaluation: RunEvaluation, points: int | None = None, *, keep_type_levels: bool = False
+) -> pd.DataFrame:
+    """Tabulate the precision, coverage and review load of each possible review threshold."""
+    index, outcomes = evaluation.index, evaluation.outcomes
+    scores = review_scores(evaluation, keep_type_levels=keep_type_levels)
     spans = Steps(scores[outcomes.distinct])
     levels = _with_ends(spans.scores)
     if points is not None and len(levels) > points:

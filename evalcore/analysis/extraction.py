@@ -13,7 +13,7 @@ import pyarrow as pa
 from evalcore.analysis.contracts import accepted_band, in_review
 from evalcore.analysis.documents import FailurePlaces, identified
 from evalcore.analysis.frames import frame, named
-from evalcore.arrays import Floats, Ints, Mask, column, distinct, starts_of_runs
+from evalcore.arrays import Ints, Mask, column, distinct, starts_of_runs
 from evalcore.core.bounds import ratio
 from evalcore.core.estimates import Estimate
 from evalcore.core.index import Index
@@ -53,13 +53,6 @@ class Errors(NamedTuple):
         """Return only the errors that have one of these causes."""
         selected = np.isin(self.cause, [CAUSES.index(cause) for cause in causes])
         return Errors(*(values[selected] for values in self))
-
-
-def lowest_kept_scores(evaluation: RunEvaluation) -> Floats:
-    """Return the lowest score among each document's kept predictions, or infinity without any."""
-    reviewable = evaluation.outcomes.active & evaluation.policy.maskable
-    scores = np.where(reviewable, evaluation.policy.scores, np.inf)
-    return evaluation.index.predictions.by_document.minimum(scores, np.inf)
 
 
 def automatic_documents(evaluation: RunEvaluation) -> Mask:

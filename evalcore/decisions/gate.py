@@ -313,7 +313,8 @@ def _checks(
     excuses_held = is_holding_limited and whole.contract.hold_above is not None
     evidence = Evidence(judged, whole, rules, baseline, excuses_held)
     checks = run_checks_with_worst_cases(evidence, blockers)
-    if rules["max_review_load"] is None and overall["max_review_load"] is None:
+    # A limit of 1,000 documents per thousand cannot be missed, so it limits nothing.
+    if all(each["max_review_load"] in (None, 1000) for each in (rules, overall)):
         checks = [_needing_review_limit(check, judged) for check in checks]
     return [
         replace(check, source=rules.source(RULE_OF_CHECK[check.rule].key, check.slice))
@@ -329,7 +330,7 @@ def _needing_review_limit(check: Check, judged: RunEvaluation) -> Check:
     doubt = Message(
         "review_not_limited",
         "Reviewing every document would meet this target, so limit the review load too, with "
-        "{max_review_load:N}. Here {load} documents per thousand go to review.",
+        "{max_review_load:N} below 1,000. Here {load} documents per thousand go to review.",
         load=f"{1000 * reviewed:.4g}",
     )
     return check.doubted(doubt) if reviewed else check

@@ -175,8 +175,8 @@ def _with_contract(tuning: Json) -> tuple[str, Blocks]:
     if not certificate:
         precision = percent(tuning["extraction"]["accepted_precision"])
         return (
-            f"Observed, not certified: at review threshold {level(tuning['accept'])}, the spans "
-            f"that skip review have {precision} precision."
+            f"Observed, not certified: {_setting(tuning)}, the spans that skip review have "
+            f"{precision} precision."
         ), [automation]
     weakest = " of the language with the weakest bound" if tuning["per_language"] else ""
     held_out = "holdout " if tuning["documents_judged"] < tuning["documents"] else ""

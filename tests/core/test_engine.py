@@ -161,12 +161,15 @@ def test_the_contract_decides_each_span_as_the_engine_does(case):
     for applied, given_ in zip(
         evaluation.contract.apply(case.predictions), case.predictions, strict=True
     ):
-        expected = set()
+        expected, spans = set(), oracle.spans_of(given_["entities"], case.settings.label_map)
+        accepted = {p.triple for p in spans if oracle.decision(p, case.settings) == "accepted"}
         for before, after in zip(given_["entities"], applied["entities"], strict=True):
             for p in oracle.spans_of([before], case.settings.label_map):
-                assert after["decision"] == oracle.decision(p, case.settings)
+                alone = oracle.decision(p, case.settings)
+                has_accepted_duplicate = alone == "review" and p.triple in accepted
+                assert after["decision"] == ("accepted" if has_accepted_duplicate else alone)
                 assert after["masked"] == (after["decision"] in ("review", "accepted"))
-                expected.add((*p.triple, p.score, after["decision"]))
+                expected.add((*p.triple, p.score, alone))
         shown = {
             (s.type, s.start, s.end, s.score, s.outcome)
             for s in evaluation.document(given_["document_id"]).marks

@@ -324,3 +324,31 @@ def test_isotonic_calibration_warns_that_it_flattens_near_misses():
         isotonic = evalcore.calibrate(run).contract.calibrator
     platt, scores = evalcore.calibrate(run, "platt").contract.calibrator, np.array([0.1, 0.4])
     assert not isotonic(scores).any() and platt(scores)[0] < platt(scores)[1]
+
+
+def test_the_certificate_counts_an_error_that_a_confident_duplicate_takes_out_of_review():
+    # Each error is also predicted with a score that would send it to review if it stood alone.
+    predictions = [
+        record(f"d{n}", [span(0, 2, score=s) for s in (0.1, 1 - risk)])
+        if n in ERRORS
+        else record(f"d{n}", [span(0, 3, score=1 - risk)])
+        for n, risk in enumerate(RISKS)
+    ]
+    run = scored(gold_of(lambda number: {}), predictions, task="extraction")
+    contract = evalcore.tune(run, max_unreviewed_errors=0.05).contract
+    assert contract.accept == pytest.approx(1 - RISKS[FIRST_TOO_MANY])
+    figures = run.evaluate(contract).to_dict()["extraction"]
+    assert contract.certificate.leaking == figures["automatic_wrong_documents"] == ALLOWED
+
+
+def test_a_review_load_that_cannot_be_missed_is_not_a_limit(extraction):
+    all_reviewed = extraction.evaluate(accept=1)
+    verdict = evalcore.gate(all_reviewed, max_unreviewed_errors=0.05, max_review_load=1000)
+    assert verdict.verdict == "insufficient"
+
+
+def test_an_observed_review_threshold_keeps_its_precision_when_it_is_typed_back():
+    predictions = [record(f"d{n}", [span(0, 3, score=0.50008)]) for n in range(100)]
+    predictions += [record(f"d{n}", [span(0, 2, score=0.50004)]) for n in range(100, 200)]
+    run = scored(gold_of(lambda number: {}), predictions, task="extraction")
+    assert "review threshold 0.5001," in str(evalcore.tune(run, min_precision=0.99))
