@@ -92,8 +92,15 @@ def tune(
     if arguments["threshold"] and not keeps_thresholds:
         raise InputError("tune finds the threshold itself. To try one, use evalcore report.")
     if calibrator:
+        has_threshold = evaluation.contract.threshold or evaluation.contract.type_thresholds
+        if keeps_thresholds and has_threshold and not arguments["threshold"]:
+            raise InputError(
+                "The contract's thresholds cannot be kept, because --calibrator changes the "
+                "scores. Give --threshold for the calibrated scores, or omit --calibrator."
+            )
         fitted = evalcore.calibrate(evaluation, calibrator).contract
-        contract = adjusted(fitted, arguments["threshold"], arguments["accept"], None)
+        levels = (arguments["threshold"], arguments["accept"])
+        contract = adjusted(fitted, *levels, None, arguments["hold_above"])
         evaluation = Evaluation(unwrap(evaluation).under(contract))
     names = ("confidence", "per_language", "per_type", "min_precision", "max_review_load", "hold")
     tuning = evalcore.tune(

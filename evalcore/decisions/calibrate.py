@@ -8,6 +8,7 @@ import numpy as np
 
 from evalcore.analysis import certificate, reliability
 from evalcore.analysis.certificate import fitting_half, split_keys
+from evalcore.analysis.contracts import without_calibrator
 from evalcore.analysis.reliability import FEWEST_SPANS, Sample
 from evalcore.caching import cached
 from evalcore.core.contract import CALIBRATORS, Calibrator, logit
@@ -17,7 +18,7 @@ from evalcore.errors import InputError, Message, validate_choice, warn
 from evalcore.evaluation import Evaluation, Run, as_evaluation
 from evalcore.files import PathLike
 from evalcore.read.records import UNLABELED
-from evalcore.run.contract import Contract
+from evalcore.run.contract import Contract, settings_hash
 from evalcore.run.data import RunEvaluation
 
 if TYPE_CHECKING:
@@ -149,7 +150,7 @@ def calibrate(
     if has_untyped and (method, correct) == ("isotonic", "typed"):
         warn(_FLATTENS_NEAR_MISSES)
     # Calibration does not depend on thresholds, so they are left out of the cache key.
-    policy = (evaluation.contract.preserve, tuple(evaluation.contract.label_map.items()))
+    policy = settings_hash(without_calibrator(evaluation.contract))
     key = ("calibration", method, correct, evaluation.group_by, policy)
     return evaluation.index.memo.get(key, lambda: Calibration(evaluation, method, correct))
 

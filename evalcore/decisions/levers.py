@@ -1,5 +1,6 @@
 """Measure what each way of reducing leakage without retraining would buy and cost on a run."""
 
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +9,7 @@ from weakref import WeakKeyDictionary
 from evalcore.analysis.abstention import held_documents, holding, released_leaks
 from evalcore.core.bounds import ratio
 from evalcore.display import Table, percent
-from evalcore.errors import InputError, Message, Spelling, as_flag
+from evalcore.errors import InputError, Message, Spelling, as_flag, as_keyword
 from evalcore.files import Json
 from evalcore.read.near_misses import HOW_TO_GET_SCORES
 from evalcore.run.data import RunData, RunEvaluation
@@ -52,13 +53,23 @@ class Lever:
         """Return the figures, with the settings spelled as flags, keywords or controls."""
         return {
             "title": self.title,
-            "options": " ".join(
-                spelling(name, str(value)) for name, value in self.settings.items()
-            ),
+            "options": _spell_settings(self.settings, spelling),
             "leaking": self.leaking,
             "over_redaction": self.over_redaction,
             "held_documents": self.held,
         }
+
+
+def _spell_settings(settings: Json, spelling: Spelling) -> str:
+    """Write keywords of `score` so that they can be pasted into a call or a command."""
+    if spelling is as_keyword:
+        return ", ".join(f"{name}={value!r}" for name, value in settings.items())
+    options = []
+    for name, value in settings.items():
+        by_type = value if isinstance(value, dict) else {None: value}
+        words = (f"{key}={each}" if key else str(each) for key, each in by_type.items())
+        options += [spelling(name, shlex.quote(word)) for word in words]
+    return " ".join(options)
 
 
 @dataclass(frozen=True)
@@ -157,9 +168,7 @@ def _masking_repeats(evaluation: RunEvaluation, run: RunData, moved: Moved) -> I
 def _masking_near_misses(evaluation: RunEvaluation, run: RunData, moved: Moved) -> Iterator[Lever]:
     if evaluation.contract.near_misses is None and has_outside_scores(run.manifest):
         settings = {"near_misses": _LOWEST_NEAR_MISS, "threshold": _MASKED_NEAR_MISS}
-        rescored = _rescored(
-            evaluation, run, moved, **settings, type_thresholds={}, calibrator=None
-        )
+        rescored = _rescored(evaluation, run, moved, **settings)
         yield Lever("Also mask near misses", settings, rescored)
 
 
@@ -180,9 +189,12 @@ def _holding_documents(evaluation: RunEvaluation) -> Iterator[Lever]:
 
 
 def _lowering_thresholds(evaluation: RunEvaluation, title: str) -> Iterator[Lever]:
-    at_zero = evaluation.under(evaluation.contract.replace(threshold=0.0, type_thresholds={}))
+    contract = evaluation.contract
+    at_zero = evaluation.under(contract.replace(threshold=0.0, type_thresholds={}))
     if _leaks_less(at_zero, evaluation):
-        yield Lever(title, {"threshold": 0}, at_zero)
+        # A type's own threshold overrides the default, so each must be lowered by name.
+        by_type = {name: 0 for name, level in contract.type_thresholds.items() if level}
+        yield Lever(title, {"threshold": {None: 0, **by_type} if by_type else 0}, at_zero)
 
 
 def _leaks_less(candidate: RunEvaluation, present: RunEvaluation) -> bool:

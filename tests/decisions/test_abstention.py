@@ -1,11 +1,12 @@
 """Holding documents and reviewing them: the figures, the certificate and the gate's rules."""
 
 import runpy
+import shlex
 
 import numpy as np
 import pytest
 from scipy.stats import beta, binom
-from support import DATA, ROOT, cli, cli_json, needs_data, record, scored, span
+from support import DATA, ROOT, cli, cli_json, needs_data, record, scored, span, write_inputs
 
 import evalcore
 from evalcore.analysis.abstention import Abstention, holding, reviewing
@@ -352,3 +353,31 @@ def test_an_observed_review_threshold_keeps_its_precision_when_it_is_typed_back(
     predictions += [record(f"d{n}", [span(0, 2, score=0.50004)]) for n in range(100, 200)]
     run = scored(gold_of(lambda number: {}), predictions, task="extraction")
     assert "review threshold 0.5001," in str(evalcore.tune(run, min_precision=0.99))
+
+
+def test_the_flags_of_each_lever_give_its_row_when_a_type_has_its_own_threshold(tmp_path):
+    # Documents 0 to 9 miss the name, which is a near miss in five. In 10 to 29 it scores low.
+    tags = [("O", 0.9)] * 5 + [("O", 1.0)] * 5 + [("B-NAME", 0.4)] * 20 + [("B-NAME", 0.9)] * 170
+    predictions = [
+        {"document_id": f"d{n}", "tokens": [{"start": 0, "end": 3, "label": tag, "score": score}]}
+        for n, (tag, score) in enumerate(tags)
+    ]
+    inputs = write_inputs(tmp_path, gold_of(lambda number: {}), predictions)
+    tuning = evalcore.tune(scored(*inputs, threshold={"NAME": 0.5}), 0.01)
+    levers = [row for row in tuning.to_dict()["levers"]["options"] if not row["held_documents"]]
+    assert [lever["leaking"] for lever in levers] == [30, 30, 25, 5]
+    flags = ["--threshold", "NAME=0.5"]
+    for lever in levers:
+        flags += shlex.split(lever["options"])
+        leakage = cli_json("score", *inputs, *flags)["leakage"]
+        assert leakage["documents_with_leaked_chars"] == lever["leaking"]
+    assert "near_misses=0.001, threshold=0.01" in repr(tuning)
+    assert "threshold={None: 0, 'NAME': 0}" in repr(tuning)
+
+
+def test_a_calibrator_does_not_silently_reset_the_threshold_that_holding_keeps(run, tmp_path):
+    tune = ("tune", run.save(tmp_path / "run"), "--max-leakage", 0.2, "--calibrator", "platt")
+    refused = cli(*tune, "--hold")
+    assert refused.exit_code == 2 and "Give --threshold" in refused.stderr
+    assert cli_json(*tune, "--hold", "--threshold", 0.5)["contract"]["threshold"] == 0.5
+    assert cli_json(*tune, "--hold-above", 0.3)["contract"]["hold_above"] == 0.3
