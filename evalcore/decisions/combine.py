@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from evalcore.analysis.caveats import Caveat, Kind, attributed, list_caveats
 from evalcore.analysis.certificate import fitted_here, label_map_warning
 from evalcore.analysis.contracts import describe_contract
+from evalcore.analysis.task import EXTRACTION, task_of
 from evalcore.arrays import Ints, Mask, column, distinct, recoded, running_total, starts_of_runs
 from evalcore.core.axis import BOUNDS, within
 from evalcore.decisions.members import Members, Subjects, members_of, unfiltered, warnings_of
@@ -128,7 +129,7 @@ def combine(
     Parameters
     ----------
     *runs : Run, Evaluation, path, or a list or mapping of them
-        Two or more runs on the same gold. Pass an evaluation to use a run under another contract.
+        Two or more redaction runs on the same gold. An evaluation brings its own contract.
     votes : int, default 1
         How many runs must mask a character. One vote gives their union.
     picked_from : int, default 1
@@ -153,6 +154,11 @@ def combine(
     members = members_of(runs)
     if len(members) < 2:
         raise InputError("A combination takes at least two runs. Name another.")
+    if task_of(next(iter(members.values()))) is EXTRACTION:
+        raise InputError(
+            "Extraction runs cannot be combined, because an ensemble votes on characters and not "
+            "on whole spans. Merge the predictions as production would, and score the result."
+        )
     if not (isinstance(votes, int) and 1 <= votes <= len(members)):
         raise InputError(
             Message(

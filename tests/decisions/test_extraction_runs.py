@@ -84,3 +84,9 @@ def test_production_reviews_the_same_documents_as_scoring_when_a_span_is_predict
         if any(entity["decision"] == "review" for entity in decided["entities"])
     ]
     assert reviewed_in_production == list(table.document_id[~table.automatic]) == ["both are low"]
+
+
+def test_extraction_runs_cannot_be_combined(runs):
+    # A vote on characters would clip an overlong span, and then count it as right.
+    with pytest.raises(InputError, match="cannot be combined"):
+        evalcore.combine(runs, votes=2)

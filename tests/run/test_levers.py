@@ -376,3 +376,14 @@ def test_near_misses_of_bert_cover_whole_words_and_reduce_leakage():
     found = run.evaluate().spans().query("origin == 'near miss'")
     assert set(rows(found, "document_id", "start", "end", "score")) == expected
     assert leaked(run) < leaked(scored(gold, tokens, only_predicted_documents=True))
+
+
+@pytest.mark.parametrize("lever", [{"near_misses": 0.1}, {"repeats": True}])
+def test_a_run_made_from_added_spans_needs_format_3_even_if_its_contract_lacks_them(lever):
+    # A reader of format 2 would pass these runs, although production would mask less.
+    plain = scored(*small_corpus())
+    with pytest.warns(EvalcoreWarning, match="do not hold for production"):
+        unlike = scored(*small_corpus(), **lever).evaluate(Contract())
+    picked = evalcore.rank({"unlike": unlike, "plain": plain}).run("unlike")
+    for run in (picked, evalcore.combine(plain, unlike)):
+        assert run.manifest["format_version"] == 3
