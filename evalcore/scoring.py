@@ -34,7 +34,13 @@ from evalcore.read.options import FieldNames, ReadOptions, Source
 from evalcore.read.schema import BadDocument, Batch, Reading
 from evalcore.run import findings
 from evalcore.run.build import BuildOptions, Built, Part, build_part
-from evalcore.run.contract import Contract, load_label_map, needs_no_map, with_decoding
+from evalcore.run.contract import (
+    Contract,
+    load_label_map,
+    needs_no_map,
+    stated_decoding,
+    with_decoding,
+)
 from evalcore.run.corrected import Builder, as_child
 from evalcore.run.corrections import Corrections, applied_corrections, load_corrections
 from evalcore.run.data import (
@@ -135,8 +141,8 @@ def score(
     annotator: str | None = None,
     layer: str | None = None,
     scheme: str = "auto",
-    stray_i: str = "drop",
-    span_score: str = "product",
+    stray_i: str | None = None,
+    span_score: str | None = None,
     overlap: str = "keep",
     unscored: str = "default",
     ignore_unknown_documents: bool = False,
@@ -220,10 +226,12 @@ def score(
         Which span layer, tag column or sheet to read, if an input has several.
     scheme : {"auto", "bio", "iob1", "io", "bioes", "bilou"}, default "auto"
         The tagging scheme of token labels.
-    stray_i : {"drop", "begin"}, default "drop"
-        Whether an I- tag that continues no span is dropped or begins one.
-    span_score : {"product", "minimum", "mean", "first"}, default "product"
-        How token scores are combined into a span's score.
+    stray_i : {"drop", "begin"}, optional
+        Whether an I- tag that continues no span is dropped or begins one. The default is what the
+        contract's file states, or else "drop".
+    span_score : {"product", "minimum", "mean", "first"}, optional
+        How token scores are combined into a span's score. The default is what the contract's file
+        states, or else "product".
     overlap : str, default "keep"
         Give "priority:A,B" to flatten overlapping gold spans, preferring types in that order.
     unscored : {"default", "unicode"}, default "default"
@@ -262,7 +270,6 @@ def score(
     1.0
     """
     read_options = ReadOptions.from_arguments(locals())
-    read_options.validate(format_names())
     validate_choice(mode, MODES, "mode")
     if validate_choice(task, TASKS, "task") == EXTRACTION.name:
         mode = "detection"  # An extraction system masks nothing, so every kept prediction counts.
@@ -275,9 +282,15 @@ def score(
     serving = _with_levers(serving, near_misses, repeats)
     if task == EXTRACTION.name:
         refuse_holding_in_extraction(serving)
+    stated = stated_decoding(serving)
     read_options = dataclasses.replace(
-        read_options, near_misses=serving.near_misses, repeats=serving.repeats
+        read_options,
+        near_misses=serving.near_misses,
+        repeats=serving.repeats,
+        stray_i=stray_i or stated.get("stray_i", ReadOptions.stray_i),
+        span_score=span_score or stated.get("span_score", ReadOptions.span_score),
     )
+    read_options.validate(format_names())
     direct_types = listed_types(names_of(direct))
     build_options = BuildOptions(
         load_label_map(serving.label_map if label_map is None else label_map),

@@ -44,6 +44,10 @@ _DEFAULT_DECODING = {
     "stray_i": "drop",
     "offset_unit": "codepoint",
 }
+_UNIT_NOT_SAVED = (
+    "The file does not record the unit of the predictions' offsets, so Contract.redact would mask "
+    "the wrong characters. After loading it, use contract.replace(decoding={decoding})."
+)
 # A record's field that needs format 3 is declared as `field(default=None, metadata=FORMAT_3)`.
 FORMAT_3 = {"format": 3}
 
@@ -262,6 +266,9 @@ class Contract(CoreContract):
 
         An existing file is never overwritten.
         """
+        decoding = dict(self.decoding or _DEFAULT_DECODING)
+        if decoding["offset_unit"] != "codepoint" and not stated_decoding(self):
+            warn(Message("unit_not_saved", _UNIT_NOT_SAVED, decoding=str(decoding)))
         return write_new(path, self.to_json())
 
     @classmethod
@@ -312,11 +319,16 @@ def needs_no_map(contract: Contract, labels: Iterable[tuple[str, str]]) -> bool:
     )
 
 
+def stated_decoding(contract: Contract) -> dict[str, str]:
+    """Return the reading options that the contract's file would state, which may be none."""
+    return dict(_format_3_content(contract).get("decoding", {}))
+
+
 def with_decoding(contract: Contract, decoding: Mapping[str, str]) -> Contract:
     """Return the contract with a run's reading options, unless its file would state its own."""
-    is_stated = "decoding" in _format_3_content(contract)
-    is_same = contract.decoding == decoding
-    return contract if is_stated or is_same else contract.replace(decoding=decoding)
+    if stated_decoding(contract) or contract.decoding == decoding:
+        return contract
+    return contract.replace(decoding=decoding)
 
 
 def with_certificate(contract: Contract, certificate: Certificate, origin: Origin) -> Contract:

@@ -33,7 +33,8 @@ def test_the_signature_and_the_docstring_cover_the_table(function):
         if function is evalcore.inspect and name in ("near_misses", "repeats"):
             continue  # These add predictions, and `inspect` describes only what a file holds.
         assert parameters[name].kind is inspect.Parameter.KEYWORD_ONLY
-        assert parameters[name].default == option.default
+        follows_contract = function is evalcore.score and name in ("stray_i", "span_score")
+        assert parameters[name].default == (None if follows_contract else option.default)
         assert re.search(rf"^ *(\w+, )*{name}(, \w+)*( : |$)", function.__doc__, re.M), name
 
 

@@ -1,5 +1,6 @@
 """Near misses and repeats in scoring and in production, against their definitions."""
 
+import ast
 import json
 import warnings
 from unittest import mock
@@ -387,3 +388,29 @@ def test_a_run_made_from_added_spans_needs_format_3_even_if_its_contract_lacks_t
     picked = evalcore.rank({"unlike": unlike, "plain": plain}).run("unlike")
     for run in (picked, evalcore.combine(plain, unlike)):
         assert run.manifest["format_version"] == 3
+
+
+def test_scoring_decodes_tags_as_the_contracts_file_states(tmp_path):
+    # The name is masked only if its stray tag begins a span, and its score is then the minimum.
+    tokens = [token(0, 3, "I-NAME", 0.6), token(4, 7, "I-NAME", 0.6)]
+    inputs = write_inputs(tmp_path, *corpus_of([("Ann Lee", tokens, [span(0, 7)])]))
+    settings = {"stray_i": "begin", "span_score": "minimum", "threshold": 0.5}
+    run = scored(*inputs, **settings, repeats=True)
+    saved = run.contract.save(tmp_path / "contract.json")
+    assert scored(*inputs, contract=saved).id == run.id
+    assert cli_json("score", *inputs, "--contract", saved)["leakage"]["total_leaked_chars"] == 0
+    with pytest.warns(EvalcoreWarning, match="do not hold for production"):
+        assert leaked(scored(*inputs, contract=saved, stray_i="drop")) == 6
+    # A contract of an older format states no decoding, so its run keeps the defaults and its id.
+    older = scored(*inputs, **settings).contract
+    assert scored(*inputs, contract=older).id == scored(*inputs, threshold=0.5).id
+
+
+def test_saving_a_contract_warns_if_the_file_loses_the_offset_unit(tmp_path):
+    text, in_utf16 = "😀😀 Ann left", [span(5, 8)]
+    run = scored([record("a", [span(3, 6)], text)], [record("a", in_utf16)], offset_unit="utf16")
+    with pytest.warns(EvalcoreWarning, match="wrong characters") as caught:
+        loaded = Contract.load(run.contract.save(tmp_path / "contract.json"))
+    suggested = ast.literal_eval(str(caught[0].message).partition("decoding=")[2][:-2])
+    redacted = loaded.replace(decoding=suggested).redact({"text": text, "entities": in_utf16})
+    assert redacted.text == "😀😀 [NAME] left"
