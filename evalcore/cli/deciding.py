@@ -15,7 +15,7 @@ _as_markdown = click.option("--markdown", is_flag=True, help="Print Markdown, fo
 
 
 def _show_decision(
-    result: "evalcore.Verdict | evalcore.Comparison",
+    result: "evalcore.Verdict | evalcore.Comparison | evalcore.Ranking | evalcore.History",
     as_json: bool,
     markdown: bool = False,
 ) -> None:
@@ -208,7 +208,7 @@ def rank(
         place = pick or 1
         ranking.run(place).save(out)
         note(f"Stored {ranking.figures['systems'][place - 1]['name']} in {out}.")
-    show(ranking, as_json)
+    _show_decision(ranking, as_json)
 
 
 @click.command()
@@ -245,7 +245,7 @@ def history(runs: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
 
     Each RUN may be a folder of runs. All of them must have been scored on the same gold.
     """
-    show(evalcore.history(*runs, **flags.mode_and_filters(arguments)), as_json)
+    _show_decision(evalcore.history(*runs, **flags.mode_and_filters(arguments)), as_json)
 
 
 @click.command()

@@ -28,9 +28,9 @@ from evalcore.decisions.changes import (
 )
 from evalcore.decisions.compare_summary import summarise_comparison
 from evalcore.decisions.pairing import gold_rows_in, rows_in
-from evalcore.decisions.result import Result
+from evalcore.decisions.result import ResultWithNotes
 from evalcore.display import Summary
-from evalcore.errors import InputError, Message, printable
+from evalcore.errors import InputError, Message, Spelling, as_flag, printable
 from evalcore.evaluation import Evaluation, Run, as_evaluation
 from evalcore.files import Json, PathLike
 from evalcore.run.data import RunEvaluation
@@ -61,7 +61,7 @@ _DIFFERENCE_COLUMNS = (
 )
 
 
-class Comparison(Result):
+class Comparison(ResultWithNotes):
     """The differences between a baseline and a candidate, as returned by `compare`.
 
     Each list of document ids starts with the document whose leaked characters changed most. On
@@ -269,8 +269,9 @@ class Comparison(Result):
         ends = exact_difference(either - old, either - new, units, self._candidate.units.risk)
         return old / units, new / units, ends
 
-    def summary(self) -> Summary:
-        return summarise_comparison(self.to_dict())
+    def summary(self, spelling: Spelling = as_flag) -> Summary:
+        notes = [note.worded(spelling) for note in self.notices]
+        return summarise_comparison(self.to_dict() | {"notes": notes})
 
 
 def compare(
@@ -437,13 +438,13 @@ def _settings(evaluation: RunEvaluation) -> Json:
     manifest: Json = dict(evaluation.run.manifest)
     contract = evaluation.contract.to_dict()
     recorded = ("model_digest", "tokenizer_version", "annotation_version", "evalcore_version")
-    serving = ("threshold", "type_thresholds", "accept", "type_accepts", "preserve")
+    serving = ("threshold", "type_thresholds", "accept", "type_accepts", "preserve", "hold_above")
     shown = ("name", "digest", "format", "offset_unit")
     calibrator = evaluation.contract.calibrator
     return {
         **{key: manifest[key] for key in (*recorded, "pairing", "rules")},
         **{side: {key: info[key] for key in shown} for side, info in manifest["inputs"].items()},
-        "contract": {key: contract[key] for key in ("id", *serving)}
+        "contract": {key: contract.get(key) for key in ("id", *serving)}
         | {"calibrator": calibrator.method if calibrator else None},
     }
 

@@ -21,7 +21,7 @@ from evalcore.arguments import check_arguments
 from evalcore.decisions.checks import Check, Evidence, run_checks_with_worst_cases
 from evalcore.decisions.context import Context, context_of
 from evalcore.decisions.gate_summary import summarise_verdict
-from evalcore.decisions.result import Result, given_arguments
+from evalcore.decisions.result import ResultWithNotes, given_arguments
 from evalcore.decisions.rules import (
     EACH,
     MISLEADING_MEASURES,
@@ -32,7 +32,7 @@ from evalcore.decisions.rules import (
     rules_from,
 )
 from evalcore.display import Summary, percent
-from evalcore.errors import InputError, Message, Spelling, as_flag, as_keyword, quoted
+from evalcore.errors import InputError, Message, Spelling, as_flag, quoted
 from evalcore.evaluation import Evaluation, Run, as_evaluation
 from evalcore.files import Json, PathLike
 from evalcore.run.data import RunEvaluation
@@ -49,7 +49,7 @@ _OTHER_LABEL_MAP = Message(
 )
 
 
-class Verdict(Result):
+class Verdict(ResultWithNotes):
     """The result of `gate`. In a boolean context, it is true only for a pass.
 
     Attributes
@@ -96,9 +96,6 @@ class Verdict(Result):
 
     def summary(self, spelling: Spelling = as_flag, *, with_policy: bool = True) -> Summary:
         return summarise_verdict(self.worded(spelling), with_policy=with_policy)
-
-    def _summary(self) -> Summary:
-        return self.summary(as_keyword)
 
     @property
     def caveats(self) -> list[Caveat]:

@@ -11,8 +11,9 @@ from evalcore.analysis.frames import table
 from evalcore.analysis.task import EXTRACTION, task_of
 from evalcore.core.bounds import ratio
 from evalcore.decisions.members import Subjects, each_member, notes_on_leakage
-from evalcore.decisions.result import Result, given_arguments
+from evalcore.decisions.result import ResultWithNotes, given_arguments
 from evalcore.display import Summary, Table, interval, percent, whole
+from evalcore.errors import Spelling, as_flag
 from evalcore.files import Json
 from evalcore.run.data import Names, RunEvaluation
 
@@ -36,7 +37,7 @@ _COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
 }
 
 
-class History(Result):
+class History(ResultWithNotes):
     """The leakage and over-redaction of runs over time, as returned by `history`.
 
     For extraction runs, it follows exact precision, recall and F1, and the wrong documents.
@@ -67,14 +68,15 @@ class History(Result):
         """Return the object that `evalcore history --json` prints."""
         return {"runs": [dict(row) for row in self._rows], "notes": list(map(str, self.notes))}
 
-    def summary(self) -> Summary:
+    def summary(self, spelling: Spelling = as_flag) -> Summary:
+        blocks: list[str | Table] = [self.table(), *(note.worded(spelling) for note in self.notes)]
         first, last = self._rows[0], self._rows[-1]
         if self.task is EXTRACTION:
             return Summary(
                 f"From {first['name']} to {last['name']}, exact F1 went from "
                 f"{percent(first['f1'])} to {percent(last['f1'])}, and wrong documents from "
                 f"{first['wrong_documents']:,} to {last['wrong_documents']:,}.",
-                [self.table(), *map(str, self.notes)],
+                blocks,
             )
         leakage, over = (
             f"from {percent(first[key])} to {percent(last[key])}"
@@ -84,7 +86,7 @@ class History(Result):
             f"From {first['name']} to {last['name']}, leakage went {leakage}, "
             f"leaked spans from {first['leaked_spans']:,} to {last['leaked_spans']:,}, "
             f"and over-redaction {over}.",
-            [self.table(), *map(str, self.notes)],
+            blocks,
         )
 
     def table(self) -> Table:

@@ -44,10 +44,10 @@ from evalcore.decisions.members import (
 )
 from evalcore.decisions.pairing import rows_in
 from evalcore.decisions.rank_summary import summarise_extraction_ranking, summarise_ranking
-from evalcore.decisions.result import Result, given_arguments
+from evalcore.decisions.result import ResultWithNotes, given_arguments
 from evalcore.decisions.votes import System, VoteCounts
 from evalcore.display import Summary
-from evalcore.errors import InputError, Message, quoted
+from evalcore.errors import InputError, Message, Spelling, as_flag, quoted
 from evalcore.evaluation import Run, as_evaluation
 from evalcore.files import Json
 from evalcore.run.data import Names, RunData, RunEvaluation
@@ -102,7 +102,7 @@ def _difference(change: float, ends: Iterable[float]) -> Json:
     return dict(zip(("difference", "low", "high"), map(float, (change, *ends)), strict=True))
 
 
-class Ranking(Result):
+class Ranking(ResultWithNotes):
     """Detectors and their ensembles from best to worst, as returned by `rank`.
 
     Systems are ordered by leaking documents, then by leaked spans, then by over-redaction.
@@ -193,8 +193,10 @@ class Ranking(Result):
         """Return the object that `evalcore rank --json` prints."""
         return copy.deepcopy(self.figures)
 
-    def summary(self) -> Summary:
-        return summarise_ranking(self.figures)
+    def summary(self, spelling: Spelling = as_flag) -> Summary:
+        is_extraction = task_of(self._reference) is EXTRACTION
+        summarise = summarise_extraction_ranking if is_extraction else summarise_ranking
+        return summarise(self.figures | {"notes": [note.worded(spelling) for note in self.notes]})
 
     def evaluation(self, place: int) -> RunEvaluation:
         """Evaluate the system at this place, with the ranking's mode and filters."""
@@ -379,9 +381,6 @@ class ExtractionRanking(Ranking):
         """Return one row for each run, best first. `upper_bound` is on the wrong documents."""
         columns = ("name", *self._totals[0], "upper_bound")
         return table([[row[key] for key in columns] for row in self.figures["systems"]], columns)
-
-    def summary(self) -> Summary:
-        return summarise_extraction_ranking(self.figures)
 
     @cached
     def figures(self) -> Json:

@@ -1,9 +1,11 @@
 """What the public functions share: their results' base class, and passing on arguments."""
 
+from abc import abstractmethod
 from collections.abc import Collection, Mapping
 from typing import Any, ClassVar
 
-from evalcore.display import Displayed
+from evalcore.display import Displayed, Summary
+from evalcore.errors import Spelling, as_flag, as_keyword
 
 
 class Result(Displayed):
@@ -16,6 +18,16 @@ class Result(Displayed):
 
     def __dir__(self) -> list[str]:
         return [*self._documented, "to_markdown"]
+
+
+class ResultWithNotes(Result):
+    """A result whose notes may name options, which it prints as keywords in Python."""
+
+    @abstractmethod
+    def summary(self, spelling: Spelling = as_flag) -> Summary: ...
+
+    def _summary(self) -> Summary:
+        return self.summary(as_keyword)
 
 
 def given_arguments(arguments: Mapping[str, Any], besides: Collection[str]) -> dict[str, Any]:

@@ -12,13 +12,13 @@ from evalcore.arguments import note_missing_contract
 from evalcore.decisions.checks import Check
 from evalcore.decisions.context import Context, context_of
 from evalcore.decisions.levers import Levers, list_levers
-from evalcore.decisions.result import Result, given_arguments
+from evalcore.decisions.result import ResultWithNotes, given_arguments
 from evalcore.decisions.rules import Rules, rules_from
 from evalcore.decisions.search import AbstentionSearch, Outcome, Search, types_without_scores
 from evalcore.decisions.thresholds import Target, with_accept
 from evalcore.decisions.tune_summary import summarise_tuning
 from evalcore.display import Summary
-from evalcore.errors import InputError, Message, Spelling, as_flag, as_keyword, listing
+from evalcore.errors import InputError, Message, Spelling, as_flag, listing
 from evalcore.evaluation import Evaluation, Run, as_evaluation
 from evalcore.files import Json, PathLike
 from evalcore.run.contract import Contract
@@ -28,7 +28,7 @@ _ONLY_FOR_REDACTION = ("max_leakage", "min_recall", "hold", "per_language", "per
 
 
 @dataclass(frozen=True, repr=False)
-class Tuning(Result):
+class Tuning(ResultWithNotes):
     """The result of `tune`.
 
     Attributes
@@ -77,9 +77,6 @@ class Tuning(Result):
 
     def summary(self, spelling: Spelling = as_flag, *, verbose: bool = True) -> Summary:
         return summarise_tuning(self.worded(spelling), spelling, verbose=verbose)
-
-    def _summary(self) -> Summary:
-        return self.summary(as_keyword)
 
 
 def tune(

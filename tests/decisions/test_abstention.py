@@ -381,3 +381,8 @@ def test_a_calibrator_does_not_silently_reset_the_threshold_that_holding_keeps(r
     assert refused.exit_code == 2 and "Give --threshold" in refused.stderr
     assert cli_json(*tune, "--hold", "--threshold", 0.5)["contract"]["threshold"] == 0.5
     assert cli_json(*tune, "--hold-above", 0.3)["contract"]["hold_above"] == 0.3
+
+
+def test_a_comparison_names_a_changed_hold_level(run):
+    changes = evalcore.compare(run, run.evaluate(hold_above=0.4)).to_dict()["changes"]
+    assert {"setting": "contract.hold_above", "baseline": None, "candidate": 0.4} in changes

@@ -3,7 +3,7 @@
 import inspect
 
 import pytest
-from support import named_run
+from support import cli, named_run
 
 import evalcore
 
@@ -58,3 +58,12 @@ def test_functions_that_score_accept_every_option_of_score():
     assert options <= set(inspect.signature(evalcore.audit).parameters)
     formats = {"format", "gold_format"}
     assert options - formats <= set(inspect.signature(evalcore.score_tags).parameters)
+
+
+@pytest.mark.parametrize("name", ["compare", "rank", "history"])
+def test_notes_name_keywords_in_python_and_flags_in_commands_and_json(name, tmp_path):
+    run = named_run([0.9] * 10, only_predicted_documents=True)
+    result, folder = getattr(evalcore, name)(run, run), run.save(tmp_path / "run")
+    assert "(only_predicted_documents=)" in repr(result)
+    assert "(--only-predicted-documents)" in cli(name, folder, folder).stdout
+    assert "(--only-predicted-documents)" in " ".join(result.to_dict()["notes"])
