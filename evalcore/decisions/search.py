@@ -11,7 +11,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from evalcore.analysis import certificate as holdout
-from evalcore.analysis.abstention import Abstention, holding, reviewing
+from evalcore.analysis.abstention import (
+    Abstention,
+    holding,
+    released_leaks,
+    reviewing,
+    unreviewed_errors,
+)
 from evalcore.analysis.caveats import Severity, list_caveats
 from evalcore.analysis.certificate import fitting_half
 from evalcore.analysis.curves import sweep
@@ -21,6 +27,7 @@ from evalcore.analysis.sample_size import required_sample
 from evalcore.arrays import Floats, Mask, distinct, positions
 from evalcore.caching import cached
 from evalcore.core.bounds import bisect_first
+from evalcore.core.contract import named_level
 from evalcore.decisions.checks import (
     Check,
     Evidence,
@@ -213,9 +220,11 @@ class Search:
         """Record the claim, given which judged documents fail, with its weakest stratum."""
         target, whole = self.target, self.whole
         cover = np.where(fails, -np.inf, np.inf)
-        counts = [
-            (_leaking(part), len(part)) for part in target.strata(self.judged, cover).values()
-        ]
+        strata = target.strata(self.judged, cover).values()
+        # These failures are counted apart from the search, so a fault in it cannot be certified.
+        if target.max_leakage < 1 and min(map(target.highest_threshold, strata)) == -np.inf:
+            raise RuntimeError("The search found a contract that misses its target.")
+        counts = [(_leaking(part), len(part)) for part in strata]
         leaking, units = max(counts, key=lambda count: target.bound(*count))
         min_recall = expand_wildcard(self.claim["min_recall"] or {}, whole.index.gold_types)
         return Certificate(
@@ -275,7 +284,8 @@ class AbstentionSearch(Search):
         checks = self._checks(contract)
         if not _are_met(checks):
             return Outcome("insufficient", self.whole.contract, checks)
-        certificate = replace(self._certificate(abstention.highest_safe_cutoffs < cutoff), **claim)
+        failures = released_leaks if self._holds else unreviewed_errors
+        certificate = replace(self._certificate(failures(self.judged.under(contract))), **claim)
         contract = with_certificate(contract, certificate, holdout.origin_of(self.whole))
         return Outcome("certified", contract, checks, {"bound": certificate.bound})
 
@@ -341,12 +351,17 @@ def _per_type_contracts(
     whole: RunEvaluation, judged: RunEvaluation, unscored_types: list[str]
 ) -> _NestedContracts:
     """Return the contracts along a ladder of per-type thresholds, found on the fitting half."""
-    ladder = search_ladder(
-        fitting_half(whole),
-        [name for name in whole.index.predicted_types if name not in unscored_types],
-    )
+    tuned = [name for name in whole.index.predicted_types if name not in unscored_types]
+    ladder = search_ladder(fitting_half(whole), tuned)
+    # A threshold also matches other letter cases and the labels from before the label map. A type
+    # that must stay at 0 needs its own entry if it would otherwise get another type's threshold.
+    at_zero = {
+        name: 0.0
+        for name, label in whole.index.labels
+        if name in unscored_types and named_level(dict.fromkeys(tuned, 1.0), name, label)
+    }
     return _NestedContracts(
-        lambda height: whole.contract.replace(type_thresholds=ladder.thresholds_at(height)),
+        lambda step: whole.contract.replace(type_thresholds=at_zero | ladder.thresholds_at(step)),
         np.arange(1.0 + sum(len(heights) for _, heights in ladder.rungs.values())),
         ladder.cover_heights(judged),
     )

@@ -200,3 +200,19 @@ def test_per_type_thresholds_are_searched_without_the_judging_half():
 
     assert threshold(lambda name: name in judged) == 0
     assert threshold(lambda name: name not in judged) > 0.05
+
+
+@pytest.mark.parametrize(
+    ("other", "label", "label_map"), [("name", "NAME", {}), ("X", "ID", {"ID": "NAME", "X": "ID"})]
+)
+def test_a_type_without_scores_does_not_get_another_types_threshold(other, label, label_map):
+    # The other type is always wrong and scores higher, so its threshold would drop every name.
+    gold = [record(f"d{n}", [span(0, 3)], f"Ann was seen {n}") for n in range(200)]
+    predictions = [
+        record(f"d{n}", [span(0, 3, label, 0.3 if n else None), span(4, 7, other, 0.5)])
+        for n in range(200)
+    ]
+    run = scored(gold, predictions, label_map=label_map)
+    contract = evalcore.tune(run, 0.1, per_type=True).contract
+    assert contract.type_thresholds["NAME"] == 0 and max(contract.type_thresholds.values()) > 0.5
+    assert contract.certificate.leaking == 0
