@@ -81,8 +81,8 @@ _OTHER_LABEL_MAP = (
     "on this run."
 )
 _GOLD_DROPPED_BY_CONTRACT = (
-    "The contract's label map drops {spans:,} gold spans, which production would leave visible. "
-    "If they need no masking, confirm that by giving the same map as {label_map}."
+    "The contract's label map drops {spans:,} gold spans, which production would miss. "
+    "If that is intended, confirm it by giving the same map as {label_map}."
 )
 _EXTRACTION_IGNORES_NOTHING = (
     "{ignore_words} has no effect with {task:extraction}, which compares exact offsets. Omit it, "

@@ -189,6 +189,8 @@ def certificate_status(evaluation: RunEvaluation) -> Json:
 
 def _other_setting(evaluation: RunEvaluation, certificate: Certificate) -> str | None:
     """Say how this evaluation is set up differently from the certified one, if it is."""
+    if certificate.mode != evaluation.mode and certificate.max_unreviewed_errors:
+        return "the certificate is for extraction, and this run was scored for redaction"
     if certificate.mode != evaluation.mode:
         return f"the certificate is for {certificate.mode} mode"
     if certificate.scope != evaluation.index.scope.describe():

@@ -386,3 +386,10 @@ def test_a_calibrator_does_not_silently_reset_the_threshold_that_holding_keeps(r
 def test_a_comparison_names_a_changed_hold_level(run):
     changes = evalcore.compare(run, run.evaluate(hold_above=0.4)).to_dict()["changes"]
     assert {"setting": "contract.hold_above", "baseline": None, "candidate": 0.4} in changes
+
+
+def test_a_redaction_run_says_that_a_certificate_is_for_extraction(extraction, run):
+    contract = evalcore.tune(extraction, max_unreviewed_errors=0.05).contract
+    with pytest.warns(evalcore.EvalcoreWarning, match="tuned on another run"):
+        summary = " ".join(run.evaluate(contract).summary().split())
+    assert "not certified: the certificate is for extraction" in summary
