@@ -274,14 +274,16 @@ def _policy_for(contract: CoreContract, spans: list[Item]) -> Policy:
     labels: dict[str, int] = {}
     codes, scores = [], []
     for span in spans:
-        label, score = span.get("entity_type"), span.get("score")
+        label = span.get("entity_type") if hasattr(span, "get") else None
         if not isinstance(label, str):
             raise InputError(
                 "Each span needs an entity_type. Give tagged tokens in a record, as in "
                 '{"text": ..., "tokens": [...]}.'
             )
         codes.append(labels.setdefault(label, len(labels)))
-        what = f"The score of a {quoted(label)} span"
+        # A label that does not look like a type may be a copy of the document's text.
+        what = f"The score of a {quoted(label)} span" if is_type_like(label) else "A span's score"
+        score = span.get("score")
         scores.append(np.nan if score is None else validate_level(score, what))
     return Policy(
         contract,

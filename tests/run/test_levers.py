@@ -414,3 +414,10 @@ def test_saving_a_contract_warns_if_the_file_loses_the_offset_unit(tmp_path):
     suggested = ast.literal_eval(str(caught[0].message).partition("decoding=")[2][:-2])
     redacted = loaded.replace(decoding=suggested).redact({"text": text, "entities": in_utf16})
     assert redacted.text == "😀😀 [NAME] left"
+
+
+@pytest.mark.parametrize("entity", ["Ann Lee", span(0, 7, "Ann Lee", score=7)])
+def test_a_bad_span_is_refused_without_quoting_the_document(entity):
+    with pytest.raises(InputError) as error:
+        Contract().redact({"text": "Ann Lee left", "entities": [entity]})
+    assert "Ann" not in str(error.value)
