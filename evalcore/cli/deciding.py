@@ -15,7 +15,7 @@ _as_markdown = click.option("--markdown", is_flag=True, help="Print Markdown, fo
 
 
 def _show_decision(
-    result: "evalcore.Verdict | evalcore.Comparison",
+    result: "evalcore.Verdict | evalcore.Comparison | evalcore.Ranking | evalcore.History",
     as_json: bool,
     markdown: bool = False,
 ) -> None:
@@ -92,8 +92,15 @@ def tune(
     if arguments["threshold"] and not keeps_thresholds:
         raise InputError("tune finds the threshold itself. To try one, use evalcore report.")
     if calibrator:
+        has_threshold = evaluation.contract.threshold or evaluation.contract.type_thresholds
+        if keeps_thresholds and has_threshold and not arguments["threshold"]:
+            raise InputError(
+                "The contract's thresholds cannot be kept, because --calibrator changes the "
+                "scores. Give --threshold for the calibrated scores, or omit --calibrator."
+            )
         fitted = evalcore.calibrate(evaluation, calibrator).contract
-        contract = adjusted(fitted, arguments["threshold"], arguments["accept"], None)
+        levels = (arguments["threshold"], arguments["accept"])
+        contract = adjusted(fitted, *levels, None, arguments["hold_above"])
         evaluation = Evaluation(unwrap(evaluation).under(contract))
     names = ("confidence", "per_language", "per_type", "min_precision", "max_review_load", "hold")
     tuning = evalcore.tune(
@@ -201,7 +208,7 @@ def rank(
         place = pick or 1
         ranking.run(place).save(out)
         note(f"Stored {ranking.figures['systems'][place - 1]['name']} in {out}.")
-    show(ranking, as_json)
+    _show_decision(ranking, as_json)
 
 
 @click.command()
@@ -238,7 +245,7 @@ def history(runs: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
 
     Each RUN may be a folder of runs. All of them must have been scored on the same gold.
     """
-    show(evalcore.history(*runs, **flags.mode_and_filters(arguments)), as_json)
+    _show_decision(evalcore.history(*runs, **flags.mode_and_filters(arguments)), as_json)
 
 
 @click.command()

@@ -21,7 +21,7 @@ from evalcore.arguments import check_arguments
 from evalcore.decisions.checks import Check, Evidence, run_checks_with_worst_cases
 from evalcore.decisions.context import Context, context_of
 from evalcore.decisions.gate_summary import summarise_verdict
-from evalcore.decisions.result import Result, given_arguments
+from evalcore.decisions.result import ResultWithNotes, given_arguments
 from evalcore.decisions.rules import (
     EACH,
     MISLEADING_MEASURES,
@@ -32,7 +32,7 @@ from evalcore.decisions.rules import (
     rules_from,
 )
 from evalcore.display import Summary, percent
-from evalcore.errors import InputError, Message, Spelling, as_flag, as_keyword, quoted
+from evalcore.errors import InputError, Message, Spelling, as_flag, quoted
 from evalcore.evaluation import Evaluation, Run, as_evaluation
 from evalcore.files import Json, PathLike
 from evalcore.run.data import RunEvaluation
@@ -49,7 +49,7 @@ _OTHER_LABEL_MAP = Message(
 )
 
 
-class Verdict(Result):
+class Verdict(ResultWithNotes):
     """The result of `gate`. In a boolean context, it is true only for a pass.
 
     Attributes
@@ -96,9 +96,6 @@ class Verdict(Result):
 
     def summary(self, spelling: Spelling = as_flag, *, with_policy: bool = True) -> Summary:
         return summarise_verdict(self.worded(spelling), with_policy=with_policy)
-
-    def _summary(self) -> Summary:
-        return self.summary(as_keyword)
 
     @property
     def caveats(self) -> list[Caveat]:
@@ -313,7 +310,8 @@ def _checks(
     excuses_held = is_holding_limited and whole.contract.hold_above is not None
     evidence = Evidence(judged, whole, rules, baseline, excuses_held)
     checks = run_checks_with_worst_cases(evidence, blockers)
-    if rules["max_review_load"] is None and overall["max_review_load"] is None:
+    # A limit of 1,000 documents per thousand cannot be missed, so it limits nothing.
+    if all(each["max_review_load"] in (None, 1000) for each in (rules, overall)):
         checks = [_needing_review_limit(check, judged) for check in checks]
     return [
         replace(check, source=rules.source(RULE_OF_CHECK[check.rule].key, check.slice))
@@ -329,7 +327,7 @@ def _needing_review_limit(check: Check, judged: RunEvaluation) -> Check:
     doubt = Message(
         "review_not_limited",
         "Reviewing every document would meet this target, so limit the review load too, with "
-        "{max_review_load:N}. Here {load} documents per thousand go to review.",
+        "{max_review_load:N} below 1,000. Here {load} documents per thousand go to review.",
         load=f"{1000 * reviewed:.4g}",
     )
     return check.doubted(doubt) if reviewed else check

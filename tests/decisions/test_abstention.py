@@ -1,11 +1,12 @@
 """Holding documents and reviewing them: the figures, the certificate and the gate's rules."""
 
 import runpy
+import shlex
 
 import numpy as np
 import pytest
 from scipy.stats import beta, binom
-from support import DATA, ROOT, cli, cli_json, needs_data, record, scored, span
+from support import DATA, ROOT, cli, cli_json, needs_data, record, scored, span, write_inputs
 
 import evalcore
 from evalcore.analysis.abstention import Abstention, holding, reviewing
@@ -324,3 +325,71 @@ def test_isotonic_calibration_warns_that_it_flattens_near_misses():
         isotonic = evalcore.calibrate(run).contract.calibrator
     platt, scores = evalcore.calibrate(run, "platt").contract.calibrator, np.array([0.1, 0.4])
     assert not isotonic(scores).any() and platt(scores)[0] < platt(scores)[1]
+
+
+def test_the_certificate_counts_an_error_that_a_confident_duplicate_takes_out_of_review():
+    # Each error is also predicted with a score that would send it to review if it stood alone.
+    predictions = [
+        record(f"d{n}", [span(0, 2, score=s) for s in (0.1, 1 - risk)])
+        if n in ERRORS
+        else record(f"d{n}", [span(0, 3, score=1 - risk)])
+        for n, risk in enumerate(RISKS)
+    ]
+    run = scored(gold_of(lambda number: {}), predictions, task="extraction")
+    contract = evalcore.tune(run, max_unreviewed_errors=0.05).contract
+    assert contract.accept == pytest.approx(1 - RISKS[FIRST_TOO_MANY])
+    figures = run.evaluate(contract).to_dict()["extraction"]
+    assert contract.certificate.leaking == figures["automatic_wrong_documents"] == ALLOWED
+
+
+def test_a_review_load_that_cannot_be_missed_is_not_a_limit(extraction):
+    all_reviewed = extraction.evaluate(accept=1)
+    verdict = evalcore.gate(all_reviewed, max_unreviewed_errors=0.05, max_review_load=1000)
+    assert verdict.verdict == "insufficient"
+
+
+def test_an_observed_review_threshold_keeps_its_precision_when_it_is_typed_back():
+    predictions = [record(f"d{n}", [span(0, 3, score=0.50008)]) for n in range(100)]
+    predictions += [record(f"d{n}", [span(0, 2, score=0.50004)]) for n in range(100, 200)]
+    run = scored(gold_of(lambda number: {}), predictions, task="extraction")
+    assert "review threshold 0.5001," in str(evalcore.tune(run, min_precision=0.99))
+
+
+def test_the_flags_of_each_lever_give_its_row_when_a_type_has_its_own_threshold(tmp_path):
+    # Documents 0 to 9 miss the name, which is a near miss in five. In 10 to 29 it scores low.
+    tags = [("O", 0.9)] * 5 + [("O", 1.0)] * 5 + [("B-NAME", 0.4)] * 20 + [("B-NAME", 0.9)] * 170
+    predictions = [
+        {"document_id": f"d{n}", "tokens": [{"start": 0, "end": 3, "label": tag, "score": score}]}
+        for n, (tag, score) in enumerate(tags)
+    ]
+    inputs = write_inputs(tmp_path, gold_of(lambda number: {}), predictions)
+    tuning = evalcore.tune(scored(*inputs, threshold={"NAME": 0.5}), 0.01)
+    levers = [row for row in tuning.to_dict()["levers"]["options"] if not row["held_documents"]]
+    assert [lever["leaking"] for lever in levers] == [30, 30, 25, 5]
+    flags = ["--threshold", "NAME=0.5"]
+    for lever in levers:
+        flags += shlex.split(lever["options"])
+        leakage = cli_json("score", *inputs, *flags)["leakage"]
+        assert leakage["documents_with_leaked_chars"] == lever["leaking"]
+    assert "near_misses=0.001, threshold=0.01" in repr(tuning)
+    assert "threshold={None: 0, 'NAME': 0}" in repr(tuning)
+
+
+def test_a_calibrator_does_not_silently_reset_the_threshold_that_holding_keeps(run, tmp_path):
+    tune = ("tune", run.save(tmp_path / "run"), "--max-leakage", 0.2, "--calibrator", "platt")
+    refused = cli(*tune, "--hold")
+    assert refused.exit_code == 2 and "Give --threshold" in refused.stderr
+    assert cli_json(*tune, "--hold", "--threshold", 0.5)["contract"]["threshold"] == 0.5
+    assert cli_json(*tune, "--hold-above", 0.3)["contract"]["hold_above"] == 0.3
+
+
+def test_a_comparison_names_a_changed_hold_level(run):
+    changes = evalcore.compare(run, run.evaluate(hold_above=0.4)).to_dict()["changes"]
+    assert {"setting": "contract.hold_above", "baseline": None, "candidate": 0.4} in changes
+
+
+def test_a_redaction_run_says_that_a_certificate_is_for_extraction(extraction, run):
+    contract = evalcore.tune(extraction, max_unreviewed_errors=0.05).contract
+    with pytest.warns(evalcore.EvalcoreWarning, match="tuned on another run"):
+        summary = " ".join(run.evaluate(contract).summary().split())
+    assert "not certified: the certificate is for extraction" in summary
