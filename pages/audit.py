@@ -79,16 +79,16 @@ def show_undecided(view: View, gold_audit: Audit, kind: str) -> None:
 
 
 def show_all_suspects(gold_audit: Audit, kind: str) -> None:
-    suspects = gold_audit.suspects()
+    suspects = gold_audit.suspects().assign(suggestion=list(map(suggestion, gold_audit.found)))
     if kind:
         suspects = suspects[suspects["kind"] == kind]
     columns = {
         "kind": "Kind",
-        "type": "Type",
-        "action": "Suggestion",
+        "suggestion": "Suggestion",
         "start": components.count_column("Start"),
         "end": components.count_column("End"),
-        "evidence": "Evidence",
+        # These are only in the download. The evidence is too long for a cell.
+        **dict.fromkeys(("type", "action", "evidence")),
     }
     listed = suspects.assign(kind=suspects["kind"].map(KIND_TITLES))
     components.grid(
@@ -111,7 +111,7 @@ view = current()
 sources = state.library().sources_of(view.run)
 try:
     with st.spinner("Reading the source file"):
-        key = ("audit", view.contract.calibrator)
+        key = ("audit", view.contract.calibrator, view.contract.preserve)
         gold_audit = view.cached_across_contracts(key, lambda: audit(view.public, source=sources))
 except InputError as error:
     components.page_header(None, QUESTION, "The audit needs the original gold file.")

@@ -20,16 +20,16 @@ from evalcore.errors import InputError
 MAX_EXAMPLES = 200
 # Each table shows those of these columns that it has.
 GROUP_COLUMNS = {
-    "string": st.column_config.TextColumn("Text", width=260),
+    "string": st.column_config.TextColumn("Text", width=200),
     "type": "Type",
     "cause": "Cause",
     "match": "Match with the gold",
-    "difference": "The prediction",
+    "difference": "How the prediction differs",
     "side": "Part of the span",
     "size": "Length in characters",
     "spans": components.count_column("Spans"),
     "documents": components.count_column("Documents"),
-    "chars": components.count_column("Total characters"),
+    "chars": components.count_column("Characters"),
     "cleans": components.count_column("Documents with no other leak"),
 }
 OFFSET_COLUMNS = {

@@ -77,7 +77,7 @@ def show_every_metric() -> None:
     components.chart(charts.micro_macro(view.public), "Micro beside macro for every metric")
 
 
-affected = Figures.TYPED if "typed" in metric else Figures.LEAKAGE
+affected = Figures.LEAKAGE | Figures.TYPED if "typed" in metric else Figures.LEAKAGE
 components.page_header(
     view,
     "Why do the micro and macro averages differ?",

@@ -42,7 +42,7 @@ def breakdown_titles() -> dict[str, str]:
 
 
 def show_breakdown() -> None:
-    """Show one measure of recall as a chart, and all of the measures as a table."""
+    """Show one measure of recall as a chart, and the measures side by side as a table."""
     titles = breakdown_titles()
     with st.container(horizontal=True, gap="medium"):
         by = widgets.select("Break down by", "recall_by", titles, width=230)
@@ -60,8 +60,11 @@ def show_breakdown() -> None:
         "gold_spans": components.count_column("Gold spans"),
     }
     columns |= {name: components.percent_column(title) for name, title in measures.items()}
+    if view.has_unmapped_labels and Figures.TYPED not in affected:
+        # Unmapped labels make this measure misleading, so it appears only with their warning.
+        columns.pop("typed", None)
     key = f"recall-by-{'slice' if by.startswith(SLICE) else field or 'type'}"
-    components.grid(key, table, columns, title="Recall by every measure")
+    components.grid(key, table, columns, title="The measures side by side")
 
 
 def show_throughput() -> None:
@@ -83,14 +86,13 @@ def show_throughput() -> None:
 
 
 is_typed = widgets.choice("measure", list(measures)) == "typed"
+affected = view.lead_figures | Figures.TYPED if is_typed else view.lead_figures
 components.page_header(
     view,
     "Which types and languages does the model miss?",
     *recall_headline(evaluation),
-    affecting=view.lead_figures | Figures.TYPED if is_typed else view.lead_figures,
+    affecting=affected,
 )
 if len(evaluation.index.gold):
     show_breakdown()
-    if not is_typed:
-        components.warn_about_unmapped_labels(view)
 components.details("Document length and speed", "throughput", show_throughput)

@@ -3,6 +3,7 @@
 import streamlit as st
 
 from evalcore.analysis.abstention import describe_hold
+from evalcore.analysis.caveats import Figures
 from evalcore.analysis.task import task_of
 from evalcore.dashboard import baselines, components, release_rules, widgets
 from evalcore.dashboard.view import current
@@ -33,9 +34,9 @@ def show_verdict(verdict: Verdict) -> None:
     # A pass that leaves leakage unchecked gets the colour of a warning.
     is_partial = any(caveat.message.code == "leakage_not_limited" for caveat in verdict.caveats)
     with st.container(key="partial" if is_partial else verdict.verdict):
-        components.page_header(None, QUESTION, headline)
-    components.show_caveats(*verdict.caveats)
-    components.table(gate_summary.rule_table(result["rules"], result))
+        components.page_header(view, QUESTION, headline, affecting=Figures.NONE)
+    components.show_caveats(*release_rules.caveats_on_rules(verdict))
+    components.table(release_rules.rule_table(result))
     components.callout(*gate_summary.doubts(result["rules"]), tone="warning")
     components.prose(describe_hold(result.get("hold")), *gate_summary.overall_leakage(result))
     components.quiet(HOW_RULES_ARE_JUDGED)
@@ -71,11 +72,17 @@ with left:
     if verdict is not None:
         show_verdict(verdict)
     elif problems:
-        components.page_header(view, QUESTION, "There is no verdict.")
+        components.page_header(view, QUESTION, "There is no verdict.", affecting=Figures.NONE)
         components.callout(*problems, tone="bad")
     else:
         observed = f"{task_of(view.run).headline(view.evaluation)}."
-        components.page_header(view, QUESTION, "Choose a target to get a verdict.", observed)
+        components.page_header(
+            view,
+            QUESTION,
+            "Choose a target to get a verdict.",
+            observed,
+            affecting=view.lead_figures,
+        )
         release_rules.offer_presets(view)
     if wants_report and not problems:
         report = html_report(view.public, verdict)

@@ -7,6 +7,7 @@ import streamlit as st
 
 from evalcore import charts
 from evalcore.analysis import reliability
+from evalcore.analysis.caveats import Figures
 from evalcore.analysis.contracts import describe_calibrator, without_calibrator
 from evalcore.charts.scores import MOST_CURVES
 from evalcore.dashboard import components, widgets
@@ -35,13 +36,18 @@ meanings = {name: CORRECT[name] for name in reliability.meanings(evaluation)}
 correct = widgets.choice("correct", list(meanings))
 binning = widgets.choice("bins", list(BINNINGS))
 sample = reliability.sample_of(evaluation, correct)
+# Isotonic regression gives most near misses the probability 0, so no threshold could rank them.
+methods = dict(reversed(METHODS.items())) if view.contract.near_misses else METHODS
 
 
 def fit_calibrator() -> tuple[Calibration | None, str]:
     """Return the chosen calibrator if it can be fitted, and a sentence on whether it helps."""
     try:
-        fit = calibrate(view.public, widgets.choice("method", list(METHODS)), correct=correct)
-        return fit, reliability.describe_calibrator_gain(fit.calibration_error(binning=binning))
+        fit = calibrate(view.public, widgets.choice("method", list(methods)), correct=correct)
+        gain = reliability.describe_calibrator_gain(fit.calibration_error(binning=binning))
+        if view.contract.near_misses or view.contract.repeats:
+            gain += " Unlike the chart, this also counts near misses and repeats."
+        return fit, gain
     except InputError as error:
         return None, error.worded(components.as_control)
 
@@ -80,7 +86,7 @@ def show_calibrator(fit: Calibration) -> None:
         "A calibrator replaces each score with the share of such predictions that are right. "
         "It is measured here on documents that it was not fitted on."
     )
-    widgets.segments("Method", "method", METHODS)
+    widgets.segments("Method", "method", methods)
     left, right = st.columns([1, 1], gap="medium")
     with left:
         components.chart(charts.reliability(fit, binning=binning), "Reliability before and after")
@@ -124,7 +130,8 @@ fit = None
 if len(sample.rows):
     fit, gain = fit_calibrator()
     finding = reliability.calibration_headline(view.public.reliability(correct=correct))
-    components.page_header(view, QUESTION, finding, gain)
+    affected = Figures.MEASURED if correct == "typed" else Figures.MEASURED & ~Figures.TYPED
+    components.page_header(view, QUESTION, finding, gain, affecting=affected)
 else:
     remedy = "Add a score from 0 to 1 to each predicted span, and score the run again."
     needs_scores = reliability.without_score(evaluation)

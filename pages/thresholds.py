@@ -3,6 +3,7 @@
 import streamlit as st
 
 from evalcore.analysis import reliability
+from evalcore.analysis.caveats import Figures
 from evalcore.analysis.contracts import describe_calibrator
 from evalcore.dashboard import (
     certifying,
@@ -34,6 +35,7 @@ components.page_header(
     QUESTION,
     threshold_figures.headline(view.evaluation),
     describe_calibrator(view.contract.to_dict()),
+    affecting=view.lead_figures | Figures.PRECISION | Figures.CAUSES,
 )
 threshold_figures.show_cards(view)
 

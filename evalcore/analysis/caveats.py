@@ -51,6 +51,7 @@ class Severity(Flag):
 class Figures(Flag):
     """The results that a caveat affects."""
 
+    NONE = 0
     LEAKAGE = auto()  # This includes recall and over-redaction, whatever the predicted type.
     PRECISION = auto()  # This includes F1 and calibration.
     TYPED = auto()  # These are the figures that need the predicted type to be right.
@@ -154,12 +155,16 @@ def select(
 
 def reading_caveats(manifest: Manifest) -> list[Caveat]:
     """Return the warnings that were recorded in a run when it was scored."""
+    affects = dict(_READING_AFFECTS)
+    if manifest["rules"]["stray_i"] == "begin":
+        # The user chose to keep the spans of stray tags, so none is missing from the figures.
+        affects["malformed_transitions"] = Figures.PROVENANCE
     return [
         Caveat(
             message,
             Kind.READING,
             Severity.WARNING,
-            _READING_AFFECTS.get(message.code, Figures.LEAKAGE) | Figures.VERDICT,
+            affects.get(message.code, Figures.LEAKAGE) | Figures.VERDICT,
         )
         for message in notices_of(manifest)
     ]

@@ -419,11 +419,10 @@ def recall_headline(evaluation: RunEvaluation) -> list[str]:
         f"{found:,} of {counted(spans, 'gold span')} {'is' if found == 1 else 'are'} {task.found}."
     )
     if len(unfound):
-        partly = int(evaluation.outcomes.overlapped[unfound].sum())
-        counts += (
-            f" The rest are found only in part ({partly:,}) "
-            f"or missed entirely ({len(unfound) - partly:,})."
-        )
+        causes = sorted(task.cause_counts(evaluation).items(), key=lambda item: -item[1])
+        # A spurious prediction has no gold span, so it does not lower recall.
+        listed = [f"{count:,} {cause}" for cause, count in causes if count and cause != "spurious"]
+        counts += f" The rest, by cause, are {joined(listed)}."
     weak = [
         entry
         for entry in weak_slices(evaluation)

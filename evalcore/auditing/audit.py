@@ -14,6 +14,7 @@ import numpy as np
 
 from evalcore.analysis.filters import plain_filters
 from evalcore.analysis.frames import table
+from evalcore.analysis.task import REDACTION, task_of
 from evalcore.arrays import column
 from evalcore.auditing import agreement
 from evalcore.auditing.agreement import (
@@ -396,7 +397,11 @@ def _annotated_texts(evaluation: RunEvaluation, texts: list[str]) -> list[Annota
     """Collect each document's text, gold spans and confident predictions."""
     index, scores = evaluation.index, evaluation.policy.scores
     predictions = index.tables.predictions
-    rows = np.flatnonzero((scores >= CONFIDENT) & (column(predictions, "start") >= 0))
+    is_evidence = (scores >= CONFIDENT) & (column(predictions, "start") >= 0)
+    if task_of(evaluation) is REDACTION:
+        # Production leaves a preserved prediction readable, so it does not point to an identifier.
+        is_evidence &= evaluation.policy.maskable
+    rows = np.flatnonzero(is_evidence)
     fields = (predictions[name].take(rows).to_pylist() for name in ("document", *_SPAN_FIELDS))
     confident: list[dict[Span, float]] = [{} for _ in texts]
     for document, start, end, kind, value in zip(*fields, scores[rows].tolist(), strict=True):

@@ -313,7 +313,10 @@ def differences(comparison: Comparison, by: str = "overall") -> alt.LayerChart:
     if by != "overall":
         table["metric"] = table["group"] + ": " + table["metric"]
     style = series("change", [BETTER, WORSE, UNCLEAR], [MASKED, LEAK, GREY])
-    axis: Spec = {"title": "Change from the baseline", "axis": {"format": "+~%"}}
+    axis: Spec = {
+        "title": "Difference from the baseline, in percentage points",
+        "axis": {"labelExpr": "format(100 * datum.value, datum.value ? '+.3~f' : 'd')"},
+    }
     rows = list(table["metric"])
     return layered(
         table,

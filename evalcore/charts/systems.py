@@ -34,6 +34,7 @@ HISTORY_MEASURES = {
     "extraction": {"wrong_rate": "Wrong documents", "f1": "Exact F1"},
 }
 _LOG_SCALE_RATIO = 30
+_MOST_TYPES_ACROSS = 8
 # About this many letters and lines of text fit in the plot.
 _LETTERS_ACROSS = 60
 _LINES_DOWN = 20
@@ -178,13 +179,18 @@ def recall_by_system(ranking: Ranking) -> alt.LayerChart:
     table = ranking.recall()
     table = table[table["name"].isin(names)]
     table = table.assign(label=table["recall"].map(percent))
+    # Rows have room for long labels, so the longer of the two lists runs down the side.
+    orders = {"name": names, "type": sorted(set(table["type"]))}
+    is_tall = len(orders["type"]) > max(len(names), _MOST_TYPES_ACROSS)
+    across, down = ("name", "type") if is_tall else ("type", "name")
+    top = {"orient": "top", "labelAngle": -25, "labelOverlap": False}
     return layered(
         table,
-        *recall_cells(None, labelled=table["type"].nunique() <= 14),
-        x=category("type", axis={"orient": "top", "labelAngle": -25, "labelOverlap": False}),
-        y=category("name", names, axis={"labelLimit": 320}),
+        *recall_cells(None, labelled=len(orders[across]) <= 14),
+        x=category(across, orders[across], axis=top),
+        y=category(down, orders[down], axis={"labelLimit": 320}),
         tooltip=tooltips(name=None, type=None, gold_spans=",d", recall=".1%"),
-        height=rows_height(len(names)) - 50,
+        height=rows_height(len(orders[down])) - 50,
     )
 
 

@@ -11,16 +11,16 @@ from evalcore.decisions.changes import are_versions
 from evalcore.decisions.compare import why_not_comparable
 from evalcore.errors import InputError, quoted
 from evalcore.run.data import RunEvaluation
-from evalcore.run.manifest import Manifest
+from evalcore.run.manifest import Manifest, task_name
 
 
 def on_same_gold(view: View) -> dict[str, Manifest]:
-    """Return the manifests of all runs on the current run's gold, by name."""
+    """Return the manifests of all runs on the current run's gold and task, by name."""
     fingerprint = view.run.manifest["gold_fingerprint"]
     return {
         name: manifest
         for name, manifest in state.library().manifests().items()
-        if manifest["gold_fingerprint"] == fingerprint
+        if manifest["gold_fingerprint"] == fingerprint and task_name(manifest) == view.task.name
     }
 
 
@@ -60,6 +60,12 @@ def peers(view: View) -> list[str]:
 def options(view: View) -> dict[str, str]:
     """Return a caption for each run that could be the baseline, the most suitable first."""
     same_gold, manifests = on_same_gold(view), state.library().manifests()
+    other_task = {
+        name: f"{name} (scored for {task_name(run)})"
+        for name, run in manifests.items()
+        if task_name(run) != view.task.name
+    }
+    manifests = {name: run for name, run in manifests.items() if name not in other_task}
     versions = [name for name, run in manifests.items() if are_versions(run, view.run.manifest)]
     versions.sort(key=lambda name: manifests[name]["id"] != view.run.manifest.get("parent"))
     comparable = (
@@ -67,11 +73,12 @@ def options(view: View) -> dict[str, str]:
         | {name: f"{name} (another version of the gold)" for name in versions}
         | {view.name: f"{view.name}, before your changes to its thresholds"}
     )
-    return comparable | {
+    others = {
         name: f"{name} ({'ignores other words' if name in same_gold else 'scored on another gold'})"
         for name in manifests
         if name not in comparable
     }
+    return comparable | others | other_task
 
 
 def baseline_view(view: View, name: str) -> View:

@@ -93,7 +93,7 @@ def show_details(view: View) -> None:
     sentence, table, type_count = view.cached_across_contracts(key, describe_lowest)
     has_threshold = view.contract.threshold or view.contract.type_thresholds
     components.prose(
-        f"At threshold 0, {sentence}. No threshold leaks less."
+        f"With every prediction kept, {sentence}. No threshold leaks less."
         if has_threshold
         else "No threshold leaks less than this one."
     )

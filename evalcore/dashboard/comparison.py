@@ -8,7 +8,7 @@ from typing import Any
 import streamlit as st
 
 from evalcore import charts
-from evalcore.analysis.caveats import Kind, Severity, list_caveats, select
+from evalcore.analysis.caveats import Figures, Kind, select
 from evalcore.analysis.task import REDACTION
 from evalcore.charts.systems import HISTORY_MEASURES
 from evalcore.dashboard import baselines, components, corrections, shared_gold, state, widgets
@@ -43,7 +43,7 @@ def show_two_runs(view: View) -> None:
         comparison = Comparison(before, view.evaluation, names, across_versions=True)
     except InputError as error:
         reason = error.worded(components.as_control).removeprefix(f"{_REFUSAL} ")
-        components.page_header(view, _COMPARISON_QUESTION, _REFUSAL, reason)
+        components.page_header(None, _COMPARISON_QUESTION, _REFUSAL, reason)
         _choose_baseline(options)
         return
 
@@ -59,7 +59,7 @@ def show_two_runs(view: View) -> None:
         return
     if not figures["changes"]:
         components.page_header(
-            view,
+            None,
             _COMPARISON_QUESTION,
             "There is nothing to compare yet.",
             "Move the threshold to compare two settings, or score another model on this gold.",
@@ -67,15 +67,17 @@ def show_two_runs(view: View) -> None:
         _choose_baseline(options)
         return
     components.page_header(
-        None,
+        view,
         _COMPARISON_QUESTION,
         compare_summary.describe_winner(figures),
         " ".join(filter(None, [headline, compare_summary.describe_fallen_types(figures)])),
         gold_change,
         compare_summary.describe_redaction_loss(figures),
+        "" if baseline == view.name else _describe_changed_settings(view, [view.name]),
+        affecting=Figures.NONE,
     )
-    contract_caveats = list_caveats(view.evaluation, Severity.WARNING, kind=Kind.CONTRACT)
-    components.show_caveats(*comparison.notices, *contract_caveats)
+    warnings = warnings_of({baseline_label: before, view.name: view.evaluation})
+    components.show_caveats(*comparison.notices, *select(warnings, affecting=Figures.MEASURED))
     _suggest_ensemble(view)
     slices = dict(_SLICE_TITLES)
     if not view.has_several_languages:
@@ -98,8 +100,18 @@ def show_two_runs(view: View) -> None:
 
 
 def _choose_baseline(options: dict[str, str]) -> None:
-    tooltip = "The baseline keeps its own thresholds. Those in the sidebar do not apply to it."
-    widgets.select("Baseline", "baseline", options, width=420, help=tooltip)
+    widgets.select("Baseline", "baseline", options, width=420)
+
+
+def _describe_changed_settings(view: View, names: list[str]) -> str:
+    """Say that only the current run has the tab's settings, if they are not its own."""
+    if not _has_changed_settings(view) or view.name not in names:
+        return ""
+    return f"Your changes to the threshold or other settings apply only to {view.name}."
+
+
+def _has_changed_settings(view: View) -> bool:
+    return view.contract.replace(tuned_on=None) != view.run.contract.replace(tuned_on=None)
 
 
 def _show_lost_in_redaction(comparison: Comparison) -> None:
@@ -144,7 +156,14 @@ def show_ranking(view: View) -> None:
     figures, is_redaction = ranking.figures, view.task is REDACTION
     summary = ranking.summary()
     lead = rank_summary.describe_over_redaction(figures) if is_redaction else summary.blocks[0]
-    components.page_header(None, _RANKING_QUESTION, summary.headline, str(lead))
+    components.page_header(
+        view,
+        _RANKING_QUESTION,
+        summary.headline,
+        str(lead),
+        _describe_changed_settings(view, names),
+        affecting=Figures.NONE,
+    )
     components.show_caveats(*select(ranking.notes, kind=~Kind.FILTER))
     _explain_left_out(view, names, left_out)
     if is_redaction:
@@ -160,8 +179,9 @@ def show_ranking(view: View) -> None:
         _show_ranking_tables(ranking)
     else:
         with picture:
+            components.blocks(replace(summary, blocks=summary.blocks[-1:]))
+            components.heading("Exact recall by type")
             _show_recall_by_type(ranking)
-        components.blocks(replace(summary, blocks=summary.blocks[-1:]))
     if warnings := warnings_of(ranking.members):
         components.details(
             "Warnings about these runs", "warnings", partial(components.warnings, *warnings)
@@ -236,7 +256,15 @@ def show_history(view: View) -> None:
             "model-v2 do. You can also choose the runs below.",
         )
     else:
-        components.page_header(None, _HISTORY_QUESTION, history.summary().headline)
+        components.page_header(
+            view,
+            _HISTORY_QUESTION,
+            history.summary().headline,
+            "Each run is shown as it was scored, without your changes to the settings."
+            if _has_changed_settings(view)
+            else "",
+            affecting=Figures.NONE,
+        )
         components.show_caveats(*history.notes)
     components.callout(*left_out, tone="warning")
     widgets.select_many("Runs", "followed", options, placeholder=_joined_names(names))
@@ -296,8 +324,7 @@ def _joined_names(names: list[str]) -> str:
 
 
 def _choose_ranked_runs(view: View, options: list[str], names: list[str]) -> None:
-    tooltip = "The threshold in the sidebar applies only to the run chosen there."
-    widgets.select_many("Runs", "ranked", options, help=tooltip, placeholder=_joined_names(names))
+    widgets.select_many("Runs", "ranked", options, placeholder=_joined_names(names))
     if view.task is REDACTION:
         widgets.toggle("Leave out ensembles", "singles")
 

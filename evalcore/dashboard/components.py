@@ -38,19 +38,22 @@ def page_header(
 ) -> None:
     """Show a page's question, its answer, and the caveats `affecting` the figures that it shows.
 
-    A page that ignores the filters passes None as the view.
+    A page that ignores the filters passes None as the view. One that lists its own caveats passes
+    `Figures.NONE`.
     """
     filters = plain_filters(view.evaluation.index.scope.describe()) if view else ""
     badge = f' <span class="filters">Filtered to {escaped(filters)}</span>' if filters else ""
     st.html(f'<p class="question">{question}{badge}</p><h1 class="finding">{escaped(finding)}</h1>')
     prose(*sentences)
     caveats = list_caveats(view.evaluation, ~Severity.BLOCKER, affecting=affecting) if view else []
-    show_caveats(*(caveat for caveat in caveats if caveat.message.code != "filtered"))
+    show_caveats(*caveats)
     st.session_state["dropped_slot"] = st.empty()
 
 
 def show_caveats(*caveats: Caveat) -> None:
     """Show caveats in one line that expands, with the most severe first."""
+    # The page's header names the filters, where other caveats cannot hide them.
+    caveats = tuple(caveat for caveat in caveats if caveat.message.code != "filtered")
     if not caveats:
         st.empty()
         return
@@ -81,9 +84,10 @@ def show_dropped_settings() -> None:
 def warn_about_unmapped_labels(view: View) -> None:
     """Warn that unmapped labels lower the figures that require the right type.
 
-    This is for a section with such figures, on a page whose header does not cover `Figures.TYPED`.
+    This is for a section with such figures. If the task leads with them, the header has warned.
     """
-    show_caveats(*list_caveats(view.evaluation, affecting=Figures.TYPED, kind=Kind.READING))
+    if Figures.TYPED not in view.lead_figures:
+        show_caveats(*list_caveats(view.evaluation, affecting=Figures.TYPED, kind=Kind.READING))
 
 
 def warnings(*notices: Message | Caveat) -> None:

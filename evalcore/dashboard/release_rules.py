@@ -4,13 +4,17 @@ import json
 
 import streamlit as st
 
+from evalcore.analysis.caveats import Caveat, Figures, Kind
 from evalcore.analysis.task import task_of
 from evalcore.dashboard import baselines, components, state, widgets
 from evalcore.dashboard.view import View
+from evalcore.decisions import gate_summary
+from evalcore.decisions.gate import Verdict
 from evalcore.decisions.rules import RULES, Rule, Rules, Value, parse_rules, rules_from
-from evalcore.display import target
+from evalcore.display import Table, target
 from evalcore.errors import InputError, printable, quoted
 from evalcore.files import Json, parse_json_object
+from evalcore.run.contract import Certificate
 
 _PRESETS = (0.01, 0.05, 0.1)
 # The fields of these rules are always in view, and the presets set the first.
@@ -18,6 +22,9 @@ _MAIN_RULES = {
     "redaction": ["max_leakage"],
     "extraction": ["max_unreviewed_errors", "max_review_load"],
 }
+_THIS_PAGE, _CERTIFIED = "the Release page", "the certified target"
+# These rules are known not to depend on the predicted types.
+_UNTYPED_RULES = {"max_leakage", "max_leakage_per_language", "max_held", "max_over_redaction"}
 _CHOICE_CAPTIONS = {"documents": "All documents", "identifiers": "Documents with an identifier"}
 
 
@@ -47,6 +54,12 @@ def choose(view: View) -> tuple[Rules | None, str | None, list[str]]:
     is_own_baseline = baseline == view.name and view.saved.id == view.contract.id
     if is_own_baseline and list(rules.limits()) == ["no_new_leaks"] and not rules.scoped:
         problems.append("The baseline is this very run and contract, so it proves nothing.")
+    if source == _CERTIFIED and _certified_with_holding(view) and rules["max_held"] is None:
+        # Without this rule, held documents count as leaking, which is not what was certified.
+        problems.append(
+            "The certified target assumes that a person fixes every held document. Enter the "
+            f"share that people can review under “{RULES['max_held'].label}”."
+        )
     if has_limits and state.was_rejected("contract", "threshold"):
         problems.append("This link's contract or threshold is damaged, so it cannot be judged.")
         st.button("Judge the contract shown")
@@ -61,18 +74,54 @@ def offer_presets(view: View) -> None:
             st.button(f"{rule.label} {target(limit)}", on_click=state.put, args=(rule.key, limit))
 
 
+def rule_table(result: Json) -> Table:
+    """Lay out a verdict's rules, naming their sources unless all were typed on this page."""
+    rules = result["rules"]
+    if all(rule["source"] == _THIS_PAGE for rule in rules):
+        rules = [rule | {"source": None} for rule in rules]
+    return gate_summary.rule_table(rules, result)
+
+
+def caveats_on_rules(verdict: Verdict) -> list[Caveat]:
+    """Return the caveats that affect a verdict's rules, and are not among its doubts."""
+    rules, judged = verdict.to_dict()["rules"], Figures.MEASURED
+    if _UNTYPED_RULES.issuperset(rule["rule"] for rule in rules):
+        judged &= ~Figures.TYPED
+    # Every warning about the input files is recorded in a verdict, whichever figures it affects.
+    return [
+        caveat
+        for caveat in verdict.caveats
+        if (caveat.kind is not Kind.READING or caveat.affects & judged)
+        and str(caveat) not in gate_summary.doubts(rules)
+    ]
+
+
 def _starting_rules(view: View, file: Json) -> tuple[Json, str]:
     """Return the rules that the fields add to, and the name of their source."""
     if not file and (certified := _certified_rules(view)):
         tooltip = "This is the target that was certified on Thresholds."
         if not widgets.toggle("Ignore the certified target", "uncertified", help=tooltip):
-            return certified, "the certified target"
+            return certified, _CERTIFIED
     return file, printable(state.get("rules_name") or "the rules file")
+
+
+def _claim(view: View) -> Certificate | None:
+    """Return the certificate that the contract had before the sidebar's slider was moved.
+
+    Moving the slider voids the certificate. If its target lapsed too, the remaining rules could
+    pass a threshold that leaks more.
+    """
+    return (state.get_contract("contract") or view.run.contract).certificate
+
+
+def _certified_with_holding(view: View) -> bool:
+    claim = _claim(view)
+    return bool(claim and claim.hold) and view.contract.hold_above is not None
 
 
 def _certified_rules(view: View) -> Json:
     """Return the certificate's claim as gate rules, if it was made under the filters in force."""
-    claim = view.contract.certificate
+    claim = _claim(view)
     if claim is None or claim.scope != view.evaluation.index.scope.describe():
         return {}
     rules = {
@@ -127,7 +176,7 @@ def _merged(start: Json, name: str, entered: Json) -> Rules:
     rules = rules_from(start, name)
     for key, value in entered.items():
         if value is not None:
-            source = f"the Release page, overriding {name}" if key in start else "the Release page"
+            source = f"{_THIS_PAGE}, overriding {name}" if key in start else _THIS_PAGE
             rules = rules.overridden(rules_from({key: value}, source))
     return rules
 

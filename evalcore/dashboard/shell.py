@@ -14,6 +14,8 @@ from evalcore.run.manifest import task_name
 
 _HERE = Path(__file__).parent
 _STYLE = f"<style>{(_HERE / 'style.css').read_text(encoding='utf-8')}</style>"
+# Streamlit highlights the open page's link, but not the submenu that hides that link.
+_OPEN_SUBMENU_STYLE = '<style>[data-testid="stTopNavSection"] { background: #8a8f9826; }</style>'
 
 SPOOLING_WARNING = (
     "With this release of Starlette, a large upload may be written to a temporary file. "
@@ -43,7 +45,8 @@ def show(folder: Path, menu: dict[str, dict[str, str]]) -> None:
     page, pages = _navigation(folder, menu)
     # The icon is a local file because a Material one is fetched from Google.
     st.set_page_config(f"{page.title} · evalcore", str(_HERE / "icon.svg"), "wide")
-    st.html(_STYLE)
+    is_in_submenu = any(page.url_path in titles for section, titles in menu.items() if section)
+    st.html(_STYLE + _OPEN_SUBMENU_STYLE if is_in_submenu else _STYLE)
     if not text_access.exchange_secrets():
         return
     # An interrupted script run may have left its placeholder behind.

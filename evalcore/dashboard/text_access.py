@@ -35,11 +35,15 @@ _STORE_SECRETS = """<script>try {
 def exchange_secrets() -> bool:
     """Fetch the browser's secrets for a new tab and store new ones. Return false while waiting."""
     library = state.library()
+    # Without a lasting slot, the page would move up on the next run, which closes its popovers.
+    slot = st.empty()
     if "secrets_fetched" not in st.session_state:
         # A script that is run without a browser has no URL, and would never get an answer.
         if st.context.url and (library.token or library.upload_secrets):
             ask = st.components.v2.component("secrets", js=_SEND_SECRETS)
-            if not (answer := ask(key="browser_secrets", on_stored_change=lambda: None).stored):
+            with slot:
+                answer = ask(key="browser_secrets", on_stored_change=lambda: None).stored
+            if not answer:
                 return False
             for secret in str(answer).split():
                 state.offer_token(secret)

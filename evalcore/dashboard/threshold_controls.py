@@ -141,6 +141,7 @@ def show_review(view: View) -> None:
         components.table(_review_table(view, view.public.review()))
     with right:
         components.chart(charts.acceptance(view.public), "Precision against coverage")
+    components.warn_about_unmapped_labels(view)
 
 
 def _review_table(view: View, band: Json) -> Table:
@@ -204,6 +205,7 @@ def show_precision_and_recall(view: View) -> None:
     """Draw the pane with the precision-recall curve of the chosen type."""
     chart = charts.precision_recall_curve(view.public, state.get("tuning"))
     components.chart(chart, "Exact precision and recall at every threshold")
+    components.warn_about_unmapped_labels(view)
 
 
 def _type_table(view: View) -> pd.DataFrame:

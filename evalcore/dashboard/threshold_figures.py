@@ -41,26 +41,28 @@ def headline(evaluation: RunEvaluation) -> str:
             f"{now['automatic_documents']:,} of {documents} go through automatically, and "
             f"{wrong:,} of those {'is' if wrong == 1 else 'are'} wrong."
         )
-    setting = f"threshold {level(contract.threshold)}"
+    setting = f"a threshold of {level(contract.threshold)}"
     setting = "these per-type thresholds" if contract.type_thresholds else setting
     setting += " on the calibrated score" if contract.calibrator else ""
     if contract.hold_above is not None:
+        held, leaking = now["held_documents"], now["released_leaking"]
         return (
-            f"At {setting}, with {now['held_documents']:,} of {documents} held, "
-            f"{now['released_leaking']:,} of the others leak."
+            f"{held:,} of {documents} {'is' if held == 1 else 'are'} held at {setting}, and "
+            f"{leaking:,} of the others {'leaks' if leaking == 1 else 'leak'}."
         )
-    return (
-        f"At {setting}, {now['leaking_documents']:,} of {documents} "
-        f"leak ({percent(now['leakage_rate'])})."
-    )
+    leaking = now["leaking_documents"]
+    verb = "leaks" if 1 in (leaking, evaluation.index.size) else "leak"
+    return f"{leaking:,} of {documents} {verb} ({percent(now['leakage_rate'])}) at {setting}."
 
 
 def show_cards(view: View) -> None:
-    """Show four figures, each compared with the saved contract or else the run's own."""
+    """Show the main figures, each compared with the saved contract or else the run's own."""
     with_hold = view.contract.hold_above is not None
     now = _figures(view.evaluation, with_hold)
     before = _figures(view.evaluate_with(view.saved), with_hold)
-    keys = (*_HOLDING, *_MASKING) if with_hold else (*_MASKING, *_ACCURACY)
+    # Unmapped labels make exact precision and recall misleading, and redaction does not need them.
+    accuracy = () if view.has_unmapped_labels else _ACCURACY
+    keys = (*_HOLDING, *_MASKING) if with_hold else (*_MASKING, *accuracy)
     if task_of(view.evaluation) is EXTRACTION:
         keys = (*_AUTOMATION, *_ACCURACY)
     cards = "".join(_card(key, now[key], before[key]) for key in keys)

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
-from evalcore.analysis.caveats import Figures
+from evalcore.analysis.caveats import Figures, reading_caveats
 from evalcore.analysis.certificate import is_other_model, origin_of
 from evalcore.analysis.contracts import describe_contract, describe_raw_threshold
 from evalcore.analysis.json_report import report_of
@@ -81,6 +81,12 @@ class View:
         """The kinds of figure that the task leads with, by which a page selects its caveats."""
         needs_types = "typed" in self.task.recall
         return Figures.MEASURED if needs_types else Figures.LEAKAGE
+
+    @property
+    def has_unmapped_labels(self) -> bool:
+        """Whether the model predicts types that the gold never uses."""
+        caveats = reading_caveats(self.run.manifest)
+        return any(caveat.message.code == "unmapped_types" for caveat in caveats)
 
     @property
     def is_synthetic(self) -> bool:
@@ -166,6 +172,7 @@ def choose_run(name: str) -> None:
     """Switch this tab to the named run."""
     _leave_calibrator_behind(state.get("run"), name)
     state.put("run", name)
+    state.put("run_id", None)
     for setting in _RUN_SPECIFIC_SETTINGS:
         state.put(setting, None)
 
@@ -187,12 +194,28 @@ def choose_run_in_sidebar() -> str | None:
     """Draw the run selector and return the run's name, or None if the URL's run is missing."""
     library = state.library()
     state.put("run", state.get("run") or library.default_name())
+    _follow_renamed_run()
     name = state.get("run") if state.get("run") in library.names() else None
     listed = list(dict.fromkeys(filter(None, [*library.current_names(), name])))
     st.selectbox("Run", listed, format_func=printable, **widgets.bound("run", name, choose_run))
     if name and (note := library.storage_note(name)):
         st.html(f'<p class="quiet note">{escaped(note)}</p>')
     return name
+
+
+def _follow_renamed_run() -> None:
+    """Switch to the new name of the URL's run, whose old name may now belong to another run.
+
+    The setting "run_id" holds the name too, so that it lapses when "run" is edited by hand.
+    """
+    name, manifests = state.get("run") or "", state.library().manifests()
+    linked_id, _, linked_name = (state.get("run_id") or "").partition(":")
+    names_now = [known for known, manifest in manifests.items() if manifest["id"] == linked_id]
+    if linked_name == name and names_now and name not in names_now:
+        state.put("run", name := names_now[0])
+        st.toast("This run has been renamed. The sidebar shows its new name.")
+    if name in manifests:
+        state.put("run_id", f"{manifests[name]['id']}:{name}")
 
 
 def _restore_ranking_filters(run: RunData) -> None:

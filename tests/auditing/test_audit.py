@@ -29,10 +29,18 @@ pytestmark = pytest.mark.filterwarnings("ignore::evalcore.EvalcoreWarning")
 SUGGESTION = ("kind", "start", "end", "action", "to_start", "to_end", "to_type")
 
 
-def suggestions(text, gold, predicted=None):
+def suggestions(text, gold, predicted=None, **options):
     predictions = None if predicted is None else [record("d", predicted)]
-    found = evalcore.audit([record("d", gold, text)], predictions).suspects()
+    found = evalcore.audit([record("d", gold, text)], predictions, **options).suspects()
     return [tuple(cell for cell in row.dropna()) for _, row in found[list(SUGGESTION)].iterrows()]
+
+
+def test_a_prediction_of_a_preserved_type_is_no_evidence_in_redaction():
+    case = ("Ann left in May", [span(0, 3)], [span(12, 15, "OTHER_DATE", 0.99)])
+    added = [("confident prediction", 12, 15, "add")]
+    assert suggestions(*case) == []
+    assert suggestions(*case, preserve=[]) == added
+    assert suggestions(*case, task="extraction") == added
 
 
 @pytest.mark.parametrize(

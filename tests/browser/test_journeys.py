@@ -12,12 +12,12 @@ def url(serve, tmp_path_factory):
 
 def test_a_cold_deep_link_and_a_threshold_that_follows_the_reader(page, url):
     page.goto(f"{url}thresholds?threshold=0.4")
-    expect(finding(page)).to_contain_text("At threshold 0.4, 18 of 600 documents leak")
+    expect(finding(page)).to_contain_text("18 of 600 documents leak (3.0%) at a threshold of 0.4.")
     settled(page)
     expect(page.locator(".mark-line path")).to_have_count(2)
     assert page.locator(".mark-line path").first.get_attribute("d").count("L") > 100
     drag(page, "Threshold", 0.5)
-    expect(finding(page)).to_contain_text("At threshold 0.5, 31 of 600 documents leak")
+    expect(finding(page)).to_contain_text("31 of 600 documents leak (5.2%) at a threshold of 0.5.")
     go_to(page, "Leakage")
     expect(finding(page)).to_contain_text("31 of 600")
     page.reload()

@@ -47,9 +47,12 @@ def test_the_curve_follows_the_pointer_in_the_browser_and_a_click_sets_it(page, 
     assert cost == f"{scored['over_redacted_chars']:,}"
     for _ in range(2):
         chart.click(position={"x": 300, "y": 100})
-        expect(finding(page)).to_contain_text(f"At threshold {level}, {leaking} of 600")
+        expect(finding(page)).to_contain_text(f"{leaking} of 600")
+        expect(finding(page)).to_contain_text(f"at a threshold of {level}.")
         press(page, "Undo")
-        expect(finding(page)).to_contain_text("At threshold 0, 10 of 600")
+        expect(finding(page)).to_contain_text(
+            "10 of 600 documents leak (1.7%) at a threshold of 0."
+        )
         settled(page)
         expect(chart.get_by_text("target")).to_be_visible()
 
@@ -130,7 +133,7 @@ def test_the_table_of_types_can_be_edited(page, url):
     page.locator("#portal textarea").fill("50")
     page.keyboard.press("Enter")
     expect(page.get_by_text("Nothing was changed. “Threshold” for EMAIL must be")).to_be_visible()
-    expect(finding(page)).to_contain_text("At threshold 0, 6 of 600")
+    expect(finding(page)).to_contain_text("6 of 600 documents leak (1.0%) at a threshold of 0.")
     cell("EMAIL", 0.4)
     page.keyboard.press("Enter")
     page.locator("#portal textarea").fill("0.995")

@@ -65,6 +65,7 @@ def test_one_click_stores_the_winner_as_it_was_tuned(visit, tmp_path):
     named_run([0.9] * 4, unscored="unicode", out=tmp_path / "c")
     tab = visit("compare", Library(tmp_path), comparing="ranking", threshold="0.5")
     assert tab.finding == "a + b leaks least: 1 of 4 documents."
+    assert "settings apply only to a." in tab.text
     assert "'c' is left out: it differs in" in tab.text
     tab.click("See its results")
     assert tab.finding.startswith("1 of 4 documents")
@@ -128,6 +129,15 @@ def test_a_run_scored_later_is_offered_the_golds_ignored_words(visit, tmp_path):
     tab = visit("compare", Library(tmp_path / "runs"), comparing="ranking")
     tab.click("Give every run on this gold the same ignored words and corrections")
     assert tab.finding == "b-ignoring leaks least: 0 of 1 document."
+
+
+def test_runs_of_another_task_are_not_compared_unasked(visit, tmp_path):
+    named_run([0.9, 0.9], out=tmp_path / "a")
+    named_run([0.9, 0.9], task="extraction", out=tmp_path / "b")
+    named_run([0.9, None], task="extraction", out=tmp_path / "c")
+    tab = visit("compare", Library(tmp_path), run="c")
+    assert tab.widget("selectbox", "Baseline").value == "b"
+    assert "left out" not in visit("compare", Library(tmp_path), run="c", comparing="ranking").text
 
 
 def test_a_baseline_on_other_gold_is_refused_once_and_by_name(visit):

@@ -264,6 +264,20 @@ def test_runs_are_renamed_and_removed_with_undo(visit, tmp_path):
     assert restarted.run("one-2").id == run_id and not restarted.removed()
 
 
+def test_a_link_follows_its_run_when_another_run_takes_the_old_name(visit, tmp_path):
+    named_run([0.5, 0.5], out=tmp_path / "best")
+    named_run([None, None], out=tmp_path / "other")
+    library = Library(tmp_path)
+    link = dict(visit("leakage", library, run="best").app.query_params)
+    assert visit("leakage", library, **link | {"run": "other"}).finding.startswith("2 of 2")
+    library.rename("best", "old")
+    library.rename("other", "best")
+    tab = visit("leakage", library, **link)
+    assert tab.finding.startswith("0 of 2") and tab.widget("selectbox", "Run").value == "old"
+    assert "renamed" in tab.app.toast[0].value
+    assert tab.set("selectbox", "Run", "best").finding.startswith("2 of 2")
+
+
 def test_a_removed_demo_runs_name_does_not_make_an_upload_public():
     library = Library()
     library.synthetic.add(library.add("demo", unwrap(named_run([0.5]))))

@@ -16,12 +16,20 @@ def sized(*documents):
     return scored(gold, found)
 
 
-def test_partly_visible_spans_are_not_called_missed(visit):
+def test_partly_covered_spans_are_not_called_missed(visit):
     gold = [record(f"d{n}", [span(0, 7)], "Mr Zorb") for n in range(5)]
     found = [record(f"d{n}", [span(3, 7)] * (n > 0)) for n in range(5)]
     tab = visit("recall", scored(gold, found))
     assert tab.finding == "Recall is 0.0% overall."
-    assert "found only in part (4) or missed entirely (1)" in tab.text
+    assert "The rest, by cause, are 4 partly covered and 1 never detected." in tab.text
+
+
+def test_recall_gives_the_causes_of_an_extraction_run_as_its_first_page_does(visit):
+    # The last prediction is spurious, which does not lower recall.
+    gold = [record("d", [span(0, 3), span(4, 7), span(8, 11)], "Ann Bob Cyd and more")]
+    found = [record("d", [span(0, 2), span(8, 11, "PLACE"), span(16, 20)])]
+    tab = visit("recall", scored(gold, found, task="extraction"))
+    assert "are 1 missed, 1 wrong boundary and 1 wrong type." in tab.text
 
 
 def test_a_low_recall_without_a_weak_slice_is_stated_without_praise(visit):

@@ -89,6 +89,14 @@ def test_a_preset_gives_a_verdict_in_one_click(visit):
     assert tab.widget("text_input", "Leakage at most").value == "1%"
 
 
+def test_the_certified_target_still_applies_after_the_slider_moves(visit):
+    run = named_run([n / 100 for n in range(1, 101)])
+    tab = visit("thresholds", run, target="0.1").click("Certify").go("release")
+    assert enter(tab, "50", "Precision at least").finding == "Pass: 2 of 2 rules met."
+    assert tab.set("slider", "Threshold", 0.5).finding.startswith("Fail")
+    assert "at most 10%|49.0%|" in row(tab, "Leakage|")
+
+
 def test_the_certified_target_applies_until_it_is_overridden_or_ignored(visit):
     tab = visit("thresholds", corpus(100, 2), target="0.1").click("Certify").go("release")
     assert re.search(r"at most 10%\|.*Pass\|the certified target", row(tab, "Leakage|"))

@@ -112,11 +112,20 @@ def test_every_page_makes_sense_of_a_degenerate_run(visit, make, said):
 
 
 def test_typed_figures_come_with_the_warning_about_unmapped_labels(visit):
-    gold = [{"document_id": "a", "text": "Zorb", "entities": [span(0, 4)]}]
-    found = span(0, 4, score=0.9) | {"entity_type": "PER"}
-    tab = visit("leakage", evalcore.score(gold, [{"document_id": "a", "entities": [found]}]))
-    for page in ("recall", "reliability", "thresholds"):
-        assert "never uses these predicted types" in tab.go(page).text
+    run = lone([span(0, 4)], [span(0, 4, "PER", 0.9), span(0, 2, score=0.8)])
+    # With its default settings, each of these pages shows no figure that depends on the type.
+    for page, typed in {
+        "recall": {"measure": "typed"},
+        "thresholds": {"curve": "typed"},
+        "release": {"min_f1": "0.5"},
+        "compare": {"threshold": "0.85"},
+    }.items():
+        tab = visit(page, run, max_leakage="0.5")
+        assert "never uses" not in tab.text and "Exact precision" not in tab.text
+        assert not any("typed" in table.value for table in tab.app.dataframe)
+        assert visit(page, run, max_leakage="0.5", **typed).text.count("never uses these") == 1
+    assert "never uses" in visit("reliability", run).text
+    assert "never uses" not in visit("reliability", run, correct="overlap").text
 
 
 def test_figures_that_include_the_fitting_half_say_so(visit):

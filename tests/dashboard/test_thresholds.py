@@ -44,12 +44,12 @@ def stairs(missed=0):
 
 def test_a_threshold_set_by_hand_is_observed_and_marked_better_and_worse(visit):
     tab = enter(visit("thresholds"), "Threshold", "0.4")
-    assert tab.finding.startswith("At threshold 0.4, 18 of 600 documents leak")
+    assert tab.finding == "18 of 600 documents leak (3.0%) at a threshold of 0.4."
     assert '<div class="worse"><p>Leaking documents' in tab.markup
     assert re.search('<div class="better"><p><abbr [^>]*>Over-redacted', tab.markup)
     assert "+8 worse (was 10)" in tab.text
     assert "These settings are not certified." in tab.text
-    assert "At threshold 0, 10 of 600 documents leak" in tab.text
+    assert "With every prediction kept, 10 of 600 documents leak" in tab.text
     assert tab.widget("slider", "Threshold").value == 0.4
 
 
@@ -74,16 +74,16 @@ def test_figures_read_off_the_curve_are_those_that_scoring_gives(demo, settings)
 
 def test_a_typed_threshold_reaches_scores_above_099(visit):
     tab = enter(visit("thresholds", named_run([0.9991, 0.9993, 0.9995])), "Threshold", "0.9994")
-    assert tab.finding.startswith("At threshold 0.9994, 2 of 3")
+    assert tab.finding == "2 of 3 documents leak (66.7%) at a threshold of 0.9994."
 
 
 def test_a_level_is_never_shown_rounded_up(visit):
     tab = visit("thresholds", named_run([0.04546, 0.5]), threshold="0.04546")
     slider = tab.widget("slider", "Threshold")
     assert slider.proto.format % slider.value == tab.widget("text_input", "Threshold").value
-    assert visit("thresholds", named_run([0.04546]), threshold="0.0454").finding.startswith(
-        f"At threshold {tab.widget('text_input', 'Threshold').value}, 0 of 1"
-    )
+    shown = tab.widget("text_input", "Threshold").value
+    typed_back = visit("thresholds", named_run([0.04546]), threshold="0.0454")
+    assert typed_back.finding == f"0 of 1 document leaks (0.0%) at a threshold of {shown}."
 
 
 @pytest.mark.parametrize("text", ["1.5", "-1", "half", "nan"])
@@ -124,7 +124,7 @@ def test_a_target_is_typed_in_percent_and_linked_as_a_share(visit):
 def test_certifying_and_then_moving_the_threshold_voids_the_certificate(visit):
     tab = visit("thresholds").click("Certify")
     assert "Certified: at threshold 0.4187, at most 5% of documents leak, with 95%" in tab.text
-    assert tab.finding.startswith("At threshold 0.4187, 20 of 600")
+    assert tab.finding == "20 of 600 documents leak (3.3%) at a threshold of 0.4187."
     assert "Certified" in visit("thresholds", **tab.app.query_params).text
     assert "Certified" not in enter(tab, "Threshold", "0.43").text
 
@@ -170,7 +170,7 @@ def test_a_precision_target_works_by_itself(visit):
 
 def test_the_review_band_stays_masked(visit):
     tab = enter(visit("thresholds", curve="review"), "Review below", "0.9")
-    assert tab.finding.endswith("10 of 600 documents leak (1.7%).")
+    assert tab.finding.startswith("10 of 600 documents leak (1.7%)")
     assert "were not masked|34.0%|" in tab.text
 
 
@@ -178,7 +178,7 @@ def test_one_types_threshold_survives_a_reload(visit):
     tab = visit("thresholds", curve="types").set("selectbox", "Applies to", "EMAIL")
     enter(tab, "Threshold", "1")
     assert contract_of(visit("leakage", **tab.app.query_params)).type_thresholds == {"EMAIL": 1}
-    assert tab.click("Use the defaults for all types").finding.startswith("At threshold 0, 10 of")
+    assert tab.click("Use the defaults for all types").finding.startswith("10 of 600")
 
 
 def test_after_a_per_type_certificate_the_controls_work_and_the_fitting_is_named(visit):
@@ -201,7 +201,7 @@ def test_undo_brings_back_what_certify_and_a_calibrator_replaced(visit):
     tab.go("reliability").show("calibrator").click("Use this calibrator")
     assert contract_of(tab).calibrator
     assert contract_of(tab.click("Undo")) == tuned
-    assert tab.go("thresholds").click("Undo").finding.startswith("At threshold 0.2,")
+    assert tab.go("thresholds").click("Undo").finding.endswith("at a threshold of 0.2.")
     assert tab.click("Undo").widget("button", "Undo").disabled
 
 
@@ -209,7 +209,10 @@ def test_a_calibrated_threshold_says_so_with_its_raw_score(visit):
     halving = Calibrator("isotonic", ((0, 0), (1, 0.5)))
     run = named_run([0.3, 0.5], contract=Contract(threshold=0.2, calibrator=halving))
     tab = visit("thresholds", run)
-    assert tab.finding.startswith("At threshold 0.2 on the calibrated score, 1 of 2")
+    assert (
+        tab.finding
+        == "1 of 2 documents leaks (50.0%) at a threshold of 0.2 on the calibrated score."
+    )
     assert "0.2 is raw score 0.4" in tab.text
 
 
@@ -232,7 +235,7 @@ def test_saved_contracts_are_listed_and_warn_on_another_model(visit, demo, tmp_p
     listed = other.widget("selectbox", "Saved contracts").options
     assert {f"{saved[0.4].name}: threshold 0.4", "broken.json: cannot be read"} < set(listed)
     other.set("selectbox", "Saved contracts", saved[0.4].name)
-    assert other.finding.startswith("At threshold 0.4,")
+    assert other.finding.endswith("at a threshold of 0.4.")
     assert "tuned on another model" in other.text
 
 
@@ -240,7 +243,7 @@ def test_a_refused_contract_changes_nothing_and_leaves_the_picker(visit):
     tab = visit("thresholds", threshold="0.4", curve="contracts")
     give(tab, b'{"format_version": 1, "threshold": 4}')
     assert "must be a number from 0 to 1" in tab.text
-    assert tab.finding.startswith("At threshold 0.4,")
+    assert tab.finding.endswith("at a threshold of 0.4.")
     assert not tab.app.file_uploader[0].value
 
 
@@ -281,7 +284,7 @@ def test_a_certificate_on_groups_is_not_claimed_for_documents(visit):
 @pytest.mark.parametrize("pane", ["review", "types", "typed", "contracts"])
 def test_every_pane_makes_sense_of_a_run_without_predictions(visit, pane):
     tab = visit("thresholds", named_run([None]), curve=pane)
-    assert tab.finding.startswith("At threshold 0, 1 of 1")
+    assert tab.finding == "1 of 1 document leaks (100.0%) at a threshold of 0."
     assert "nan" not in tab.text.split()
 
 
@@ -366,7 +369,7 @@ def crf():
 @needs_data
 def test_the_curve_marks_the_models_own_answer_and_is_stretched_near_0(visit, crf):
     tab = visit("thresholds", crf, threshold="0.01", target="0.5")
-    assert tab.finding.startswith("At threshold 0.01, 39 of 250")
+    assert tab.finding == "39 of 250 documents leak (15.6%) at a threshold of 0.01."
     assert "the model alone: 88 leaking" in chart_of(tab)
     assert "stretched near 0" in chart_of(tab)
 
@@ -376,7 +379,10 @@ def test_holding_says_when_it_is_no_better_than_random(visit, crf):
     tab = visit("thresholds", crf, adjust="hold_above", threshold="0.01", target="0.5")
     assert "no better than choosing them at random" in enter(tab, "Hold above risk", "0.05").text
     enter(enter(tab, "Threshold", "0.1"), "Hold above risk", "0.2")
-    assert tab.finding == "At threshold 0.1, with 42 of 250 documents held, 38 of the others leak."
+    assert (
+        tab.finding
+        == "42 of 250 documents are held at a threshold of 0.1, and 38 of the others leak."
+    )
     assert "is better than choosing them at random" in tab.text
 
 
@@ -384,8 +390,11 @@ def test_a_hold_level_is_certified_and_release_asks_for_a_limit_on_holding(visit
     # At this threshold the names scored 0.01 to 0.2 leak, and each one's score is its risk.
     tab = visit("thresholds", stairs(), adjust="hold_above", threshold="0.21", target="0.1")
     assert 0.04 < contract_of(tab.click("Certify")).hold_above < 0.05
-    assert tab.finding.endswith("with 16 of 100 documents held, 4 of the others leak.")
-    assert tab.go("release").finding.startswith("Fail")
+    assert (
+        tab.finding
+        == "16 of 100 documents are held at a threshold of 0.21, and 4 of the others leak."
+    )
+    assert tab.go("release").finding == "There is no verdict."
     assert enter(tab, "Documents held at most", "30").finding.startswith("Pass")
     assert "person fixes" in tab.text
 
@@ -395,7 +404,7 @@ def test_a_lever_is_offered_where_many_documents_leak_and_one_click_applies_it(v
     tab = visit("thresholds", run="demo-token-tagger")
     near_misses = re.search(r"Also mask near misses\n\s*(\d+)", tab.text)[1]
     tab.app.button("lever:Also mask near misses").click()
-    assert tab.run().finding.startswith(f"At threshold 0.01, {near_misses} of")
+    assert re.fullmatch(rf"{near_misses} of .* at a threshold of 0\.01\.", tab.run().finding)
     assert contract_of(tab).near_misses
 
 
