@@ -9,7 +9,7 @@ from evalcore.display import escaped
 # A term that both tasks use must be defined without the words "leak" and "mask".
 TERMS = {
     "gold span": "A piece of text that your annotations mark, with its type and position.",
-    "fully masked": "No letter or digit of the gold span is still readable.",
+    "fully masked": "The whole gold span is masked, apart from spaces and common punctuation.",
     "over-redaction": "Masking text that is not annotated as an identifier.",
     "over-redacted": "Masked, although not annotated as an identifier.",
     "partly visible": "Some of the gold span is masked, and the rest is still readable.",

@@ -1,6 +1,7 @@
 """The run, contract, mode and filters that a tab shows, and the sidebar that chooses them."""
 
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -17,7 +18,7 @@ from evalcore.core.scope import Scope
 from evalcore.core.tables import GROUP, SLICE
 from evalcore.dashboard import state, widgets
 from evalcore.display import escaped
-from evalcore.errors import printable
+from evalcore.errors import InputError, printable
 from evalcore.evaluation import Evaluation
 from evalcore.files import Json
 from evalcore.languages import language_name
@@ -208,8 +209,13 @@ def _follow_renamed_run() -> None:
 
     The setting "run_id" holds the name too, so that it lapses when "run" is edited by hand.
     """
-    name, manifests = state.get("run") or "", state.library().manifests()
+    library, name = state.library(), state.get("run") or ""
     linked_id, _, linked_name = (state.get("run_id") or "").partition(":")
+    with suppress(InputError):
+        # Reading only this run's manifest keeps the slider fast in a folder of many runs.
+        if (linked_id, linked_name) == (library.manifest(name)["id"], name):
+            return
+    manifests = library.manifests()
     names_now = [known for known, manifest in manifests.items() if manifest["id"] == linked_id]
     if linked_name == name and names_now and name not in names_now:
         state.put("run", name := names_now[0])

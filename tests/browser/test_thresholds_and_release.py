@@ -109,7 +109,9 @@ def test_a_click_on_the_second_curve_sets_the_level_that_it_read(page, url):
     chart.hover(position={"x": 150, "y": 150})
     held, leaking = re.findall(r"(\d+) [hr]el", chart.get_by_text("held at random").text_content())
     chart.click(position={"x": 150, "y": 150})
-    expect(finding(page)).to_contain_text(f"with {held} of 600 documents held, {leaking} of the")
+    expect(finding(page)).to_contain_text(
+        f"{held} of 600 documents are held at a threshold of 0.4, and {leaking} of the"
+    )
 
 
 def test_the_table_of_types_can_be_edited(page, url):

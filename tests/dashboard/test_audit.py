@@ -21,6 +21,7 @@ def test_without_the_token_the_audit_has_places_but_no_text_and_no_decisions(vis
     assert tab.finding == "The gold has 2 possible annotation errors."
     listed = tab.app.dataframe[0].value
     assert list(listed["kind"]) == ["Split word", "Unannotated repeat"]
+    assert list(listed["suggestion"]) == ["move this NAME span to 18-23", "add this NAME span"]
     assert "Zorb" not in tab.markup + listed.to_csv()
     assert not {"Add", "Rescore"} & {button.label for button in tab.app.button}
 

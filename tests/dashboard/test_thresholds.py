@@ -372,6 +372,8 @@ def test_the_curve_marks_the_models_own_answer_and_is_stretched_near_0(visit, cr
     assert tab.finding == "39 of 250 documents leak (15.6%) at a threshold of 0.01."
     assert "the model alone: 88 leaking" in chart_of(tab)
     assert "stretched near 0" in chart_of(tab)
+    # The run keeps the spans of its two stray tags, so only its own page mentions them.
+    assert "stray tag" not in tab.text and "stray tag" in tab.go("run").text
 
 
 @needs_data
