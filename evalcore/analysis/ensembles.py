@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from evalcore.analysis.filters import plain_filters
 from evalcore.errors import Message, listing
 from evalcore.run.data import RunEvaluation, scope_from
-from evalcore.run.manifest import Manifest, Member, all_members, task_name
+from evalcore.run.manifest import Manifest, Member, all_members
 
 _DIGEST_CHARS = 19  # This is "sha256:" and twelve digits.
 
@@ -14,27 +14,21 @@ def recipe(evaluation: RunEvaluation) -> Iterator[Message]:
     """Say what production must run to reproduce an ensemble."""
     manifest = evaluation.run.manifest
     if "members" in manifest:
-        verb = "extract" if task_name(manifest) == "extraction" else "mask"
         yield Message(
             "combination",
             "This is an ensemble. Production must run every member under its own contract, "
-            "and {verb} {recipe}.",
-            verb=verb,
-            recipe=_voting_rule(manifest["members"], manifest["votes"], verb),
+            "and mask {recipe}.",
+            recipe=_voting_rule(manifest["members"], manifest["votes"]),
         )
 
 
-def _voting_rule(voters: list[Member], votes: int, verb: str) -> str:
-    """Say which spans an ensemble acts on, as in "what at least 2 of a, b, c mask"."""
+def _voting_rule(voters: list[Member], votes: int) -> str:
+    """Say which spans an ensemble masks, as in "what at least 2 of a, b, c mask"."""
     names = ", ".join(
-        f"({_voting_rule(voter['members'], voter['votes'], verb)})"
-        if voter["members"]
-        else voter["name"]
+        f"({_voting_rule(voter['members'], voter['votes'])})" if voter["members"] else voter["name"]
         for voter in voters
     )
-    if votes == 1:
-        return f"what any of {names} {verb}s"
-    return f"what at least {votes} of {names} {verb}"
+    return f"what any of {names} masks" if votes == 1 else f"what at least {votes} of {names} mask"
 
 
 def redacted_member(evaluation: RunEvaluation) -> Iterator[Message]:
@@ -101,7 +95,7 @@ def members_with_review(evaluation: RunEvaluation) -> Iterator[Message]:
     if names:
         yield Message(
             "member_review",
-            "Spans that these members send to review count as kept, and are left out of the "
+            "Spans that these members send to review count as masked, and are left out of the "
             "review load: {members}.",
             members=listing(names),
         )

@@ -43,15 +43,13 @@ def _redaction_overview(evaluation: RunEvaluation) -> Overview:
     if leakage["leakage_rate"] > 0.5 and not is_narrowed:
         sentences.append("To count only the identifiers that matter, use the sidebar's filters.")
     figures = {
-        "Gold spans missed": leakage["total_missed_entities"],
-        "Partly visible": leakage["partly_leaked_entities"],
+        "Leaking gold spans": leakage["total_missed_entities"] + leakage["partly_leaked_entities"],
         "Leaked characters": leakage["total_leaked_chars"],
         "Over-redacted characters": headline["over_redacted_chars"],
     }
     document_counts = {
         "leaked_chars": "Leaked characters",
-        "missed_entities": "Gold spans missed",
-        "partly_leaked_entities": "Partly visible",
+        "leaking_spans": "Leaking gold spans",
     }
     applies = {
         "metrics": True,

@@ -12,7 +12,7 @@ TERMS = {
     "fully masked": "The whole gold span is masked, apart from spaces and common punctuation.",
     "over-redaction": "Masking text that is not annotated as an identifier.",
     "over-redacted": "Masked, although not annotated as an identifier.",
-    "partly visible": "Some of the gold span is masked, and the rest is still readable.",
+    "partly covered": "The model found only part of the gold span.",
     "preserved type": "A type that is left readable on purpose, such as an ordinary date.",
     "95% interval": "The range in which the true value probably is, given this many documents.",
     "exact span and type": "The prediction has the same start, end and type as a gold span.",

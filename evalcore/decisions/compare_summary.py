@@ -9,6 +9,7 @@ BETTER, WORSE, UNCLEAR = "better", "worse", "could be chance"
 _MARKS = {BETTER: "✓ better", WORSE: "✗ worse"}
 _SIDES = ("baseline", "candidate")
 _MOST_IDS = 10
+_MOST_UNCLEAR_FALLS = 3
 _GOLD_CHANGE_FIGURES = {
     "wrong_documents": "wrong documents",
     "errors": "errors",
@@ -166,6 +167,8 @@ def describe_fallen_types(comparison: Json) -> str:
     for row in comparison["types_that_fell"]:
         fall = f"{row['group']} from {percent(row['baseline'])} to {percent(row['candidate'])}"
         (clear if classify_difference(row) == WORSE else unclear).append(fall)
+    if len(unclear) > _MOST_UNCLEAR_FALLS + 1:
+        unclear[_MOST_UNCLEAR_FALLS:] = [f"and {len(unclear) - _MOST_UNCLEAR_FALLS} other types"]
     leads = {"fell": clear, "fell, perhaps by chance,": unclear}
     sentences = (
         f"{task.metrics[task.recall]} {lead} for {', '.join(falls)}."
@@ -189,7 +192,7 @@ def difference_table(comparison: Json, rows: list[Json], title: str) -> Table:
     """Lay out these differences with their paired intervals."""
     titles = task_of_report(comparison).metrics
     return Table(
-        (title, *_names(comparison), "Points", "95% interval", "Change"),
+        (title, *_names(comparison), "Difference in % points", "95% interval", "Change"),
         [
             (
                 titles.get(row["metric"], title_of(row["metric"]))

@@ -23,6 +23,7 @@ from evalcore.decisions.context import Context, context_of
 from evalcore.decisions.gate_summary import summarise_verdict
 from evalcore.decisions.result import ResultWithNotes, given_arguments
 from evalcore.decisions.rules import (
+    ARGUMENTS,
     EACH,
     MISLEADING_MEASURES,
     RULE_OF_CHECK,
@@ -209,10 +210,10 @@ def _rules_in_force(
     baseline: Run | Evaluation | PathLike | None,
 ) -> tuple[Rules, Run | Evaluation | PathLike | None]:
     """Merge the rules and the keywords, and return them with the baseline that either names."""
-    baseline_source = "the arguments"
+    baseline_source = ARGUMENTS
     if not isinstance(rules, Rules):
         if isinstance(rules, Mapping | None):
-            settings, source = dict(rules or {}), "the arguments"
+            settings, source = dict(rules or {}), ARGUMENTS
         else:
             settings, source = read_rules(rules), Path(rules).name
         if (named_baseline := settings.pop("baseline", None)) is not None:

@@ -4,7 +4,7 @@ from evalcore.analysis.abstention import describe_hold
 from evalcore.analysis.certificate import describe_certificate
 from evalcore.analysis.contracts import describe_contract
 from evalcore.analysis.leaks import describe_over_redaction
-from evalcore.decisions.rules import RULE_OF_CHECK, Value
+from evalcore.decisions.rules import ARGUMENTS, RULE_OF_CHECK, Value
 from evalcore.display import NOT_APPLICABLE, NOT_RECORDED, Summary, Table, counted, percent, target
 from evalcore.files import Json
 from evalcore.languages import language_name
@@ -101,10 +101,11 @@ def doubts(rules: list[Json]) -> list[str]:
 
 
 def rule_table(rules: list[Json], result: Json) -> Table:
-    """Lay out the checks with failures first, and say where each was set if that differs."""
+    """Lay out the checks with failures first, and name their sources unless all are arguments."""
     ranked = sorted(rules, key=lambda rule: list(VERDICTS).index(rule["status"]))
     units = "groups" if result["group_by"] else "documents"
-    sources = ("Set in",) if len({rule["source"] for rule in rules}) > 1 else ()
+    has_other_source = any(rule["source"] not in (None, "", ARGUMENTS) for rule in rules)
+    sources = ("Target set by",) if has_other_source else ()
     return Table(
         (
             "Rule",

@@ -88,8 +88,10 @@ class Levers:
 
     def table(self) -> Table:
         """Tabulate the levers for a page, which applies them itself and so needs no flags."""
-        header = ("Setting", "Leaking documents", "Over-redaction", "Held for a person")
-        shown = len(header) if any(lever.held for lever in self.options) else len(header) - 1
+        holds = any(lever.held for lever in self.options)
+        leaking = "Released with a leak" if holds else "Leaking documents"
+        header = ("Setting", leaking, "Over-redaction", "Held for a person")
+        shown = len(header) if holds else len(header) - 1
         return Table(header[:shown], [row[:shown] for row in lever_table(self.to_dict()).rows])
 
 

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 TASKS = ("redaction", "extraction")
 AMONG = ("documents", "identifiers")
+ARGUMENTS = "the arguments"  # This is the source of the rules that are given as flags or keywords.
 # In a table of limits, this key means every language or gold type in the run.
 EACH = "*"
 _MAX_DOTS_IN_A_LINE = 1000
@@ -268,7 +269,7 @@ class Rules:
         return Rules(settings, self.scoped + by.scoped, {**self.sources, **by.sources})
 
 
-def rules_from(given: Mapping[str, Any], source: str = "the arguments") -> Rules:
+def rules_from(given: Mapping[str, Any], source: str = ARGUMENTS) -> Rules:
     """Validate every key and value, so that a misspelt rule cannot pass by doing nothing."""
     settings = {key: _validated(key, value) for key, value in given.items() if key != _SCOPED}
     sources: dict[tuple[str, str | None], str] = {

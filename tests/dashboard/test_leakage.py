@@ -17,8 +17,7 @@ def test_leakage_opens_with_the_rate_and_its_exact_interval(visit):
     assert tab.finding == "7 of 120 documents leak (5.8%, 95% interval 2.4-11.6%)"
     assert tab.figures == {
         "Leaked characters": "21",
-        "Gold spans missed": "7",
-        "Partly visible": "0",
+        "Leaking gold spans": "7",
         "Over-redacted characters": "0",
     }
     assert list(tab.app.dataframe[0].value["document_id"]) == [f"d{n}" for n in range(7)]
