@@ -246,7 +246,9 @@ def _format_without_records(plan: ReadingPlan) -> Format:
 def _unknown_layout_message(plan: ReadingPlan, stated: str | None) -> Message:
     path = None if stated or plan.spans_field else only_span_list(plan.raw_sample, plan.is_gold)
     if path and (example := suggested_path(path, plan.raw_sample)) != "NAME":
-        template = "no record has a recognised span field. Give {field:spans={example}}."
+        template = (
+            "no record has a recognised span field, such as entities. Give {field:spans={example}}."
+        )
         return Message("unknown_layout", for_side(template, plan.is_gold), example=example)
     unread = [] if "start" in plan.fields else unread_offset_fields(plan)
     if len({list_field for list_field, _ in unread}) == 1:  # Naming one list would drop the others.
