@@ -86,8 +86,12 @@ class Tab:
         return self._click()
 
     def go_to(self, title: str) -> Change:
-        """Open a page from the navigation."""
-        self.page.get_by_test_id("stHeader").get_by_role("link", name=title, exact=True).hover()
+        """Open a page from the menu or its submenu."""
+        links = self.page.locator('a[data-testid^="stTopNav"]').filter(visible=True)
+        link = links.filter(has=self.page.get_by_text(title, exact=True))
+        if not link.count():
+            self.page.get_by_test_id("stTopNavSection").filter(visible=True).click()
+        link.first.hover()
         return self._click()
 
     def _click(self) -> Change:
