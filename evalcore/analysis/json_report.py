@@ -44,6 +44,8 @@ _FLAT_TYPE_KEYS = {
     "fully_masked_recall": "span_recall_fully_masked",
     **{f"span_typed_{name}": f"typed_{name}" for name in ("precision", "recall", "f1")},
 }
+# On a larger corpus, two estimates at once would raise the peak memory of a whole `score` process.
+_MOST_DOCUMENTS_IN_PARALLEL = 150_000
 _MAX_KEY_CHARS = 50  # MLflow allows 250 characters in a key, and stores it as a file name.
 
 
@@ -60,7 +62,8 @@ def _estimate_in_parallel(evaluation: RunEvaluation) -> None:
 
 
 def _build_report(evaluation: RunEvaluation) -> Json:
-    _estimate_in_parallel(evaluation)
+    if evaluation.index.size <= _MOST_DOCUMENTS_IN_PARALLEL:
+        _estimate_in_parallel(evaluation)
     manifest, overall = evaluation.run.manifest, _by_field(evaluation, None)["all"]
     overall["leakage"] |= _rewritten(evaluation)
     notes = list_caveats(evaluation, Severity.NOTES, affecting=Figures.OBSERVED)
