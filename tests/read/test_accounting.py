@@ -468,6 +468,12 @@ def test_a_folder_with_two_kinds_of_label_studio_export_is_refused(refusal):
     assert "Give only one" in refusal(samples / "jsonl" / "gold.jsonl", samples / "label-studio")
 
 
+def test_a_format_s_own_text_field_is_not_a_second_version(read):
+    samples = FIXTURES / "format-samples"
+    corpus = read(samples / "jsonl" / "gold.jsonl", samples / "gretel" / "finance.parquet")
+    assert corpus.spans("predictions") and "copy of each document" not in corpus.warnings
+
+
 def test_a_redacted_text_that_is_no_string_is_refused(refusal):
     assert "must be a string" in refusal(GOLD, for_both(redacted_text=["Hi [NAME]"]))
 

@@ -39,7 +39,7 @@ from evalcore.read.replies import (
     with_callers_fields,
 )
 from evalcore.read.schema import RawSpan
-from evalcore.read.spans.span_lists import USUAL, count_status
+from evalcore.read.spans.span_lists import USUAL, SpanList, count_status
 from evalcore.read.values import BadValueError, as_text, looks_like_text, pick, without_extension
 
 _Pairs: TypeAlias = list[tuple[str, str]]  # Each pair is an original and a version of it.
@@ -231,6 +231,8 @@ def with_text_beside_spans(
 def _versions_beside_spans(plan: ReadingPlan, texts: dict[str, str] | None) -> dict[str, _Pairs]:
     """Return the sampled texts of each field that repeats the document and is not its input."""
     inputs = {*field_names.TEXTS, plan.fields.get("text")}
+    if isinstance(plan.format, SpanList):
+        inputs.update(plan.format.text)
     if plan.gold and plan.is_shared:
         inputs.add(plan.gold.fields.get("text"))
     candidates = [
