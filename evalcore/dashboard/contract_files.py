@@ -9,7 +9,7 @@ from evalcore.dashboard import components, state, widgets
 from evalcore.dashboard.view import View, use_contract
 from evalcore.errors import InputError, printable
 from evalcore.files import parse_json_object, read_bytes
-from evalcore.run.contract import Contract, contract_from_dict
+from evalcore.run.contract import Contract, contract_from_dict, unsaved_unit_warning
 from evalcore.run.folder import is_run
 
 
@@ -21,6 +21,7 @@ def show(view: View) -> None:
         "A contract is the file that gives these settings to production.",
         view.describe_contract(contract),
     )
+    components.warnings(*unsaved_unit_warning(contract))
     # These buttons use no callback, because a callback would miss a level typed just before.
     with st.container(horizontal=True):
         if st.button("Download the contract", type="primary"):

@@ -7,7 +7,7 @@ import json
 import os
 import re
 import typing
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -266,9 +266,8 @@ class Contract(CoreContract):
 
         An existing file is never overwritten.
         """
-        decoding = dict(self.decoding or _DEFAULT_DECODING)
-        if decoding["offset_unit"] != "codepoint" and not stated_decoding(self):
-            warn(Message("unit_not_saved", _UNIT_NOT_SAVED, decoding=str(decoding)))
+        for message in unsaved_unit_warning(self):
+            warn(message)
         return write_new(path, self.to_json())
 
     @classmethod
@@ -322,6 +321,13 @@ def needs_no_map(contract: Contract, labels: Iterable[tuple[str, str]]) -> bool:
 def stated_decoding(contract: Contract) -> dict[str, str]:
     """Return the reading options that the contract's file would state, which may be none."""
     return dict(_format_3_content(contract).get("decoding", {}))
+
+
+def unsaved_unit_warning(contract: Contract) -> Iterator[Message]:
+    """Warn if the contract's file would lose an offset unit that production needs."""
+    decoding = dict(contract.decoding or _DEFAULT_DECODING)
+    if decoding["offset_unit"] != "codepoint" and not stated_decoding(contract):
+        yield Message("unit_not_saved", _UNIT_NOT_SAVED, decoding=str(decoding))
 
 
 def with_decoding(contract: Contract, decoding: Mapping[str, str]) -> Contract:

@@ -216,6 +216,14 @@ def test_a_calibrated_threshold_says_so_with_its_raw_score(visit):
     assert "0.2 is raw score 0.4" in tab.text
 
 
+@pytest.mark.parametrize("unit", ["codepoint", "utf16"])
+def test_the_download_warns_if_its_file_loses_the_offset_unit(visit, tmp_path, unit):
+    gold, predictions = [record("a", [span(0, 3)], "Ann")], [record("a", [span(0, 3, score=0.9)])]
+    scored(gold, predictions, offset_unit=unit, out=tmp_path / "run")
+    tab = visit("thresholds", Library(tmp_path), threshold="0.4", curve="contracts")
+    assert ("would mask the wrong characters" in tab.text) == (unit == "utf16")
+
+
 def test_saved_contracts_are_listed_and_warn_on_another_model(visit, demo, tmp_path):
     for name in demo.names():
         Run(demo.run(name)).save(tmp_path / name)
