@@ -25,11 +25,11 @@ from evalcore.read.align.encodings import require_same_encoding
 from evalcore.read.align.placing import MAX_BAD_DOCUMENTS, UnitError, bad_documents_error
 from evalcore.read.batches import Chunk
 from evalcore.read.detect.format_detection import detect_plan
+from evalcore.read.detect.text_beside_spans import with_text_beside_spans
 from evalcore.read.fields import message_listing_fields
 from evalcore.read.files.inputs import InputFiles, open_input
 from evalcore.read.findings import report_findings
 from evalcore.read.formats import FORMATS
-from evalcore.read.formats.redacted_text import with_text_beside_spans
 from evalcore.read.near_misses import OUTSIDE_SCORES
 from evalcore.read.options import CHARACTER_UNITS, ReadOptions, Source, for_side
 from evalcore.read.plan import ReadingPlan

@@ -14,19 +14,17 @@ from functools import partial
 from itertools import chain, islice
 from typing import Literal, TypeAlias
 
-from evalcore.errors import InputError, Message, as_argument, listing, quoted
+from evalcore.errors import InputError, Message, as_argument, listing
 from evalcore.read import field_names
 from evalcore.read.field_names import (
     REDACTED_TEXTS,
-    is_named_as_input,
-    is_named_as_output,
     is_named_as_redacted,
 )
-from evalcore.read.fields import safe_field_names, suggested_path, walk_fields
+from evalcore.read.fields import safe_field_names, walk_fields
 from evalcore.read.files.containers import container_of
 from evalcore.read.files.inputs import File, is_companion
 from evalcore.read.files.json_documents import Object, Objects
-from evalcore.read.formats.model_answers import ANSWERS, answer_json
+from evalcore.read.formats.model_answers import answer_json
 from evalcore.read.plan import Format, ReadingPlan
 from evalcore.read.records import Record, Where
 from evalcore.read.replies import (
@@ -39,12 +37,12 @@ from evalcore.read.replies import (
     with_callers_fields,
 )
 from evalcore.read.schema import RawSpan
-from evalcore.read.spans.span_lists import USUAL, SpanList, count_status
+from evalcore.read.spans.span_lists import USUAL, count_status
 from evalcore.read.values import BadValueError, as_text, looks_like_text, pick, without_extension
 
-_Pairs: TypeAlias = list[tuple[str, str]]  # Each pair is an original and a version of it.
+TextPairs: TypeAlias = list[tuple[str, str]]  # Each pair is an original and a version of it.
 
-_SAMPLE_SIZE = 50
+SAMPLE_SIZE = 50
 _SAMPLE_CHARACTERS = 10_000
 
 # In a record with one of these fields, the field `text` is the original.
@@ -67,17 +65,9 @@ _WARNINGS = {
     "second_text": "{file} holds another version of each document under {names}, which was not "
     "scored. To score it, give {field:text=NAME}.",
 }
-_UNSCORED_VERSION = (
-    "{file} holds another version of each document in {name}, which was not scored. If recipients "
-    "get that text, score it with {format:redacted} {field:text={example}}."
-)
 _ORIGINAL_AS_TEXT = (
     "The text that would be scored in {file} is a copy of the original, and {names} differs from "
     "it. Name the field that holds the redacted text with {field:text={example}}."
-)
-_UNREDACTED_COPY = (
-    "{file} holds an unredacted copy of each document in {name}. If it is the model's input, say "
-    "so with {field:text={example}}. If recipients get that text, add {format:redacted} as well."
 )
 
 
@@ -99,7 +89,7 @@ class ReturnedText(Format):
     def _records_hold_text(self, plan: ReadingPlan) -> bool:
         """Return whether the first records have no spans, but a version of the gold's text."""
         sample = []
-        for _, value in islice(plan.objects(), _SAMPLE_SIZE):
+        for _, value in islice(plan.objects(), SAMPLE_SIZE):
             if _may_have_spans(value):
                 return False
             sample.append(value)
@@ -126,7 +116,7 @@ class ReturnedText(Format):
             warnings += _check_for_second_text(plan)
         if _is_stated(plan):
             return plan.with_format(format, id_source)
-        has_marks = _is_marked_inline(format.sample_pairs(plan))
+        has_marks = is_marked_inline(format.sample_pairs(plan))
         if not files and (_text_field(plan) or any(map(_is_declared_redacted, plan.sample))):
             code = "marks_delivered" if has_marks else None
         elif has_marks:
@@ -196,123 +186,13 @@ class ReturnedText(Format):
             record.spans = [RawSpan(0, 0, "", text, kind=kind)]
         return record
 
-    def sample_pairs(self, plan: ReadingPlan) -> _Pairs:
+    def sample_pairs(self, plan: ReadingPlan) -> TextPairs:
         """Return `(original, returned)` for the first documents. An unknown original is ""."""
-        records = self.sample(plan, _SAMPLE_SIZE)
-        originals = _originals(plan, [record.id for record in records])
+        records = self.sample(plan, SAMPLE_SIZE)
+        originals = originals_of(plan, [record.id for record in records])
         return [
             (o, r.redacted_text) for o, r in zip(originals, records, strict=True) if r.redacted_text
         ]
-
-
-def with_text_beside_spans(
-    plan: ReadingPlan, texts: dict[str, str] | None, warnings: list[Message]
-) -> ReadingPlan:
-    """Return the plan with the field that holds a redacted text beside the predicted spans.
-
-    Reading checks that text against the spans. Any other version of the document gets a warning,
-    unless it is clearly the model's input. `texts` are the originals, if they were given apart.
-    """
-    if plan.format.is_returned_text or not plan.format.has_records:
-        return plan
-    versions = _versions_beside_spans(plan, texts)
-    by_name = sorted(versions, key=lambda path: not is_named_as_redacted(path))
-    checked = next((path for path in by_name if _is_redaction(path, versions[path], plan)), None)
-    for path, pairs in versions.items():
-        is_copy = _may_be_input(pairs, plan) and not is_named_as_redacted(path)
-        if is_copy or path != checked:
-            example = suggested_path(path, plan.raw_sample)
-            name = "a field" if example == "NAME" else quoted(path)
-            template = _UNREDACTED_COPY if is_copy else _UNSCORED_VERSION
-            warnings.append(plan.message("second_text", template, name=name, example=example))
-    return replace(plan, redacted_field=checked)
-
-
-def _versions_beside_spans(plan: ReadingPlan, texts: dict[str, str] | None) -> dict[str, _Pairs]:
-    """Return the sampled texts of each field that repeats the document and is not its input."""
-    inputs = {*field_names.TEXTS, plan.fields.get("text")}
-    if isinstance(plan.format, SpanList):
-        inputs.update(plan.format.text)
-    if plan.gold and plan.is_shared:
-        inputs.add(plan.gold.fields.get("text"))
-    candidates = [
-        (row, path, text)
-        for row, value in enumerate(plan.raw_sample)
-        for path, text in _string_fields(value)
-        if path not in inputs and _may_be_version(path, text, plan)
-    ]
-    originals = _originals(plan, _ids_of(plan.raw_sample, plan), texts) if candidates else []
-    fields: dict[str, _Pairs] = {}
-    for row, path, text in candidates:
-        original = originals[row] or str(pick(plan.raw_sample[row], field_names.TEXTS) or "")
-        fields.setdefault(path, []).append((original, text))
-    return {path: pairs for path, pairs in fields.items() if _is_own_version(path, pairs, plan)}
-
-
-def _may_be_version(path: str, text: str, plan: ReadingPlan) -> bool:
-    """Return whether a string is worth comparing with the original, which is slow to look up."""
-    if is_named_as_redacted(path):
-        return True
-    answer = answer_json(text)
-    if isinstance(answer, dict) and plan.format is not ANSWERS:
-        return any(isinstance(item, str) and looks_like_text(item) for item in answer.values())
-    # The quotes in a list of spans are not a version of the text.
-    is_prose = looks_like_text(text) and not is_named_as_input(path)
-    return not answer and (is_prose or _has_placeholder(text))
-
-
-def _is_own_version(path: str, pairs: _Pairs, plan: ReadingPlan) -> bool:
-    """Return whether a field holds a version of the document that the system may have written."""
-    if path in REDACTED_TEXTS or _adds_placeholders(pairs):
-        return True
-    if is_named_as_redacted(path):  # It may be a flag, such as `is_redacted`.
-        return any(looks_like_text(text) for _, text in pairs)
-    gold = plan.gold.raw_sample if plan.gold and plan.gold.has_records else []
-    is_from_gold = not plan.is_shared and any(pick(value, (path,)) for value in gold)
-    if is_from_gold or is_named_as_input(path):
-        return False
-    known = [pair for pair in pairs if pair[0]][:_SAMPLE_SIZE]
-    has_copy = any(original == text for original, text in known)
-    return has_copy or 2 * sum(_shares_most_words(*pair) for pair in known) > len(known)
-
-
-def _is_redaction(path: str, pairs: _Pairs, plan: ReadingPlan) -> bool:
-    """Return whether a version of the document is clearly meant to be its redacted text."""
-    if is_named_as_redacted(path):
-        return True
-    is_json = 2 * sum(bool(answer_json(text)) for _, text in pairs) > len(pairs)
-    if is_json or _is_marked_inline(pairs[:_SAMPLE_SIZE]):
-        return False  # This is a detector's answer, from which the spans were taken.
-    if is_named_as_output(path) or _adds_placeholders(pairs):
-        return True
-    # A record echoes its input only once, so a further copy is an output that redacts nothing.
-    echoes = (
-        text == pairs[0][1] and other != path and is_named_as_input(other)
-        for value in plan.raw_sample
-        for other, text in _string_fields(value)
-    )
-    return "text" not in plan.fields and _may_be_input(pairs, plan) and any(echoes)
-
-
-def _may_be_input(pairs: _Pairs, plan: ReadingPlan) -> bool:
-    """Return whether the texts equal their originals, and the user can name them as the input.
-
-    Beside a model's raw answer, a field that is named as the text is read as redacted text.
-    """
-    known = [(original, text) for original, text in pairs if original]
-    return plan.format is not ANSWERS and bool(known) and all(a == b for a, b in known)
-
-
-def _adds_placeholders(pairs: _Pairs) -> bool:
-    """Return whether a text has placeholders, and is neither a prompt nor a repeated setting."""
-    is_setting = len({text for _, text in pairs}) == 1 and len(pairs) > 2
-    pairs = [pair for pair in pairs if pair[0]] or pairs  # An original may have placeholders too.
-    return any(
-        _has_placeholder(text)
-        and not (original and original.strip() in text)
-        and (not is_setting or _shares_most_words(original, text))
-        for original, text in pairs
-    )
 
 
 def _check_for_second_text(plan: ReadingPlan) -> list[Message]:
@@ -322,9 +202,7 @@ def _check_for_second_text(plan: ReadingPlan) -> list[Message]:
     names = [path for path in paths if path in safe_field_names(plan.raw_sample)]
     shown = listing(names) if names else "another field"
     pairs = REDACTED.sample_pairs(plan)
-    differs = (
-        text.split() != old.split() if old else _has_placeholder(text) for old, text in pairs
-    )
+    differs = (text.split() != old.split() if old else has_placeholder(text) for old, text in pairs)
     if not pairs or any(differs):
         return [plan.message("second_text", _WARNINGS["second_text"], names=shown)]
     example = as_argument(names[0]) if len(names) == 1 else "NAME"
@@ -333,29 +211,30 @@ def _check_for_second_text(plan: ReadingPlan) -> list[Message]:
 
 def _other_versions(plan: ReadingPlan) -> list[str]:
     """Return the fields, other than the one to be scored, that hold a changed original."""
-    sample = plan.raw_sample[:_SAMPLE_SIZE]
+    sample = plan.raw_sample[:SAMPLE_SIZE]
     # A string that every record repeats is a setting, such as a system prompt.
-    repeats = Counter(text for value in sample for _, text in _string_fields(value))
+    repeats = Counter(text for value in sample for _, text in string_fields(value))
     found: list[str] = []
-    for value, original in zip(sample, _originals(plan, _ids_of(sample, plan)), strict=True):
+    for value, original in zip(sample, originals_of(plan, ids_of(sample, plan)), strict=True):
         returned = ""
         with suppress(BadValueError):  # A bad record is reported when it is read.
             returned = _returned_text(value, None)[0] or ""
-        for path, text in _string_fields(value):
+        for path, text in string_fields(value):
             # A prompt contains the whole original, and an answer in JSON quotes from it.
             is_copy = text in returned or (original and original.strip() in text)
             if is_copy or path in found or repeats[text] >= len(sample) > 2 or answer_json(text):
                 continue
-            if _has_placeholder(text) or _shares_most_words(original, text):
+            if has_placeholder(text) or shares_most_words(original, text):
                 found.append(path)
     return found
 
 
-def _has_placeholder(text: str) -> bool:
+def has_placeholder(text: str) -> bool:
+    """Return whether the start of a text has a tag such as [NAME], or a run of mask characters."""
     return bool(_PLACEHOLDER.search(text, 0, _SAMPLE_CHARACTERS))
 
 
-def _string_fields(value: Object) -> Iterator[tuple[str, str]]:
+def string_fields(value: Object) -> Iterator[tuple[str, str]]:
     """Yield the path and the value of each string in a record, except those in longer lists."""
     without_lists = {key: item for key, item in value.items() if not isinstance(item, list)}
     for field, item, _ in walk_fields(without_lists):
@@ -367,7 +246,7 @@ def _string_fields(value: Object) -> Iterator[tuple[str, str]]:
             yield f"{key}.0", item[0]
 
 
-def _ids_of(sample: list[Object], plan: ReadingPlan) -> list[str | None]:
+def ids_of(sample: list[Object], plan: ReadingPlan) -> list[str | None]:
     """Return the id of each record, or None if it has no valid one."""
     ids: list[str | None] = []
     for value in sample:
@@ -377,7 +256,7 @@ def _ids_of(sample: list[Object], plan: ReadingPlan) -> list[str | None]:
     return ids
 
 
-def _originals(
+def originals_of(
     plan: ReadingPlan, ids: list[str | None], texts: dict[str, str] | None = None
 ) -> list[str]:
     """Return the original of each of the first documents, or "" where it is not known.
@@ -392,7 +271,7 @@ def _originals(
     wanted = set(keys)
     found: dict[str | int, str | None] = {}
     for position, (name, text) in enumerate(documents):
-        if position >= 4 * _SAMPLE_SIZE and (found or not name):
+        if position >= 4 * SAMPLE_SIZE and (found or not name):
             break
         found |= dict.fromkeys(wanted & {position, without_extension(name or "")}, text)
     return [found.get(key) or "" for key in keys]
@@ -401,7 +280,7 @@ def _originals(
 def _document_in_row(row: Object, plan: ReadingPlan) -> tuple[str | None, str]:
     """Return the id and the returned text in a row of a table of spans."""
     field = _text_field(plan)
-    return _ids_of([row], plan)[0], str(pick(row, (field,) if field else _OUTPUT_FIELDS))
+    return ids_of([row], plan)[0], str(pick(row, (field,) if field else _OUTPUT_FIELDS))
 
 
 def _is_stated(plan: ReadingPlan) -> bool:
@@ -421,7 +300,7 @@ def _is_keyed_by_id(plan: ReadingPlan) -> bool:
     first = plan.raw_sample[0]
     if _has_text_field(first) or any(map(looks_like_text, first)):
         return False
-    return any(record.id in first for record in plan.gold.format.sample(plan.gold, _SAMPLE_SIZE))
+    return any(record.id in first for record in plan.gold.format.sample(plan.gold, SAMPLE_SIZE))
 
 
 def _text_files(plan: ReadingPlan) -> list[File]:
@@ -528,19 +407,20 @@ def _is_version_of(original: str, text: str) -> bool:
     from evalcore.read.redacted.placeholders import find_placeholders
 
     original, text = original[:_SAMPLE_CHARACTERS], text[:_SAMPLE_CHARACTERS]
-    if _shares_most_words(original, text):
+    if shares_most_words(original, text):
         return True
     return bool(strip_marks(text, original)[1] or find_placeholders(original, text, ()))
 
 
-def _shares_most_words(original: str, text: str) -> bool:
+def shares_most_words(original: str, text: str) -> bool:
+    """Return whether a text has more than half of the distinct words of the original."""
     from evalcore.read.redacted.words import Words
 
     old, new = (Words(string[:_SAMPLE_CHARACTERS]).vocabulary for string in (original, text))
     return len(old & new) > len(old) / 2
 
 
-def _is_marked_inline(pairs: _Pairs) -> bool:
+def is_marked_inline(pairs: TextPairs) -> bool:
     """Return whether the returned texts have more inline marks than placeholder tags."""
     from evalcore.read.redacted.inline import strip_marks
     from evalcore.read.redacted.placeholders import find_placeholders
