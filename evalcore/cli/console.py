@@ -46,6 +46,12 @@ class Result(Protocol):
     def to_dict(self) -> dict[str, Any]: ...
 
 
+class Decision(Result, Protocol):
+    """A result that can also be printed as a summary that names options as flags."""
+
+    def summary(self) -> Summary: ...
+
+
 class Group(click.Group):
     """The group of commands, which turns every exception into a message and an exit status."""
 
@@ -112,6 +118,24 @@ def show(result: Result, as_json: bool) -> None:
 
 def show_json(value: dict[str, Any]) -> None:
     write(json.dumps(value, indent=2, allow_nan=False))
+
+
+def show_decision(
+    result: Decision,
+    as_json: bool,
+    markdown: bool = False,
+) -> None:
+    """Print a verdict, comparison, ranking or history as JSON, as Markdown or as plain text."""
+    if as_json and markdown:
+        raise InputError("--json and --markdown both print the result. Give one of them.")
+    if as_json:
+        show(result, as_json)
+        return
+    # The summary names options as flags, whereas the result's repr names them as keywords.
+    if markdown:
+        write(result.summary().to_markdown())
+    else:
+        write_summary(result.summary())
 
 
 def write(text: str) -> None:

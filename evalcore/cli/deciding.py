@@ -7,29 +7,19 @@ import click
 
 import evalcore
 from evalcore.cli import flags
-from evalcore.cli.console import EXIT_STATUS, note, shell_word, show, warn, write, write_summary
+from evalcore.cli.console import (
+    EXIT_STATUS,
+    note,
+    shell_word,
+    show,
+    show_decision,
+    warn,
+    write_summary,
+)
 from evalcore.errors import InputError
 from evalcore.files import write_report_file
 
 _as_markdown = click.option("--markdown", is_flag=True, help="Print Markdown, for a job summary.")
-
-
-def _show_decision(
-    result: "evalcore.Verdict | evalcore.Comparison | evalcore.Ranking | evalcore.History",
-    as_json: bool,
-    markdown: bool = False,
-) -> None:
-    """Print a result as JSON, as Markdown or as plain text."""
-    if as_json and markdown:
-        raise InputError("--json and --markdown both print the result. Give one of them.")
-    if as_json:
-        show(result, as_json)
-        return
-    # The summary names options as flags, whereas the result's repr names them as keywords.
-    if markdown:
-        write(result.summary().to_markdown())
-    else:
-        write_summary(result.summary())
 
 
 @click.command()
@@ -132,7 +122,7 @@ def gate(run: str, as_json: bool, markdown: bool, junit: str | None, **arguments
     observed value misses it (1), and otherwise has insufficient evidence (3).
     """
     verdict = evalcore.gate(flags.evaluate(run, arguments), **flags.rules.given(arguments))
-    _show_decision(verdict, as_json, markdown)
+    show_decision(verdict, as_json, markdown)
     if junit:
         from evalcore.report.exports import SIGNATURE
 
@@ -169,7 +159,7 @@ def compare(
     shared = flags.mode_and_filters(arguments)
     before = flags.evaluate(baseline, shared | {"contract": baseline_contract})
     after = flags.evaluate(candidate or baseline, arguments)
-    _show_decision(evalcore.compare(before, after), as_json, markdown)
+    show_decision(evalcore.compare(before, after), as_json, markdown)
 
 
 @click.command()
@@ -208,7 +198,7 @@ def rank(
         place = pick or 1
         ranking.run(place).save(out)
         note(f"Stored {ranking.figures['systems'][place - 1]['name']} in {out}.")
-    _show_decision(ranking, as_json)
+    show_decision(ranking, as_json)
 
 
 @click.command()
@@ -245,7 +235,7 @@ def history(runs: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
 
     Each RUN may be a folder of runs. All of them must have been scored on the same gold.
     """
-    _show_decision(evalcore.history(*runs, **flags.mode_and_filters(arguments)), as_json)
+    show_decision(evalcore.history(*runs, **flags.mode_and_filters(arguments)), as_json)
 
 
 @click.command()

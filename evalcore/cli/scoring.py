@@ -7,7 +7,7 @@ import click
 
 import evalcore
 from evalcore.cli import flags, process
-from evalcore.cli.console import note, shell_word, show_json, warn, write
+from evalcore.cli.console import note, shell_word, show_decision, show_json, warn, write
 from evalcore.errors import InputError, as_flag, printable
 
 _verbose = click.option(
@@ -95,11 +95,7 @@ def score(
     if len(predictions) > 1:
         if protocols:
             raise InputError("--protocol takes one run. Store these with --out, then use report.")
-        ranking = _score_and_rank(gold, predictions, out, options, arguments)
-        if as_json:
-            show_json(ranking.to_dict())
-        else:
-            write(ranking.summary().to_text())
+        show_decision(_score_and_rank(gold, predictions, out, options, arguments), as_json)
         return
     if out:
         check_writable(out)
