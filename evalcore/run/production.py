@@ -4,7 +4,7 @@
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
@@ -109,10 +109,11 @@ class Production:
         elif needs_text or self._adds_spans:
             spans = self._placed_spans(_text_of(record), spans)
         policy = _policy_for(self.contract, spans)
-        risk, hold_above = _risk(spans, policy), self.contract.hold_above
+        numbers = _span_numbers(self.contract, spans)
+        risk, hold_above = _risk(spans, numbers, policy), self.contract.hold_above
         held = hold_above is not None and risk > hold_above
         decided = _decide_spans(self.contract, spans, policy)
-        _accept_duplicates(self.contract, decided)
+        _accept_duplicates(decided, numbers)
         return {**record, "entities": decided, "risk": risk, "held": held}
 
     @property
@@ -213,7 +214,7 @@ def _lacks_outside_scores(text: str, document: ReadDocument) -> bool:
     return any(character.isalnum() and at not in covered for at, character in enumerate(text))
 
 
-def _risk(spans: list[Item], policy: Policy) -> float:
+def _risk(spans: list[Item], numbers: list[int], policy: Policy) -> float:
     """Return the risk of one document. It counts the spans that scoring would store and count."""
     counted = [
         _entity_type(policy.contract, span) is not None
@@ -221,21 +222,20 @@ def _risk(spans: list[Item], policy: Policy) -> float:
         and span.get(ORIGIN) != REPEAT
         for span in spans
     ]
-    numbers = np.array(_span_numbers(policy.contract, spans), dtype=np.intp)
-    document = np.zeros(len(spans), dtype=np.intp)
-    return float(document_risks(policy, numbers, document, 1, np.array(counted, dtype=bool))[0])
+    numbered, document = np.array(numbers, dtype=np.intp), np.zeros(len(spans), dtype=np.intp)
+    return float(document_risks(policy, numbered, document, 1, np.array(counted, dtype=bool))[0])
 
 
-def _accept_duplicates(contract: CoreContract, decided: list[dict[str, Any]]) -> None:
+def _accept_duplicates(decided: list[dict[str, Any]], numbers: list[int]) -> None:
     """Take a span out of review if the document has an accepted duplicate, as scoring does."""
-    numbered = list(zip(_span_numbers(contract, decided), decided, strict=True))
+    numbered = list(zip(numbers, decided, strict=True))
     accepted = {number for number, span in numbered if span["decision"] == "accepted"}
     for number, span in numbered:
         if span["decision"] == "review" and number in accepted:
             span["decision"] = "accepted"
 
 
-def _span_numbers(contract: CoreContract, spans: Sequence[Item]) -> list[int]:
+def _span_numbers(contract: CoreContract, spans: list[Item]) -> list[int]:
     """Number the spans of one document, so that those with equal offsets and type share one."""
     numbers: dict[object, int] = {}
     keys = (
